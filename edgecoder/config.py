@@ -125,6 +125,13 @@ class JobsConfig(_Section):
         return Budget(asked.steps or self.max_steps, asked.tokens or self.max_tokens, asked.seconds or self.max_seconds)
 
 
+class RepoConfig(_Section):
+    test_timeout: float = Field(default=30.0, gt=0, le=86400)
+    suite_timeout: float = Field(default=600.0, gt=0, le=86400)
+    memory_mb: int = Field(default=4096, ge=64, le=1 << 20)
+    edge_attempts: Attempts = 8
+
+
 class ModelConfig(_Section):
     name: str = Field(min_length=1)
     engine: Annotated[EngineName | None, _AnyCase] = None
@@ -156,6 +163,7 @@ class Config(_Section):
     sandbox: SandboxConfig = SandboxConfig()
     solve: SolveConfig = SolveConfig()
     jobs: JobsConfig = JobsConfig()
+    repo: RepoConfig = RepoConfig()
     # Absent: find a suitable model. Empty: this node has none.
     models: tuple[ModelConfig, ...] | None = None
 

@@ -31,26 +31,33 @@ class Launch:
 
 
 async def launch(backend: str, plan: Launch, runtime: Runtime, stdin: bytes, limits: Limits) -> Run:
+    reserve = _NODE_RESERVE_MB if runtime.language == "javascript" else 0
+    command = launcher_command(plan, limits, limits.memory_mb + reserve)
+    watch = partial(watchdog.watch, scratch=plan.scratch, limits=limits, depth=plan.wrappers)
+    return await supervise(backend, command, stdin, limits, watch, env={})
+
+
+def launcher_command(
+    plan: Launch, limits: Limits, data_mb: int | None, project_folder: Path | None = None
+) -> list[str]:
     rlimits = {
         "RLIMIT_CORE": 0,
-        "RLIMIT_NOFILE": 256,
+        "RLIMIT_NOFILE": 4096 if project_folder else 256,
         "RLIMIT_FSIZE": limits.disk_mb << 20,
         # A backstop for when we are killed; the watchdog keeps the real limit.
         "RLIMIT_CPU": math.ceil(limits.seconds) * (os.cpu_count() or 1) + 1,
     }
-    if sys.platform == "linux":
-        reserve = _NODE_RESERVE_MB if runtime.language == "javascript" else 0
-        rlimits["RLIMIT_DATA"] = (limits.memory_mb + reserve) << 20
+    if sys.platform == "linux" and data_mb:
+        rlimits["RLIMIT_DATA"] = data_mb << 20
     orders = {
         "command": plan.command,
         "env": plan.env,
-        "folder": str(plan.scratch),
+        "folder": str(project_folder or plan.scratch),
         "confine": plan.confine,
         "readable": [*plan.readable, "/dev/urandom"],
         "writable": [str(plan.scratch), "/dev/null"],
         "rlimits": rlimits,
         "parent": os.getpid(),
+        "is_project": project_folder is not None,
     }
-    command = [sys.executable, "-I", "-S", "-c", _BOOT, str(Path(__file__).parents[2]), marshal.dumps(orders).hex()]
-    watch = partial(watchdog.watch, scratch=plan.scratch, limits=limits, depth=plan.wrappers)
-    return await supervise(backend, command, stdin, limits, watch, env={})
+    return [sys.executable, "-I", "-S", "-c", _BOOT, str(Path(__file__).parents[2]), marshal.dumps(orders).hex()]

@@ -47,8 +47,8 @@ class Native:
             return await launch(self.name, plan, self.runtime, program.stdin, limits)
 
 
-def seatbelt_command(readable: tuple[str, ...], scratch: str) -> list[str]:
-    """Denies all else, sockets and fork included. Paths go in as parameters, so none can alter the profile."""
+def seatbelt_command(readable: tuple[str, ...], scratch: str, forks: bool = False) -> list[str]:
+    """Denies all else, sockets included. Paths go in as parameters, so none can alter the profile."""
     paths = [os.path.realpath(path) for path in (*readable, *_MACOS_LIBRARIES)]
     libraries = " ".join(f'(subpath (param "READ{index}"))' for index in range(len(paths)))
     profile = f"""
@@ -63,5 +63,8 @@ def seatbelt_command(readable: tuple[str, ...], scratch: str) -> list[str]:
             (sysctl-name "kern.version") (sysctl-name "kern.hostname") (sysctl-name "kern.usrstack64"))
         (allow signal process-info* (target self))
     """
+    if forks:
+        profile += "(allow process-fork) (allow signal process-info* (target same-sandbox))"
+        profile += '(allow process-exec file-map-executable (subpath (param "SCRATCH")))'
     parameters = [f"SCRATCH={scratch}", *(f"READ{index}={path}" for index, path in enumerate(paths))]
     return ["/usr/bin/sandbox-exec", "-p", profile, *(word for given in parameters for word in ("-D", given))]

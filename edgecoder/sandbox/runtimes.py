@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from edgecoder.sandbox.base import Runtime
 from edgecoder.sandbox.process import tool_output
 from edgecoder.task import Language
 
-_SYSTEM = (
+SYSTEM_LIBRARIES = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache", "/nix/store"),
     *("/usr/share/zoneinfo", "/usr/share/nodejs", "/usr/share/icu"),
 )
@@ -35,7 +36,7 @@ def _own_python() -> Runtime:
     """The standard library alone, so that every node judges a candidate alike."""
     executable = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
     lent = pytest_modules()
-    readable = _readable(executable, sys.base_prefix, *(path for _, path in lent))
+    readable = needed_by(executable, sys.base_prefix, *(path for _, path in lent))
     return Runtime("python", executable, readable, lent_modules=lent)
 
 
@@ -47,7 +48,7 @@ async def _chosen_python(path: str) -> Runtime:
         raise InputError(f"{path} is not a Python 3 interpreter. Pass one such as .venv/bin/python.") from None
     lent = () if "pytest" in names else pytest_modules()
     extra = [os.path.dirname(executable), f"{prefix}/pyvenv.cfg"] if prefix != base_prefix else []
-    readable = _readable(executable, base_prefix, *extra, *folders, *(path for _, path in lent))
+    readable = needed_by(executable, base_prefix, *extra, *folders, *(path for _, path in lent))
     return Runtime("python", executable, readable, tuple(folders), frozenset(names), lent)
 
 
@@ -58,7 +59,7 @@ async def _node() -> Runtime:
     executable = os.path.realpath(found)
     if Path(executable).name != "node" or Path(executable).stat().st_size < 10_000:
         executable = (await tool_output(found, "-p", "process.execPath")).strip()  # a version manager's shim
-    return Runtime("javascript", executable, _readable(executable, str(Path(executable).parent.parent)))
+    return Runtime("javascript", executable, needed_by(executable, str(Path(executable).parent.parent)))
 
 
 def pytest_modules() -> tuple[tuple[str, str], ...]:
@@ -70,11 +71,16 @@ def pytest_modules() -> tuple[tuple[str, str], ...]:
     )
 
 
-def _readable(executable: str, prefix: str, *more: str) -> tuple[str, ...]:
+def needed_by(executable: str, prefix: str, *more: str) -> tuple[str, ...]:
     # Never the whole prefix: it may be the home folder.
-    wanted = [*_SYSTEM, f"{prefix}/lib", f"{prefix}/lib64", f"{prefix}/share/zoneinfo", *more, *_links(executable)]
+    libraries = [*SYSTEM_LIBRARIES, f"{prefix}/lib", f"{prefix}/lib64", f"{prefix}/share/zoneinfo"]
+    return outermost([*libraries, *more, *_links(executable)])
+
+
+def outermost(paths: Iterable[str]) -> tuple[str, ...]:
+    """Those that exist, less any that another holds."""
     kept: list[str] = []
-    for path in sorted(set(filter(os.path.exists, wanted)), key=len):
+    for path in sorted(set(filter(os.path.exists, paths)), key=len):
         if not any(Path(path).is_relative_to(folder) for folder in kept):
             kept.append(path)
     return tuple(kept)

@@ -12,6 +12,7 @@ from edgecoder.sandbox.base import Limits
 from edgecoder.sandbox.process import Breach
 
 INTERVAL = 0.02
+_FAMILY_INTERVAL, _FAMILY_DISK_EVERY = 0.2, 10
 _SMALLEST_ENTRY = 4096
 
 
@@ -26,6 +27,33 @@ async def watch(pid: int, scratch: Path, limits: Limits, depth: int = 0) -> Brea
             if program and (breach := await asyncio.to_thread(_breach, program, scratch, limits)):
                 return breach
     return Breach.of_time(limits)
+
+
+async def watch_family(pid: int, area: Path, limits: Limits) -> Breach:
+    """For a program that may start others, in a folder that may be large."""
+    deadline, looks = time.monotonic() + limits.seconds, 0
+    while time.monotonic() < deadline:
+        await asyncio.sleep(_FAMILY_INTERVAL)
+        if breach := await asyncio.to_thread(_family_breach, pid, limits):
+            return breach
+        looks += 1
+        if looks % _FAMILY_DISK_EVERY == 0 and await asyncio.to_thread(_holds_more, area, limits.disk_mb << 20, False):
+            return Breach("error", f"filled more than {limits.disk_mb} MB of disk")
+    return Breach.of_time(limits)
+
+
+def _family_breach(pid: int, limits: Limits) -> Breach | None:
+    family, memory = {pid}, 0
+    with suppress(psutil.Error):
+        family.update(child.pid for child in psutil.Process(pid).children(recursive=True))
+    for other in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            if other in family or os.getpgid(other) == pid:  # an orphan stays in the group
+                family.add(other)
+                memory += psutil.Process(other).memory_info().rss
+    if len(family) > limits.tasks:
+        return Breach("error", f"started more than {limits.tasks} processes")
+    return Breach.of_memory(limits) if memory > limits.memory_mb << 20 else None
 
 
 def _descendant(pid: int, depth: int) -> psutil.Process | None:
@@ -52,7 +80,7 @@ def _bytes_written(program: psutil.Process) -> int:
     return 0
 
 
-def _holds_more(folder: Path, limit: int) -> bool:
+def _holds_more(folder: Path, limit: int, if_unreadable: bool = True) -> bool:
     waiting = [str(folder)]
     while waiting and limit >= 0:
         try:
@@ -66,5 +94,6 @@ def _holds_more(folder: Path, limit: int) -> bool:
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError:
-            return True  # a folder that cannot be measured could hide anything
+            if if_unreadable:  # it could hide anything, but projects do test such folders
+                return True
     return limit < 0

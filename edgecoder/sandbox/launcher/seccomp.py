@@ -1,7 +1,8 @@
 """A system-call filter that allows only what computing needs.
 
 Left out on purpose: sockets, new processes, signals to others, tracing, namespaces, io_uring, hard links,
-and changes of a file's mode, owner, times or attributes, which Landlock does not cover.
+and changes of a file's mode, owner, times or attributes, which Landlock does not cover. A project's tests get
+processes, and as much of the rest as namespaces make harmless.
 """
 
 import os
@@ -41,16 +42,34 @@ _BY_ARGUMENT = """
 open:2: openat:257:56 mmap:9:222 clone:56:220 kill:62:129 tgkill:234:131 prlimit64:302:261 prctl:157:167
 fcntl:72:25 ioctl:16:29 socketpair:53:199
 """
+# A project's tests also get these.
+_FOR_PROJECTS = """
+fork:57: vfork:58: waitid:247:95 getpgid:121:155 getsid:124:156 flock:73:32 statfs:137:43 getresuid:118:148
+getresgid:120:150 getpriority:140:141 rt_sigpending:127:136 copy_file_range:326:285 fallocate:285:47
+sendmsg:46:211 recvmsg:47:212 setsockopt:54:208 getpeername:52:205 timer_create:222:107 timer_settime:223:110
+timer_delete:226:111 timerfd_create:283:85 timerfd_settime:286:86 epoll_create:213: memfd_create:319:279
+getxattr:191:8 lgetxattr:192:9 fgetxattr:193:10 listxattr:194:11 llistxattr:195:12 flistxattr:196:13 mincore:27:232
+"""
+# Harmless in namespaces. Without them these seem to succeed and do nothing, so that copying a file still works.
+_PRETENDED = """
+chmod:90: fchmod:91:52 fchmodat:268:53 utime:132: utimes:235: utimensat:280:88 setsid:112:157 setpgid:109:154
+"""
+_IN_NAMESPACES = """
+bind:49:200 listen:50:201 accept:43:202 accept4:288:242 connect:42:203 sendmmsg:307:269 recvmmsg:299:243 link:86:
+linkat:265:37 truncate:76:45 mknod:133: mknodat:259:33 inotify_init1:294:26 inotify_add_watch:254:27
+inotify_rm_watch:255:28 socket:41:198
+"""
 _ARCHITECTURES = {"x86_64": (1, 0xC000003E), "aarch64": (2, 0xC00000B7)}
 
 _LOAD, _AND, _JUMP_EQUAL, _JUMP_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _ALLOW, _KILL = 0x7FFF0000, 0x80000000
-_EPERM, _ENOTTY, _ENOSYS = 0x50001, 0x50019, 0x50026
+_SUCCESS, _EPERM, _ENOTTY, _ENOSYS = 0x50000, 0x50001, 0x50019, 0x50026
 _FIRST_RECENT_CALL = 424
 
 _O_TRUNC, _O_ACCMODE = 0o1000, 3
 _MAP_SHARED, _MAP_ANONYMOUS, _MAP_GROWSDOWN = 0x1, 0x20, 0x100
-_CLONE_THREAD = 0x10000
+_CLONE_THREAD, _CLONE_NAMESPACES = 0x10000, 0x7E020000
+_AF_UNIX, _AF_INET, _AF_INET6 = 1, 2, 10
 _SOCK_STREAM = 1
 _PR_SET_NAME, _PR_GET_NAME = 15, 16
 # Descriptor flags and locks; not F_SETOWN, which sends signals.
@@ -71,13 +90,27 @@ def _when(argument: int, values: tuple[int, ...], mask: int = 0xFFFFFFFF, otherw
 
 def build(own_pid: int) -> bytes:
     """The filter, as classic BPF. `own_pid` is the program's id as the program sees it."""
-    machine = os.uname().machine
-    if machine not in _ARCHITECTURES:
-        raise OSError(f"there is no system-call filter for {machine}")
-    column, architecture = _ARCHITECTURES[machine]
+    return _assemble(_ALWAYS + _BY_ARGUMENT, _conditions(own_pid))
+
+
+def for_project(has_namespaces: bool, holds_signals: bool) -> bytes:
+    conditions = _conditions(os.getpid())
+    del conditions["mmap"]
+    conditions["clone"] = _when(0, (0,), _CLONE_NAMESPACES)
+    conditions["socket"] = _when(0, (_AF_UNIX, _AF_INET, _AF_INET6))
+    if holds_signals:
+        del conditions["kill"], conditions["tgkill"]
+    if has_namespaces:
+        del conditions["socketpair"]
+    else:
+        conditions |= {entry.partition(":")[0]: _op(_RETURN, _SUCCESS) for entry in _PRETENDED.split()}
+    return _assemble(_ALWAYS + _BY_ARGUMENT + _FOR_PROJECTS + _PRETENDED + _IN_NAMESPACES * has_namespaces, conditions)
+
+
+def _conditions(own_pid: int) -> dict[str, bytes]:
     # Before Linux 6.2, Landlock lets a read-only open truncate.
     opens = (0, 1, 2, _O_TRUNC | 1, _O_TRUNC | 2)
-    conditions = {
+    return {
         "open": _when(1, opens, _O_TRUNC | _O_ACCMODE),
         "openat": _when(2, opens, _O_TRUNC | _O_ACCMODE),
         # Shared anonymous memory and stacks are not counted against RLIMIT_DATA.
@@ -92,8 +125,15 @@ def build(own_pid: int) -> bytes:
         # asyncio needs a pair. A datagram pair could be pointed at a socket outside.
         "socketpair": _when(1, (_SOCK_STREAM,), 0xF),
     }
+
+
+def _assemble(calls: str, conditions: dict[str, bytes]) -> bytes:
+    machine = os.uname().machine
+    if machine not in _ARCHITECTURES:
+        raise OSError(f"there is no system-call filter for {machine}")
+    column, architecture = _ARCHITECTURES[machine]
     program = _op(_LOAD, 4) + _op(_JUMP_EQUAL, architecture, 1) + _op(_RETURN, _KILL) + _op(_LOAD, 0)
-    for entry in (_ALWAYS + _BY_ARGUMENT).split():
+    for entry in calls.split():
         fields = entry.split(":")
         if fields[column]:
             verdict = conditions.get(fields[0], _op(_RETURN, _ALLOW))
