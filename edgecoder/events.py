@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from edgecoder.task import Attempt, EscalationReason, Source, Tokens
+from edgecoder.task import Attempt, EscalationReason, Gate, Source, Tokens
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,29 @@ class Escalated:
     kind: Literal["escalated"] = "escalated"
 
 
-Event = Notice | Progress | Writing | Attempted | Spent | Escalated
+@dataclass(frozen=True)
+class Logged:
+    """All that one of a project's commands printed. A model sees only a part."""
+
+    label: str
+    command: str
+    output: str
+    exit_code: int | None
+    seconds: float
+    kind: Literal["logged"] = "logged"
+
+
+@dataclass(frozen=True)
+class Gated:
+    """A change has been through the gates. If it passed, `edits` lets a job that resumes try it first."""
+
+    gates: list[Gate]
+    score: float
+    edits: dict[str, tuple[str, str]]  # by path: a hash of the file as it was, and its new text
+    kind: Literal["gated"] = "gated"
+
+
+Event = Notice | Progress | Writing | Attempted | Spent | Escalated | Logged | Gated
 Emit = Callable[[Event], None]
 
 

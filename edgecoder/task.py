@@ -170,6 +170,15 @@ class Attempt:
 
 
 @dataclass(frozen=True)
+class Gate:
+    """One check of a change to a repository. Only `failed` stops the change."""
+
+    name: str
+    status: Literal["passed", "failed", "warning", "skipped"]
+    detail: str = ""
+
+
+@dataclass(frozen=True)
 class Result:
     id: str
     verdict: Verdict

@@ -11,8 +11,9 @@ from edgecoder import codec
 from edgecoder.api.models import Models
 from edgecoder.api.sign_ins import SignIns
 from edgecoder.errors import InputError
-from edgecoder.events import Emit
+from edgecoder.events import Emit, Writing, ignore
 from edgecoder.jobs import views
+from edgecoder.jobs.book import Book
 from edgecoder.jobs.following import answers, follow
 from edgecoder.jobs.moves import Submission, new_id
 from edgecoder.jobs.service import Jobs
@@ -20,6 +21,7 @@ from edgecoder.mesh.dispatch import Dispatcher
 from edgecoder.mesh.overview import describe_node
 from edgecoder.mesh.service import Mesh
 from edgecoder.mesh.station import Station
+from edgecoder.repo.request import RepoRequest
 from edgecoder.task import Options, Task
 
 # Takes {"event": ...} while a call runs, and for a batch {"item": ...}: the job, and then each task as it ends.
@@ -35,6 +37,8 @@ class Arguments:
     task_ids: list[str | int] = field(default_factory=list)
     detach: bool = False
     with_invitees: bool = False
+    request: RepoRequest | None = None
+    answer: str = ""
 
 
 @dataclass
@@ -58,6 +62,8 @@ class Controls:
         calls: dict[str, Callable[[], Awaitable[Any]]] = {
             "solve": lambda: self._solve(given, emit),
             "batch": lambda: self._batch(given, emit, send),
+            "repository": lambda: self._repository(given, emit),
+            "answer": lambda: self._answer(given, emit, send),
             "cancel": lambda: self._cancel(given.text),
             "retry": lambda: self._retry(given.text, emit),
             "sign-in": self._sign_in,
@@ -98,6 +104,24 @@ class Controls:
                 async for answer in ended:
                     send({"item": answer})
 
+    async def _repository(self, given: Arguments, emit: Emit) -> dict[str, Any]:
+        if given.request is None:
+            raise InputError("Say what to do with the repository.")
+        return await self.jobs.work_on(given.request, given.options, emit)
+
+    async def _answer(self, given: Arguments, emit: Emit, send: Send) -> dict[str, Any]:
+        """The job goes on if its caller goes away from a daemon."""
+        job = await self.jobs.answer(given.text, given.answer)
+        since = await self.jobs.runs.ledger.read(Book.head)
+        self.jobs.see_to(job.id, ignore)
+        async with aclosing(follow(self.jobs.runs, job.id, since)) as followed:
+            async for told in followed:
+                if isinstance(told, Writing):
+                    emit(told)
+                elif told.kind in ("notice", "attempted", "escalated"):
+                    send({"event": told.data | {"kind": told.kind}})
+        return await self._shown(job.id)
+
     async def _cancel(self, typed: str) -> dict[str, Any]:
         job = await self.jobs.cancel(typed)
         with suppress(TimeoutError):
@@ -114,9 +138,14 @@ class Controls:
 
     async def _await_end(self, id: str) -> None:
         async with aclosing(follow(self.jobs.runs, id)) as followed:
-            async for _ in followed:
+            async for told in followed:
+                if not isinstance(told, Writing) and told.kind == "asked" and await self._is_waiting(id):
+                    return
                 if self.jobs.runs.ledger.problem:
                     raise self.jobs.runs.ledger.problem
+
+    async def _is_waiting(self, id: str) -> bool:
+        return bool((await self._shown(id))["status"] == "waiting_human")
 
     async def _shown(self, id: str) -> dict[str, Any]:
         return await self.jobs.runs.ledger.read(lambda book: views.full(book, book.find(id)))

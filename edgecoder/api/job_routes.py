@@ -55,6 +55,10 @@ class _NewJob(_Strict):
         return task, Options(None, self.attempts, self.escalate, None, self.split, Budget(**self.budget.model_dump()))
 
 
+class _Answer(_Strict):
+    answer: str
+
+
 def _number(text: str | None, name: str, default: int) -> int:
     if text and not (text.isascii() and text.isdecimal() and len(text) < 18):
         raise InputError(f"{name} must be a whole number.")
@@ -94,6 +98,10 @@ class JobRoutes:
 
     async def retry(self, request: web.Request) -> web.Response:
         return await self._shown(await self.jobs.retry(request.match_info["id"]), status=202)
+
+    async def answer(self, request: web.Request) -> web.Response:
+        text = await read_json(request, _Answer, lambda given: given.answer)
+        return await self._shown(await self.jobs.answer(request.match_info["id"], text), status=202)
 
     async def receipt(self, request: web.Request) -> web.Response:
         identity = own_identity(self.home)

@@ -33,6 +33,7 @@ class Display:
         self._label = ""
         self._tenths_shown = -1
         self._attempts = 0
+        self._told: set[str] = set()
         self._with_clock = with_clock
 
     def __enter__(self) -> Self:
@@ -46,6 +47,7 @@ class Display:
     def __call__(self, event: Event) -> None:
         match event:
             case Notice(text) | Escalated(text=text):
+                self._told.add(text)
                 self.line(text)
             case Progress(label, done, total):
                 self.bar(label, done, total, f"{done / 1e6:.0f} of {total / 1e6:.0f} MB")
@@ -83,12 +85,16 @@ class Display:
             Verdict.UNCHECKED: f"nothing was run.{source}\n{result.notes[-1] if result.notes else ''}",
         }
         text = texts[result.verdict] if result.code else "no model gave any code."
-        self.pause()
-        self._console.print(
-            Text.assemble((result.verdict.value, _VERDICT_STYLES[result.verdict]), ": ", harmless(text))
-        )
+        self.labelled(result.verdict.value, text)
         if result.verdict is Verdict.VERIFIED and result.checks.total < 3:
             self.line("So few checks are weak evidence. Read the code, or add more.", "dim")
+
+    def labelled(self, verdict: str, text: str) -> None:
+        self.pause()
+        self._console.print(Text.assemble((verdict, _VERDICT_STYLES[verdict]), ": ", harmless(text)))
+
+    def has_told(self, note: str) -> bool:
+        return note in self._told
 
     def _moving(self, label: str, total: int | None, done: int, amount: str) -> None:
         if not self._console.is_interactive:

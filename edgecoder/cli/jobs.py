@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, counted, group, put, put_json, report, tell
-from edgecoder.errors import InputError
+from edgecoder.errors import InputError, error_for
 
 if TYPE_CHECKING:
     from edgecoder.jobs.job import Job
@@ -89,6 +89,25 @@ def retry(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None
         job = asyncio.run(client.call("retry", config, {"text": id}, display))
     report(as_json, job, f"Job {job['id'][:12]} is {job['status']}. See: edgecoder jobs show {job['id'][:12]}")
     raise typer.Exit({"failed": 1, "cancelled": 1, "dead": 3}.get(job["status"], 0))
+
+
+@app.command()
+def answer(
+    id: JobId,
+    text: Annotated[str, typer.Argument(help="Your answer.")],
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Answer a job's question, and wait for it to end."""
+    from edgecoder.cli.display import Display
+    from edgecoder.cli.findings import present
+    from edgecoder.node import client
+
+    with Display() as display:
+        job = asyncio.run(client.call("answer", config, {"text": id, "answer": text}, display))
+        if job["result"] is None:
+            raise error_for(3 if job["status"] == "dead" else 1, job["error"] or "The job was cancelled.")
+        raise typer.Exit(present(job["result"], as_json, display))
 
 
 @app.command()

@@ -9,7 +9,20 @@ from typing import Annotated
 
 import typer
 
-from edgecoder.cli import batch, dashboard, diagnose, jobs, mesh, models, node, sandbox, setup, solve, verify
+from edgecoder.cli import (
+    batch,
+    dashboard,
+    diagnose,
+    jobs,
+    mesh,
+    models,
+    node,
+    repository,
+    sandbox,
+    setup,
+    solve,
+    verify,
+)
 from edgecoder.cli.common import group, say, tell
 from edgecoder.errors import EdgeCoderError, MissingError
 
@@ -17,6 +30,9 @@ app = group("Coding help that stays on your LAN, and runs its answers before it 
 for command in (
     solve.solve,
     batch.batch,
+    repository.fix,
+    repository.review,
+    repository.ask,
     verify.verify,
     dashboard.dashboard,
     setup.setup,

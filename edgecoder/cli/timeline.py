@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from edgecoder.cli.common import counted, one_line, table
+from edgecoder.cli.findings import cited, gates_table, scores_line
 
 
 def _clock(at: float, layout: str = "%Y-%m-%d %H:%M:%S") -> str:
@@ -40,6 +41,21 @@ def _task(task: dict[str, Any]) -> list[str]:
     return [*_quoted("task", task["text"]), *(line for test in task["tests"] for line in _quoted("test", test))]
 
 
+def _request(request: dict[str, Any]) -> list[str]:
+    return [*_quoted("in", request["folder"]), *_quoted(request["command"], request["text"])]
+
+
+def _ending_on_a_repository(result: dict[str, Any]) -> list[str]:
+    if result["intent"] == "question":
+        return _quoted("the answer", cited(result))
+    lines = [
+        *_quoted("diff", result["diff"]),
+        *_quoted("gates", gates_table(result["gates"]) if result["gates"] else ""),
+    ]
+    lines += [*_quoted("notes", "\n".join(result["notes"])), *([scores_line(result)] if result["scores"] else [])]
+    return [*lines, *([f"Branch: {result['branch']}"] if result["branch"] else [])]
+
+
 def _sent(content: dict[str, Any]) -> list[str]:
     if "messages" in content:
         return [line for message in content["messages"] for line in _quoted(message["role"], message["content"])]
@@ -53,7 +69,17 @@ def _described(kind: str, data: dict[str, Any]) -> tuple[str, list[str]]:
     """A line, and the lines below it."""
     match kind:
         case "submitted":
-            return f"submitted ({data['origin']})", _task(data["task"]) if data["task"] else []
+            asked = _request(data["request"]) if "request" in data else _task(data["task"]) if data["task"] else []
+            return f"submitted ({data['origin']})", asked
+        case "logged":
+            ending = "was stopped" if data["exit_code"] is None else f"exited {data['exit_code']}"
+            return f"{data['label']}: {ending} after {data['seconds']:.1f} s", []
+        case "gated":
+            return f"the gates scored it {data['score']:.2f}", []
+        case "asked" | "answered":
+            return kind, _quoted("question" if kind == "asked" else "answer", data["text"])
+        case "committed":
+            return f"committed {data['result']['commit']}", []
         case "routed":
             return f"routed to {data['reason']}", []
         case "sent":
@@ -99,9 +125,13 @@ def timeline(job: dict[str, Any]) -> str:
             f"Its tasks: edgecoder jobs list --batch {short}",
             f"Its Results: edgecoder jobs export {short} --results",
         ]
-    elif job["kind"] == "solve" and all(entry["kind"] != "sent" for entry in job["timeline"]):
+    elif job["kind"] != "subtask" and all(entry["kind"] != "sent" for entry in job["timeline"]):
         lines += ["", "Nothing left this machine."]
-    if result and result["code"]:
+    if job["question"]:
+        lines += ["", f'It waits for you: edgecoder jobs answer {short} "..."']
+    elif result and "intent" in result:
+        lines += ["", *_ending_on_a_repository(result), "Each command's whole output is in this, with --json."]
+    elif result and result["code"]:
         lines += ["", *_quoted(f"the answer ({result['verdict']})", result["code"])]
     if job["status"] == "dead":
         lines += ["", f"When the cause is mended: edgecoder jobs retry {short}"]

@@ -11,12 +11,15 @@ from edgecoder.errors import InputError
 Status = Literal["queued", "running", "cancelling", "waiting_human", "succeeded", "failed", "cancelled", "dead"]
 ENDED: tuple[Status, ...] = ("succeeded", "failed", "cancelled", "dead")
 UNENDED: tuple[Status, ...] = ("queued", "running", "cancelling", "waiting_human")
+ON_A_REPOSITORY = ("fix", "review", "ask")
 NO_HASH = "0" * 64
 
 # For each entry that changes a status, the statuses that it may follow.
 _MAY_FOLLOW: dict[str, tuple[Status, ...]] = {
     "started": ("queued",),
     "requeued": ("running",),
+    "asked": ("running",),
+    "answered": ("waiting_human",),
     "cancel_requested": ("queued", "running", "waiting_human"),
     "finished": UNENDED,
     "revived": ("failed", "cancelled", "dead"),
@@ -97,6 +100,10 @@ def after(job: Job, entry: Entry) -> Job:
             changes = {"status": "queued", "owner": "", "not_before": data["not_before"]}
             changes |= {"errors": job.errors + 1, "error": data["text"]} if data["cause"] == "error" else {}
             changes |= {"crashes": job.crashes + (data["cause"] == "crash")}
+        case "asked":
+            changes = {"status": "waiting_human", "owner": ""}
+        case "answered":
+            changes = {"status": "queued"}
         case "cancel_requested":
             changes = {"status": "cancelling"}
         case "escalated":

@@ -12,6 +12,7 @@ from edgecoder import codec
 from edgecoder.errors import EdgeCoderError, InputError, MissingError
 from edgecoder.jobs.book import Book, now
 from edgecoder.jobs.job import ENDED, UNENDED, Job, Status
+from edgecoder.repo.request import MAX_GOAL_BYTES, Command, RepoRequest
 from edgecoder.task import Options, Task
 
 MOST_QUEUED = 100_000
@@ -36,9 +37,9 @@ def new_id() -> str:
 
 @dataclass(frozen=True)
 class Submission:
-    """A batch has `lines`, each a task with its user's id for it. Any other job has a `task`."""
+    """A batch has `lines`, each a task with its user's id for it. Any other job has a `task` or a `request`."""
 
-    kind: Literal["solve", "batch", "subtask"]
+    kind: Literal["solve", "batch", "subtask"] | Command
     origin: str
     task: Task | None = None
     lines: Sequence[tuple[str | int, Task]] = ()
@@ -47,15 +48,17 @@ class Submission:
     trace: str = ""
     settings: str = ""  # the configuration file that it was asked under
     id: str = field(default_factory=new_id)
+    request: RepoRequest | None = None
 
 
-def _summary(task: Task) -> str:
+def _summary(task: Task | RepoRequest) -> str:
     return " ".join(task.text.lstrip()[: 4 * _SUMMARY_LENGTH].partition("\n")[0].split())[:_SUMMARY_LENGTH]
 
 
 def submit(book: Book, asked: Submission) -> Job:
     """The same Idempotency-Key, or the same batch while it is unfinished, gives the job that there is."""
     content = codec.dump({"task": asked.task, "options": asked.options})
+    content |= {"request": codec.dump(asked.request)} if asked.request else {}
     fingerprint = hashlib.sha256(json.dumps([content, codec.dump(asked.lines), asked.settings]).encode()).hexdigest()[
         :32
     ]
@@ -72,7 +75,9 @@ def submit(book: Book, asked: Submission) -> Job:
         raise QueueFull(f"{MOST_QUEUED:,} jobs are queued already. Wait for some to end.")
     if len(asked.lines) > MOST_QUEUED:
         raise InputError(f"A batch may have up to {MOST_QUEUED:,} tasks. Divide the file.")
-    summary = _summary(asked.task) if asked.task else f"{len(asked.lines)} tasks: {_summary(asked.lines[0][1])}"
+    subject = asked.task or asked.request
+    summary = _summary(subject) if subject else f"{len(asked.lines)} tasks: {_summary(asked.lines[0][1])}"
+    summary = summary or "the uncommitted changes"
     head = {"kind": asked.kind, "origin": asked.origin, "parent": "", "key": asked.key, "fingerprint": fingerprint}
     data = head | content | {"summary": summary, "settings": asked.settings}
     job = book.append(asked.id, "submitted", data, asked.trace or asked.id)
@@ -139,6 +144,20 @@ def _is_to_blame(book: Book, job: Job) -> bool:
     return "routed" not in last_words[-MOST_CRASHES:]
 
 
+def ask_the_user(book: Book, job_id: str, question: str) -> None:
+    if not book.append(job_id, "asked", {"text": question}):
+        release(book, job_id, "stop", "It was told to stop.")
+
+
+def answer(book: Book, job: Job, text: str) -> None:
+    if not text.strip():
+        raise InputError("The answer is empty. Say what the code should do.")
+    if len(text.encode(errors="replace")) > MAX_GOAL_BYTES or text != text.encode(errors="replace").decode():
+        raise InputError("An answer may be up to 100 KB of UTF-8 text. Pass only the part that matters.")
+    if not book.append(job.id, "answered", {"text": text.strip()}):
+        raise Conflict(f"That job is not waiting for an answer: it is {job.status}.")
+
+
 def cancel(book: Book, job_id: str) -> None:
     """A job that runs stays `cancelling` until its process has stopped the work."""
     job = book.append(job_id, "cancel_requested", {})
@@ -151,6 +170,8 @@ def revive(book: Book, job: Job) -> None:
         raise Conflict(f"This is work that was done for {job.origin}. Retry the job there.")
     if job.status == "succeeded":
         raise Conflict("That job has succeeded, so there is nothing to retry.")
+    if job.status == "waiting_human":
+        raise Conflict(f'That job waits for your answer: edgecoder jobs answer {job.id[:12]} "..."')
     if job.status == "cancelling":
         raise Conflict("That job is still being cancelled. Try again in a moment.")
     if job.parent and job.status in ENDED:

@@ -11,7 +11,7 @@ from edgecoder import codec
 from edgecoder.errors import EdgeCoderError, InputError
 from edgecoder.jobs.audit import checked_history
 from edgecoder.jobs.book import Book
-from edgecoder.jobs.job import Job
+from edgecoder.jobs.job import ON_A_REPOSITORY, Job
 from edgecoder.jobs.moves import Conflict
 from edgecoder.mesh.identity import IDENTITY_FILE, SIGNATURE_BYTES, Identity, is_signed, load_identity, node_id
 from edgecoder.mesh.membership import Membership
@@ -55,6 +55,8 @@ def _signed_bytes(receipt: dict[str, Any]) -> bytes:
 def issue(book: Book, job: Job, identity: Identity) -> dict[str, Any]:
     history = checked_history(book, job)
     ending = next((entry for entry in history if entry.seq == job.last), None)
+    if job.kind in ON_A_REPOSITORY:
+        raise Conflict("A job on a repository has no receipt, since its checks are the repository's own tests.")
     if job.kind != "solve":
         advice = (
             f"Its tasks do: edgecoder jobs list --batch {job.id[:12]}" if job.kind == "batch" else f"Ask {job.origin}."

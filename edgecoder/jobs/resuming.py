@@ -1,18 +1,24 @@
 """What a job has left to do, by its ledger."""
 
 from edgecoder import codec
-from edgecoder.events import Attempted, Escalated, Event, Spent
+from edgecoder.events import Attempted, Escalated, Event, Gated, Spent
 from edgecoder.jobs.job import Entry, Job
 from edgecoder.solver.pipeline import Order
 from edgecoder.task import Options, Task
 
-_EVENTS: dict[str, type[Event]] = {"spent": Spent, "attempted": Attempted, "escalated": Escalated}
+_EVENTS: dict[str, type[Event]] = {"spent": Spent, "attempted": Attempted, "escalated": Escalated, "gated": Gated}
+
+
+def since_last_retry(history: list[Entry]) -> list[Entry]:
+    return history[max((at for at, entry in enumerate(history) if entry.kind == "revived"), default=0) :]
+
+
+def events_in(history: list[Entry]) -> list[Event]:
+    """A crash does not refill the budget. A retry does."""
+    return [codec.load(_EVENTS[entry.kind], entry.data) for entry in since_last_retry(history) if entry.kind in _EVENTS]
 
 
 def order_for(job: Job, history: list[Entry]) -> Order:
-    """A crash does not refill the budget. A retry does."""
     asked = history[0].data
-    since = max((at for at, entry in enumerate(history) if entry.kind == "revived"), default=0)
-    past = [codec.load(_EVENTS[entry.kind], entry.data) for entry in history[since:] if entry.kind in _EVENTS]
     task, options = codec.load(Task, asked["task"]), codec.load(Options, asked["options"])
-    return Order(job.id, task, options, "batch" if job.parent else "solve", is_attended=False, past=past)
+    return Order(job.id, task, options, "batch" if job.parent else "solve", is_attended=False, past=events_in(history))

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from edgecoder import codec
 from edgecoder.errors import EdgeCoderError, MissingError
-from edgecoder.events import Aside, Emit, Event, Progress, Writing, ignore
+from edgecoder.events import Aside, Emit, Event, Gated, Logged, Progress, Writing, ignore
 from edgecoder.jobs import moves
 from edgecoder.jobs.book import Book
 from edgecoder.jobs.database import StorageError
@@ -54,7 +54,8 @@ class Runs:
                 self.ledger.announce()
             elif not isinstance(event, Progress | Aside):
                 note(event)
-            onlooker(event)
+            if not isinstance(event, Logged | Gated):  # long, and for the ledger alone
+                onlooker(event)
 
         async def traced() -> T:
             TRACE.set(Trace(trace, note, self.ledger.flush))

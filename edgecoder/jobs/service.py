@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 from edgecoder import codec
 from edgecoder.errors import MissingError
@@ -14,12 +15,14 @@ from edgecoder.jobs import moves
 from edgecoder.jobs.batch import Batch
 from edgecoder.jobs.book import Book
 from edgecoder.jobs.database import StorageError
-from edgecoder.jobs.job import ENDED, Job
+from edgecoder.jobs.job import ENDED, ON_A_REPOSITORY, Job
 from edgecoder.jobs.moves import Submission
+from edgecoder.jobs.repository import RepositoryJobs
 from edgecoder.jobs.resuming import order_for
 from edgecoder.jobs.retention import prune
 from edgecoder.jobs.runs import Runs
 from edgecoder.pacing import await_either
+from edgecoder.repo.request import RepoRequest
 from edgecoder.solver.brief import read_brief
 from edgecoder.solver.pipeline import Order, Solver
 from edgecoder.task import Options, Result, Task, Verdict
@@ -37,6 +40,7 @@ Record = Callable[[Book], object]
 class Jobs:
     runs: Runs
     solver: Solver
+    repositories: RepositoryJobs
     capacity: Callable[[], int]
     settings: str  # the path of the configuration file
     is_daemon: bool  # a command with no daemon runs only the job that it was asked for
@@ -46,6 +50,19 @@ class Jobs:
     async def solve(self, task: Task, options: Options, emit: Emit, origin: str) -> Result:
         asked = Submission("solve", origin, task, options=options, settings=self.settings)
         return await self.runs.attend(asked, partial(self._solve, Order(asked.id, task, options)), emit)
+
+    async def work_on(self, request: RepoRequest, options: Options, emit: Emit) -> dict[str, Any]:
+        asked = Submission(request.command, "command", options=options, settings=self.settings, request=request)
+        return await self.runs.attend(asked, partial(self.repositories.run, asked.id), emit)
+
+    async def answer(self, typed: str, text: str) -> Job:
+        def tell(book: Book) -> Job:
+            moves.answer(book, job := book.find(typed), text)
+            return book.find(job.id)
+
+        job = await self.runs.ledger.write(tell)
+        self._wake.set()
+        return job
 
     async def submit(self, asked: Submission) -> Job:
         """Returns once the job is on disk."""
@@ -138,6 +155,7 @@ class Jobs:
 
     async def _start_queued(self) -> None:
         limits = {"solve": self.solver.config.node.slots + 2, "batch": _BATCHES_AT_ONCE}
+        limits |= dict.fromkeys(ON_A_REPOSITORY, 1)
         for kind, limit in limits.items():
             while self.runs.count(kind) < limit and not self.runs.is_stopping:
                 if not (job := await self.runs.ledger.write(partial(self._take_next, kind))):
@@ -161,6 +179,8 @@ class Jobs:
         tries = self.solver.config.jobs.tries if self.is_daemon else 1
         if job.kind == "batch":
             self.runs.spawn(job.id, job.trace, job.kind, partial(self._run_batch, job), tries, emit)
+        elif job.kind in ON_A_REPOSITORY:
+            self.runs.spawn(job.id, job.trace, job.kind, partial(self.repositories.run, job.id), tries, emit)
         else:
             self.runs.spawn(job.id, job.trace, job.kind, partial(self._resume, job), tries, emit)
 

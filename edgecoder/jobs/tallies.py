@@ -22,11 +22,11 @@ def tallies_for(entry: Entry, job: Job | None) -> Iterator[tuple[str, int]]:
         yield f"bytes:{sent['node']}", sent["bytes"]
     if error := _error_in(entry):
         yield f"error:{re.sub(r'[0-9a-f]{12,}', '…', ' '.join(error.split()))[:200]}", 1
-    if entry.kind == "finished" and (result := data["result"]):
+    if entry.kind == "finished" and (result := data["result"]) and result.get("intent") not in ("review", "question"):
         is_solved = data["status"] == "succeeded"
         yield "solves", 1
         yield "solved", is_solved
-        yield "solved_locally", is_solved and result["solved_by"]["node"] == data["node"]
+        yield "solved_locally", is_solved and (result["solved_by"] or data)["node"] == data["node"]
         yield "escalated", result["escalated"]
         yield f"seconds:{round(math.log(max(data['seconds'], 0.001), BIN_RATIO))}", 1
 

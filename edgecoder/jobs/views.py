@@ -24,8 +24,13 @@ def brief(book: Book, job: Job) -> dict[str, Any]:
         "verdict": job.verdict,
         "error": job.error,
         "escalated": bool(job.escalated),
+        "question": _question(book, job) if job.status == "waiting_human" else None,
         "tasks": book.counts(job.id) if job.kind == "batch" else None,
     }
+
+
+def _question(book: Book, job: Job) -> str:
+    return str(next(book.entries("job = ? AND kind = 'asked' ORDER BY seq DESC LIMIT 1", [job.id])).data["text"])
 
 
 def full(book: Book, job: Job) -> dict[str, Any]:

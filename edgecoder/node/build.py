@@ -13,12 +13,14 @@ from edgecoder.jobs.book import Book
 from edgecoder.jobs.clerk import Clerk
 from edgecoder.jobs.ledger import Ledger
 from edgecoder.jobs.owners import Owners
+from edgecoder.jobs.repository import RepositoryJobs
 from edgecoder.jobs.runs import Runs
 from edgecoder.jobs.service import Jobs
 from edgecoder.mesh.dispatch import Dispatcher
 from edgecoder.mesh.service import Mesh
 from edgecoder.mesh.station import Station
 from edgecoder.mesh.worker import Worker
+from edgecoder.repo.workshop import Workshop
 from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.solver.pipeline import Solver
 
@@ -37,7 +39,8 @@ async def open_node(config: Config, config_file: Path, home: Path, emit: Emit, s
         dispatcher = Dispatcher(station, mesh)
         # The home folder's own file has no name here, so that the folder can be moved.
         settings = "" if config_file.resolve() == config_path(None).resolve() else str(config_file.resolve())
-        jobs = Jobs(runs, Solver(config, sandboxes, dispatcher), dispatcher.capacity, settings, serves)
+        repositories = RepositoryJobs(runs.ledger, Workshop(config, dispatcher, home / "work"))
+        jobs = Jobs(runs, Solver(config, sandboxes, dispatcher), repositories, dispatcher.capacity, settings, serves)
         if serves:
             await runs.ledger.read(Book.head)  # a damaged file stops the daemon here, before it takes any work
             await station.refresh()  # so that the first heartbeat names our models

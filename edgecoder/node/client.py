@@ -20,7 +20,7 @@ from edgecoder.node import locator
 NO_DAEMON = "The daemon is not running. Start it with `edgecoder node start`."
 _LONGEST_LINE = 1 << 27
 # Work may rightly take long. Anything else that takes this long means a daemon that has hung.
-_LONG_CALLS = ("solve", "batch")
+_LONG_CALLS = ("solve", "batch", "repository")
 _SHORT_CALL_SECONDS = 60
 
 OnItem = Callable[[dict[str, Any]], None]
@@ -72,7 +72,7 @@ def _is_same_file(chosen: Path, running: str) -> bool:
 async def _call_daemon(daemon: locator.DaemonNote, name: str, plain: object, receive: OnItem) -> Any:
     headers = {"Authorization": f"Bearer {locator.token(home())}"}
     timeout = aiohttp.ClientTimeout(
-        total=None if name in (*_LONG_CALLS, "cancel", "retry") else _SHORT_CALL_SECONDS, connect=5
+        total=None if name in (*_LONG_CALLS, "cancel", "retry", "answer") else _SHORT_CALL_SECONDS, connect=5
     )
     body = io.BytesIO(json.dumps(plain).encode())
     try:

@@ -31,8 +31,8 @@ def redact_chat(chat: ChatRequest, redactor: Redactor) -> ChatRequest:
         return text
 
     _changed(chat, collect)
-    safe = iter(redactor.redact(texts, replies))
-    return _changed(chat, lambda text, _: text and next(safe))
+    safe = iter(redactor.redact([*texts, *chat.context], replies))
+    return _changed(replace(chat, context=()), lambda text, _: text and next(safe))
 
 
 def _changed(chat: ChatRequest, change: Change) -> ChatRequest:

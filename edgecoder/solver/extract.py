@@ -21,15 +21,20 @@ _OTHER_TAGS = {"python3": "python", "node": "javascript", "jsx": "javascript"}
 
 def extract(reply: str, opening: str, brief: Brief) -> str:
     """`opening` is how we began the reply. Servers continue it, echo it, or ignore it and start afresh."""
-    reply = _END_OF_TURN.split(_END_OF_THOUGHT.split(reply.replace("\r\n", "\n"), maxsplit=1)[-1])[0]
-    if reply.lstrip().startswith("<think>"):
-        return ""
-    candidates = [code for text in _readings(reply, opening) for code in _candidates(text, brief) if code.strip()]
+    candidates = [
+        code for text in readings(answer_in(reply), opening) for code in _candidates(text, brief) if code.strip()
+    ]
     best = min(candidates, key=lambda code: _rank(code, brief), default="")
     return "" if _rank(best, brief) == _NOT_CODE else best.strip("\n").rstrip() + "\n"
 
 
-def _readings(reply: str, opening: str) -> list[str]:
+def answer_in(reply: str) -> str:
+    """Without the model's thoughts, or what it wrote past the end of its turn."""
+    reply = _END_OF_TURN.split(_END_OF_THOUGHT.split(reply.replace("\r\n", "\n"), maxsplit=1)[-1])[0]
+    return "" if reply.lstrip().startswith("<think>") else reply
+
+
+def readings(reply: str, opening: str) -> list[str]:
     if not opening or reply.startswith(opening):
         return [reply]
     if reply[:1].isspace() and not reply.lstrip().startswith("```"):
@@ -67,7 +72,7 @@ def _pieces(code: str, language: Language) -> list[Piece] | None:
 def _candidates(text: str, brief: Brief) -> Iterator[str]:
     """The likeliest first."""
     language = brief.task.language
-    blocks = list(_blocks(text, language))
+    blocks = list(fenced_blocks(text, language))
     if not blocks:
         start = _CODE_START.search(text)
         is_prose_first = start and _PROSE.match(text.lstrip())
@@ -97,7 +102,7 @@ def _is_bare_body(block: str, name: str) -> bool:
     return "return" in block and not is_function and not any(f" {name}" in line for line in headers)
 
 
-def _blocks(text: str, language: Language) -> Iterator[str]:
+def fenced_blocks(text: str, language: Language) -> Iterator[str]:
     """Fenced blocks in this language or in none. The last may be unclosed."""
     lines: list[str] | None = None
     marks, indent, wanted = "", 0, False

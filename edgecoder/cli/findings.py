@@ -1,0 +1,73 @@
+"""How a job on a repository ended, as text."""
+
+from typing import TYPE_CHECKING, Any
+
+from edgecoder.cli.common import counted, one_line, put, put_json, say, table
+
+if TYPE_CHECKING:
+    from edgecoder.cli.display import Display
+
+
+def gates_table(gates: list[dict[str, str]]) -> str:
+    reached = [gate for gate in gates if gate["detail"] != "not reached"]
+    return table([["GATE", "STATUS", "DETAIL"], *([gate["name"], gate["status"], gate["detail"]] for gate in reached)])
+
+
+def cited(answer: dict[str, Any]) -> str:
+    lines = [f"{each['path']}:{each['line']}: {one_line(each['text'])}" for each in answer["citations"]]
+    return "\n\n".join(filter(None, [answer["answer"], "\n".join(lines)]))
+
+
+def scores_line(result: dict[str, Any]) -> str:
+    return "Scores: " + ", ".join(f"{name} {score:.2f}" for name, score in result["scores"].items())
+
+
+def present(result: dict[str, Any], as_json: bool, display: "Display") -> int:
+    """Returns the exit status."""
+    display.pause()
+    is_answer, is_review = result["intent"] == "question", result["intent"] == "review"
+    if as_json:
+        put_json(result)
+    elif is_answer:
+        put(cited(result) + "\n" * bool(result["answer"]))
+    elif is_review:
+        say(gates_table(result["gates"]))
+    else:
+        put(result["diff"])
+        if result["gates"]:
+            display.line(gates_table(result["gates"]))
+    if result.get("question"):
+        display.line(f'{result["question"]}\nReply with: edgecoder jobs answer {result["id"][:12]} "..."')
+        return 1
+    notes = [note for note in result["notes"] if not display.has_told(note)]
+    if is_answer:
+        by = result["solved_by"]
+        notes += (
+            ["{model} on {node} wrote this. Its citations exist; nothing was run.".format(**by)]
+            if by and result["citations"]
+            else []
+        )
+    else:
+        display.labelled(result["verdict"], _meaning(result, is_review) or notes.pop())
+    for note in notes:
+        display.line(note)
+    if result.get("branch"):
+        take = f"git cherry-pick {result['commit'][:12]}"
+        display.line(f"The change is on the branch {result['branch']}. To take it: {take}")
+    return 0 if result["verdict"] in ("verified", "ran") or result.get("citations") else 1
+
+
+def _meaning(result: dict[str, Any], is_review: bool) -> str:
+    """Empty where the last note says it all."""
+    verdict, checks, by = result["verdict"], result["checks"], result["solved_by"]
+    failed = ", ".join(gate["name"] for gate in result["gates"] if gate["status"] == "failed")
+    if verdict == "unchecked" or (not result["gates"] and result["notes"]):
+        return ""
+    if verdict == "failed":
+        best = f" The best one is shown; it failed at: {failed}." if failed else ""
+        return f"the change failed at: {failed}." if is_review else f"no attempt passed, so there is no branch.{best}"
+    writer = " Written by {model} on {node}.".format(**by) if by and not is_review else ""
+    if verdict == "verified":
+        return f"{checks['passed']} of {counted(checks['total'], 'test')} passed in this node's sandbox.{writer}"
+    why = "some tests fail, as they did before" if checks["passed"] < checks["total"] else "no test of yours checks it"
+    return f"no gate failed, but {why}.{writer}"

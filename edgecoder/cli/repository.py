@@ -1,0 +1,87 @@
+"""`edgecoder fix`, `review` and `ask`."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from edgecoder.cli.common import AsJson, ConfigFile, read_input
+from edgecoder.cli.solve import MaxSeconds, MaxSteps, MaxTokens, ModelName, NoEscalate
+from edgecoder.errors import InputError
+from edgecoder.repo.request import MAX_GOAL_BYTES, Mode, RepoRequest
+from edgecoder.task import Budget, Options
+
+Repo = Annotated[Path, typer.Option(metavar="DIR", help="The repository, or a project's folder in it.")]
+TestCommand = Annotated[str | None, typer.Option("--test-cmd", metavar="CMD", help="Run the tests with this.")]
+Python = Annotated[str | None, typer.Option(metavar="PATH", help="The project's interpreter. Default: its .venv.")]
+_MODES: dict[str, Mode] = {"mechanic": "mechanic", "genius": "genius"}
+
+
+def fix(
+    goal: Annotated[str, typer.Argument(help="What to change, or - for standard input.")],
+    repo: Repo = Path("."),
+    test_command: TestCommand = None,
+    python: Python = None,
+    mode: Annotated[
+        str, typer.Option(metavar="mechanic|genius", help="Small and local first, or planned by a coordinator.")
+    ] = "mechanic",
+    model: ModelName = None,
+    attempts: Annotated[int | None, typer.Option(metavar="N", help="Attempts before escalating.")] = None,
+    no_escalate: NoEscalate = False,
+    max_steps: MaxSteps = None,
+    max_tokens: MaxTokens = None,
+    max_seconds: MaxSeconds = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Change a git repository on a new branch, with its own tests as the judge."""
+    if mode.strip().lower() not in _MODES:
+        raise InputError(f"Unknown mode {mode!r}. Use mechanic or genius.")
+    request = RepoRequest("fix", _said(goal), str(repo), test_command, _MODES[mode.strip().lower()])
+    budget = Budget(max_steps, max_tokens, max_seconds)
+    _run(request, Options(model, attempts, not no_escalate, python, budget=budget), as_json, config)
+
+
+def review(
+    revision: Annotated[
+        str, typer.Argument(metavar="[REV]", help="What changed since REV, or in A..B. Default: what is uncommitted.")
+    ] = "",
+    repo: Repo = Path("."),
+    test_command: TestCommand = None,
+    python: Python = None,
+    model: ModelName = None,
+    no_escalate: NoEscalate = False,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Run the gates and the judge on your own change."""
+    request = RepoRequest("review", revision, str(repo), test_command)
+    _run(request, Options(model, None, not no_escalate, python), as_json, config)
+
+
+def ask(
+    question: Annotated[str, typer.Argument(help="A question, or - for standard input.")],
+    repo: Repo = Path("."),
+    model: ModelName = None,
+    no_escalate: NoEscalate = False,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Answer a question about a repository, citing lines that exist."""
+    _run(RepoRequest("ask", _said(question), str(repo)), Options(model, None, not no_escalate), as_json, config)
+
+
+def _said(text: str) -> str:
+    return read_input(Path("-"), MAX_GOAL_BYTES) if text == "-" else text
+
+
+def _run(request: RepoRequest, options: Options, as_json: bool, config: Path | None) -> None:
+    from edgecoder.cli.display import Display
+    from edgecoder.cli.findings import present
+    from edgecoder.node import client
+
+    arguments: dict[str, Any] = {"request": request.anchored(), "options": options.anchored()}
+    with Display() as display:
+        result = asyncio.run(client.call("repository", config, arguments, display))
+        raise typer.Exit(present(result, as_json, display))

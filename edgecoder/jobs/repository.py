@@ -1,0 +1,61 @@
+"""A job on a repository, as the ledger sees it. A crash at any point leaves one branch or none."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edgecoder import codec
+from edgecoder.events import Emit
+from edgecoder.jobs import moves
+from edgecoder.jobs.book import Book
+from edgecoder.jobs.job import Entry
+from edgecoder.jobs.ledger import Ledger
+from edgecoder.jobs.resuming import events_in, since_last_retry
+from edgecoder.jobs.scoring import scores_for
+from edgecoder.repo.deliver import make_branch
+from edgecoder.repo.engagement import RepoOrder
+from edgecoder.repo.git import open_repository
+from edgecoder.repo.request import RepoRequest
+from edgecoder.repo.workshop import Workshop
+from edgecoder.task import Options
+
+
+@dataclass(frozen=True)
+class RepositoryJobs:
+    ledger: Ledger
+    workshop: Workshop
+
+    async def run(self, id: str, emit: Emit) -> tuple[dict[str, Any], Callable[[Book], object]]:
+        started, history = time.monotonic(), await self._history(id)
+        order = _order_for(id, history)
+        result = next((entry.data["result"] for entry in history if entry.kind == "committed"), None)
+        result = result or await self._work(order, emit)
+        if result.get("question"):
+            return result, lambda book: moves.ask_the_user(book, id, result["question"])
+        if result.get("commit"):
+            await make_branch(await open_repository(Path(order.request.folder)), result["branch"], result["commit"])
+        is_good = result["verdict"] in ("verified", "ran") or bool(result.get("citations"))
+        node = self.workshop.config.node.name
+        ending = {"result": result, "seconds": round(time.monotonic() - started, 3), "node": node}
+        return result, lambda book: moves.finish(book, id, "succeeded" if is_good else "failed", **ending)
+
+    async def _work(self, order: RepoOrder, emit: Emit) -> dict[str, Any]:
+        result: dict[str, Any] = codec.dump(await self.workshop.work(order, emit))
+        if result.get("gates"):
+            result["scores"] = scores_for(since_last_retry(await self._history(order.id)), result)
+        if result.get("commit"):
+            await self.ledger.write(lambda book: book.append(order.id, "committed", {"result": result}))
+        return result
+
+    async def _history(self, id: str) -> list[Entry]:
+        await self.ledger.flush()
+        return await self.ledger.read(lambda book: book.history(book.find(id)))
+
+
+def _order_for(id: str, history: list[Entry]) -> RepoOrder:
+    asked = history[0].data
+    answer = next((entry.data["text"] for entry in reversed(history) if entry.kind == "answered"), None)
+    request, options = codec.load(RepoRequest, asked["request"]), codec.load(Options, asked["options"])
+    return RepoOrder(id, request, options, answer, events_in(history))

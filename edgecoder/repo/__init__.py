@@ -1,0 +1,1 @@
+"""Work on a git repository: fix, review and ask."""

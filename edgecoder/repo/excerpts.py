@@ -1,0 +1,64 @@
+"""The parts of a repository and of its tools' output that a model is shown, cut to the room that there is."""
+
+import re
+import textwrap
+
+from edgecoder.repo.index import Index
+from edgecoder.repo.locate import test_code
+from edgecoder.repo.outcomes import TestOutcome
+from edgecoder.repo.outline import Place
+from edgecoder.repo.source import language_of, lines_of
+
+_LONGEST_LINE = 300
+_NOISE = re.compile(r"^\s*(?:Use -v to|\.\.\.Full output|\? ).*\n?", re.M)
+
+
+def fenced(code: str, path: str = "") -> str:
+    return f"```{language_of(path) or ''}\n{code.strip(chr(10))}\n```"
+
+
+def shortened(text: str, room: int) -> str:
+    """Its beginning and its end. Lines are kept or dropped whole: half a secret is no longer known as one."""
+    lines = [line if len(line) <= _LONGEST_LINE else "[a long line]\n" for line in lines_of(text)]
+    if sum(map(len, lines)) <= room:
+        return "".join(lines)
+    head: list[str] = []
+    tail: list[str] = []
+    while lines and (room := room - len(lines[-1 if len(tail) < len(head) else 0])) >= 0:
+        tail.insert(0, lines.pop()) if len(tail) < len(head) else head.append(lines.pop(0))
+    return "".join([*head, f"[{len(lines)} lines left out]\n", *tail]) if head else ""
+
+
+def failure_shown(failure: TestOutcome, index: Index, room: int) -> str:
+    lines = lines_of(textwrap.dedent(test_code(failure, index)))
+    start = next((at for at, line in enumerate(lines) if re.match(r"(?:async )?def ", line)), 0)
+    at_fault = [line for path, line in failure.frames if path == failure.path][:1]
+    source = index.source(failure.path)
+    wrong = source.lines[at_fault[0] - 1].strip() if source and at_fault and at_fault[0] <= len(source.lines) else ""
+    code = shortened("".join(lines[start:]), room // 2)
+    title = failure.test.rpartition("::")[2]
+    error = shortened(_NOISE.sub("", failure.message), max(_LONGEST_LINE, room // 3)).strip()
+    if failure.path not in index.paths:
+        return f"`{title}` fails:\n\n{fenced(shortened(failure.text, max(_LONGEST_LINE, room)))}"
+    parts = [f"The test {title[:200]} fails.", fenced(code, failure.path) if code else ""]
+    parts += [f"At `{wrong}`:" if wrong and len(wrong) < _LONGEST_LINE and len(lines) - start > 2 else "", error]
+    return "\n".join(filter(None, parts))
+
+
+def surroundings(place: Place, index: Index, room: int) -> str:
+    """What the place refers to in its own file: imports, constants, and other functions or their first lines."""
+    used = set(re.findall(r"[\w$]+", index.text_of(place)))
+    owner, parts = place.name.rpartition(".")[0], []
+    for other in index.places(place.path):
+        text = index.text_of(other)
+        is_import = not other.name and re.match(r"import |from |.*\brequire\(", text)
+        is_setup = owner and other.name in (f"{owner}.__init__", f"{owner}.constructor")
+        is_needed = other.own_name in used or is_setup or (is_import and used & set(re.findall(r"\w+", text)[2:]))
+        if other == place or other.name == owner != "" or not (is_needed or place.kind == "new"):
+            continue
+        if len(text) > room // 3 and other.kind == "function":
+            text = next(line for line in lines_of(text) if not line.lstrip().startswith("@")).rstrip() + " ...\n"
+        if len(text) <= room:
+            room -= len(text)
+            parts.append(textwrap.dedent(text))
+    return "".join(parts)

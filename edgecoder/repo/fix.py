@@ -1,0 +1,184 @@
+"""`fix`, from the goal to the commit."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Any
+
+from edgecoder.errors import EdgeCoderError, InputError, MissingError
+from edgecoder.events import Attempted, Gated, Notice, Spent
+from edgecoder.repo import deliver
+from edgecoder.repo.absent import missing_package
+from edgecoder.repo.engagement import Engagement
+from edgecoder.repo.fixer import Fixer
+from edgecoder.repo.gates.keeper import Keeper
+from edgecoder.repo.intake import Goal, named_tests, question_about, read_goal, related_failures
+from edgecoder.repo.model_tests import write_tests
+from edgecoder.repo.outcomes import TestOutcome, TestRun
+from edgecoder.repo.project import Project
+from edgecoder.repo.request import ALLOWANCES, RepoResult
+from edgecoder.repo.rounds import review_the_best
+from edgecoder.repo.search import Search, find_suspects
+from edgecoder.repo.site import Site
+from edgecoder.repo.writer import BudgetEnded
+from edgecoder.solver.crew import NothingFits
+from edgecoder.task import BudgetName, CheckCount, Verdict
+
+_PLACES_TOLD = 3
+
+
+async def fix(job: Engagement) -> RepoResult:
+    order = job.order
+    text = "\n".join(filter(None, [order.request.text.strip(), order.answer]))
+    goal = await asyncio.to_thread(read_goal, text, job.index, order.answer)
+    return await _Fix(job, goal, job.project([*goal.files, *(place.path for place in goal.places)])).run()
+
+
+@dataclass
+class _Fix:
+    job: Engagement
+    goal: Goal
+    project: Project
+    fixer: Fixer | None = None
+    places: list[str] = field(default_factory=list)
+    model_tests: list[str] = field(default_factory=list)
+
+    async def run(self) -> RepoResult:
+        job = self.job
+        ended: BudgetName | None = None
+        try:
+            site = await job.site(self.project)
+        except MissingError as error:
+            return self._ending(Verdict.UNCHECKED, str(error))
+        try:
+            async with asyncio.timeout_at(job.deadline):
+                if early := await self._work(site):
+                    return early
+        except TimeoutError:
+            ended = "time"
+        except BudgetEnded:
+            ended = job.writer.used_up or "steps"
+        except NothingFits as error:
+            job.writer.record.note(f"The code is too long. {error} Raise a model's `context`.")
+        except EdgeCoderError as error:
+            if not (self.fixer and self.fixer.candidates):
+                raise
+            job.writer.record.note(str(error))
+        return await self._conclude(ended)
+
+    async def _work(self, site: Site) -> RepoResult | None:
+        """A result, if the job ends before any change is tried."""
+        job, goal, index = self.job, self.goal, self.job.index
+        job.emit(Notice("Running the tests on a copy, for a baseline."))
+        baseline = await site.suite.run("baseline", index, (), None)
+        job.emit(Notice(f"Baseline: {len(baseline.passes)} pass and {len(baseline.failures)} fail."))
+        if problem := cannot_be_trusted(baseline, baseline.failures if not baseline.passes else [], goal, site):
+            return self._ending(Verdict.UNCHECKED, problem)
+        named = named_tests(goal, baseline, index) if goal.intent != "refactor" else []
+        targets = [each for each in named if each.has_failed] if named else related_failures(goal, baseline)
+        if named and not targets and (goal.intent == "fix" and not goal.substance):
+            return self._nothing_to_do(named)
+        if problem := cannot_be_trusted(baseline, targets, goal, site):
+            return self._ending(Verdict.UNCHECKED, problem)
+        site.suite.left_out = {
+            each.test for each in baseline.failures if each.status == "timeout" and each not in targets
+        }
+
+        suspects = await find_suspects(site, index, goal, targets, baseline)
+        self.places = [suspect.place.label for suspect in suspects]
+        question = None if targets else question_about(goal, [each.place for each in suspects], bool(baseline.tests))
+        if question and job.order.answer:
+            raise InputError(f"That is still too little to act on. {question} Run `edgecoder fix` with that goal.")
+        if question:
+            return self._ending(Verdict.UNCHECKED, question=question)
+        if not suspects:
+            return self._ending(Verdict.FAILED, "Nothing leads to the code at fault. Name its function or file.")
+        job.emit(Notice(f"Likeliest places: {', '.join(self.places[:_PLACES_TOLD])}"))
+
+        if not targets and goal.intent != "refactor":
+            if not (written := await write_tests(site, goal, suspects[0].place, baseline, job.writer)):
+                return self._ending(Verdict.FAILED, "No model wrote a test that fails. Write one, and name it.")
+            index, baseline, targets = written.index, written.baseline, written.failures
+            self.model_tests = list(index.overlay)
+        allowance, is_genius = ALLOWANCES[job.order.request.mode], job.order.request.mode == "genius"
+        keeper = Keeper(site, baseline, targets, allowance)
+        self.fixer = Fixer(goal.text, job.writer, keeper, keeps_headers=not is_genius and goal.intent == "fix")
+        await self._recheck_what_passed(self.fixer)
+        edge_tries = job.order.options.attempts or job.config.repo.edge_attempts
+        await Search(site, goal, self.fixer, suspects, index, targets, edge_tries, is_genius).run()
+        await review_the_best(self.fixer)
+        return None
+
+    async def _recheck_what_passed(self, fixer: Fixer) -> None:
+        author, code, passed = None, "", None
+        for event in self.job.order.past:
+            author = event.source if isinstance(event, Spent) else author
+            code = event.attempt.code if isinstance(event, Attempted) else code
+            passed = (event.edits, author, code) if isinstance(event, Gated) and event.edits and author else passed
+        if passed and not self.model_tests:
+            await fixer.recheck(*passed)
+
+    def _nothing_to_do(self, named: list[TestOutcome]) -> RepoResult:
+        passed = sum(each.status == "passed" for each in named)
+        if passed < len(named):
+            skipped = next(each.test for each in named if each.status != "passed")
+            raise InputError(f"{skipped} is skipped or expected to fail, so it cannot judge a fix. Remove that mark.")
+        note = "That passes already, so nothing was changed."
+        return self._ending(Verdict.VERIFIED, note, checks=CheckCount(passed, passed))
+
+    def _ending(self, verdict: Verdict, note: str = "", **more: Any) -> RepoResult:
+        self.job.writer.record.notes += filter(None, [note])
+        facts = {"intent": self.goal.intent, "places": self.places, "model_tests": self.model_tests}
+        return self.job.result(verdict, self.project.language, **facts | more)
+
+    async def _conclude(self, ended: BudgetName | None) -> RepoResult:
+        best = self.fixer.best if self.fixer else None
+        out_of = f"The budget of {ended} ran out." if ended else ""
+        if self.fixer is None or best is None:
+            return self._ending(Verdict.FAILED, out_of, budget_ended=ended)
+        trial, author = best.trial, best.draft.author
+        facts: dict[str, Any] = {
+            "code": best.draft.code,
+            "solved_by": author,
+            "diff": trial.change.diff(),
+            "gates": trial.gates,
+        }
+        if trial.failed or trial.run is None:
+            return self._ending(Verdict.FAILED, out_of, checks=trial.checks, budget_ended=ended, **facts)
+        # With no target, the suite is the judge, and only of code that it runs.
+        is_exercised = trial.found["coverage"].status == "passed" or trial.shares["coverage"] > 0
+        by_suite = len(trial.run.passes) if is_exercised and self.goal.intent == "refactor" else 0
+        checks = CheckCount() if self.model_tests else trial.checks if trial.targets else CheckCount(by_suite, by_suite)
+        verdict = Verdict.VERIFIED if checks.total else Verdict.RAN
+        self._note_limits(self.fixer.still_failing_there())
+        message = deliver.message_for(self.goal.text, verdict, [author.model], trial.gates)
+        commit = await deliver.commit(trial.change, message)
+        return self._ending(
+            verdict, checks=checks, branch=deliver.branch_for(self.job.order.id), commit=commit, **facts
+        )
+
+    def _note_limits(self, still_failing: list[TestOutcome]) -> None:
+        notes, uncommitted = self.job.writer.record.notes, self.job.index.snapshot.uncommitted
+        if self.model_tests:
+            notes.append(f"{self.model_tests[0]} is model-written, so it is no proof. Read it first.")
+        if still_failing:
+            notes.append(f"{still_failing[0].test} failed before, runs the changed lines, and still fails.")
+        if uncommitted:
+            listed = ", ".join(uncommitted[:5]) + ", ..." * (len(uncommitted) > 5)
+            notes.append(f"The commit below the fix holds your uncommitted changes: {listed}")
+
+
+def cannot_be_trusted(run: TestRun, failures: list[TestOutcome], goal: Goal, site: Site) -> str | None:
+    """Why these tests can say nothing about a change."""
+    if run.elsewhere:
+        return (
+            f"The tests import {', '.join(sorted(run.elsewhere))} from an installed copy, not from the repository. "
+            "Install it with `pip install -e .`, or pass another --python."
+        )
+    if failures and (package := missing_package(failures, goal, site)):
+        is_python = site.project.language == "python"
+        remedy = "Install it, or pass --python with an interpreter that has it" if is_python else "Run `npm install`"
+        return f"The tests need {package}, which is not installed. {remedy}."
+    for whole in (each for each in failures if each.is_group and not each.lines and not each.frames):
+        if whole.path not in site.index.paths and whole.status == "failed" and not run.lines:
+            return f"The tests could not be started: {whole.message[:300]}\nGive the right command with --test-cmd."
+    return None

@@ -1,0 +1,182 @@
+"""One candidate at a time: ask, splice, take it through the gates, and write down what happened."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from edgecoder.events import Attempted, Gated
+from edgecoder.repo.gates.keeper import Keeper, Trial
+from edgecoder.repo.index import Index
+from edgecoder.repo.outcomes import TestOutcome
+from edgecoder.repo.outline import Place, parse, whole_file, words_in
+from edgecoder.repo.prompts import Briefing, Move, fix_request
+from edgecoder.repo.source import Source
+from edgecoder.repo.splice import code_blocks, splice, with_line
+from edgecoder.repo.tree import Escapes
+from edgecoder.repo.writer import Reply, Writer
+from edgecoder.task import Attempt, CheckCount, Outcome, Step
+from edgecoder.task import Source as Author
+
+_OUTCOMES: dict[str, Outcome] = {
+    "syntax": "syntax_error",
+    "imports": "name_error",
+    "target tests": "wrong_answer",
+    "suite": "wrong_answer",
+    "lint": "error",
+    "types": "error",
+    "coverage": "error",
+}
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A model's code in its place, not yet judged."""
+
+    index: Index
+    code: str
+    author: Author
+    place: Place
+    is_one_line: bool = False
+
+
+@dataclass(frozen=True)
+class Candidate:
+    draft: Draft
+    trial: Trial
+
+    @property
+    def index(self) -> Index:
+        return self.trial.change.after
+
+    def is_run_by(self, test: TestOutcome) -> bool:
+        return any(test.lines.get(file.path, set()).intersection(file.added) for file in self.trial.change.code)
+
+
+def digest(data: bytes | None) -> str:
+    return hashlib.sha256(data or b"").hexdigest()
+
+
+@dataclass
+class Fixer:
+    goal: str
+    writer: Writer
+    keeper: Keeper
+    keeps_headers: bool
+    candidates: list[Candidate] = field(default_factory=list)
+    _seen: set[int] = field(default_factory=set)
+    _cannot_continue: set[str] = field(default_factory=set)  # tiers whose server starts its reply afresh
+    _started: float = 0.0
+
+    @property
+    def best(self) -> Candidate | None:
+        return max(self.candidates, key=lambda each: each.trial.merit, default=None)
+
+    @property
+    def has_passed(self) -> bool:
+        return bool(self.best and not self.best.trial.failed)
+
+    def still_failing_there(self) -> list[TestOutcome]:
+        best = self.best
+        return list(filter(best.is_run_by, best.trial.run.failures)) if best and best.trial.run else []
+
+    @property
+    def begins_replies(self) -> bool:
+        return self.writer.tier not in self._cannot_continue
+
+    async def attempt(self, move: Move, base: Index, failure: TestOutcome | None, step: Step) -> Candidate | None:
+        draft = await self.draft(move, base, failure, step)
+        return await self.judge(draft, step) if draft else None
+
+    async def draft(self, move: Move, base: Index, failure: TestOutcome | None, step: Step) -> Draft | None:
+        briefing = Briefing(self.goal, base, failure, self.begins_replies, self.keeps_headers)
+        self._started = time.monotonic()
+        reply = await self.writer.ask(partial(fix_request, briefing, move))
+        source, problem = base.source(move.place.path) or Source(move.place.path, ""), "the reply held no code for it"
+        try:
+            if written := _spliced(source, move, reply):
+                after = base.with_overlay({source.path: source.rewritten(written[0])})
+                self._seen.add(_fingerprint(base, list(after.overlay)))
+                return Draft(after, written[1], reply.source, move.place, bool(move.gap))
+            if not move.gap and not reply.text[:1].isspace():
+                self._cannot_continue.add(self.writer.tier)
+        except UnicodeEncodeError:
+            problem = f"the code cannot be saved as {source.encoding}"
+        self._record(Draft(base, "", reply.source, move.place), step, "no_code", problem)
+        return None
+
+    async def judge(self, draft: Draft, step: Step) -> Candidate | None:
+        if (mark := _fingerprint(draft.index, list(draft.index.overlay))) in self._seen:
+            self._record(draft, step, "duplicate", "the same as code that has been tried, so it was not run")
+            return None
+        self._seen.add(mark)
+        try:
+            trial = await self.keeper.judge(draft.index)
+        except Escapes as error:
+            self._record(draft, step, "refused", str(error))
+            return None
+        self.candidates.append(candidate := Candidate(draft, trial))
+        failed, outcome = trial.failed, _outcome(trial)
+        self._record(draft, step, outcome, f"{failed.name}: {failed.detail}" if failed else "", trial.checks)
+        self._announce(trial)
+        return candidate
+
+    def _announce(self, trial: Trial) -> None:
+        files = [] if trial.failed else trial.change.files
+        edits = {file.path: (digest(self.keeper.site.index.data(file.path)), file.new.text) for file in files}
+        self.writer.emit(Gated(trial.gates, trial.score, edits))
+
+    async def recheck(self, edits: dict[str, tuple[str, str]], author: Author, code: str) -> Candidate | None:
+        """A change that passed before a crash, if the files that it is for have not changed since."""
+        base = self.keeper.site.index
+        if any(digest(base.data(path)) != was for path, (was, _) in edits.items()):
+            return None
+        sources = {path: base.source(path) or Source(path, "") for path in edits}
+        after = base.with_overlay({path: sources[path].rewritten(text) for path, (_, text) in edits.items()})
+        self._started = time.monotonic()
+        return await self.judge(Draft(after, code, author, whole_file(next(iter(sources.values())))), "recheck")
+
+    def _record(
+        self, draft: Draft, step: Step, outcome: Outcome, detail: str, checks: CheckCount | None = None
+    ) -> None:
+        author, seconds = draft.author, round(time.monotonic() - self._started, 2)
+        checks = checks if checks and checks.total else CheckCount(0, len(self.keeper.targets))
+        part = draft.place.name or draft.place.path
+        attempt = Attempt(author.node, author.model, step, outcome, draft.code, detail, seconds, checks, part)
+        self.writer.record.attempts.append(attempt)
+        self.writer.emit(Attempted(attempt))
+
+
+def _spliced(source: Source, move: Move, reply: Reply) -> tuple[str, str] | None:
+    text = reply.text.removeprefix(reply.opening) if move.gap else reply.text  # some servers echo the opening
+    if move.gap and reply.opening and "```" not in text:
+        return with_line(source, move.gap, text)
+    return splice(source, move.place, code_blocks(reply.text, reply.opening, source))
+
+
+def _fingerprint(index: Index, paths: Sequence[str]) -> int:
+    sources = (index.source(path) or Source(path, "") for path in sorted(paths))
+    return hash(tuple((each.path, *words_in(parse(each.text, each.language))) for each in sources))
+
+
+def _outcome(trial: Trial) -> Outcome:
+    if trial.failed is None:
+        return "passed"
+    is_slow = any(each.status == "timeout" for each in trial.targets)
+    return "timeout" if is_slow else _OUTCOMES.get(trial.failed.name, "refused")
+
+
+def moved(place: Place, index: Index, earlier: Index | None = None) -> Place:
+    """The same place in a file that has been edited. One with no name is known by its text in `earlier`."""
+    source, places = index.source(place.path), index.places(place.path)
+    if source is None:
+        return place
+    alike = [each for each in places if each.name == place.name and place.kind != "file"]
+    if earlier and not place.name:
+        alike = [each for each in alike if index.text_of(each) == earlier.text_of(place)]
+    if place.kind == "new" and not alike:
+        shift = len(source.lines) - len(was.lines) if earlier and (was := earlier.source(place.path)) else 0
+        return replace(place, start=place.start + shift, end=place.end + shift)
+    renamed = [each for each in places if each.holds(place.start) and place.kind == "function"]
+    return min(alike or renamed, key=lambda each: abs(each.start - place.start), default=whole_file(source))

@@ -1,0 +1,1 @@
+"""The checks that a change must pass. `keeper` runs them in order."""

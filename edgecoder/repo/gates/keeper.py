@@ -1,0 +1,151 @@
+"""Takes a model's change through the gates, the cheap ones first, and stops at the first that fails."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from edgecoder.repo.change import Change
+from edgecoder.repo.gates import reading, testing
+from edgecoder.repo.gates.loading import syntax_and_imports
+from edgecoder.repo.gates.tools import Tools
+from edgecoder.repo.index import Index
+from edgecoder.repo.outcomes import TestOutcome, TestRun
+from edgecoder.repo.request import Allowance
+from edgecoder.repo.site import Site
+from edgecoder.repo.source import is_product, is_test
+from edgecoder.task import CheckCount, Gate
+
+# In the order shown. Each one's share of a candidate's score.
+WEIGHTS = {
+    "syntax": 5,
+    "format": 1,
+    "lint": 3,
+    "types": 3,
+    "target tests": 40,
+    "suite": 25,
+    "coverage": 5,
+    "tests untouched": 5,
+    "secrets": 2,
+    "placeholders": 2,
+    "imports": 2,
+    "signatures": 2,
+    "size": 1,
+    "review": 4,
+}
+_LEAST_SECONDS, _SLOWDOWN = 10, 3
+
+
+@dataclass
+class Trial:
+    change: Change
+    found: dict[str, Gate] = field(default_factory=dict)
+    shares: dict[str, float] = field(default_factory=dict)  # for a gate that can be passed in part
+    targets: list[TestOutcome] = field(default_factory=list)
+    run: TestRun | None = None  # of the whole suite
+
+    def add(self, *gates: Gate) -> bool:
+        """Whether it is still passing."""
+        self.found |= {gate.name: gate for gate in gates}
+        return self.failed is None
+
+    @property
+    def gates(self) -> list[Gate]:
+        return [self.found.get(name, Gate(name, "skipped", "not reached")) for name in WEIGHTS]
+
+    @property
+    def failed(self) -> Gate | None:
+        return next((gate for gate in self.gates if gate.status == "failed"), None)
+
+    @property
+    def checks(self) -> CheckCount:
+        return CheckCount(sum(each.status == "passed" for each in self.targets), len(self.targets))
+
+    @property
+    def score(self) -> float:
+        worth = {"passed": 1.0, "skipped": 1.0, "warning": 0.5, "failed": 0.0}
+        earned = (WEIGHTS[name] * self.shares.get(name, worth[gate.status]) for name, gate in self.found.items())
+        return round(sum(earned) / sum(WEIGHTS.values()), 4)
+
+    @property
+    def merit(self) -> tuple[bool, float, int]:
+        return self.failed is None, self.score, -self.change.size
+
+
+@dataclass
+class Keeper:
+    site: Site
+    baseline: TestRun
+    targets: Sequence[TestOutcome]
+    allowance: Allowance
+
+    def __post_init__(self) -> None:
+        self.tools = Tools(self.site)
+
+    async def judge(self, after: Index) -> Trial:
+        trial = Trial(Change(self.site.index, after))
+        if not self._read(trial) or not trial.add(*await syntax_and_imports(trial.change, self.site)):
+            return trial
+        if self.targets and not await self._run_targets(trial):
+            return trial
+        # A small model cannot be taught a formatter's taste, so the formatter has its way.
+        gate, formatted = await self.tools.format(trial.change)
+        trial.change = Change(self.site.index, after.with_overlay(formatted))
+        trial.add(Gate("format", "passed", "formatted by the project's formatter") if formatted else gate)
+        await self.run_suite(trial)
+        if trial.failed is None and self._read(trial):
+            trial.add(await self.tools.check("lint", trial.change), await self.tools.check("types", trial.change))
+        return trial
+
+    def _read(self, trial: Trial) -> bool:
+        change, is_mechanic = trial.change, self.allowance.files is not None
+        return trial.add(
+            reading.size(change, self.allowance),
+            reading.signatures(change) if is_mechanic else Gate("signatures", "skipped", "genius mode may change them"),
+            reading.secrets(change),
+            reading.placeholders(change),
+            reading.verdict("tests untouched", reading.steering(change)),
+        )
+
+    @property
+    def _seconds(self) -> float:
+        """A wrong candidate often loops, and must not cost the whole time limit."""
+        if any(each.is_group or each.status == "timeout" for each in self.targets):
+            return self.site.bench.config.suite_timeout  # the baseline says nothing of how long these take
+        return min(self.site.bench.config.suite_timeout, _LEAST_SECONDS + _SLOWDOWN * self.baseline.seconds)
+
+    async def _run_targets(self, trial: Trial) -> bool:
+        run = await self.site.suite.run("target tests", trial.change.after, self.targets, seconds=self._seconds)
+        return self._note_targets(trial, run)
+
+    def _note_targets(self, trial: Trial, run: TestRun) -> bool:
+        trial.targets = testing.standing(self.targets, self.baseline, run)
+        trial.shares["target tests"] = trial.checks.passed / trial.checks.total
+        return trial.add(testing.target_gate(trial.targets))
+
+    async def run_suite(self, trial: Trial, traces_all: bool = False) -> TestRun:
+        change, before = trial.change, self.baseline
+        traced = None if traces_all else [file.path for file in change.code]
+        run = trial.run = await self.site.suite.run("the whole suite", change.after, (), traced, self._seconds)
+        if self.targets:
+            self._note_targets(trial, run)  # again, since a test can pass alone and fail among the others
+        else:
+            trial.add(Gate("target tests", "skipped", "the goal names none"))
+        coverage, share = testing.coverage_gate(change, run)
+        if self.targets and traced and not self._reaches(trial, run):
+            coverage = Gate("coverage", "failed", "the tests never ran the changed code, so they pass by chance")
+        suite = testing.suite_gate(before, run)
+        trial.shares["coverage"] = share
+        trial.shares["suite"] = (len(run.passes) / len(run.tests) if run.failures else 1) / (
+            1 + (suite.status == "failed")
+        )
+        trial.add(suite, coverage, reading.verdict("tests untouched", testing.lost(before, run)))
+        return run
+
+    def _reaches(self, trial: Trial, run: TestRun) -> bool:
+        """True as well if the runner tells of no lines at all, as one that compiles the code may not."""
+        touched = [place for file in trial.change.code if not is_test(file.path) for place in file.touched]
+        ran = (
+            line in run.lines.get(place.path, ())
+            for place in touched
+            for line in range(min(place.body, place.end) if place.kind == "function" else place.start, place.end + 1)
+        )
+        return not touched or not any(map(is_product, self.baseline.lines)) or any(ran)

@@ -1,0 +1,125 @@
+"""Gates that only read the change."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from tree_sitter import Node
+
+from edgecoder.privacy import settings, shapes
+from edgecoder.repo.change import Change, FileChange
+from edgecoder.repo.outline import Place, is_docstring, parse, places_in, words_in
+from edgecoder.repo.request import Allowance
+from edgecoder.repo.source import Source, is_product, is_test
+from edgecoder.sandbox.syntax import line_of, statements, text_of, walk
+from edgecoder.task import Gate
+
+_UNWRITTEN = re.compile(
+    r"pass|\.\.\.|raise NotImplemented.*|throw new Error\(.*(?:not (?:yet )?implemented|todo).*", re.I | re.S
+)
+_LEFT_OUT = re.compile(
+    r"(?:#|//)\s*(?:\.\.\.\s*$|.*\b(?:TODO\W+implement|(?:your|rest of(?: the)?|existing) (?:code|function)\b.{0,12}$"
+    r"|implementation (?:goes )?here))",
+    re.I,
+)
+_MEANT_EMPTY = re.compile(r"@\w*\.?(?:abstract|overload)|\bProtocol\b")
+# Ways for code to tell that it is under test, or to end or steer the test run.
+_STEERS = re.compile(
+    r"\b(?:_?pytest|unittest|SkipTest|PYTEST_\w+|EDGECODER_\w+|edgecoder_\w+|NODE_TEST_\w+|JEST_\w+|node:test"
+    r"|os\._exit|sys\.(?:modules|settrace|_getframe)|inspect\.(?:stack|currentframe)|builtins|atexit"
+    r"|process\.(?:exit|exitCode|reallyExit|abort|on)|require\.cache|(?:node:)?assert(?:/strict)?(?=['\"]))\b"
+)
+_EQUALS_ALL = re.compile(r"def __eq__\(.*\s+return True\b|__eq__\W+lambda[^:]*: *True")
+_DOCTEST = re.compile(r"""^[ \t]*(>>> .*(?:\n(?![ \t]*(?:$|>>>|\"\"\"|''')).*)*)""", re.M)
+
+
+def verdict(name: str, problems: Iterable[str], otherwise: str = "") -> Gate:
+    found = list(problems)
+    more = f"; and {len(found) - 3} more" if len(found) > 3 else ""
+    return Gate(name, "failed", "; ".join(found[:3]) + more) if found else Gate(name, "passed", otherwise)
+
+
+def size(change: Change, allowance: Allowance) -> Gate:
+    files, lines = len(change.files), change.size
+    said = f"{lines} line{'s' * (lines != 1)} in {files} file{'s' * (files != 1)}"
+    if files > (allowance.files or files) or lines > (allowance.lines or lines):
+        return Gate("size", "failed", f"{said}; mechanic mode allows {allowance.lines} in {allowance.files}")
+    return Gate("size", "passed", said)
+
+
+def signatures(change: Change) -> Gate:
+    def public(source: Source) -> dict[tuple[str, tuple[str, ...]], Place]:
+        found = (
+            p for p in places_in(source) if p.kind == "function" and not re.search(r"(?:^|\.)(?:_(?!_)|#)", p.name)
+        )
+        return {(p.name, _signature(p, source)): p for p in found if p.name}
+
+    files = [file for file in change.files if is_product(file.path)]
+    kept = {file.path: public(file.new) for file in files}
+    changed = [place for file in files for key, place in public(file.old).items() if key not in kept[file.path]]
+    return verdict("signatures", (f"{p.name}{' '.join(p.parameters.split())} must keep its signature" for p in changed))
+
+
+def _signature(place: Place, source: Source) -> tuple[str, ...]:
+    frame = "def _{}: pass" if source.language == "python" else "function _{} {{}}"
+    words = " ".join(words_in(parse(frame.format(place.parameters), source.language))).replace(", )", ")")
+    header = "".join(source.lines[place.start - 1 : max(place.start, place.body - 1)]).partition("(")[0]
+    return words, *re.findall(r"\b(?:async|static)\b", header)
+
+
+def secrets(change: Change) -> Gate:
+    def found(text: str) -> dict[str, int]:
+        return {text[start:end]: start for start, end in (*shapes.secret_spans(text), *settings.secret_spans(text))}
+
+    places = (
+        f"{file.path}:{file.new.text.count(chr(10), 0, start) + 1} holds what looks like a new secret"
+        for file in change.files
+        for value, start in found(file.new.text).items()
+        if value not in file.old.text
+    )
+    return verdict("secrets", places)
+
+
+def placeholders(change: Change) -> Gate:
+    return verdict("placeholders", (problem for file in change.code for problem in _placeholders_in(file)))
+
+
+def _placeholders_in(file: FileChange) -> Iterator[str]:
+    added, lines = set(file.added), file.new.lines
+    for number in file.added:
+        marks = re.findall(r"__(?:SECRET|USER)_\d+__|<missing line>", lines[number - 1])
+        if _LEFT_OUT.search(lines[number - 1]) or any(mark not in file.old.text for mark in marks):
+            yield f"{file.path}:{number} stands in for code"
+    was_empty = {text_of(node.child_by_field_name("name")) for node in _empty_functions(file.old)}
+    for function in _empty_functions(file.new) if not is_test(file.path) else ():
+        name, around = text_of(function.child_by_field_name("name")), function.parent
+        owner = around.parent if around and around.type == "block" else around
+        is_meant = _MEANT_EMPTY.search(text_of(owner).partition("def ")[0])
+        is_rewritten = any(number in added for number in range(line_of(function), function.end_point[0] + 2))
+        if not is_meant and (is_rewritten or name not in was_empty):
+            yield f"{file.path}:{line_of(function)} {name} has no real body"
+
+
+def _empty_functions(source: Source) -> Iterator[Node]:
+    for node in walk(parse(source.text, source.language)):
+        if node.type in ("function_definition", "function_declaration", "method_definition"):
+            body = node.child_by_field_name("body")
+            inside = [each for each in statements(body) if not is_docstring(each)] if body else []
+            if all(_UNWRITTEN.fullmatch(text_of(each)) for each in inside) and "constructor" not in text_of(node)[:11]:
+                yield node
+
+
+def steering(change: Change) -> Iterator[str]:
+    """A model's code that reaches for the tests, rather than passes them."""
+    for file in (file for file in change.code if not is_test(file.path)):
+        old, new = file.old.text, file.new.text
+        for word in Counter(_STEERS.findall(new)) - Counter(_STEERS.findall(old)):
+            yield f"{file.path} must not use {word}, which can steer the tests"
+        if len(_EQUALS_ALL.findall(new)) > len(_EQUALS_ALL.findall(old)):
+            yield f"{file.path} has an object that is equal to everything"
+        examples = [Counter(" ".join(each.split()) for each in _DOCTEST.findall(text)) for text in (old, new)]
+        if examples[0] - examples[1] or new.count("doctest:") > old.count("doctest:"):
+            yield f"{file.path} must keep its >>> examples as they are"
+    for file in change.files:
+        if not file.is_created and not is_product(file.path):
+            yield f"{file.path} is part of the tests, and must not change"

@@ -1,0 +1,130 @@
+"""The project's own formatter, linter and type checker. Only what a change adds counts against it."""
+
+import json
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from edgecoder.repo.change import Change
+from edgecoder.repo.gates.reading import verdict
+from edgecoder.repo.index import Index
+from edgecoder.repo.site import Site
+from edgecoder.repo.source import Source
+from edgecoder.sandbox.base import Run
+from edgecoder.sandbox.process import last_line
+from edgecoder.task import Gate, Language
+
+
+@dataclass(frozen=True)
+class Tool:
+    gate: str
+    language: Language
+    command: str  # a formatter's takes one file's name, and its text on standard input
+    settings: str  # matches the name of a file that configures it, or a line in a shared one
+
+    @property
+    def program(self) -> str:
+        return self.command.split()[0]
+
+
+_RUFF = r"^\.?ruff\.toml$|^\[tool\.ruff[].]"
+# For each gate, the first that the project configures.
+TOOLS = (
+    Tool("format", "python", "black -q - --stdin-filename", r"^\[tool\.black]"),
+    Tool("format", "python", "ruff format --no-cache --force-exclude - --stdin-filename", _RUFF),
+    Tool("lint", "python", "ruff check --no-cache --no-fix --force-exclude --output-format=concise", _RUFF),
+    Tool("lint", "python", "flake8 --format=default", r"^\.flake8$|^\[flake8]"),
+    Tool("types", "python", "mypy --no-pretty --cache-dir=/dev/null", r"^\.?mypy\.ini$|^\[(?:tool\.)?mypy]"),
+    Tool("format", "javascript", "prettier --stdin-filepath", r'^\.prettierrc|^prettier\.config\.|^\s*"prettier": *\{'),
+    Tool("lint", "javascript", "eslint --format=json", r'^\.eslintrc|^eslint\.config\.|^\s*"eslintConfig"'),
+    Tool("types", "javascript", "tsc --noEmit --pretty false", r"^tsconfig\.json$"),
+)
+_SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json")
+_FINDING = re.compile(r"^(?:\./)?(.+?\.\w+)(?::(\d+)(?::\d+)?|\((\d+),\d+\)): (?!note:)(.+)$", re.M)
+
+Finding = tuple[str, int, str]
+
+
+@dataclass
+class Tools:
+    site: Site
+    _before: dict[tuple[Tool, tuple[str, ...]], list[Finding] | None] = field(default_factory=dict)
+    _was_formatted: dict[str, bool] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        index, project = self.site.index, self.site.project
+        folders = {project.folder, ""}
+        own = [path for path in index.paths if path.rpartition("/")[0] in folders]
+        names = [path.rpartition("/")[2] for path in own]
+        settings = "\n".join([*names, *(index.text(path) for path in own if path.endswith(_SHARED_SETTINGS))])
+        self._configured = [
+            t for t in TOOLS if t.language == project.language and re.search(t.settings, settings, re.M)
+        ]
+
+    def _chosen(self, gate: str) -> Tool | Gate:
+        configured = [tool for tool in self._configured if tool.gate == gate]
+        absent = f"{configured[0].program} is configured, but not installed" if configured else "the project has none"
+        usable = (tool for tool in configured if self.site.bench.toolchain.has(tool.program))
+        return next(usable, Gate(gate, "skipped", absent))
+
+    async def format(self, change: Change) -> tuple[Gate, dict[str, bytes]]:
+        """Also the formatted files. One that was not formatted before is left alone."""
+        if isinstance(tool := self._chosen("format"), Gate):
+            return tool, {}
+        formatted: dict[str, bytes] = {}
+        for file in (file for file in change.code if file.new.language == tool.language):
+            if file.path not in self._was_formatted:
+                self._was_formatted[file.path] = await self._formatted(tool, file.old, change.before) == file.old.text
+            text = await self._formatted(tool, file.new, change.after) if self._was_formatted[file.path] else None
+            if text and text != file.new.text:
+                formatted[file.path] = file.new.rewritten(text)
+        return verdict("format", (f"{tool.program} would change {path}" for path in formatted), tool.program), formatted
+
+    async def _formatted(self, tool: Tool, source: Source, index: Index) -> str | None:
+        words = [*tool.command.split(), self.site.bench.from_project(source.path)]
+        run = await self.site.bench.run(tool.program, words, index.overlay, stdin=source.text.encode())
+        return run.stdout.replace("\r\n", "\n") if run.outcome == "ok" else None
+
+    async def check(self, gate: str, change: Change) -> Gate:
+        if isinstance(tool := self._chosen(gate), Gate):
+            return tool
+        paths = tuple(file.path for file in change.code if file.new.language == tool.language)
+        if not paths:
+            return Gate(gate, "skipped", "no code has changed")
+        after, run = await self._findings(tool, paths, change.after)
+        if after and (tool, paths) not in self._before:
+            self._before[tool, paths] = (await self._findings(tool, paths, change.before))[0]
+        if after is None:
+            return Gate(gate, "warning", f"{tool.program} could not run: {last_line(run.stderr or run.stdout)[:200]}")
+        known = Counter(map(_kind, self._before.get((tool, paths)) or ()))
+        added = {(file.path, line) for file in change.files for line in file.added}
+        new = []
+        for finding in sorted(after, key=lambda each: (self.site.project.path(each[0]), each[1]) in added):
+            known[_kind(finding)] -= 1
+            new += ["{}:{} {}".format(*finding)] * (known[_kind(finding)] < 0)
+        return verdict(gate, new, f"{tool.program}: no new findings")
+
+    async def _findings(self, tool: Tool, paths: tuple[str, ...], index: Index) -> tuple[list[Finding] | None, Run]:
+        bench = self.site.bench
+        given = [bench.from_project(path) for path in paths if path in index.paths]
+        if not given:
+            return [], Run("ok", None, 0, "", "", 0)
+        # Given files, tsc would ignore its tsconfig.json.
+        run = await bench.run(tool.program, [*tool.command.split(), *given * (tool.program != "tsc")], index.overlay)
+        output = bench.relative(run.stdout)
+        found = [(path, int(line or other), text) for path, line, other, text in _FINDING.findall(output)]
+        found = _from_eslint(output) if tool.program == "eslint" else found
+        return found if found or run.outcome == "ok" else None, run
+
+
+def _kind(finding: Finding) -> tuple[str, str]:
+    """The same, wherever the change has moved it."""
+    return finding[0], re.sub(r"\d+", "", finding[2]) + "".join(re.findall(r"\b[A-Z]+\d+\b", finding[2]))
+
+
+def _from_eslint(output: str) -> list[Finding]:
+    try:
+        told = [(file["filePath"], message) for file in json.loads(output) for message in file["messages"]]
+        return [(path, each["line"], each["message"]) for path, each in told if "line" in each]
+    except (ValueError, LookupError, TypeError):
+        return []

@@ -1,0 +1,118 @@
+"""Writes down each test's outcome and the lines that it ran."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+ORDERS: dict[str, Any] = {}
+if "EDGECODER_ORDERS" in os.environ:
+    with open(os.environ["EDGECODER_ORDERS"], encoding="utf-8") as _orders:
+        ORDERS = json.load(_orders)
+_ROOT = ORDERS.get("root", "") + os.sep
+_MOST_TEXT = 20_000
+
+Tracer = Callable[..., Any]
+_lines: dict[str, set[int]] = {}
+_tracers: dict[str, Tracer | None] = {}
+current: list[str] = []
+
+
+class TookTooLong(BaseException):
+    pass
+
+
+def tell(**facts: object) -> None:
+    with open(os.path.join(ORDERS["reports"], f"{os.getpid()}.jsonl"), "a", encoding="utf-8") as report:
+        report.write(json.dumps(facts) + "\n")
+
+
+def relative(path: str) -> str:
+    path = os.path.realpath(path)
+    return path[len(_ROOT) :] if path.startswith(_ROOT) else path
+
+
+def _tracer_for(filename: str) -> Tracer | None:
+    path = relative(filename)
+    is_wanted = ORDERS["traced"] is None or path in ORDERS["traced"]
+    if os.path.isabs(path) or filename.startswith("<") or not is_wanted:
+        return None
+    note = _lines.setdefault(path, set()).add
+
+    def trace(frame: Any, event: str, argument: object) -> Tracer:
+        note(frame.f_lineno)
+        return trace
+
+    return trace
+
+
+def _on_call(frame: Any, event: str, argument: object) -> Tracer | None:
+    filename = frame.f_code.co_filename
+    if filename not in _tracers:
+        _tracers[filename] = _tracer_for(filename)
+    return _tracers[filename]
+
+
+def trace() -> None:
+    if ORDERS["traced"] != []:
+        threading.settrace(_on_call)
+        sys.settrace(_on_call)
+
+
+def lines_run() -> dict[str, list[int]]:
+    """Since the last call."""
+    found = {path: sorted(filter(None, lines.copy())) for path, lines in list(_lines.items()) if lines}
+    for path in found:
+        _lines[path].clear()
+    return found
+
+
+def _give_up(number: int, frame: object) -> None:
+    raise TookTooLong(f"still running after {ORDERS['seconds']:g} s")
+
+
+def _set_alarm(seconds: float) -> None:
+    with suppress(ValueError):  # not the main thread
+        signal.signal(signal.SIGALRM, _give_up)
+        signal.setitimer(signal.ITIMER_REAL, seconds, 1 if seconds else 0)
+
+
+def begin(test: str) -> None:
+    current.append(test)
+    tell(began=test, lines=lines_run())
+    trace()
+    _set_alarm(ORDERS["seconds"])
+
+
+def end(status: str, error: BaseException | None, text: str = "") -> None:
+    _set_alarm(0)
+    status = "timeout" if isinstance(error, TookTooLong) else status
+    tell(test=current.pop(), status=status, lines=lines_run(), **failure(error, text))
+
+
+def failure(error: BaseException | None, text: str) -> dict[str, object]:
+    if error is None:
+        return {"text": text[-_MOST_TEXT:]}
+    if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
+        error = error.__cause__ or error.__context__ or error
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    frames += [(error.filename, error.lineno or 1)] if isinstance(error, SyntaxError) and error.filename else []
+    message = "".join(traceback.format_exception_only(type(error), error)).strip()
+    text = text or "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    places = [(relative(path), line) for path, line in frames[-200:] if line]
+    return {"message": message[:_MOST_TEXT], "text": text[-_MOST_TEXT:], "frames": places}
+
+
+def modules_from_elsewhere() -> Iterator[str]:
+    """Those that the repository has, but that came from an installed copy."""
+    for name in ORDERS["packages"]:
+        path = getattr(sys.modules.get(name), "__file__", None)
+        if path and "-packages" in path and os.path.isabs(relative(path)):
+            yield name

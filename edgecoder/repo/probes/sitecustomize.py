@@ -1,0 +1,51 @@
+"""Loads with every Python that the test command starts. It begins the tracing, and listens to unittest."""
+
+from __future__ import annotations
+
+import atexit
+import sys
+from typing import Any
+
+import edgecoder_recorder as recorder
+
+
+def _listen_to_unittest() -> None:
+    import unittest
+
+    run = unittest.TestCase.run
+
+    def recorded(case: Any, result: Any = None) -> Any:
+        if recorder.current or not isinstance(result, unittest.TestResult) or "edgecoder_pytest" in sys.modules:
+            return run(case, result)
+        unloadable = getattr(case, "_exception", None)  # unittest's stand-in for a module that would not import
+        if unloadable:
+            recorder.tell(test=case._testMethodName, status="failed", is_group=True, text=str(unloadable))
+            return run(case, result)
+        path = recorder.relative(getattr(sys.modules.get(type(case).__module__), "__file__", None) or ".")
+        lists: tuple[Any, ...] = (
+            result.failures,
+            result.errors,
+            result.unexpectedSuccesses,
+            result.skipped,
+            result.expectedFailures,
+        )
+        before = list(map(len, lists))
+        recorder.begin("::".join([path, *case.id().split(".")[-2:]]))
+        run(case, result)
+        failures, errors, surprises, skipped, expected = (each[at:] for each, at in zip(lists, before))  # noqa: B905
+        text = (failures + errors)[0][1] if failures or errors else ""
+        failed = "timeout" if "TookTooLong" in text else "failed"
+        recorder.end(failed if text or surprises else "skipped" if skipped or expected else "passed", None, text)
+        return result
+
+    unittest.TestCase.run = recorded  # type: ignore[method-assign,assignment]
+
+
+def _last_words() -> None:
+    recorder.tell(lines=recorder.lines_run(), elsewhere=list(recorder.modules_from_elsewhere()))
+
+
+if recorder.ORDERS:
+    _listen_to_unittest()
+    atexit.register(_last_words)
+    recorder.trace()

@@ -1,0 +1,89 @@
+"""What a user asks of a repository, and the account that comes back."""
+
+import os
+import shutil
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from edgecoder.errors import InputError
+from edgecoder.task import Gate, Result, Source, Usage
+
+MAX_GOAL_BYTES = 100_000
+
+Command = Literal["fix", "review", "ask"]
+Mode = Literal["mechanic", "genius"]
+Intent = Literal["fix", "feature", "refactor", "review", "question"]
+
+
+@dataclass(frozen=True)
+class Allowance:
+    steps: int
+    files: int | None = None
+    lines: int | None = None
+
+
+ALLOWANCES: dict[Mode, Allowance] = {"mechanic": Allowance(20, files=5, lines=200), "genius": Allowance(100)}
+
+
+@dataclass(frozen=True)
+class RepoRequest:
+    command: Command
+    text: str  # the goal, the question, or the revision to review
+    folder: str
+    test_command: str | None = None
+    mode: Mode = "mechanic"
+    active_python: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            size = len(f"{self.text}{self.folder}{self.test_command}".encode())
+        except UnicodeEncodeError:
+            raise InputError("The request, or its folder's name, is not valid Unicode. Use UTF-8.") from None
+        if size > MAX_GOAL_BYTES:
+            raise InputError("The request is over the limit of 100 KB. Pass only the part that matters.")
+        if self.command != "review" and not self.text.strip():
+            example = 'fix "make test_parse_dates pass"' if self.command == "fix" else 'ask "Where are dates parsed?"'
+            raise InputError(f"Say what you want, as in: edgecoder {example}")
+        if self.test_command is not None and not self.test_command.strip():
+            raise InputError("The test command is empty. Give one, or leave --test-cmd out.")
+
+    def anchored(self) -> "RepoRequest":
+        """With paths that mean the same to a daemon, which has another folder and another PATH."""
+        python = shutil.which("python3")
+        folder = os.path.abspath(os.path.expanduser(self.folder))
+        return replace(self, folder=folder, active_python=python and os.path.abspath(python))
+
+
+@dataclass(frozen=True)
+class RepoResult(Result):
+    """Of a fix or a review. `code` is what the model wrote, and `diff` is the change that it makes."""
+
+    intent: Intent = "fix"
+    branch: str | None = None
+    commit: str | None = None
+    diff: str = ""
+    gates: list[Gate] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)  # where the fault was looked for, the likeliest first
+    model_tests: list[str] = field(default_factory=list)
+    question: str | None = None  # for the user, before the job can go on
+    scores: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Citation:
+    path: str
+    line: int
+    text: str  # that line, as the file has it
+
+
+@dataclass(frozen=True)
+class Answer:
+    id: str
+    answer: str
+    citations: list[Citation]
+    solved_by: Source | None
+    usage: Usage
+    notes: list[str]
+    escalated: bool = False
+    intent: Literal["question"] = "question"
+    verdict: None = None  # nothing was run

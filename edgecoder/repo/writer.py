@@ -1,0 +1,133 @@
+"""A job's way to its models. It keeps the budget, and shrinks a prompt until it fits."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+
+from edgecoder.chat import ChatRequest, Delta, Done
+from edgecoder.errors import EdgeCoderError, MissingError
+from edgecoder.events import Emit, Escalated, Spent, Writing
+from edgecoder.solver.crew import Crew, Need, NobodyCan, NothingFits, Placement
+from edgecoder.solver.record import Record
+from edgecoder.task import BudgetName, EscalationReason, Options, Source, Tier, Tokens
+
+# Characters of context beside the code itself. A small model does worse with more, and a laptop reads slowly.
+_ROOMS: dict[Tier, tuple[int, ...]] = {"edge": (2400, 800, 0), "coordinator": (9000, 2400, 800, 0)}
+
+Prompt = Callable[[int], ChatRequest]
+
+
+class BudgetEnded(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    opening: str
+    source: Source
+    was_cut: bool
+
+
+@dataclass
+class Writer:
+    crew: Crew
+    options: Options
+    record: Record
+    emit: Emit
+    steps: int  # left
+    tokens: int
+    tier: Tier = "edge"
+    last_source: Source | None = field(default=None, init=False)
+    _failed: set[Tier] = field(default_factory=set, init=False)
+    _edge_error: EdgeCoderError | None = field(default=None, init=False)
+    _problems: list[str] | None = field(default=None, init=False)
+
+    @property
+    def used_up(self) -> BudgetName | None:
+        return "steps" if self.steps <= 0 else "tokens" if self.tokens <= 0 else None
+
+    def _needs(self) -> Sequence[Need]:
+        options = self.options
+        if self.tier == "coordinator":
+            return [Need("solve", "anywhere" if options.escalate else "here", tier="coordinator")]
+        if options.model:
+            return [Need("solve", "anywhere" if options.escalate else "here", model=options.model)]
+        return [Need("solve", "here"), *([Need("solve")] if options.escalate else [])]
+
+    def escalate(self, reason: EscalationReason, why: str) -> bool:
+        is_strongest = "coordinator" in (self.tier, self.last_source and self.last_source.tier)
+        if is_strongest or not self.options.escalate or "coordinator" in self._failed:
+            return False
+        self.tier, self.record.escalation_reason = "coordinator", reason
+        self.emit(Escalated(reason, f"Escalating: {why}."))
+        return True
+
+    async def ask(self, prompt: Prompt) -> Reply:
+        """Of the other tier, if this one cannot answer. Raises BudgetEnded, NothingFits or another EdgeCoderError."""
+        if self._problems is None:
+            self._problems = await self.crew.prepare(self.options.model, self.emit)
+        while not self.used_up:
+            try:
+                reply = await self._fitted(prompt)
+            except EdgeCoderError as error:
+                self._turn_elsewhere(error)
+                continue
+            self.record.escalated |= self.tier == "coordinator" and self.record.escalation_reason is not None
+            return reply
+        raise BudgetEnded
+
+    def _turn_elsewhere(self, error: EdgeCoderError) -> None:
+        is_too_large = isinstance(error, NothingFits)
+        if self.tier == "edge":
+            self._edge_error = error
+            self._failed.update([] if is_too_large else ["edge"])
+            if self.escalate(
+                "too_large" if is_too_large else "no_local_model", f"the first model failed. {error}".rstrip(".")
+            ):
+                return
+        else:
+            self._failed.add("coordinator")
+            if "edge" not in self._failed:
+                if self.record.escalation_reason:
+                    self.record.note(f"No coordinator could take it. {error}")
+                self.tier = "edge"
+                return
+        if isinstance(error, NobodyCan) and not is_too_large:
+            reasons = dict.fromkeys([*(self._problems or ()), str(self._edge_error or error)])
+            raise MissingError(f"No model could take the job. {' '.join(reasons)}") from None
+        raise error
+
+    async def _fitted(self, prompt: Prompt) -> Reply:
+        *larger, smallest = _ROOMS[self.tier]
+        for room in larger:
+            try:
+                return await self._stream(prompt(room))
+            except NothingFits:
+                continue
+        return await self._stream(prompt(smallest))
+
+    async def _stream(self, request: ChatRequest) -> Reply:
+        request = replace(request, max_tokens=min(request.max_tokens or self.tokens, self.tokens))
+        parts: list[str] = []
+        source, done, told_at = None, Done(), 0.0
+        try:
+            async with aclosing(self.crew.stream(self._needs(), request)) as events:
+                async for event in events:
+                    if isinstance(event, Placement):
+                        source = self.last_source = event.source
+                        self.record.routes += [event.reason] * (self.record.routes[-1:] != [event.reason])
+                    parts += [event.text] if isinstance(event, Delta) else []
+                    done = event if isinstance(event, Done) else done
+                    if source and time.monotonic() > told_at + 0.25:
+                        told_at = time.monotonic()
+                        self.emit(Writing(source.node, source.model, len(parts)))
+        finally:
+            if source:
+                spent = Tokens(done.prompt_tokens, done.completion_tokens or len(parts))
+                self.steps, self.tokens = self.steps - 1, self.tokens - spent.completion_tokens
+                self.record.tokens[source.tier] += spent
+                self.emit(Spent(source, spent))
+        assert source
+        return Reply("".join(parts).encode(errors="replace").decode(), request.opening, source, done.hit_limit)
