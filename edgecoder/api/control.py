@@ -11,6 +11,8 @@ from edgecoder import codec
 from edgecoder.api.models import Models
 from edgecoder.api.sign_ins import SignIns
 from edgecoder.errors import InputError
+from edgecoder.evaluate.bench import Bench
+from edgecoder.evaluate.trial import Trial
 from edgecoder.events import Emit, Writing, ignore
 from edgecoder.jobs import views
 from edgecoder.jobs.book import Book
@@ -39,6 +41,7 @@ class Arguments:
     with_invitees: bool = False
     request: RepoRequest | None = None
     answer: str = ""
+    trial: Trial | None = None
 
 
 @dataclass
@@ -47,6 +50,7 @@ class Controls:
     mesh: Mesh
     dispatcher: Dispatcher
     jobs: Jobs
+    bench: Bench
     sign_ins: SignIns = field(default_factory=SignIns)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -66,6 +70,7 @@ class Controls:
             "answer": lambda: self._answer(given, emit, send),
             "cancel": lambda: self._cancel(given.text),
             "retry": lambda: self._retry(given.text, emit),
+            "eval": lambda: self._eval(given.trial, emit),
             "sign-in": self._sign_in,
             "status": self._status,
             "models": self._models,
@@ -149,6 +154,10 @@ class Controls:
 
     async def _shown(self, id: str) -> dict[str, Any]:
         return await self.jobs.runs.ledger.read(lambda book: views.full(book, book.find(id)))
+
+    async def _eval(self, trial: Trial | None, emit: Emit) -> Any:
+        """With no trial, says what there is to try."""
+        return codec.dump(await (self.bench.answer(trial, emit) if trial else self.bench.survey(emit)))
 
     async def _sign_in(self) -> str:
         return self.sign_ins.issue()

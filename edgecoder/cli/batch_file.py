@@ -3,13 +3,16 @@
 import difflib
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from edgecoder.errors import InputError
 from edgecoder.task import Task, read_language
 
 MAX_BATCH_BYTES = 30_000_000
 _KEYS = ("id", "task", "language", "tests")
+_EXAMPLE = 'Write it as {"id": "a", "task": "Write add(a, b)", "tests": ["assert add(2, 3) == 5"]}'
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,10 @@ class Line:
 
 
 def read_batch(text: str) -> tuple[list[Line], list[str]]:
+    return read_lines(text, read_fields)
+
+
+def read_lines(text: str, read: Callable[[int, dict[str, Any]], Line]) -> tuple[list[Line], list[str]]:
     """The good lines, and a message for each bad one."""
     if re.match(r"\s*\[\s*\{", text) and text.rstrip().endswith("]"):
         raise InputError(
@@ -30,7 +37,7 @@ def read_batch(text: str) -> tuple[list[Line], list[str]]:
     for number, source in enumerate(text.split("\n"), 1):
         try:
             if source.strip():
-                line = _read_line(number, source)
+                line = read(number, _fields_of(source))
                 if line.id in lines:
                     raise InputError(f"the id {line.id!r} is on line {lines[line.id].number} too. Give each its own.")
                 lines[line.id] = line
@@ -39,26 +46,33 @@ def read_batch(text: str) -> tuple[list[Line], list[str]]:
     return list(lines.values()), problems
 
 
-def _read_line(number: int, source: str) -> Line:
-    example = 'Write it as {"id": "a", "task": "Write add(a, b)", "tests": ["assert add(2, 3) == 5"]}'
+def _fields_of(source: str) -> dict[str, Any]:
     try:
         written = json.loads(source.strip().removeprefix("\ufeff"))  # files that were joined each bring a BOM
     except (ValueError, RecursionError) as error:
-        raise InputError(f"not JSON ({getattr(error, 'msg', 'too large or too deep')}). {example}") from None
+        raise InputError(f"not JSON ({getattr(error, 'msg', 'too large or too deep')}). {_EXAMPLE}") from None
     if not isinstance(written, dict):
-        raise InputError(f"not a JSON object. {example}")
-    fields = {key.strip().lower(): value for key, value in written.items() if value is not None}
+        raise InputError(f"not a JSON object. {_EXAMPLE}")
+    return {key.strip().lower(): value for key, value in written.items() if value is not None}
+
+
+def texts_in(fields: dict[str, Any], key: str) -> list[str]:
+    texts = [fields[key]] if isinstance(fields.get(key), str) else fields.get(key, [])
+    if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+        raise InputError(f"`{key}` must be text, or a list of texts.")
+    return [text for text in texts if text.strip()]
+
+
+def read_fields(number: int, fields: dict[str, Any]) -> Line:
     for key in fields.keys() - set(_KEYS):
         # Other keys are the user's own business, but a misspelt `tests` would drop the checks unseen.
         if (near := difflib.get_close_matches(key[:40], _KEYS, n=1)) and near[0] not in fields:
             raise InputError(f"unknown key {key!r}. Did you mean {near[0]!r}?")
-    id, text, tests = fields.get("id", number), fields.get("task"), fields.get("tests", [])
-    tests = [tests] if isinstance(tests, str) else tests
+    id, text = fields.get("id", number), fields.get("task")
     if not isinstance(text, str):
-        raise InputError(f"`task` must be text. {example}")
-    if not isinstance(tests, list) or not all(isinstance(test, str) for test in tests):
-        raise InputError("`tests` must be text, or a list of texts.")
+        raise InputError(f"`task` must be text. {_EXAMPLE}")
+    tests = texts_in(fields, "tests")
     if not isinstance(id, str | int):
         raise InputError("`id` must be text or a whole number.")
     language = read_language(str(fields.get("language") or "python"))
-    return Line(number, id, Task(text, language, [test for test in tests if test.strip()]))
+    return Line(number, id, Task(text, language, tests))

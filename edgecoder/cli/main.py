@@ -13,6 +13,7 @@ from edgecoder.cli import (
     batch,
     dashboard,
     diagnose,
+    evaluate,
     jobs,
     mesh,
     models,
@@ -40,6 +41,7 @@ for command in (
     diagnose.redact,
 ):
     app.command()(command)
+app.command("eval")(evaluate.evaluate)
 for name, commands in {"node": node, "mesh": mesh, "jobs": jobs, "models": models, "sandbox": sandbox}.items():
     app.add_typer(commands.app, name=name)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from edgecoder.api.control import Controls
 from edgecoder.config import Config, config_path
 from edgecoder.engines.catalog import Catalog
+from edgecoder.evaluate.bench import Bench
 from edgecoder.events import Emit
 from edgecoder.jobs.book import Book
 from edgecoder.jobs.clerk import Clerk
@@ -49,4 +50,4 @@ async def open_node(config: Config, config_file: Path, home: Path, emit: Emit, s
         tending = asyncio.create_task(jobs.tend())
         parts.push_async_callback(asyncio.wait, [tending])
         parts.callback(tending.cancel)
-        yield Controls(station, mesh, dispatcher, jobs)
+        yield Controls(station, mesh, dispatcher, jobs, Bench(config, sandboxes, dispatcher, home))

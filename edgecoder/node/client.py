@@ -3,7 +3,8 @@
 import asyncio
 import io
 import json
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,7 +21,7 @@ from edgecoder.node import locator
 NO_DAEMON = "The daemon is not running. Start it with `edgecoder node start`."
 _LONGEST_LINE = 1 << 27
 # Work may rightly take long. Anything else that takes this long means a daemon that has hung.
-_LONG_CALLS = ("solve", "batch", "repository")
+_LONG_CALLS = ("solve", "batch", "repository", "eval")
 _SHORT_CALL_SECONDS = 60
 
 OnItem = Callable[[dict[str, Any]], None]
@@ -34,13 +35,22 @@ async def call(
     on_item: OnItem | None = None,
     needs_daemon: bool = False,
 ) -> Any:
+    async with connected(name, config_file, emit, on_item, needs_daemon) as make_call:
+        return await make_call(arguments or {})
+
+
+@asynccontextmanager
+async def connected(
+    name: str, config_file: Path | None, emit: Emit, on_item: OnItem | None = None, needs_daemon: bool = False
+) -> AsyncIterator[Callable[[dict[str, Any]], Awaitable[Any]]]:
+    """For making one call many times, without loading a model for each."""
+
     def receive(message: dict[str, Any]) -> None:
         if "event" in message:
             emit(codec.load(_Told, message).event)
         elif on_item:
             on_item(message["item"])
 
-    plain = codec.dump(arguments or {})
     daemon = await asyncio.to_thread(locator.find_daemon, home())
     # Work must be done under the settings that were asked for.
     if daemon and config_file and name in _LONG_CALLS and not _is_same_file(config_file, daemon.config):
@@ -50,14 +60,15 @@ async def call(
             )
         daemon = None
     if daemon:
-        return await _call_daemon(daemon, name, plain, receive)
+        yield lambda arguments: _call_daemon(daemon, name, codec.dump(arguments), receive)
+        return
     config = load_config(config_file)
     if needs_daemon:
         raise MissingError(NO_DAEMON)
     from edgecoder.node.build import open_node  # slow to import, and the daemon's callers need none of it
 
     async with open_node(config, config_path(config_file), home(), ignore, serves=False) as controls:
-        return await controls.call(name, plain, receive)
+        yield lambda arguments: controls.call(name, codec.dump(arguments), receive)
 
 
 @dataclass(frozen=True)

@@ -105,6 +105,10 @@ class Judge:
         if objection or self.cannot_run:
             reason = self.cannot_run or self._lacking(str(objection and objection.missing), "answer needs")
             return Judgement("unchecked", reason, none_passed)
+        return await self.run_checks(code)
+
+    async def run_checks(self, code: str) -> Judgement:
+        """In the sandbox, but without the gate. Raises BadSyntax for JavaScript that cannot be parsed."""
         return self._conclude(await self._run(code))
 
     def _is_wanted(self, module: str) -> bool:

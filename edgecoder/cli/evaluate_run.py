@@ -1,0 +1,106 @@
+"""One run of `edgecoder eval`: its progress, and its report however it ends."""
+
+import asyncio
+import json
+import re
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from edgecoder import codec
+from edgecoder.cli.common import counted, one_line, report, tell
+from edgecoder.cli.display import Display
+from edgecoder.cli.evaluate_table import by_reason, summary_text
+from edgecoder.cli.task_set_file import read_task_set
+from edgecoder.config import home
+from edgecoder.errors import MissingError
+from edgecoder.evaluate.chart import chart
+from edgecoder.evaluate.course import Course
+from edgecoder.evaluate.problems import Problem, built_in, only
+from edgecoder.evaluate.results import Scored, kept_apart, open_results
+from edgecoder.evaluate.summary import Summary
+from edgecoder.evaluate.trial import Answer, Survey, Trial
+from edgecoder.evaluate.ways import Way, why_skipped
+from edgecoder.files import write_private
+from edgecoder.node import client
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    file: Path | None
+    ways: list[Way]
+    parity: str | None
+    limit: int | None
+    needs_checks: bool
+    replays: bool
+    out: Path | None
+    config: Path | None
+
+    def run(self, as_json: bool) -> None:
+        problems = only(read_task_set(self.file) if self.file else built_in(), self.parity)
+        with Display() as display:
+            asyncio.run(self._run(problems, display, as_json))
+
+    @property
+    def _name(self) -> str:
+        return (
+            re.sub(r"\W+", "-", self.file.name.partition(".")[0])[:40].strip("-") or "tasks"
+            if self.file
+            else "built-in"
+        )
+
+    async def _run(self, problems: list[Problem], display: Display, as_json: bool) -> None:
+        async with client.connected("eval", self.config, display) as call:
+
+            async def ask(trial: Trial) -> Answer:
+                return codec.load(Answer, await call({"trial": trial}))
+
+            survey = codec.load(Survey, await call({}))
+            setup = replace(survey.setup, replays=self.replays)
+            skipped = {way: reason for way in self.ways if (reason := why_skipped(way, setup.models))}
+            ways = [way for way in self.ways if way not in skipped]
+            remarks = [*map(one_line, survey.remarks), *by_reason(skipped, "Skipping")]
+            if not ways:
+                raise MissingError("\n".join(["There is no way left to try.", *remarks]))
+            for remark in remarks:
+                display.line(remark, "yellow")
+            with open_results((self.out or home() / "eval").absolute(), self._name, setup) as results:
+                title = self._name + (f" ({self.parity})" if self.parity else "")
+                course = Course(title, setup, ways, skipped, results, display)
+                display.line("Checking that the tasks can be scored here.")
+                await course.choose(problems, self.limit, self.needs_checks)
+                _introduce(course, kept_apart(results, self._name, setup), display)
+                try:
+                    await course.run(ask, partial(_show, display, len(course.markers)))
+                finally:
+                    display.pause()
+                    _report(course.summary(), results.folder, as_json)
+
+
+def _introduce(course: Course, apart: str | None, display: Display) -> None:
+    tasks, ways = len(course.markers), len(course.ways)
+    kept = tasks * ways - course.unanswered
+    if apart and not kept:
+        display.line(apart, "yellow")
+    resuming = f" Resuming: {kept} of {tasks * ways} answers are there already." if kept else ""
+    display.line(f"{counted(tasks, 'task')} in {counted(ways, 'way')}.{resuming} Ctrl-C stops, and keeps what is done.")
+
+
+def _show(display: Display, tasks: int, place: int, scored: Scored) -> None:
+    answer = scored.answer
+    claim = [] if answer.claim == "none" else [answer.claim.replace("exited_0", "exit status 0")]
+    replayed = [f"{answer.replayed} of {answer.generations} replayed"] * bool(answer.replayed)
+    facts = ", ".join([*claim, f"{answer.seconds:.1f} s", *replayed])
+    text = f"[{place}/{tasks}] {scored.task_id}, {scored.way}: {'right' if scored.is_right else 'wrong'} ({facts})"
+    display.line(one_line(text), "green" if scored.is_right else "")
+
+
+def _report(summary: Summary, folder: Path, as_json: bool) -> None:
+    plain = codec.dump(summary)
+    report(as_json, plain, summary_text(summary))
+    if summary.ways:
+        write_private(folder / "summary.json", json.dumps(plain, indent=1) + "\n")
+        write_private(folder / "chart.svg", chart(summary))
+        tell(f"The chart is {folder / 'chart.svg'}, and each answer is in results.jsonl beside it.")
+    if summary.tasks_scored < summary.tasks_chosen:
+        tell("The run is not finished. The same command resumes it.")

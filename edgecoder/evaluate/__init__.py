@@ -1,0 +1,1 @@
+"""Scoring a task set. A node answers (`bench`); the command alone holds the hidden tests (`scoring`)."""

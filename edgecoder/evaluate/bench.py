@@ -1,0 +1,117 @@
+"""A node's part in an evaluation: it names its models, and answers one task in one way."""
+
+import asyncio
+import hashlib
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+from edgecoder.config import Config
+from edgecoder.errors import InputError
+from edgecoder.evaluate.crew import TrialCrew
+from edgecoder.evaluate.generations import Generations
+from edgecoder.evaluate.plain import Plain
+from edgecoder.evaluate.replay import Replay
+from edgecoder.evaluate.trial import Answer, Claim, Model, Setup, Survey, Trial
+from edgecoder.evaluate.ways import TIERS
+from edgecoder.events import Emit, Event, Spent, Writing
+from edgecoder.mesh.dispatch import Dispatcher
+from edgecoder.mesh.messages import source_of
+from edgecoder.mesh.station import public_name
+from edgecoder.sandbox.choose import Sandboxes
+from edgecoder.solver.brief import read_brief
+from edgecoder.solver.crew import Need
+from edgecoder.solver.pipeline import Order, Solver
+from edgecoder.task import Attempt, Options, Source, Tier, Tokens, Usage
+
+# The code that an answer or its score depends on.
+_SOURCES = ("solver/**/*.py", "solver/**/*.js", "sandbox/gate/*.py", "evaluate/*.py")
+
+
+def _solver_digest() -> str:
+    package = Path(__file__).parent.parent
+    paths = sorted(path for pattern in _SOURCES for path in package.glob(pattern))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
+
+
+class Bench:
+    def __init__(self, config: Config, sandboxes: Sandboxes, dispatcher: Dispatcher, home: Path) -> None:
+        self._config = config
+        self._sandboxes = sandboxes
+        self._dispatcher = dispatcher
+        self._kept = Generations(home / "generations")
+        self._solver = _solver_digest()  # now, since the files may change under a running daemon
+
+    async def survey(self, emit: Emit) -> Survey:
+        """For each tier, this node's preferred model, or else a peer's."""
+        remarks = list(await self._dispatcher.prepare(None, emit))
+        await self._dispatcher.placer.look_again()
+        nodes = sorted(self._dispatcher.placer.snapshot(Need("solve")), key=lambda node: (not node.is_local, node.name))
+        remarks += [f"{node.name}: {node.unavailable}" for node in nodes if node.unavailable and not node.is_local]
+        offered = [
+            Model(source_of(node.name, offer), node.is_local, offer.context)
+            for node in nodes
+            for offer in node.models
+            if offer.takes_tasks and not node.unavailable
+        ]
+        first = {model.source.tier: model for model in reversed(offered)}
+        models = {tier: first[tier] for tier in get_args(Tier) if tier in first}
+        return Survey(self._setup(models, replays=True), remarks)
+
+    async def answer(self, trial: Trial, onlooker: Emit) -> Answer:
+        """Raises EdgeCoderError if a model failed, as against answering wrongly."""
+        setup = trial.setup
+        if setup != self._setup(setup.models, setup.replays):
+            raise InputError("The daemon was restarted with other settings or code. Run the command again.")
+        spent: list[Spent] = []
+
+        def emit(event: Event) -> None:
+            if isinstance(event, Spent):
+                spent.append(event)
+            elif isinstance(event, Writing):
+                onlooker(event)
+
+        await self._sandboxes.choose(trial.task.language, None, onlooker)  # its probe would slow the first way alone
+        replay = Replay(self._kept, self._identify, setup.replays)
+        crew = TrialCrew(self._dispatcher, {tier: setup.models[tier] for tier in TIERS[trial.way]}, replay)
+        code, claim, attempts = await self._work(trial, crew, emit)
+
+        def tokens(tier: Tier) -> Tokens:
+            return sum((each.tokens for each in spent if each.source.tier == tier), Tokens())
+
+        return Answer(
+            code,
+            claim,
+            Usage(tokens("edge"), tokens("coordinator")),
+            used_coordinator=any(each.source.tier == "coordinator" for each in spent),
+            used_peer=any(each.source.node != self._config.node.name for each in spent),
+            seconds=round(replay.seconds, 4),
+            replayed_seconds=round(replay.replayed_seconds, 4),
+            generations=len(spent),
+            replayed=replay.replayed,
+            cut_off=replay.cut_off,
+            attempts=attempts,
+        )
+
+    async def _work(self, trial: Trial, crew: TrialCrew, emit: Emit) -> tuple[str, Claim, list[Attempt]]:
+        if trial.way in ("edge-loop", "coordinator-loop", "mesh"):
+            await crew.prime_peers()
+            order = Order("eval", trial.task, Options(escalate=trial.way == "mesh"))
+            result = await Solver(self._config, self._sandboxes, crew).solve(order, emit)
+            return result.code, result.verdict.value, result.attempts
+        (model,) = crew.models.values()
+        brief = await asyncio.to_thread(read_brief, trial.task)
+        plain = Plain(self._config, self._sandboxes, brief, model.source, partial(crew.generate, model), emit)
+        if trial.way != "plan-repair":
+            return await plain.ask_once(), "none", []
+        code, has_run = await plain.plan_and_repair()
+        return code, "exited_0" if has_run else "failed", plain.attempts
+
+    def _setup(self, models: dict[Tier, Model], replays: bool) -> Setup:
+        settings = self._config.model_dump(mode="json", include={"solve", "sandbox", "jobs"})
+        return Setup(models, settings, self._solver, replays)
+
+    def _identify(self, source: Source) -> object:
+        """Seconds belong to a machine and an engine as much as to a model, and two files may share a name."""
+        listed = [model for model in self._config.models or () if public_name(model.name) == source.model]
+        return [source.node, source.model, [(model.name, model.engine, model.context) for model in listed]]

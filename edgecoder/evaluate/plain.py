@@ -1,0 +1,83 @@
+"""The ways that know nothing of checks. They get the loop's prompt and extraction, and no gate."""
+
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+
+from edgecoder.chat import ChatRequest, Delta, Done
+from edgecoder.config import Config
+from edgecoder.events import Emit, Spent, Writing
+from edgecoder.sandbox.choose import Sandboxes
+from edgecoder.sandbox.script import run_script
+from edgecoder.solver import prompts
+from edgecoder.solver.brief import Brief
+from edgecoder.solver.crew import Generate, NothingFits
+from edgecoder.solver.extract import extract
+from edgecoder.solver.mend import mend
+from edgecoder.solver.policy import Move
+from edgecoder.task import Attempt, Outcome, Source, Tokens
+
+# A whole reply holds prose too, so a low max_tokens that suits the loop must not apply to it.
+_LEAST_ROOM = 1024
+_FIRST = Move("generate", 0.0, begin_reply=False)
+_REPAIR = Move("repair", 0.2, begin_reply=False)
+
+
+@dataclass(frozen=True)
+class Plain:
+    config: Config
+    sandboxes: Sandboxes
+    brief: Brief
+    source: Source
+    generate: Generate
+    emit: Emit
+    attempts: list[Attempt] = field(default_factory=list)
+
+    async def ask_once(self) -> str:
+        return await self._write(_FIRST, None, None)
+
+    async def plan_and_repair(self) -> tuple[str, bool]:
+        """The last code that was written, and whether running it by itself gave exit status 0."""
+        plan = (await self._ask(replace(prompts.plan_request(self.brief), max_tokens=self._room))).strip()
+        kept, failed = "", None
+        for _ in range(self.config.solve.attempts):
+            move = _REPAIR if self.attempts else _FIRST
+            code = await self._write(move, plan, failed)
+            outcome, detail = await self._run(code)
+            failed = Attempt(self.source.node, self.source.model, move.step, outcome, code, detail)
+            self.attempts.append(failed)
+            kept = code or kept
+            if outcome == "passed":
+                return code, True
+        return kept, False
+
+    @property
+    def _room(self) -> int:
+        return max(_LEAST_ROOM, self.config.solve.max_tokens)
+
+    async def _run(self, code: str) -> tuple[Outcome, str]:
+        if not code:
+            return "no_code", "the reply held no code"
+        run = await run_script(self.sandboxes, code, self.brief.task.language, "off", None, self.emit)
+        if run.outcome == "ok":
+            return "passed", ""
+        return run.outcome, run.stderr[-1000:].strip() or run.outcome
+
+    async def _write(self, move: Move, plan: str | None, failed: Attempt | None) -> str:
+        reply = await self._ask(prompts.code_request(self.brief, move, "standard", self._room, plan, failed, ""))
+        code = extract(reply, "", self.brief)
+        return code and mend(code, self.brief)
+
+    async def _ask(self, request: ChatRequest) -> str:
+        parts: list[str] = []
+        try:
+            async with aclosing(self.generate(request)) as events:
+                async for event in events:
+                    if isinstance(event, Delta):
+                        if len(parts) % 8 == 0:
+                            self.emit(Writing(self.source.node, self.source.model, len(parts)))
+                        parts.append(event.text)
+                    elif isinstance(event, Done):
+                        self.emit(Spent(self.source, Tokens(event.prompt_tokens, event.completion_tokens)))
+        except NothingFits:
+            return ""
+        return "".join(parts).encode(errors="replace").decode()

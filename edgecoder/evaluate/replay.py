@@ -1,0 +1,93 @@
+"""One trial's generations and its clock.
+
+A trial's time is what it would have been had nothing been kept, and had no other way run before it. So a
+replayed generation counts the seconds that it first took, and an engine's prefix cache is set up off the clock.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, contextmanager
+from dataclasses import replace
+
+from edgecoder.chat import ChatRequest, Delta, Done, Message, Output, Request
+from edgecoder.evaluate.generations import Generation, Generations, request_key
+from edgecoder.solver.crew import Generate
+from edgecoder.task import Source
+
+_UNRELATED = ChatRequest((Message("user", "Hi"),), temperature=0.0)
+# llama.cpp's server also keeps the prompts that were displaced. Ollama ignores this option.
+_FROM_COLD = {"cache_prompt": False}
+
+
+class Replay:
+    def __init__(self, kept: Generations, identify: Callable[[Source], object], replays: bool) -> None:
+        self.replayed = 0
+        self.replayed_seconds = 0.0
+        self.cut_off = 0
+        self._kept = kept
+        self._identify = identify
+        self._replays = replays
+        self._repeats: Counter[str] = Counter()
+        self._last_asked: dict[Source, ChatRequest] = {}
+        self._in_step: set[Source] = set()  # engines whose last prompt was this trial's last
+        self._started = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started + self.replayed_seconds
+
+    async def prime(self, source: Source, live: Generate) -> None:
+        """Load the model, and leave in its cache what this trial would have left, in place of another way's prompt."""
+        with self._off_the_clock():
+            async with aclosing(live(replace(self._last_asked.get(source, _UNRELATED), max_tokens=1))) as events:
+                async for _ in events:
+                    pass
+        self._in_step.add(source)
+
+    async def generate(
+        self, source: Source, is_local: bool, live: Generate, request: Request
+    ) -> AsyncGenerator[Output]:
+        assert isinstance(request, ChatRequest)
+        # A peer's own loop cannot be told to start cold, so no way asks that of a peer.
+        if is_local and source not in self._last_asked:
+            request = replace(request, sampling=request.sampling | _FROM_COLD)
+        key = request_key(self._identify(source), request)
+        repeat = self._repeats[key]
+        self._repeats[key] += 1
+        with self._off_the_clock():
+            generation = await asyncio.to_thread(self._kept.find, key, repeat) if self._replays else None
+        if generation:
+            self.replayed += 1
+            self.replayed_seconds += generation.seconds
+            self._in_step.discard(source)
+            self._last_asked[source] = request
+            yield Delta(generation.text)
+        else:
+            if source not in self._in_step:
+                await self.prime(source, live)
+            self._last_asked[source] = request
+            started, parts, done = time.monotonic(), [], Done()
+            async with aclosing(live(request)) as events:
+                async for event in events:
+                    if isinstance(event, Done):
+                        done = event
+                    elif isinstance(event, Delta):
+                        parts += [event.text] * bool(event.text)
+                        yield event
+            done = replace(done, completion_tokens=done.completion_tokens or len(parts))
+            text = "".join(parts).encode(errors="replace").decode()
+            generation = Generation(text, done, time.monotonic() - started)
+            with self._off_the_clock():
+                await asyncio.to_thread(self._kept.keep, key, repeat, generation)
+        self.cut_off += generation.done.hit_limit
+        yield generation.done
+
+    @contextmanager
+    def _off_the_clock(self) -> Iterator[None]:
+        paused = time.monotonic()
+        try:
+            yield
+        finally:
+            self._started += time.monotonic() - paused
