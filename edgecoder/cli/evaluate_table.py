@@ -9,20 +9,8 @@ from edgecoder.evaluate.figures import Comparison, WayFigures
 from edgecoder.evaluate.summary import Summary
 
 _HEADINGS = [
-    ["", "Right by", "95%", "Wrong of", "Done on", "Done", "Tokens a task:", "", "Seconds:", "", "Time"],
-    [
-        "Way",
-        "hidden tests",
-        "interval",
-        "verified",
-        "the edge",
-        "locally",
-        "edge",
-        "coord.",
-        "mean",
-        "median",
-        "replayed",
-    ],
+    ["", "Right by", "95%", "Wrong of", "Done on", "Done", "Edge", "Coord.", "Mean", "Median", "Time"],
+    ["Way", "hidden tests", "interval", "verified", "the edge", "locally", "tokens", "tokens", "s", "s", "replayed"],
 ]
 _MOST_NAMES = 8
 
@@ -79,7 +67,7 @@ def _compared(mesh: Comparison) -> list[list[str]]:
 
 
 def _notes(summary: Summary) -> list[str]:
-    notes = []
+    notes = ["Tokens are those generated, and like seconds are for one task."] if summary.ways else []
     if (plan := summary.ways.get("plan-repair")) and plan.exited_0:
         notes.append(
             f"Wrong among plan-repair's answers with exit status 0: {plan.wrong_among_exited_0}/{plan.exited_0}."

@@ -27,9 +27,10 @@ def read_task_set(path: Path) -> list[Problem]:
             raise InputError('there is nothing to score with. Add "hidden_tests": ["assert add(1, 1) == 2"].')
         if not isinstance(solution, str | None):
             raise InputError("`solution` must be text.")
+        id = str(line.id).strip()
         hidden_tests = tuple(Task(line.task.text, line.task.language, hidden).tests)
-        problems.append(Problem(str(line.id), line.task, hidden_tests, solution if solution else None))
-        return Line(number, str(line.id), line.task)
+        problems.append(Problem(id, line.task, hidden_tests, solution if solution else None))
+        return Line(number, id, line.task)
 
     _, bad = read_lines(_text_of(path), read)
     if bad:

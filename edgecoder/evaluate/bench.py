@@ -12,9 +12,10 @@ from edgecoder.evaluate.crew import TrialCrew
 from edgecoder.evaluate.generations import Generations
 from edgecoder.evaluate.plain import Plain
 from edgecoder.evaluate.replay import Replay
+from edgecoder.evaluate.tab import Tab
 from edgecoder.evaluate.trial import Answer, Claim, Model, Setup, Survey, Trial
 from edgecoder.evaluate.ways import TIERS
-from edgecoder.events import Emit, Event, Spent, Writing
+from edgecoder.events import Emit
 from edgecoder.mesh.dispatch import Dispatcher
 from edgecoder.mesh.messages import source_of
 from edgecoder.mesh.station import public_name
@@ -22,7 +23,7 @@ from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.solver.brief import read_brief
 from edgecoder.solver.crew import Need
 from edgecoder.solver.pipeline import Order, Solver
-from edgecoder.task import Attempt, Options, Source, Tier, Tokens, Usage
+from edgecoder.task import Attempt, Options, Source, Tier
 
 # The code that an answer or its score depends on.
 _SOURCES = ("solver/**/*.py", "solver/**/*.js", "sandbox/gate/*.py", "evaluate/*.py")
@@ -63,31 +64,20 @@ class Bench:
         setup = trial.setup
         if setup != self._setup(setup.models, setup.replays):
             raise InputError("The daemon was restarted with other settings or code. Run the command again.")
-        spent: list[Spent] = []
-
-        def emit(event: Event) -> None:
-            if isinstance(event, Spent):
-                spent.append(event)
-            elif isinstance(event, Writing):
-                onlooker(event)
-
+        tab = Tab(setup.models.get("coordinator"), onlooker)
         await self._sandboxes.choose(trial.task.language, None, onlooker)  # its probe would slow the first way alone
         replay = Replay(self._kept, self._identify, setup.replays)
         crew = TrialCrew(self._dispatcher, {tier: setup.models[tier] for tier in TIERS[trial.way]}, replay)
-        code, claim, attempts = await self._work(trial, crew, emit)
-
-        def tokens(tier: Tier) -> Tokens:
-            return sum((each.tokens for each in spent if each.source.tier == tier), Tokens())
-
+        code, claim, attempts = await self._work(trial, crew, tab.hear)
         return Answer(
             code,
             claim,
-            Usage(tokens("edge"), tokens("coordinator")),
-            used_coordinator=any(each.source.tier == "coordinator" for each in spent),
-            used_peer=any(each.source.node != self._config.node.name for each in spent),
+            tab.usage,
+            used_coordinator=tab.has_escalated or any(each.source.tier == "coordinator" for each in tab.spent),
+            used_peer=any(each.source.node != self._config.node.name for each in tab.spent),
             seconds=round(replay.seconds, 4),
             replayed_seconds=round(replay.replayed_seconds, 4),
-            generations=len(spent),
+            generations=len(tab.spent),
             replayed=replay.replayed,
             cut_off=replay.cut_off,
             attempts=attempts,

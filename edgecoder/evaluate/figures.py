@@ -28,8 +28,8 @@ class WayFigures:
     wrong_among_verified: int
     exited_0: int
     wrong_among_exited_0: int
-    on_edge: int  # with no generation by a coordinator
-    local: int  # with none by a peer
+    on_edge: int  # with no call on a coordinator
+    local: int  # with no generation by a peer
     tokens: Usage
     mean_seconds: float
     median_seconds: float
