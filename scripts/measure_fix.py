@@ -186,8 +186,9 @@ async def main() -> None:
     kept = folder / "found" / asked.model.replace("/", "_")
     kept.mkdir(parents=True, exist_ok=True)
     found: dict[str, dict[str, Any]] = {way: {} for way in asked.ways}
-    for case in cases:
-        for way, entries in found.items():
+    for way, entries in found.items():
+        # Plain prompts for one file begin alike, and an engine reads that part once.
+        for case in sorted(cases, key=lambda each: (each.bug.path, each.bug.line)) if way == "plain" else cases:
             file = kept / f"{way}-{case.name.replace('/', '-')}.json"
             if not file.exists():
                 started = time.monotonic()

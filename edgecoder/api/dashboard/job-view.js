@@ -7,13 +7,14 @@ import { fillComposer } from "./composer.js";
 import { byId, html, update } from "./dom.js";
 import { dotted } from "./format.js";
 import { hasEnded, originOf, stateOf, titleOf } from "./labels.js";
+import { questionForm } from "./repository.js";
 import { resultOf } from "./result.js";
 import { linkTo } from "./route.js";
 import { follow } from "./stream.js";
 import { Timeline } from "./timeline.js";
 import { act, announce, badge, download, named, timeOf, withCommands } from "./widgets.js";
 
-const CHANGES_STATUS = new Set(["started", "requeued", "cancel_requested", "revived", "finished"]);
+const CHANGES_STATUS = new Set(["started", "requeued", "cancel_requested", "revived", "asked", "answered", "finished"]);
 
 export class JobView {
   #closing = new AbortController();
@@ -78,6 +79,8 @@ export class JobView {
     this.#draw();
     if (job.status !== previous?.status || (hasEnded(job) && job.updated !== previous.updated)) {
       this.#result.replaceChildren(...resultOf(job));
+      const send = (answer) => this.#command("/answer", { answer });
+      if (job.question) this.#result.append(questionForm(job.question, this.#problem, send));
       if (previous) announce(`${stateOf(job).text}: ${titleOf(job)}`);
     }
     if (job.tasks) this.#showTasks(job);
@@ -138,8 +141,8 @@ export class JobView {
     return html("button", { type: "button", "data-key": label, click }, label);
   }
 
-  async #command(tail) {
-    await post(jobPath(this.id, tail));
+  async #command(tail, body) {
+    await post(jobPath(this.id, tail), body);
     await this.#refresh();
   }
 

@@ -25,7 +25,7 @@ export const needsAttention = ({ status }) => ["dead", "waiting_human"].includes
 export const titleOf = (job) => job.summary || `Untitled ${job.kind}`;
 
 export function stateOf({ kind, status, verdict }) {
-  const isJudged = kind === "solve" && ["succeeded", "failed"].includes(status);
+  const isJudged = ["solve", "fix", "review"].includes(kind) && ["succeeded", "failed"].includes(status);
   return (isJudged && VERDICTS[verdict]) || STATUSES[status] || { text: spaced(status) };
 }
 

@@ -3,6 +3,7 @@
 import { html } from "./dom.js";
 import { counted, number } from "./format.js";
 import { stateOf } from "./labels.js";
+import { answerParts, changeParts, meaningOfChange } from "./repository.js";
 import { textBlock } from "./text-block.js";
 import { disclosure, named, withCommands } from "./widgets.js";
 
@@ -20,27 +21,32 @@ function meaningOf({ verdict, checks, code }) {
   }[verdict];
 }
 
-function creditsOf({ solved_by: source, usage }) {
+function creditsOf({ solved_by: source, usage, intent }) {
   const written = Object.entries(usage)
     .filter(([, tokens]) => tokens.completion_tokens)
     .map(([tier, tokens]) => `${number(tokens.completion_tokens)} ${tier}`);
   return [
-    source && html("p", {}, "Written by ", named(source.model), " on ", named(source.node)),
+    source && html("p", {}, intent === "review" ? "Judged by " : "Written by ", named(source.model), " on ", named(source.node)),
     written.length > 0 && html("p", {}, `Tokens written: ${written.join(", ")}`),
   ];
 }
 
 function resultParts(result) {
+  const credits = html("div", { class: "hint" }, creditsOf(result));
+  const hint = (note) => html("p", { class: "hint" }, withCommands(note));
+  if (result.intent === "question") return [...answerParts(result), credits, ...result.notes.map(hint)];
+  const isChange = Boolean(result.intent);
   const { text, tone } = stateOf({ kind: "solve", status: "succeeded", verdict: result.verdict });
   const label = result.verdict === "failed" ? "Best attempt" : "Answer";
-  const notes = result.verdict === "verified" ? [] : result.notes;
+  const notes = result.verdict === "verified" && !isChange ? [] : result.notes;
   const budget = `The budget for ${result.budget_ended} ran out, so this is the best attempt up to then.`;
+  const meaning = (isChange ? meaningOfChange : meaningOf)(result);
   return [
-    html("p", { class: `callout verdict ${tone}` }, html("strong", {}, `${text}. `), meaningOf(result)),
+    html("p", { class: `callout verdict ${tone}` }, html("strong", {}, `${text}. `), meaning),
     result.budget_ended && html("p", { class: "callout warn" }, budget),
-    result.code && textBlock(label, result.code, result.language),
-    html("div", { class: "hint" }, creditsOf(result)),
-    ...notes.map((note) => html("p", { class: "hint" }, withCommands(note))),
+    ...(isChange ? changeParts(result) : [result.code && textBlock(label, result.code, result.language)]),
+    credits,
+    ...notes.map(hint),
     result.plan && disclosure("The plan", () => textBlock("Plan", result.plan)),
   ];
 }

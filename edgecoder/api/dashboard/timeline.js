@@ -4,6 +4,7 @@ import { attemptEntry } from "./attempt.js";
 import { html, update } from "./dom.js";
 import { counted, duration, spaced } from "./format.js";
 import { originOf, stateOf } from "./labels.js";
+import { gatesTable } from "./repository.js";
 import { sentEntry } from "./sent.js";
 import { textBlock } from "./text-block.js";
 import { badge, disclosure, named, withCommands } from "./widgets.js";
@@ -62,8 +63,23 @@ export class Timeline {
         this.task = data.task ?? null;
         return {
           head: ["Submitted ", named(originOf(job))],
-          body: data.task && disclosure("The task and its checks", () => taskParts(data.task)),
+          body: data.request
+            ? textBlock(data.request.folder, data.request.text || "The uncommitted changes")
+            : data.task && disclosure("The task and its checks", () => taskParts(data.task)),
         };
+      case "logged":
+        return {
+          head: html("span", { class: "muted" }, `Ran ${data.label} in ${duration(data.seconds)}`),
+          body: disclosure("Its output", () => textBlock(data.command, data.output)),
+        };
+      case "gated":
+        return {
+          head: html("span", { class: "muted" }, `The gates scored it ${data.score.toFixed(2)}`),
+          body: disclosure("The gates", () => gatesTable(data.gates)),
+        };
+      case "asked":
+      case "answered":
+        return { tone: "warn", head: kind === "asked" ? "Asked you" : "You answered", body: remark(data.text) };
       case "started":
         return { head: "Started" };
       case "notice":
@@ -99,7 +115,7 @@ export class Timeline {
   #describeAttempt(attempt) {
     const isNew = !["recheck", "assemble"].includes(attempt.step);
     if (isNew) this.#attempts += 1;
-    const isPeersWord = isNew && this.#peers.has(attempt.node);
+    const isPeersWord = isNew && this.task && this.#peers.has(attempt.node);
     return attemptEntry(attempt, { number: this.#attempts, isPeersWord, language: this.task?.language });
   }
 }
