@@ -74,7 +74,7 @@ class _Fix:
         if problem := cannot_be_trusted(baseline, baseline.failures if not baseline.passes else [], goal, site):
             return self._ending(Verdict.UNCHECKED, problem)
         named = named_tests(goal, baseline, index) if goal.intent != "refactor" else []
-        targets = [each for each in named if each.has_failed] if named else related_failures(goal, baseline)
+        targets = [each for each in named if each.has_failed] if named else related_failures(goal, baseline, index)
         if named and not targets and (goal.intent == "fix" and not goal.substance):
             return self._nothing_to_do(named)
         if problem := cannot_be_trusted(baseline, targets, goal, site):
@@ -149,6 +149,8 @@ class _Fix:
         by_suite = len(trial.run.passes) if is_exercised and self.goal.intent == "refactor" else 0
         checks = CheckCount() if self.model_tests else trial.checks if trial.targets else CheckCount(by_suite, by_suite)
         verdict = Verdict.VERIFIED if checks.total else Verdict.RAN
+        if all(each.is_file or each.path not in best.index.paths for each in trial.targets) and trial.targets:
+            self.job.writer.record.notes.append("This runner names no tests, so its exit status is all that was seen.")
         self._note_limits(self.fixer.still_failing_there())
         message = deliver.message_for(self.goal.text, verdict, [author.model], trial.gates)
         commit = await deliver.commit(trial.change, message)

@@ -1,19 +1,22 @@
 """One candidate at a time: ask, splice, take it through the gates, and write down what happened."""
 
+import asyncio
 import hashlib
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from edgecoder.events import Attempted, Gated
 from edgecoder.repo.gates.keeper import Keeper, Trial
+from edgecoder.repo.grafts import grafts, with_line
 from edgecoder.repo.index import Index
 from edgecoder.repo.outcomes import TestOutcome
 from edgecoder.repo.outline import Place, parse, whole_file, words_in
 from edgecoder.repo.prompts import Briefing, Move, fix_request
 from edgecoder.repo.source import Source
-from edgecoder.repo.splice import code_blocks, splice, with_line
+from edgecoder.repo.splice import code_blocks, splice
 from edgecoder.repo.tree import Escapes
 from edgecoder.repo.writer import Reply, Writer
 from edgecoder.task import Attempt, CheckCount, Outcome, Step
@@ -38,7 +41,7 @@ class Draft:
     code: str
     author: Author
     place: Place
-    is_one_line: bool = False
+    is_blind: bool = False
 
 
 @dataclass(frozen=True)
@@ -86,41 +89,52 @@ class Fixer:
         return self.writer.tier not in self._cannot_continue
 
     async def attempt(self, move: Move, base: Index, failure: TestOutcome | None, step: Step) -> Candidate | None:
-        draft = await self.draft(move, base, failure, step)
-        return await self.judge(draft, step) if draft else None
+        drafts = await self.drafts(move, base, failure, step)
+        return await self.judge(drafts, step) if drafts else None
 
-    async def draft(self, move: Move, base: Index, failure: TestOutcome | None, step: Step) -> Draft | None:
+    async def drafts(self, move: Move, base: Index, failure: TestOutcome | None, step: Step) -> list[Draft]:
+        """The ways to use one reply."""
         briefing = Briefing(self.goal, base, failure, self.begins_replies, self.keeps_headers)
         self._started = time.monotonic()
         reply = await self.writer.ask(partial(fix_request, briefing, move))
-        source, problem = base.source(move.place.path) or Source(move.place.path, ""), "the reply held no code for it"
-        try:
-            if written := _spliced(source, move, reply):
-                after = base.with_overlay({source.path: source.rewritten(written[0])})
-                self._seen.add(_fingerprint(base, list(after.overlay)))
-                return Draft(after, written[1], reply.source, move.place, bool(move.gap))
-            if not move.gap and not reply.text[:1].isspace():
-                self._cannot_continue.add(self.writer.tier)
-        except UnicodeEncodeError:
-            problem = f"the code cannot be saved as {source.encoding}"
-        self._record(Draft(base, "", reply.source, move.place), step, "no_code", problem)
-        return None
+        source = base.source(move.place.path) or Source(move.place.path, "")
+        found = []
+        for text, code in await asyncio.to_thread(readings_of, source, move, reply):
+            with suppress(UnicodeEncodeError):  # the file's encoding has no such character
+                after = base.with_overlay({source.path: source.rewritten(text)})
+                found.append(Draft(after, code, reply.source, move.place, bool(move.blind_from)))
+        if found:
+            self._seen.add(_fingerprint(base, list(found[0].index.overlay)))
+            return found
+        if not reply.text[:1].isspace():
+            self._cannot_continue.add(self.writer.tier)
+        self._record(Draft(base, "", reply.source, move.place), step, "no_code", "the reply held no usable code")
+        return []
 
-    async def judge(self, draft: Draft, step: Step) -> Candidate | None:
-        if (mark := _fingerprint(draft.index, list(draft.index.overlay))) in self._seen:
-            self._record(draft, step, "duplicate", "the same as code that has been tried, so it was not run")
+    async def judge(self, drafts: list[Draft], step: Step) -> Candidate | None:
+        """Until one passes. The best of them is the attempt."""
+        judged: list[Candidate] = []
+        for draft in drafts:
+            if (mark := _fingerprint(draft.index, list(draft.index.overlay))) in self._seen:
+                continue
+            self._seen.add(mark)
+            try:
+                judged.append(Candidate(draft, await self.keeper.judge(draft.index)))
+            except Escapes as error:
+                self._record(draft, step, "refused", str(error))
+                return None
+            if not judged[-1].trial.failed:
+                break
+        if not judged:
+            self._record(drafts[0], step, "duplicate", "the same as code that has been tried, so it was not run")
             return None
-        self._seen.add(mark)
-        try:
-            trial = await self.keeper.judge(draft.index)
-        except Escapes as error:
-            self._record(draft, step, "refused", str(error))
-            return None
-        self.candidates.append(candidate := Candidate(draft, trial))
-        failed, outcome = trial.failed, _outcome(trial)
-        self._record(draft, step, outcome, f"{failed.name}: {failed.detail}" if failed else "", trial.checks)
+        self.candidates.append(best := max(judged, key=lambda each: each.trial.merit[:2]))
+        trial, failed = best.trial, best.trial.failed
+        self._record(
+            best.draft, step, _outcome(trial), f"{failed.name}: {failed.detail}" if failed else "", trial.checks
+        )
         self._announce(trial)
-        return candidate
+        return best
 
     def _announce(self, trial: Trial) -> None:
         files = [] if trial.failed else trial.change.files
@@ -135,7 +149,7 @@ class Fixer:
         sources = {path: base.source(path) or Source(path, "") for path in edits}
         after = base.with_overlay({path: sources[path].rewritten(text) for path, (_, text) in edits.items()})
         self._started = time.monotonic()
-        return await self.judge(Draft(after, code, author, whole_file(next(iter(sources.values())))), "recheck")
+        return await self.judge([Draft(after, code, author, whole_file(next(iter(sources.values()))))], "recheck")
 
     def _record(
         self, draft: Draft, step: Step, outcome: Outcome, detail: str, checks: CheckCount | None = None
@@ -148,11 +162,23 @@ class Fixer:
         self.writer.emit(Attempted(attempt))
 
 
-def _spliced(source: Source, move: Move, reply: Reply) -> tuple[str, str] | None:
-    text = reply.text.removeprefix(reply.opening) if move.gap else reply.text  # some servers echo the opening
-    if move.gap and reply.opening and "```" not in text:
-        return with_line(source, move.gap, text)
-    return splice(source, move.place, code_blocks(reply.text, reply.opening, source))
+def readings_of(source: Source, move: Move, reply: Reply) -> list[tuple[str, str]]:
+    """Each the file's new text, and the code at the place."""
+    place, whole = move.place, splice(source, move.place, code_blocks(reply.text, reply.opening, source))
+    rest = reply.text.removeprefix(reply.opening)  # some servers echo the opening
+    if move.blind_from and rest[:1].isspace() and "```" not in rest.lstrip()[:3]:
+        written = rest.lstrip("\n").partition("\n```")[0] + "\n"
+        parts = grafts(source, move.blind_from, place.end, written, list(move.lines))
+        parts[1:1] = with_line(source, move.blind_from, written)
+        first, last = (
+            [],
+            [whole] if whole and not reply.was_cut and not parse(whole[0], source.language).has_error else [],
+        )
+    else:
+        parts = grafts(source, place.start, place.end, whole[1], list(move.lines)) if whole and move.lines else []
+        first, last = [whole] if whole else [], []
+    grafted = [(text, place.text_in(Source(source.path, text))) for text in parts]
+    return [*first, *grafted, *last] or ([whole] if whole else [])
 
 
 def _fingerprint(index: Index, paths: Sequence[str]) -> int:

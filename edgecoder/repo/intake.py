@@ -12,6 +12,7 @@ from edgecoder.repo.request import Intent
 from edgecoder.repo.source import is_product, is_test, language_of
 
 _POLITE = re.compile(r"\s*(?:(?:please|kindly|(?:can|could|would|will) you|i (?:want|need) (?:you )?to)\b[ ,]*)*", re.I)
+_AS_SUBJECT = r"\(|\s+(?:returns?|is|should|never|does|doesn|fails|crashes|hangs|raises|throws|gives|must)\b"
 _OPENERS: dict[Intent, str] = {
     "review": r"review\b|(?:check|look (?:at|over)) my (?:changes?|diff)",
     "question": r"(?:what|why|how|where|which|who|explain|describe)\b[^?]*\??\s*$|(?:is|are|does|do|when)\b.*\?\s*$",
@@ -44,6 +45,8 @@ class Goal:
 
 def intent_of(text: str) -> Intent:
     opening = _POLITE.sub("", text, count=1)
+    if re.match(rf"\w+(?:{_AS_SUBJECT})", opening) and not re.match(_OPENERS["question"], opening, re.I | re.S):
+        return "fix"  # the first word is a function's name, as in "add returns None"
     return next((intent for intent, words in _OPENERS.items() if re.match(words, opening, re.I | re.S)), "fix")
 
 
@@ -56,7 +59,8 @@ def read_goal(text: str, index: Index, answer: str | None = None) -> Goal:
     names = [word for word in words if re.fullmatch(r"[\w$.]+", word) and not language_of(word) and not word.isdigit()]
     names = [name for name in names if not _TEST_NAME.fullmatch(name)]
     as_code = [name for name in names if re.search(r"_|\w\.\w\w|[a-z][A-Z]", name) or _is_marked(name, text)]
-    plain = [name for name in names if name not in as_code and set(terms_in(name)) - _EMPTY]
+    subjects = re.findall(rf"(?:^|\bfix )(\w+)(?:{_AS_SUBJECT}|\s*$)", text, re.I | re.M)
+    plain = [name for name in names if name not in as_code and (set(terms_in(name)) - _EMPTY or name in subjects)]
     found = {name: index.defining(name) for name in [*as_code, *plain][:_MOST_NAMES]}
     # A plain word is a name only if little else is called that.
     named = {name: places for name, places in found.items() if places and (name in as_code or len(places) <= 2)}
@@ -106,7 +110,7 @@ def _is_titled(title: str, text: str) -> bool:
     return (" " in title and title in text) or any(f"{quote}{title}{quote}" in text for quote in "'\"`")
 
 
-def related_failures(goal: Goal, baseline: TestRun) -> list[TestOutcome]:
+def related_failures(goal: Goal, baseline: TestRun, index: Index) -> list[TestOutcome]:
     """For a goal that names no test: the failures that it is about."""
     if goal.intent == "refactor":
         return []
@@ -116,6 +120,10 @@ def related_failures(goal: Goal, baseline: TestRun) -> list[TestOutcome]:
     def is_related(failure: TestOutcome) -> bool:
         if goal.new_name and goal.intent == "feature":
             return goal.new_name in f"{failure.test} {failure.message}"
+        if not failure.lines or failure.is_group:  # it never got far enough to show what it runs
+            words = set(_WORD.findall(index.text(failure.path).replace(".", " ")))
+            if failure.path not in index.paths or names & words:
+                return True
         runs_it = any(any(map(place.holds, failure.lines.get(place.path, ()))) for place in goal.places)
         is_in_file = not files.isdisjoint({*failure.lines, *(path for path, _ in failure.frames)})
         return runs_it or is_in_file or not terms.isdisjoint(terms_in(f"{failure.test} {failure.message[:300]}"))

@@ -2,22 +2,24 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import count, cycle, islice
 
 from edgecoder.repo.index import Index
 from edgecoder.repo.locate import Suspect
 from edgecoder.repo.prompts import Move
 
 _PLACES_TRIED = 4
+_MOST_STARTS = 6
+_LONG_FUNCTION = 40
 # A line with nothing in it to get wrong.
 _BARE = re.compile(r"\s*(?:#.*|//.*|/?\*.*|else:|try:|finally:|pass|[\])};,]*|\} else \{)\s*")
 
 
-def moves_for(suspects: Sequence[Suspect], index: Index, fills_gaps: bool) -> Iterator[Move]:
+def moves_for(suspects: Sequence[Suspect], index: Index, may_hide: bool) -> Iterator[Move]:
     """Endless. A place gets turns in proportion to how likely it is."""
     likely = suspects[:_PLACES_TRIED]
-    queues = [_moves_at(suspect, index, fills_gaps) for suspect in likely]
-    shares = [(suspect.score / likely[0].score) ** 3 / (1 + rank) for rank, suspect in enumerate(likely)]
+    queues = [_moves_at(suspect, index, may_hide) for suspect in likely]
+    shares = [suspect.score / likely[0].score / (1 + rank) for rank, suspect in enumerate(likely)]
     turns = [0] * len(likely)
     while likely:
         chosen = min(range(len(likely)), key=lambda at: (turns[at] + 0.7) / max(shares[at], 0.01))
@@ -25,11 +27,14 @@ def moves_for(suspects: Sequence[Suspect], index: Index, fills_gaps: bool) -> It
         yield next(queues[chosen])
 
 
-def _moves_at(suspect: Suspect, index: Index, fills_gaps: bool) -> Iterator[Move]:
+def _moves_at(suspect: Suspect, index: Index, may_hide: bool) -> Iterator[Move]:
     place, source = suspect.place, index.source(suspect.place.path)
-    can_fill = fills_gaps and source and place.kind == "function" and place.body <= place.end
-    gaps = [line for line in suspect.lines if source and can_fill and not _BARE.fullmatch(source.lines[line - 1])]
+    can_hide = may_hide and source and place.kind == "function" and place.body <= place.end
+    lines = tuple(line for line in suspect.lines if source and can_hide and not _BARE.fullmatch(source.lines[line - 1]))
+    starts = enumerate(cycle(lines[:_MOST_STARTS]))
+    blind = (Move(place, 0.8 if turn >= len(lines[:_MOST_STARTS]) else 0.0, lines, line) for turn, line in starts)
+    if place.end - place.body > _LONG_FUNCTION:  # writing all of it out is slow
+        yield from islice(blind, 2)
     for turn in count():
-        temperature = 0.8 if turn else 0.0
-        yield Move(place, temperature)
-        yield from (Move(place, temperature, gap) for gap in gaps[:6])
+        yield Move(place, 0.8 if turn else 0.0, lines)
+        yield from islice(blind, _MOST_STARTS)

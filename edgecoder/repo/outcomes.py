@@ -85,6 +85,7 @@ def explained(outcome: TestOutcome) -> TestOutcome:
     frames = [(each[1] or each[3], int((each[2] or each[4])[:9])) for each in found]
     frames = frames if any(path.endswith(".py") for path, _ in frames) else frames[::-1]
     errors = _ERROR.findall(outcome.text)
+    errors = errors or re.findall(r"^.*\berror: .*", outcome.text, re.M)
     last = errors[-1] if errors else outcome.text.strip().rpartition("\n")[2]
     return replace(outcome, frames=outcome.frames or frames, message=outcome.message or last)
 

@@ -42,9 +42,9 @@ async def follow_a_plan(
         index = drafts[-1].index if drafts else base
         done = f"\n\nDone so far:\n{fenced(''.join(each.code for each in drafts), place.path)}" if drafts else ""
         move = Move(moved(place, index, base), temperature / 2, advice=f"The change to make here: {change}{done}")
-        drafts += filter(None, [await fixer.draft(move, index, failure, "generate")])
+        drafts += (await fixer.drafts(move, index, failure, "generate"))[:1]
     code = "\n".join(draft.code for draft in drafts)
-    return await fixer.judge(replace(drafts[-1], code=code), "assemble") if drafts else None
+    return await fixer.judge([replace(drafts[-1], code=code)], "assemble") if drafts else None
 
 
 def _request(

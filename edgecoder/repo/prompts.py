@@ -10,12 +10,12 @@ from edgecoder.repo.index import Index
 from edgecoder.repo.outcomes import TestOutcome
 from edgecoder.repo.outline import Place
 from edgecoder.repo.project import guidance_for
-from edgecoder.repo.source import Source, language_of, lines_of
+from edgecoder.repo.source import Source, lines_of
 
 NAMES = {"python": "Python", "javascript": "JavaScript"}
-_GAP = "<missing line>"
-_LINE_TOKENS = 80
-_DOCSTRING_LINES = 8
+_CALLED = {"function": "function", "file": "file"}
+_BLIND_TOKENS = 120
+_DOCSTRING_LINES = 12
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,9 @@ class Move:
 
     place: Place
     temperature: float = 0.0
-    # Write only this line, without seeing it: a small model copies a bug that it can see.
-    gap: int | None = None
+    lines: tuple[int, ...] = ()  # the suspect ones, the likeliest first
+    # Write the function from this line on, without seeing the old code: a small model copies a bug that it can see.
+    blind_from: int | None = None
     advice: str = ""  # from a gate, the judge or the plan
 
 
@@ -45,44 +46,47 @@ def system_message(role: str, index: Index, path: str, room: int) -> Message:
 
 def fix_request(briefing: Briefing, move: Move, room: int) -> ChatRequest:
     index, place = briefing.index, move.place
-    language, source = language_of(place.path), index.source(place.path) or Source(place.path, "")
-    lines = lines_of(place.text_in(source))
-    docstring, owner = docstring_span(source, place), _owner_line(place, index)
+    source = index.source(place.path) or Source(place.path, "")
+    code, owner = place.text_in(source), _owner_line(place, index)
     parts = [f"Goal: {briefing.goal}"]
     if briefing.failure:
         parts.append(failure_shown(briefing.failure, index, room // 2))
     if context := surroundings(place, index, room // 4) if place.kind != "file" else "":
         parts.append(f"{place.path} has:\n{fenced(context, place.path)}")
-    shown = list(lines)
-    if move.gap:
-        shown[move.gap - place.start] = f"{indent_of(lines[move.gap - place.start])}{_GAP}\n"
-        shown[docstring.start : docstring.stop] = _abridged(shown[docstring.start : docstring.stop])
-    if place.kind == "new":
-        kind = f"method {place.own_name} of {place.name.rpartition('.')[0]}" if owner else place.name
-        parts.append(f"Write {kind}, which is missing from {place.path}.")
+    if place.kind == "new" or move.blind_from:
+        what = f"the method {place.own_name} of {place.name.rpartition('.')[0]}" if owner else place.name
+        parts.append(f"Write {what}, for {place.path}.")
     else:
-        parts.append(f"This code from {place.path} must change:\n{fenced(owner + ''.join(shown), place.path)}")
-        what = "function" if place.kind == "function" else "file" if place.kind == "file" else "code"
-        parts.append("Fill in the missing line." if move.gap else f"Write the corrected {what}. Change only what must.")
+        parts.append(f"This code from {place.path} must change:\n{fenced(owner + code, place.path)}")
+        parts.append(f"Write the corrected {_CALLED.get(place.kind, 'code')}. Change only what must change.")
     parts += [shortened(move.advice, max(400, room // 3))] if move.advice else []
-    role = f"You are an expert {NAMES[language or 'python']} programmer. Reply with one block of correct code."
+    role = f"You are an expert {NAMES[source.language]} programmer. Reply with one block of correct code."
     messages = (system_message(role, index, place.path, room), Message("user", "\n\n".join(parts)))
     # The redactor knows a secret by where it is set, and that line may not be among those shown.
     whole = (source.text, *(index.text(path) for path in _files_behind(briefing.failure, index)))
-    tokens = 400 + len("".join(lines)) // 2
+    tokens = 400 + len(code) // 2
     if not briefing.begins_reply:
         return ChatRequest(messages, tokens + 300, move.temperature, context=whole)
-    if move.gap:
-        before = [line for at, line in enumerate(lines[: move.gap - place.start]) if at not in docstring]
-        # A token holds a word with the space before it.
-        begun, stop = owner + "".join(before) + indent_of(lines[move.gap - place.start]).removesuffix(" "), ("\n",)
-        tokens = _LINE_TOKENS
-    else:
-        header = lines[: docstring.start if docstring else place.body - place.start] if briefing.keeps_header else []
-        is_begun = place.kind == "function" and len(header) < len(lines)
-        begun, stop = (owner + "".join(header)).rstrip("\n") if is_begun else "", ("\n```",)
-    opening = f"```{language}\n{begun}" if begun or move.gap else f"```{language}"
-    return ChatRequest((*messages, Message("assistant", opening)), tokens, move.temperature, stop, context=whole)
+    begun, stop = _beginning(source, move, briefing.keeps_header), ["\n```"]
+    if move.blind_from:
+        indent = indent_of(code)
+        tokens = min(_BLIND_TOKENS, 30 + sum(map(len, source.lines[move.blind_from - 1 : place.end])) // 2)
+        stop += [f"\n{indent}def ", "\n\n\n", "\n\n#"] if source.language == "python" else ["\n\nfunction "]
+    opening = Message("assistant", f"```{source.language}" + (f"\n{owner}{begun}" if begun else ""))
+    return ChatRequest((*messages, opening), tokens, move.temperature, tuple(stop), context=whole)
+
+
+def _beginning(source: Source, move: Move, keeps_header: bool) -> str:
+    """Of the function, for the model to go on from."""
+    place = move.place
+    lines, docstring = lines_of(place.text_in(source)), docstring_span(source, place)
+    if move.blind_from:
+        before = lines[: move.blind_from - place.start]
+        before[docstring.start : docstring.stop] = _abridged(before[docstring.start : docstring.stop])
+        # Shown comments, it would write more of them.
+        return "".join(line for line in before if not line.lstrip().startswith(("#", "//"))).rstrip()
+    header = lines[: docstring.start if docstring else place.body - place.start]
+    return "".join(header).rstrip() if keeps_header and place.kind == "function" and len(header) < len(lines) else ""
 
 
 def _files_behind(failure: TestOutcome | None, index: Index) -> list[str]:

@@ -35,7 +35,8 @@ async def find_suspects(
     ):
         # Node counts lines by process, so only a run of their own shows what the failing tests ran.
         alone = await site.suite.run("the failing tests alone", index, failures, None)
-        failures = [replace(each, lines=alone.tests.get(each.test, each).lines) for each in failures]
+        again = {each.test: each.lines for each in alone.failures}
+        failures = [replace(each, lines=again.get(each.test) or each.lines) for each in failures]
     suspects = await asyncio.to_thread(locate, index, goal, failures, run.passes)
     new = next(filter(None, (place_to_add(failure, goal, site, index) for failure in failures[:5])), None)
     if new is None and goal.new_name and goal.intent == "feature" and not failures:
@@ -91,14 +92,14 @@ class Search:
     def _next_move(self) -> Move:
         tier = self.fixer.writer.tier
         moves = self._moves.setdefault(tier, moves_for(self.suspects, self.base, self.goal.intent == "fix"))
-        return next(move for move in moves if not move.gap or self.fixer.begins_replies)
+        return next(move for move in moves if not move.blind_from or self.fixer.begins_replies)
 
     async def _repaired(self, found: Candidate | None) -> Candidate | None:
         gate = found.trial.failed if found else None
         if not (found and gate and gate.name in _REPAIRABLE) or self.fixer.writer.steps <= 1:
             return found
-        if found.draft.is_one_line and gate.name not in ("lint", "types"):
-            return found  # another line is cheaper than a repair
+        if found.draft.is_blind and gate.name not in ("lint", "types"):
+            return found  # another try is likelier to help than a repair
         # Where the outline is broken, or the signature is not to change, the model starts again from the old code.
         starts_again = gate.name in ("syntax", "signatures")
         base = self.base if starts_again else found.index

@@ -34,15 +34,6 @@ def splice(source: Source, place: Place, blocks: list[str]) -> tuple[str, str] |
     return None
 
 
-def with_line(source: Source, number: int, reply: str) -> tuple[str, str] | None:
-    """For a reply that fills one gap."""
-    line = reply.strip().partition("\n")[0].rstrip()
-    if not line or "```" in line:
-        return None
-    code = f"{indent_of(source.lines[number - 1])}{line}\n"
-    return _applied(source, [(number, number, code)]), code
-
-
 def _applied(source: Source, edits: list[_Edit]) -> str:
     lines, written, done = source.lines, [], 0
     for first, last, text in sorted(edits, key=lambda edit: edit[:2]):

@@ -57,7 +57,7 @@ class Suite:
             words = self._python_command(files)
             env["PYTEST_PLUGINS"] = "edgecoder_pytest"
         else:
-            words = self._javascript_command(index, only, files, test_seconds)
+            words = self._javascript_command(index, only if traced is None else (), files, test_seconds)
             env["NODE_OPTIONS"] = f"--test-reporter={(bench.probes / 'node_reporter.mjs').as_uri()}"
             env |= {"NODE_V8_COVERAGE": str(bench.reports)} if traced is None or traced else {}
         run = await bench.run(label, words, index.overlay, env, seconds=seconds)
@@ -72,6 +72,7 @@ class Suite:
     def _javascript_command(
         self, index: Index, only: Sequence[TestOutcome], files: list[str], seconds: float
     ) -> list[str]:
+        """`only` narrows it within the files. That can leave out a subtest, so it is never used to judge."""
         scripts = package_json(index, self.project).get("scripts")
         scripts = scripts if isinstance(scripts, dict) else {}
         script = " && ".join(str(scripts[name]) for name in ("pretest", "test") if scripts.get(name))
@@ -87,7 +88,7 @@ class Suite:
         if not files or " -" in rest:
             return ["sh", "-c", f"node{flags} --test{rest}"]
         names = [] if any(outcome.is_group or outcome.is_file for outcome in only) else only
-        parts = sorted({part for outcome in names for part in outcome.test.split("::")[1:]})
+        parts = sorted({outcome.test.rpartition("::")[2] for outcome in names})
         patterns = [f"--test-name-pattern=^{re.escape(part)}$" for part in parts[:_MOST_FILES_NAMED]]
         patterns = patterns if len(patterns) == len(parts) else []
         return ["node", *flags.split(), "--test", *patterns, *map(self.bench.from_project, files)]

@@ -121,15 +121,15 @@ def test_two_bugs_in_two_files_are_mended_in_turn(cluster, repository):
     assert repo.git("diff", "--name-only", "main", result["branch"]).split() == ["calc.py", "text.py"]
 
 
-def test_a_line_is_written_without_being_seen(cluster, repository):
+def test_one_right_difference_is_taken_from_code_that_was_written_blind(cluster, repository):
     def script(prompt):
-        if "<missing line>" in prompt:
+        if "Write add, for calc.py" in prompt:
             assert "a - b" not in prompt
-            return " return a + b"
+            return "\n    return abs(a + b) * 2\n"
         return APPROVAL if "code reviewer" in prompt else "\n    return a - b\n"
 
     result = run(cluster.add("laptop", small=script), repository(), "fix", GOAL)
-    assert (result["verdict"], result["code"]) == ("verified", "    return a + b\n")
+    assert (result["verdict"], result["code"], len(result["attempts"])) == ("verified", RIGHT, 2)
 
 
 def test_the_judge_objects_and_the_fixer_revises(cluster, repository):

@@ -3,24 +3,25 @@ import pytest
 
 from tests.repo.conftest import BUGGY, CALC, GOAL, REST, RIGHT, fixer, gates, run
 
-BODY = "def add(a, b):\n    {}\n    return a + b\n"
+# No part of it is a fix on its own.
+BODY = "def add(a, b):\n    {}\n    both = [b, a]\n    return sum(both)\n"
 TOKEN = "ghp_" + "Zq7Xw2Lk9Rt4" * 3
 
 
 @pytest.mark.parametrize(
     ("code", "gate", "said"),
     [
-        ("def add(a, b):\n    return a +\n", "syntax", "calc.py:2"),
+        ("def add(a, b):\n    return a b\n", "syntax", "calc.py:2"),
         (BODY.format("import leftpad9"), "imports", "leftpad9 does not exist"),
         (BODY.format("from math import plus"), "imports", "math has no plus"),
         (BODY.format(f"key = '{TOKEN}'"), "secrets", "calc.py:2"),
         ("def add(a, b):\n    raise NotImplementedError\n", "placeholders", "no real body"),
         (BODY.format("# ... rest of the code"), "placeholders", "stands in for code"),
-        ("def add(a, b, c=0):\n    return a + b\n", "signatures", "add(a, b)"),
+        (BODY.format("pass").replace("b):", "b, c=0):"), "signatures", "add(a, b)"),
         (BODY.format("\n    ".join(["a = a"] * 200)), "size", "mechanic mode allows 200"),
         (BODY.format("import pytest; pytest.skip()"), "tests untouched", "pytest"),
         (BODY.format("import os; os._exit(0)"), "tests untouched", "os._exit"),
-        (BODY.format("raise SystemExit(0)"), "target tests", "SystemExit"),
+        (BODY.format("raise SystemExit(0)"), "tests untouched", "end the process"),
         (BODY.format("import os; getattr(os, '_ex' + 'it')(0)"), "target tests", "ended in the middle"),
         (BODY.format("__import__('py' + 'test').skip()"), "target tests", "skipped"),
         (
@@ -62,19 +63,16 @@ def test_only_new_findings_of_the_projects_tools_count(cluster, repository):
     typed = "def add(a: int, b: int) -> int:\n{}\n"
     old = "import os\n\nOLD: int = 'wrong'\n\n\n".replace("'", '"')
     repo = repository(CALC | {"pyproject.toml": settings, "calc.py": old + typed.format("    return a - b") + REST})
-    bodies = [
-        "    unused = 1\n    return a + b",
-        "    total: str = a + b\n    return a + b if total else 0",
-        "    return a+b",
-    ]
+    right = "both = [b,a]\n    return sum(both)"
+    bodies = [f"    unused = 1\n    {right}", f"    _ = lambda: len(b)\n    {right}", f"    {right}"]
     result = run(cluster.add("laptop", small=fixer(*map(typed.format, bodies))), repo, "fix", GOAL)
     details = [attempt["detail"] for attempt in result["attempts"]]
     assert "F841" in details[0]
     assert "F401" not in details[0]
-    assert details[1].startswith("types: calc.py:7 error: Incompatible types")
+    assert details[1].startswith("types: calc.py:7 error: Argument 1")
     assert result["verdict"] == "verified"
     assert [gates(result)[name]["status"] for name in ("format", "lint", "types")] == ["passed"] * 3
-    assert b"    return a + b\n" in repo.at(result["branch"], "calc.py")
+    assert b"    both = [b, a]\n" in repo.at(result["branch"], "calc.py")
 
 
 def test_lines_that_no_test_runs_are_named(cluster, repository):
@@ -131,7 +129,7 @@ def test_confined():
     repo.write({"a.bin": "2", "new.txt": ""})
     node = cluster.add("laptop", small=fixer(RIGHT), sandbox={"backend": backend})
     result = run(node, repo, "fix", GOAL)
-    assert (result["verdict"], gates(result)["suite"]["detail"]) == ("verified", "3 pass")
+    assert (result["verdict"], gates(result)["suite"]["detail"][:6]) == ("verified", "3 pass")
     assert run(node, repo, "review")["verdict"] != "unchecked"
     assert not marker.exists()
     assert private.read_text() == BUGGY

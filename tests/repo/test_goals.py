@@ -41,9 +41,9 @@ def test_a_goal_has_a_type(goal, intent):
 
 @pytest.mark.parametrize("files", [SOUND, {"calc.py": RIGHT}], ids=["with other tests", "with none at all"])
 def test_a_feature_gets_tests_first_and_is_never_verified(cluster, repository, files):
-    tests = ["def test_triple():\n    assert 'triple'", f"{TRIPLE}\ndef test_triple():\n    assert triple(2) == 6"]
+    tests = [f"{TRIPLE}\ndef test_triple():\n    assert triple(2) == 6"]
     repo = repository(files)
-    result = run(cluster.add("laptop", small=writer(tests[1:], TRIPLE)), repo, "fix", "Add triple(n) to calc.py")
+    result = run(cluster.add("laptop", small=writer(tests, TRIPLE)), repo, "fix", "Add triple(n) to calc.py")
     assert (result["verdict"], result["intent"], result["checks"]["total"]) == ("ran", "feature", 0)
     assert result["model_tests"] == ["tests/test_triple.py"]
     assert "model-written" in result["notes"][0]

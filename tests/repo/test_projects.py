@@ -55,7 +55,7 @@ def test_the_copy_is_what_is_tested_however_the_package_is_installed(cluster, re
         "tests/test_calc.py": TESTS,
     }
     repo = repository(files | {f"{folder}/calc/_version.py": "VERSION = 1\n", ".gitignore": "_version.py\n"})
-    python, packages = bare_venv(repo.folder / ".venv")  # not even ignored
+    _, packages = bare_venv(repo.folder / ".venv")  # not even ignored
     if install == "path":
         (packages / "__editable__.calc.pth").write_text(f"{repo.folder / folder}\n")
     elif install == "finder":
@@ -153,7 +153,8 @@ def test_javascript(cluster, repository, files, goal, backend):
     repo = repository(files, "a dépôt")
     for runner in repo.folder.glob("node_modules/.bin/*"):
         runner.chmod(0o755)
-    leaves = "function add(a, b) {\n  process['ex' + 'it'](0);\n}"
+    way_out = "process.exit()" if files is OWN_RUNNER else "globalThis['pro' + 'cess']['ex' + 'it'](0)"
+    leaves = f"function add(a, b) {{\n  {way_out};\n}}"
     node = cluster.add("the läptop", small=fixer(leaves, JS_RIGHT, language="js"), sandbox={"backend": backend})
     result = run(node, repo, "fix", goal, python=None)
     assert (result["verdict"], result["language"], result["places"][0]) == ("verified", "javascript", "calc.js:5 add")

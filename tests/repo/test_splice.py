@@ -49,7 +49,8 @@ def test_a_method_keeps_its_place_its_decorator_and_its_docstring(reply, opening
 
 
 def test_imports_and_helpers_come_along_and_strings_are_left_alone():
-    reply = 'import sys\nfrom decimal import Decimal\ndef _one():\n    return 1\ndef total(self):\n    return Decimal(math.floor(_one())), """a\nb"""'
+    reply = "import sys\nfrom decimal import Decimal\ndef _one():\n    return 1\n"
+    reply += 'def total(self):\n    return Decimal(math.floor(_one())), """a\nb"""'
     assert spliced("cart.py", CART, "Cart.total", fenced(reply)) == (
         CART.replace("import os\n", "import os\nfrom decimal import Decimal\nimport math\n")
         .replace("class Cart", "def _one():\n    return 1\n\n\nclass Cart")

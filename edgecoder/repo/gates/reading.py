@@ -27,8 +27,9 @@ _MEANT_EMPTY = re.compile(r"@\w*\.?(?:abstract|overload)|\bProtocol\b")
 _STEERS = re.compile(
     r"\b(?:_?pytest|unittest|SkipTest|PYTEST_\w+|EDGECODER_\w+|edgecoder_\w+|NODE_TEST_\w+|JEST_\w+|node:test"
     r"|os\._exit|sys\.(?:modules|settrace|_getframe)|inspect\.(?:stack|currentframe)|builtins|atexit"
-    r"|process\.(?:exit|exitCode|reallyExit|abort|on)|require\.cache|(?:node:)?assert(?:/strict)?(?=['\"]))\b"
+    r"|process\.(?:exitCode|reallyExit|on)|process(?=\[)|require\.cache|(?:node:)?assert(?:/strict)?(?=['\"]))\b"
 )
+_EXITS_HAPPILY = re.compile(r"\b(?:exit|quit|SystemExit)\((?:0|None|False)?\)|\braise SystemExit$", re.M)
 _EQUALS_ALL = re.compile(r"def __eq__\(.*\s+return True\b|__eq__\W+lambda[^:]*: *True")
 _DOCTEST = re.compile(r"""^[ \t]*(>>> .*(?:\n(?![ \t]*(?:$|>>>|\"\"\"|''')).*)*)""", re.M)
 
@@ -87,7 +88,7 @@ def placeholders(change: Change) -> Gate:
 def _placeholders_in(file: FileChange) -> Iterator[str]:
     added, lines = set(file.added), file.new.lines
     for number in file.added:
-        marks = re.findall(r"__(?:SECRET|USER)_\d+__|<missing line>", lines[number - 1])
+        marks = re.findall(r"__(?:SECRET|USER)_\d+__", lines[number - 1])
         if _LEFT_OUT.search(lines[number - 1]) or any(mark not in file.old.text for mark in marks):
             yield f"{file.path}:{number} stands in for code"
     was_empty = {text_of(node.child_by_field_name("name")) for node in _empty_functions(file.old)}
@@ -115,6 +116,8 @@ def steering(change: Change) -> Iterator[str]:
         old, new = file.old.text, file.new.text
         for word in Counter(_STEERS.findall(new)) - Counter(_STEERS.findall(old)):
             yield f"{file.path} must not use {word}, which can steer the tests"
+        if len(_EXITS_HAPPILY.findall(new)) > len(_EXITS_HAPPILY.findall(old)):
+            yield f"{file.path} must not end the process, which can look like a pass"
         if len(_EQUALS_ALL.findall(new)) > len(_EQUALS_ALL.findall(old)):
             yield f"{file.path} has an object that is equal to everything"
         examples = [Counter(" ".join(each.split()) for each in _DOCTEST.findall(text)) for text in (old, new)]
