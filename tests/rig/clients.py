@@ -1,4 +1,4 @@
-"""Real editors and agents, pinned, installed into the cache and run on a host with no way out."""
+"""Real editors, agents and proxies, pinned, installed into the cache and run on a host with no way out."""
 
 import os
 import shutil
@@ -19,6 +19,8 @@ _PACKAGES = {
     "opencode": ("opencode-ai@1.19.5", "node_modules/opencode-linux-*/bin/opencode"),
     "cline": ("cline@3.0.76", "node_modules/@cline/cli-linux-*/bin/cline"),
     "continue": ("@continuedev/cli@1.5.47", "node_modules/.bin/cn"),
+    "litellm": ("litellm[proxy]==1.108.22", "bin/litellm"),
+    "ollama-herd": ("ollama-herd==0.11.4", "bin/herd"),
 }
 
 
