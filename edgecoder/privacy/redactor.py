@@ -118,7 +118,9 @@ class Redactor:
         def restore(chunk: str, is_last: bool) -> str:
             nonlocal held
             text, held = held + chunk, ""
-            if self._originals and not is_last:
+            if not self._originals:
+                return text
+            if not is_last:
                 whole_until = max((found.end() for found in _PLACEHOLDER.finditer(text)), default=0)
                 starts = range(max(whole_until, len(text) - _LONGEST_PLACEHOLDER), len(text))
                 cut = next((at for at in starts if _could_become_placeholder(text[at:])), len(text))

@@ -2,9 +2,11 @@
 
 import keyword
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from typing import Literal
+
+from ahocorasick_rs import AhoCorasick
 
 from edgecoder.privacy.shapes import START, Span, is_template
 
@@ -17,6 +19,7 @@ _SETTING = re.compile(
     )""",
     re.X | re.A,
 )
+_LONGEST_SIGN = 60  # how far a match of _SETTING can reach into the lines after its name
 _QUOTED = re.compile(
     r"""[bruf]?(?:\\"([^"\\\n]{1,4000}+)\\"|"((?>(?:[^"\\\n]|\\.){1,4000}))"|'((?>(?:[^'\\\n]|\\.){1,4000}))'"""
     r"""|`([^`\\\n]{1,4000}+)`)"""
@@ -29,6 +32,8 @@ _VARIABLE = re.compile(r"""(?<![\w"'])[A-Za-z_]\w*+(?!["'])""")
 _PASSWORDS = ("password", "passwd", "passphrase", "pwd", "pass", "psk", "pw")
 _TOKENS = {"secret", "token", "credential", "credentials", "auth", "apikey", "authtoken", "authorization", "salt"}
 _TOKENS |= {"secretkey", "accesskey", "privatekey", "sessionid", "dockerconfigjson"}
+# A name that means a secret holds one of these.
+_CLUES = AhoCorasick(sorted({*_PASSWORDS, *_TOKENS, "key"}))
 _KEY_KINDS = {"api", "secret", "access", "private", "account", "auth", "client", "encryption", "signing", "master"}
 _KEY_KINDS |= {"license", "subscription", "app", "shared", "session", "service", "admin", "preshared", "hmac", "jwt"}
 _LOGINS = {"db", "user", "admin", "root", "smtp", "mail", "ftp", "ssh", "sql", "mysql", "redis", "auth", "wifi"}
@@ -91,10 +96,31 @@ def _is_secret_value(value: str, kind: Kind) -> bool:
     return len(value) >= 4 and not is_label and not re.fullmatch(r"[A-Z_]*(?:PASSWORD|SECRET|KEY)|(?i:required)", value)
 
 
+def _lines_with_clues(text: str) -> deque[Span]:
+    lines: deque[Span] = deque()
+    lowered = text.encode("ascii", "replace").lower().decode()  # which, unlike str.lower, keeps the length
+    for _, start, _ in _CLUES.find_matches_as_indexes(lowered):
+        if not lines or start > lines[-1][1]:
+            end = text.find("\n", start)
+            lines.append((text.rfind("\n", 0, start) + 1, len(text) if end < 0 else end))
+    return lines
+
+
+def _next_setting(text: str, position: int, lines: deque[Span]) -> re.Match[str] | None:
+    """The first that begins in one of the lines. Those that it has passed are taken off."""
+    while lines:
+        start, end = lines[0]
+        setting = _SETTING.search(text, max(position, start), end + _LONGEST_SIGN)
+        if setting and setting.start() < end:
+            return setting
+        lines.popleft()
+    return None
+
+
 def secret_spans(text: str) -> Iterator[Span]:
     maybe_variables: list[Span] = []
-    position = 0
-    while setting := _SETTING.search(text, position):
+    position, lines = 0, _lines_with_clues(text)
+    while setting := _next_setting(text, position, lines):
         position = setting.end()
         kind = _kind(setting["name"])
         if kind is None:

@@ -32,43 +32,74 @@ _PREFIXED = r"""
   | LS0tLS1CRUdJTi[\w+/]{40,}+={0,2}
   | \$(?:2[aby]|apr1|[156y])\$[\w./$]{20,}+
 """
-_TOKEN = re.compile(rf"{START}(?:{_PREFIXED})", re.X | re.A)
+# Most words are shorter than any token, and need not be tried against each.
+_TOKEN = re.compile(rf"{START}(?=[\w.$/:~=+-]{{13}})(?:{_PREFIXED})", re.X | re.A)
 
 _VALUE = r"""[^\s"'`\\<>(){}\[\]]"""
 _QUOTE = r"""\\?["']?"""
+
+
+def _clued(clues: list[str], pattern: str) -> tuple[list[str], re.Pattern[str]]:
+    """Every match holds one of the clues, which are in lower case and far quicker to look for."""
+    return clues, re.compile(pattern, re.I | re.A)
+
+
 _IN_CONTEXT = [
-    re.compile(pattern, re.I | re.A)
-    for pattern in (
-        # A password may itself hold an @, so the last one ends it.
-        r"""://[^\s"'`\\/:@]{0,100}+:([^\s"'`\\/]{1,300})@(?=[\w\[$%{])""",
-        rf"""://[\w.-]{{1,100}}+:(?!\d+/)({_VALUE}{{1,100}}?)@(?=[\w.-]{{3}})""",
-        r"://([\w-]{20,300}+)@",
-        rf"jdbc:oracle:\w++:\w++/({_VALUE}{{1,100}}?)@",
-        rf"{START}\w++:({_VALUE}{{1,100}}?)@(?:tcp|unix)\(",
+    # A password may itself hold an @, so the last one ends it.
+    _clued(["://"], r"""://[^\s"'`\\/:@]{0,100}+:([^\s"'`\\/]{1,300})@(?=[\w\[$%{])"""),
+    _clued(["://"], rf"""://[\w.-]{{1,100}}+:(?!\d+/)({_VALUE}{{1,100}}?)@(?=[\w.-]{{3}})"""),
+    _clued(["://"], r"://([\w-]{20,300}+)@"),
+    _clued(["jdbc:oracle:"], rf"jdbc:oracle:\w++:\w++/({_VALUE}{{1,100}}?)@"),
+    _clued(["@tcp(", "@unix("], rf"{START}\w++:({_VALUE}{{1,100}}?)@(?:tcp|unix)\("),
+    _clued(
+        ["authorization"],
         rf"authorization{_QUOTE}\]?[ \t]*+[:=,][ \t]*+[bf]?{_QUOTE}[a-z][\w-]{{2,12}}+ ([\w.~+/:-]{{6,}}+=*+)(?![(\[])",
-        r"\bbearer ((?=[a-z._~+/-]{0,40}+\d)[\w.~+/-]{16,}+=*+)",
-        rf"""cookie{_QUOTE}:[ \t]*+{_QUOTE}[\w.-]++=({_VALUE}{{8,}}+(?: [\w.-]++={_VALUE}++)*)""",
+    ),
+    _clued(["bearer "], r"\bbearer ((?=[a-z._~+/-]{0,40}+\d)[\w.~+/-]{16,}+=*+)"),
+    _clued(["cookie"], rf"""cookie{_QUOTE}:[ \t]*+{_QUOTE}[\w.-]++=({_VALUE}{{8,}}+(?: [\w.-]++={_VALUE}++)*)"""),
+    _clued(
+        ["sig=", "signature=", "key=", "code=", "appid="],
         r"[?&](?:sig|signature|x-amz-signature|x-goog-signature|key|code|appid)=((?=[a-z]{0,40}+\d)[\w%.~+/=-]{16,}+)",
-        r"hooks\.slack\.com/\w++/([\w/]{20,}+)",
-        r"discord(?:app)?\.com/api/webhooks/\d++/([\w-]{20,}+)",
-        r"api\.telegram\.org/bot(\d++:[\w-]{30,}+)",
-        r"webhook\.office\.com/webhookb2/([\w@/-]{40,}+)",
-        rf"""(?<![\w-])(?:-u|--user)[ =]{_QUOTE}[\w.@-]++:(?!\d++\b)({_VALUE}{{3,}}+)""",
+    ),
+    _clued(["hooks.slack.com"], r"hooks\.slack\.com/\w++/([\w/]{20,}+)"),
+    _clued(["/api/webhooks/"], r"discord(?:app)?\.com/api/webhooks/\d++/([\w-]{20,}+)"),
+    _clued(["api.telegram.org"], r"api\.telegram\.org/bot(\d++:[\w-]{30,}+)"),
+    _clued(["webhook.office.com"], r"webhook\.office\.com/webhookb2/([\w@/-]{40,}+)"),
+    _clued(["-u ", "-u=", "--user"], rf"""(?<![\w-])(?:-u|--user)[ =]{_QUOTE}[\w.@-]++:(?!\d++\b)({_VALUE}{{3,}}+)"""),
+    _clued(
+        ["--pass", "--token", "--api-key", "-secret"],
         rf"--(?:password|passwd|token|api-key|secret|client-secret) {_QUOTE}"
         rf"(?!-|(?-i:[A-Z_]++\b)|options?\b|argument|switch)({_VALUE}{{6,}}+)",
-        rf"""\b(?:mysql|mysqldump|mariadb)\b[^\n]{{0,100}}? -p{_QUOTE}({_VALUE}{{3,}}+)""",
-        rf"""\b(?:sshpass|docker login[^\n]{{0,80}}?) -p ?{_QUOTE}({_VALUE}{{3,}}+)""",
+    ),
+    _clued(["mysql", "mariadb"], rf"""\b(?:mysql|mysqldump|mariadb)\b[^\n]{{0,100}}? -p{_QUOTE}({_VALUE}{{3,}}+)"""),
+    _clued(["sshpass", "docker login"], rf"""\b(?:sshpass|docker login[^\n]{{0,80}}?) -p ?{_QUOTE}({_VALUE}{{3,}}+)"""),
+    _clued(
+        ["login ", "requirepass", "masterauth"],
         rf"\b(?:login \S{{1,100}}+\s{{1,20}}+password|requirepass|masterauth) ({_VALUE}{{4,}}+)",
-        r"""\b(?:identified by|(?:with|encrypted) password) '([^\s'"\\]{3,200}+)'""",
+    ),
+    _clued(
+        ["identified by '", "password '"], r"""\b(?:identified by|(?:with|encrypted) password) '([^\s'"\\]{3,200}+)'"""
+    ),
+    _clued(
+        [f":{port}" for port in "0123456789*"],
         rf"""(?m)^[\w.*-]++:(?:\d{{2,5}}|\*):[\w*-]++:[\w*-]++:({_VALUE}{{3,}}+)$""",
+    ),
+    _clued(
+        ["auth=", "auth =", "auth(", ".login("],
         r"""(?:auth ?= ?|BasicAuth|\.login)\(["'][^"'\n]{1,100}+["'], ?["']([^"'\\\n]{3,200}+)["']\)""",
-        r"""\bjwt\.(?:sign|encode|verify|decode)\([^"'\n]{1,100}?, ?["']([^"'\\\s]{8,200}+)["']""",
-        r"""(?:\bFernet\(b?|["']AC[0-9a-f]{32}["'], ?)["']([\w=-]{32,44}+)["']""",
-        rf"(?m)^(?:ENV|setenv|setx) \w{{0,60}}?(?:PASSWORD|SECRET|TOKEN|KEY) ({_VALUE}{{6,}}+)$",
+    ),
+    _clued(["jwt."], r"""\bjwt\.(?:sign|encode|verify|decode)\([^"'\n]{1,100}?, ?["']([^"'\\\s]{8,200}+)["']"""),
+    _clued(["fernet(", '"ac', "'ac"], r"""(?:\bFernet\(b?|["']AC[0-9a-f]{32}["'], ?)["']([\w=-]{32,44}+)["']"""),
+    _clued(["env ", "setx "], rf"(?m)^(?:ENV|setenv|setx) \w{{0,60}}?(?:PASSWORD|SECRET|TOKEN|KEY) ({_VALUE}{{6,}}+)$"),
+    _clued(
+        ["password is ", "passphrase is ", "token is ", "api key is "],
         r"""\b(?:password|passphrase|token|api key) is ["'`]?"""
         r"""((?=[a-z]{0,40}+[\d!#$%@])[^\s"'`\\(){}\[\],]{6,}(?<!\.))""",
+    ),
+    _clued(
+        ["password>", "secret>", "token>", "key>"],
         r"""<(?:\w{0,30}?(?:password|secret|token|api_?key))>([^<>\s"'\\{}$]{4,500}+)</""",
-    )
+    ),
 ]
 _TEMPLATE = re.compile(r"\$\{|\$[A-Z_]+$|\{\{|\{\w*\}|^\{|%\(?\w*\)?s$|^<.*>$|^[*xX.•]+$|^__(?:SECRET|USER)_\d+__$")
 
@@ -99,8 +130,10 @@ def secret_spans(text: str) -> Iterator[Span]:
         tail = token[0][-20:]
         if re.search(r"\d", token[0][4:]) or not (tail.islower() or (tail.isupper() and "_" in tail)):
             yield token.start(), token.start() + len(token[0].rstrip("."))
-    for pattern in _IN_CONTEXT:
-        yield from (found.span(1) for found in pattern.finditer(text) if not is_template(found[1]))
+    lowered = text.lower()
+    for clues, pattern in _IN_CONTEXT:
+        if any(clue in lowered for clue in clues):
+            yield from (found.span(1) for found in pattern.finditer(text) if not is_template(found[1]))
     position = 0
     while header := _KEY_HEADER.search(text, position):
         position = header.end()
@@ -110,6 +143,8 @@ def secret_spans(text: str) -> Iterator[Span]:
 
 
 def user_spans(text: str) -> Iterator[Span]:
+    if not any(clue in text for clue in ("/home/", "sers/", "sers\\")):
+        return
     for home in _HOME.finditer(text):
         name = (home[1] or home[2]).rstrip(".")
         if name and not name.isdigit() and name.lower() not in _SHARED_HOMES and not is_template(name):
