@@ -24,6 +24,8 @@ _TOO_LARGE = re.compile(r"context[ _](length|size|window)|maximum model length|t
 _BAD_REQUEST = re.compile(r"invalid JSON schema|invalid format|(?:process|decode|load) image|jinja|template", re.I)
 _QUICK = aiohttp.ClientTimeout(total=10, sock_connect=3)
 _STREAMING = aiohttp.ClientTimeout(total=None, sock_connect=3)
+# Short, since an idle connection holds one of llama-server's threads, and would not tell us that its host has gone.
+_KEEP_SECONDS = 2.0
 
 
 def _is_public(address: str) -> bool:
@@ -77,7 +79,7 @@ class EngineHttp:
     def __init__(self, url: str, api_key: str | None = None) -> None:
         self.url = url.rstrip("/")
         self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        self._session: aiohttp.ClientSession | None = None
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}  # by whether they keep connections
 
     @property
     def other_host(self) -> str | None:
@@ -93,11 +95,8 @@ class EngineHttp:
         self, path: str, body: dict[str, Any] | None, timeout: aiohttp.ClientTimeout = _STREAMING
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A 200 response. Whatever goes wrong while it is read becomes an EngineError."""
-        method = "GET" if body is None else "POST"
         try:
-            async with self._open().request(
-                method, self.url + path, json=body, timeout=timeout, allow_redirects=False
-            ) as response:
+            async with await self._send(path, body, timeout) as response:
                 if response.status != 200:
                     raise await self._refusal(response)
                 yield response
@@ -109,24 +108,37 @@ class EngineHttp:
             raise EngineError(f"Cannot read the reply from {self.url}. Check `engine` and `url`.") from None
 
     async def close(self) -> None:
-        if self._session:
-            await self._session.close()
-            self._session = None
+        while self._sessions:
+            await self._sessions.popitem()[1].close()
 
-    def _open(self) -> aiohttp.ClientSession:
-        if self._session is None:
+    async def _send(
+        self, path: str, body: dict[str, Any] | None, timeout: aiohttp.ClientTimeout
+    ) -> aiohttp.ClientResponse:
+        async def send(keeps: bool) -> aiohttp.ClientResponse:
+            method, url = "GET" if body is None else "POST", self.url + path
+            return await self._open(keeps).request(method, url, json=body, timeout=timeout, allow_redirects=False)
+
+        try:
+            return await send(keeps=True)
+        except aiohttp.ClientConnectorError:
+            raise
+        except (aiohttp.ClientOSError, aiohttp.ClientConnectionResetError, aiohttp.ServerDisconnectedError):
+            return await send(keeps=False)  # the engine may have closed a kept connection just as we used it
+
+    def _open(self, keeps: bool) -> aiohttp.ClientSession:
+        if keeps not in self._sessions:
             host = URL(self.url).host or ""
             if _is_public(host):
                 raise _public_refusal(host)
-            # A fresh connection each time: a kept one may have died with a restarted engine.
             connector = aiohttp.TCPConnector(
                 limit=0,
                 resolver=_PrivateResolver(),
-                force_close=True,
+                force_close=not keeps,
+                keepalive_timeout=_KEEP_SECONDS if keeps else None,
                 ssl=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             )
-            self._session = aiohttp.ClientSession(connector=connector, headers=self._headers)
-        return self._session
+            self._sessions[keeps] = aiohttp.ClientSession(connector=connector, headers=self._headers)
+        return self._sessions[keeps]
 
     async def _refusal(self, response: aiohttp.ClientResponse) -> EngineError:
         text = await response.text(errors="replace")

@@ -9,6 +9,8 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
+from pydantic_core import from_json
+
 from edgecoder.chat import Ability, Done, Output, Request
 from edgecoder.config import ModelConfig
 from edgecoder.engines.base import (
@@ -134,7 +136,7 @@ class OllamaEngine:
         shown = await self._show()
         async with self._http.reply(*path_and_body(request, self._info(shown), shown)) as response:
             async for line in lines_of(response):
-                chunk = json.loads(line)
+                chunk = from_json(line)
                 if "error" in chunk:
                     raise engine_failure(chunk)
                 for event in events_in(chunk):

@@ -1,6 +1,5 @@
 """Any OpenAI-compatible server: llama-server, vLLM, LM Studio."""
 
-import json
 import math
 import re
 from collections.abc import AsyncGenerator
@@ -8,6 +7,8 @@ from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
+
+from pydantic_core import from_json
 
 from edgecoder.chat import Ability, ChatRequest, Done, EmbedRequest, FillRequest, Output, Request, Vector
 from edgecoder.config import ModelConfig
@@ -86,7 +87,7 @@ class OpenAIEngine:
                     field, _, data = line.partition(b":")
                     if field not in (b"data", b"error") or data.strip() == b"[DONE]":
                         continue
-                    chunk = json.loads(data)
+                    chunk = from_json(data)
                     if field == b"error" or chunk.get("error"):
                         raise engine_failure(chunk)
                     for event in reader.read(chunk):
