@@ -1,6 +1,7 @@
 """A producer in a task of its own, read in batches, so that its reader can speak during a silence."""
 
 import asyncio
+import math
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from typing import Generic, TypeVar
@@ -50,6 +51,42 @@ class Feed(Generic[T]):
         finally:
             producing.cancel()
             await asyncio.gather(producing, return_exceptions=True)
+
+
+class Timeouts:
+    """`asyncio.timeout` for many short waits in a row. One timer serves them all: a timer costs as much as a token."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._due = math.inf
+        self._timer: asyncio.TimerHandle | None = None
+        self._waiting: asyncio.Timeout | None = None
+
+    async def within(self, seconds: float | None, work: Awaitable[T]) -> T:
+        self._due = math.inf if seconds is None else self._loop.time() + seconds
+        if self._due < (self._timer.when() if self._timer else math.inf):
+            self._set_timer()
+        try:
+            async with asyncio.timeout(None) as self._waiting:
+                return await work
+        finally:
+            self._waiting = None
+
+    async def aclose(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _set_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._loop.call_at(self._due, self._ring)
+
+    def _ring(self) -> None:
+        self._timer = None
+        if self._waiting and self._loop.time() >= self._due:
+            self._waiting.reschedule(0)
+        elif self._waiting and self._due < math.inf:
+            self._set_timer()
 
 
 async def await_either(event: asyncio.Event, seconds: float) -> None:

@@ -26,11 +26,11 @@ def runner_for(app: web.Application, **options: Any) -> web.AppRunner:
     return web.AppRunner(app, logger=_LOG, access_log=None, handler_cancellation=True, shutdown_timeout=0.2, **options)
 
 
-async def write(request: web.Request, response: web.StreamResponse, data: bytes) -> None:
+async def write(request: web.Request, response: web.StreamResponse, data: bytes, is_last: bool = False) -> None:
     """Raises ConnectionError if the caller has gone, or reads nothing."""
     try:
         async with asyncio.timeout(STALL_SECONDS):
-            await response.write(data)
+            await (response.write_eof(data) if is_last else response.write(data))
     except TimeoutError:
         if request.transport:
             request.transport.abort()

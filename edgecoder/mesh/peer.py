@@ -22,6 +22,8 @@ NO_ROUTE = "no route to host"
 _MOST_ADDRESSES = 12
 _HEAD_START = 0.5
 _TWIN_MEMORY_SECONDS = 60
+# No longer than from one heartbeat to the next: an older connection may lead to an address that the peer has left.
+_WORK_KEEP_SECONDS = 2.0
 
 
 class Unreachable(Exception):
@@ -71,6 +73,9 @@ class Peer:
         self._membership = membership
         self._hints: dict[str, list[str]] = {}
         self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(keepalive_timeout=120))
+        self.work_session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_WORK_KEEP_SECONDS)
+        )
 
     @property
     def name(self) -> str:
@@ -115,7 +120,9 @@ class Peer:
             await asyncio.gather(*tries.values(), return_exceptions=True)
 
     async def close(self) -> None:
+        self.lost("this node has parted from it")
         await self._session.close()
+        await self.work_session.close()
 
     def _reached(self, address: str) -> None:
         # A host name outlives any address, so it is never forgotten.

@@ -24,6 +24,7 @@ from edgecoder.task import Source
 # A worker sends something every second.
 SILENCE_SECONDS = 6.0
 _CONNECT_SECONDS = 4.0
+_SENT_AT_ONCE = 1 << 18
 _SLOWEST_BYTES_PER_SECOND = 1_000_000
 
 
@@ -85,21 +86,23 @@ class Remote:
         if peer.address is None or self.gossip.peers.get(peer.member.id) is not peer:
             raise Unreachable(peer.problem or "it is no longer a member")
         try:
-            # A connection of its own: a pooled one may lead to an address that the peer has left.
-            async with aiohttp.ClientSession(timeout=timeout) as session:
-                async with asyncio.timeout(SILENCE_SECONDS + len(sealed) / _SLOWEST_BYTES_PER_SECOND):
-                    body = io.BytesIO(sealed)
-                    response = await session.post(url, data=body, ssl=peer.context, allow_redirects=False)
+            async with asyncio.timeout(SILENCE_SECONDS + len(sealed) / _SLOWEST_BYTES_PER_SECOND):
+                # A large body goes in parts, so as not to hold up the event loop.
+                body = sealed if len(sealed) <= _SENT_AT_ONCE else io.BytesIO(sealed)
+                response = await peer.work_session.post(
+                    url, data=body, ssl=peer.context, timeout=timeout, allow_redirects=False
+                )
+            with closing(response):
+                async with asyncio.timeout(SILENCE_SECONDS):
                     await transport.raise_for_refusal(response)
-                with closing(response):
-                    async for frame in transport.read_frames(response.content, SILENCE_SECONDS):
-                        if self.gossip.peers.get(peer.member.id) is not peer:
-                            raise Unreachable("it is no longer a member")
-                        peer.status = frame.status or peer.status
-                        if frame.outcome:
-                            outcome = open_outcome(frame.outcome, peer.member, sealed)
-                            break
-                        yield frame
+                async for frame in transport.read_frames(response.content, SILENCE_SECONDS):
+                    if self.gossip.peers.get(peer.member.id) is not peer:
+                        raise Unreachable("it is no longer a member")
+                    peer.status = frame.status or peer.status
+                    if frame.outcome:
+                        outcome = open_outcome(frame.outcome, peer.member, sealed)
+                        break
+                    yield frame
         except TimeoutError:
             raise Unreachable("it went silent") from None
         except transport.NETWORK_ERRORS:

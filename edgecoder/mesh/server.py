@@ -160,7 +160,9 @@ class PeerServer:
             async with aclosing(frames.batches(work, _SIGN_OF_LIFE_SECONDS)) as batches:
                 async for batch in batches:
                     self._member(request)
-                    await serving.write(request, response, b"".join(map(transport.framed, batch or [Frame()])))
+                    data = b"".join(map(transport.framed, batch or [Frame()]))
+                    # The requester stops reading at the outcome, and keeps the connection only if that is the end.
+                    await serving.write(request, response, data, is_last=bool(batch and batch[-1].outcome))
         return response
 
     def _last_frame(self, outcome: Outcome, sender: Member) -> Frame:

@@ -19,6 +19,7 @@ from edgecoder.errors import EdgeCoderError
 from edgecoder.events import Emit, Event
 from edgecoder.mesh.messages import Offer, Status
 from edgecoder.mesh.slots import Slots, Ticket
+from edgecoder.pacing import Timeouts
 from edgecoder.tracing import about_to_send
 
 SURVEY_SECONDS = 5.0
@@ -128,8 +129,8 @@ class Station:
         model = self._models.get(name) or self._asked_for.get(name)
         if model is None:
             raise EngineError(f"{name} is not available any more.")
-        limit = self.config.solve.generation_timeout
-        async with self.slots.hold(ticket, name), aclosing(model.engine.stream(request)) as events:
+        limit, timeouts = self.config.solve.generation_timeout, Timeouts()
+        async with self.slots.hold(ticket, name), aclosing(model.engine.stream(request)) as events, aclosing(timeouts):
             if host := model.info.other_host:
                 await about_to_send(f"the engine at {host}", name, 0, len(prompt_text(request).encode()), request)
             yield Delta("")  # the wait for a slot is over
@@ -141,8 +142,7 @@ class Station:
                 is_watched = ticket.urgency == "interactive"
                 left = (first_token and limit) if is_watched else started + limit - time.monotonic()
                 try:
-                    async with asyncio.timeout(left):
-                        event = await anext(events)
+                    event = await timeouts.within(left, anext(events))
                 except TimeoutError:
                     raise GenerationTimeout(
                         f"{name} took over {limit:g} s (generation_timeout under [solve])"

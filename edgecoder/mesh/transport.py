@@ -87,15 +87,25 @@ async def greet(address: str) -> Greeting:
 
 
 def framed(frame: Frame) -> bytes:
-    body = pack(frame)
+    body = pack({name: value for name, value in vars(frame).items() if value is not None})
     return len(body).to_bytes(4) + body
 
 
+def _first_frame_end(unread: bytearray) -> int | None:
+    """None until it is whole."""
+    if (size := int.from_bytes(unread[:4])) > MAX_MESSAGE_BYTES:
+        raise too_large()
+    return 4 + size if len(unread) >= 4 + size else None
+
+
 async def read_frames(content: aiohttp.StreamReader, silence: float) -> AsyncIterator[Frame]:
+    unread = bytearray()
     while True:
         async with asyncio.timeout(silence):
-            size = int.from_bytes(await content.readexactly(4))
-            if size > MAX_MESSAGE_BYTES:
-                raise too_large()
-            body = await content.readexactly(size)
-        yield unpack(Frame, body)
+            while not _first_frame_end(unread):
+                if not (block := await content.readany()):
+                    raise asyncio.IncompleteReadError(bytes(unread), None)
+                unread += block
+        while end := _first_frame_end(unread):
+            yield unpack(Frame, bytes(unread[4:end]))
+            del unread[:end]

@@ -188,7 +188,7 @@ def test_e11_silence_gets_heartbeats_of_each_dialects_kind(sites):
     with ThreadPoolExecutor(6) as pool:
         calls = [(site, route) for site in sites.values() for route in asked]
         texts = list(pool.map(lambda c: c[0].post(c[1], **asked[c[1]], stream=True).read().decode(), calls))
-    beats = [": waiting\n\n", 'event: ping\ndata: {"type": "ping"}\n\n', "event: response.in_progress\n"] * 2
+    beats = [": waiting\n\n", 'event: ping\ndata: {"type":"ping"}\n\n', "event: response.in_progress\n"] * 2
     assert all(
         text.partition("Late")[0].count(beat) >= 2 and "Late" in text for text, beat in zip(texts, beats, strict=True)
     )

@@ -1,6 +1,5 @@
 """What the dialects share."""
 
-import json
 import re
 import time
 from abc import ABC, abstractmethod
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field
+from pydantic_core import to_json
 
 from edgecoder.api.body import Shape
 from edgecoder.api.problems import Problem
@@ -82,7 +82,8 @@ class StreamedReply(Reply):
 
 
 def data_event(body: dict[str, Any]) -> str:
-    return f"data: {json.dumps(body)}\n\n"
+    """In ASCII, since some clients end a line at U+2028."""
+    return f"data: {to_json(body, ensure_ascii=True).decode()}\n\n"
 
 
 def named_event(kind: str, /, **fields: Any) -> str:
