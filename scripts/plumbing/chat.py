@@ -44,8 +44,9 @@ async def chat(session: aiohttp.ClientSession, way: Way, size: int = USUAL_PROMP
     """Seconds to the reply's last byte. The prompt is real code, and never the same twice."""
     prompt = f"Question {next(_numbers)}: what does this do?\n{_CODE * (1 + size // len(_CODE))}"[:size]
     body = json.dumps({"model": MODEL, "stream": True, "messages": [{"role": "user", "content": prompt}]}).encode()
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {way.key}"}
     started = time.perf_counter()
-    async with session.post(way.url + CHAT_ROUTE, data=body, headers={"Content-Type": "application/json"}) as reply:
+    async with session.post(way.url + CHAT_ROUTE, data=body, headers=headers) as reply:
         stream = await reply.read()
     seconds = time.perf_counter() - started
     if _text_of(stream) != "".join(WORDS):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -23,6 +24,7 @@ _ROOM = {"slots": CLIENTS}  # no other way makes a client wait for a turn at the
 class Way:
     url: str
     pids: tuple[int, ...]
+    key: str = "none"
 
     def processes(self) -> list[psutil.Process]:
         return [each for own in map(psutil.Process, self.pids) for each in (own, *own.children(recursive=True))]
@@ -101,8 +103,9 @@ def litellm(cluster: Cluster, engine: Way, host: Host, program: Path) -> Way:
     upstream = {"model": f"openai/{MODEL}", "api_base": f"{engine.url}/v1", "api_key": "none"}
     settings.write_text(json.dumps({"model_list": [{"model_name": MODEL, "litellm_params": upstream}]}))
     command = [*host.prefix, str(program), "--config", str(settings), "--host", "127.0.0.1", "--port", str(port)]
-    env = _bare_env(cluster, LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOG="ERROR")
-    return Way(f"http://127.0.0.1:{port}", (_spawn(cluster, command, env, port),))
+    key = f"sk-{secrets.token_hex(32)}"  # it does not start without one
+    env = _bare_env(cluster, LITELLM_MASTER_KEY=key, LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOG="ERROR")
+    return Way(f"http://127.0.0.1:{port}", (_spawn(cluster, command, env, port),), key)
 
 
 def herd(cluster: Cluster, engine: Way, host: Host, program: Path) -> Way:
