@@ -34,7 +34,7 @@ async def open_node(config: Config, config_file: Path, home: Path, emit: Emit, s
         station = Station(
             config, await parts.enter_async_context(aclosing(Catalog(config.models, config.node.context)))
         )
-        sandboxes = Sandboxes(config.sandbox)
+        sandboxes = await parts.enter_async_context(aclosing(Sandboxes(config.sandbox, starts_ahead=True)))
         mesh = Mesh(config, home, Worker(station, sandboxes, Clerk(runs)), emit, serves)
         parts.push_async_callback(mesh.close)
         dispatcher = Dispatcher(station, mesh)

@@ -1,12 +1,13 @@
 """The seam: files and an entry point in, an outcome out."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from edgecoder.task import Language
 
 RunOutcome = Literal["ok", "error", "syntax_error", "refused", "timeout", "memory", "output_limit"]
+Input = bytes | Awaitable[bytes]  # a run's time counts from when its input is known
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Program:
 
     files: Mapping[str, str]
     entry: str
-    stdin: bytes = b""
+    stdin: Input = b""
+    waits_for_input: bool = False  # it is our own, and does nothing until its input ends, so it may be started ahead
 
 
 @dataclass(frozen=True)

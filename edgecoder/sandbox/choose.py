@@ -9,6 +9,7 @@ from dataclasses import replace
 from edgecoder.config import SandboxConfig
 from edgecoder.errors import MissingError
 from edgecoder.events import Emit
+from edgecoder.sandbox.ahead import StartedAhead
 from edgecoder.sandbox.base import Limits, Program, Sandbox
 from edgecoder.sandbox.bubblewrap import Bubblewrap
 from edgecoder.sandbox.docker import open_docker
@@ -27,8 +28,10 @@ _PROBES: dict[Language, tuple[str, str]] = {
 
 
 class Sandboxes:
-    def __init__(self, config: SandboxConfig) -> None:
+    def __init__(self, config: SandboxConfig, starts_ahead: bool = False) -> None:
+        """With `starts_ahead`, it has to be closed."""
         self.config = config
+        self._starts_ahead = starts_ahead
         self.limits = Limits(seconds=config.timeout, memory_mb=config.memory_mb)
         self._working: dict[Language, Sandbox] = {}
         self._choosing = asyncio.Lock()
@@ -41,8 +44,16 @@ class Sandboxes:
             return await self._first_working(language, python, emit)  # not kept: its packages may change
         async with self._choosing:
             if language not in self._working:
-                self._working[language] = await self._first_working(language, None, emit)
+                sandbox = await self._first_working(language, None, emit)
+                # Not a container, which would outlive us if we were killed.
+                is_ahead = self._starts_ahead and sandbox.name != "docker"
+                self._working[language] = StartedAhead(sandbox) if is_ahead else sandbox
             return self._working[language]
+
+    async def aclose(self) -> None:
+        for sandbox in self._working.values():
+            if isinstance(sandbox, StartedAhead):
+                await sandbox.aclose()
 
     async def _first_working(self, language: Language, python: str | None, emit: Emit) -> Sandbox:
         automatic = self.config.backend == "auto"

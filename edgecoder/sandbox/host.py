@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from edgecoder.sandbox import watchdog
-from edgecoder.sandbox.base import Limits, Run, Runtime
+from edgecoder.sandbox.base import Input, Limits, Run, Runtime
 from edgecoder.sandbox.process import supervise
 
 SAMPLED = f"are sampled every {watchdog.INTERVAL * 1000:.0f} ms, so a program can overshoot them briefly"
@@ -30,7 +30,7 @@ class Launch:
     wrappers: int = 0
 
 
-async def launch(backend: str, plan: Launch, runtime: Runtime, stdin: bytes, limits: Limits) -> Run:
+async def launch(backend: str, plan: Launch, runtime: Runtime, stdin: Input, limits: Limits) -> Run:
     reserve = _NODE_RESERVE_MB if runtime.language == "javascript" else 0
     command = launcher_command(plan, limits, limits.memory_mb + reserve)
     watch = partial(watchdog.watch, scratch=plan.scratch, limits=limits, depth=plan.wrappers)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shutil
 import signal
 import tempfile
 import time
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from edgecoder.errors import MissingError
-from edgecoder.sandbox.base import Limits, Program, Run, RunOutcome
+from edgecoder.sandbox.base import Input, Limits, Program, Run, RunOutcome
 
 _OUT_OF_MEMORY = re.compile(
     r"^MemoryError|heap out of memory|process out of memory|std::bad_alloc|Array buffer allocation failed", re.M
@@ -80,8 +81,8 @@ def last_line(text: str) -> str:
 @asynccontextmanager
 async def workspace(program: Program) -> AsyncIterator[Workspace]:
     root = Path(tempfile.mkdtemp(prefix="edgecoder-")).resolve()
+    space = Workspace(root / "program", root / "scratch")
     try:
-        space = Workspace(root / "program", root / "scratch")
         space.scratch.mkdir()
         space.program.mkdir()
         space.program.chmod(0o755)  # a container's user is not ours
@@ -90,15 +91,19 @@ async def workspace(program: Program) -> AsyncIterator[Workspace]:
             (space.program / name).chmod(0o644)
         yield space
     finally:
-        # Not shutil.rmtree: a program can nest folders past Python's recursion limit.
-        script = 'PATH=/usr/bin:/bin:$PATH; chmod -R u+rwX "$1"; rm -rf "$1"'
-        await finish(tool_output("/bin/sh", "-c", script, "sh", str(root)))
+        try:
+            space.scratch.rmdir()  # most programs leave it empty, and the rest is our own
+            shutil.rmtree(root)
+        except OSError:
+            # Not shutil.rmtree: a program can nest folders past Python's recursion limit.
+            script = 'PATH=/usr/bin:/bin:$PATH; chmod -R u+rwX "$1"; rm -rf "$1"'
+            await finish(tool_output("/bin/sh", "-c", script, "sh", str(root)))
 
 
 async def supervise(
     backend: str,
     command: Sequence[str],
-    stdin: bytes,
+    stdin: Input,
     limits: Limits,
     watch: Watch,
     env: Mapping[str, str] | None = None,
@@ -109,9 +114,7 @@ async def supervise(
     process = await asyncio.create_subprocess_exec(
         *command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
     )
-    assert process.stdin and process.stdout and process.stderr
-    process.stdin.write(stdin)
-    process.stdin.close()
+    assert process.stdout and process.stderr
     stdout, stderr = bytearray(), bytearray()
     flooded = asyncio.Event()
 
@@ -122,8 +125,19 @@ async def supervise(
             if len(block) > room:
                 flooded.set()
 
+    async def feed_and_watch() -> Breach:
+        nonlocal started
+        assert process.stdin
+        if isinstance(stdin, bytes):
+            process.stdin.write(stdin)
+        else:
+            process.stdin.write(await stdin)
+            started = time.monotonic()
+        process.stdin.close()
+        return await watch(process.pid)
+
     ended = asyncio.gather(collect(process.stdout, stdout), collect(process.stderr, stderr), process.wait())
-    watching = asyncio.ensure_future(watch(process.pid))
+    watching = asyncio.ensure_future(feed_and_watch())
     flooding = asyncio.ensure_future(flooded.wait())
     try:
         waits: list[asyncio.Future[Any]] = [ended, watching, flooding]

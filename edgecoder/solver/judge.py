@@ -25,6 +25,7 @@ _HARNESSES: dict[Language, tuple[str, ...]] = {
     "javascript": ("run_checks.js", "node_test.js"),
 }
 _PROGRESS_LINE_BYTES = 64
+_USUAL_CHECKS = 125
 
 
 @dataclass(frozen=True)
@@ -151,8 +152,12 @@ class Judge:
             "targets": brief.targets,
             "lent": self._sandbox.runtime.lent_modules,
         }
-        limits = replace(limits, output_bytes=limits.output_bytes + _PROGRESS_LINE_BYTES * self.total)
-        program = Program(_harness(language), _HARNESSES[language][0], json.dumps(orders).encode())
+        # The same for most tasks, so that a sandbox that was started ahead suits the next.
+        progress_bytes = _PROGRESS_LINE_BYTES * max(self.total, _USUAL_CHECKS)
+        limits = replace(limits, output_bytes=limits.output_bytes + progress_bytes)
+        program = Program(
+            _harness(language), _HARNESSES[language][0], json.dumps(orders).encode(), waits_for_input=True
+        )
         async with self._sandboxes.turn:
             run = await self._sandbox.run(program, limits)
 

@@ -2,20 +2,23 @@
 
 import asyncio
 import subprocess
+import time
 import venv
 from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from edgecoder.config import SandboxConfig
 from edgecoder.events import ignore
 from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.solver.brief import read_brief
-from edgecoder.solver.judge import open_judge
+from edgecoder.solver.judge import Judge, open_judge
 from edgecoder.task import Task
-from scripts.plumbing.turns import medians, timed
+from scripts.plumbing.turns import medians
 
-_ROUNDS = 31
-_PAUSES = {"0.3 s apart": 0.3, "back to back": 0.0}  # a model takes at least that long over the next candidate
+_ROUNDS = 15
+_PAUSE = 0.2  # stands for a model writing the next candidate
 _ANSWER = """
 def merge(spans):
     merged = []
@@ -39,24 +42,41 @@ def checks(folder: Path) -> Iterator[str]:
     file.write_text("\n".join([_ANSWER, *_CHECKS]))
     venv.create(folder / "empty", symlinks=True)  # installed packages can slow Python's start, and flatter us
     for backend in ("bubblewrap", "native"):
-        yield from _compared(folder / "empty/bin/python", file, backend)
+        yield from _compared([folder / "empty/bin/python", file], backend)
 
 
-def _compared(python: Path, file: Path, backend: str) -> Iterator[str]:
-    with asyncio.Runner() as runner:
-        sandboxes = Sandboxes(SandboxConfig.model_validate({"backend": backend}))
-        brief = read_brief(Task("Write merge(spans)", "python", list(_CHECKS)))
-        judge = runner.run(open_judge(brief, sandboxes, None, ignore))
+async def _judging(judge: Judge, runs: int) -> float:
+    await asyncio.sleep(_PAUSE)
+    started = time.perf_counter()
+    for _ in range(runs):
+        assert (await judge.judge(_ANSWER)).outcome == "passed"
+    seconds = time.perf_counter() - started
+    await asyncio.sleep(_PAUSE)  # so that starting the next sandbox does not count against plain Python
+    return seconds / runs
+
+
+def _running(command: list[Path], runs: int) -> float:
+    time.sleep(_PAUSE)
+    started = time.perf_counter()
+    for _ in range(runs):
+        subprocess.run(command, check=True)
+    return (time.perf_counter() - started) / runs
+
+
+def _compared(command: list[Path], backend: str) -> Iterator[str]:
+    sandboxes = Sandboxes(SandboxConfig.model_validate({"backend": backend}), starts_ahead=True)
+    with asyncio.Runner() as runner, ExitStack() as stack:
+        stack.callback(runner.run, sandboxes.aclose())
+        judge = runner.run(
+            open_judge(read_brief(Task("Write merge(spans)", "python", _CHECKS)), sandboxes, None, ignore)
+        )
         if judge.cannot_run:
             yield f"{backend}: {judge.cannot_run}"
             return
 
-        def plain() -> None:
-            subprocess.run([python, file], check=True)
+        def judging(runs: int) -> float:
+            return runner.run(_judging(judge, runs))
 
-        def judged() -> None:
-            assert runner.run(judge.judge(_ANSWER)).outcome == "passed"
-
-        for name, pause in _PAUSES.items():
-            bare, ours = medians([timed(plain, pause), timed(judged, pause)], _ROUNDS)
+        for name, runs in {f"after a pause of {_PAUSE} s": 1, "each of 10 in a row": 10}.items():
+            bare, ours = medians([partial(_running, command, runs), partial(judging, runs)], _ROUNDS)
             yield f"{backend}, {name}: {1000 * ours:.1f} ms against {1000 * bare:.1f} ms, {ours / bare:.2f} times"

@@ -1,6 +1,7 @@
 """What goes wrong between editors and other servers. Each case runs locally and through a peer."""
 
 import json
+import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -160,7 +161,7 @@ def test_e10_hanging_up_stops_the_model_and_leaves_the_queue(site, stream):
 
 
 def test_e10_hanging_up_stops_a_sandbox_run(cluster):
-    sleeps = in_turn(fenced("import time\ndef f():\n    time.sleep(500)"))
+    sleeps = in_turn(fenced("import time\ndef f():\n    open('begun', 'w').close()\n    time.sleep(500)"))
     laptop, gpu = (
         cluster.add("laptop", sandbox={"timeout": 600}),
         cluster.add("gpu", None, sleeps, sandbox={"timeout": 600}),
@@ -171,7 +172,8 @@ def test_e10_hanging_up_stops_a_sandbox_run(cluster):
     def runs(node):
         with suppress(psutil.Error):  # a short-lived child has just ended
             children = psutil.Process(node.process.pid).children(recursive=True)
-            return [child for child in children if any("run_checks" in word for word in child.cmdline())]
+            harnesses = [child for child in children if any("run_checks" in word for word in child.cmdline())]
+            return harnesses * any(os.path.exists(f"/proc/{child.pid}/cwd/begun") for child in harnesses)
         return []
 
     for asker, worker in ((alone, alone), (laptop, gpu)):
