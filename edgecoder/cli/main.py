@@ -3,7 +3,6 @@
 import io
 import signal
 import sys
-from importlib.metadata import version
 from types import FrameType
 from typing import Annotated
 
@@ -48,6 +47,8 @@ for name, commands in {"node": node, "mesh": mesh, "jobs": jobs, "models": model
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         say(f"edgecoder {version('edgecoder')}")
         raise typer.Exit
 

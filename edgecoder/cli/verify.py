@@ -29,7 +29,7 @@ def verify(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Check a receipt's signature, say who signed it, and run its checks again in this machine's sandbox."""
+    """Check a receipt. Says who signed it, and runs its checks again in this machine's sandbox."""
     from edgecoder.cli.display import Display
     from edgecoder.config import home, load_config
     from edgecoder.jobs import receipts
