@@ -7,6 +7,7 @@ network namespace, which needs root; the proxies are first installed into the te
 import argparse
 import asyncio
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -88,6 +89,7 @@ def main() -> None:
     if "tokens" in names and not which("ollama"):
         sys.exit("Cannot run `tokens`: ollama is not on PATH. Install it, or name the other parts.")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program does not compile itself at each start
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are ended too
     for name in names:
         with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder), on_lan=False) as cluster:
             for line in parts[name](cluster):

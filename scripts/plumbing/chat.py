@@ -17,8 +17,8 @@ from scripts.plumbing.servers import CHAT_ROUTE, MODEL, WORDS
 from scripts.plumbing.ways import CLIENTS, Way
 
 USUAL_PROMPT = 8192
-_ROUNDS, _CHATS_A_TURN = 15, 20
-_CROWD_ROUNDS, _CROWD_SECONDS = 3, 2.0
+_ROUNDS, _CHATS_A_TURN = 10, 20
+_CROWD_ROUNDS, _CROWD_SECONDS = 3, 1.5
 _SETTLE_SECONDS = 0.1  # what one way does after its replies must not count against the next
 _CODE = inspect.getsource(argparse)
 _numbers = itertools.count()

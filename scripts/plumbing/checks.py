@@ -17,7 +17,7 @@ from edgecoder.solver.judge import Judge, open_judge
 from edgecoder.task import Task
 from scripts.plumbing.turns import medians
 
-_ROUNDS = 15
+_ROUNDS = 9
 _PAUSE = 0.2  # stands for a model writing the next candidate
 _ANSWER = """
 def merge(spans):
@@ -77,6 +77,6 @@ def _compared(command: list[Path], backend: str) -> Iterator[str]:
         def judging(runs: int) -> float:
             return runner.run(_judging(judge, runs))
 
-        for name, runs in {f"after a pause of {_PAUSE} s": 1, "each of 10 in a row": 10}.items():
+        for name, runs in {f"after a pause of {_PAUSE} s": 1, "each of 8 in a row": 8}.items():
             bare, ours = medians([partial(_running, command, runs), partial(judging, runs)], _ROUNDS)
             yield f"{backend}, {name}: {1000 * ours:.1f} ms against {1000 * bare:.1f} ms, {ours / bare:.2f} times"

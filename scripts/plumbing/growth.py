@@ -18,7 +18,7 @@ from scripts.plumbing.turns import medians, timed
 from scripts.plumbing.ways import Way
 from tests.rig.node import Cluster, Node
 
-_USUAL_BATCH, _USUAL_LEDGER = 50, 2000
+_USUAL_BATCH, _USUAL_LEDGER = 30, 2000
 
 
 def _peak_megabytes(way: Way) -> float:

@@ -12,7 +12,7 @@ from tests.rig import engines
 from tests.rig.lan import Host
 from tests.rig.node import Cluster
 
-_NAME, _WINDOW, _TOKENS, _ROUNDS = "smol", 2048, 100, 15
+_NAME, _WINDOW, _TOKENS, _ROUNDS = "smol", 2048, 100, 11
 _ASKED = {
     "model": _NAME,
     "stream": True,
