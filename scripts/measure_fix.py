@@ -42,7 +42,7 @@ SETS = {
 TEST_PACKAGES = ["pytest==8.3.4", "whatever==0.7", "freezegun==1.5.1", "eth-hash[pycryptodome]==0.7.0"]
 GOAL = "make the failing tests pass"
 PLAIN_TOKENS = 700
-_TEST_SECONDS = 5
+_TEST_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ async def plain(case: Case, python: Path, url: str, model: str) -> dict[str, Any
     body = {"model": model, "messages": [{"role": "user", "content": prompt}], "temperature": 0}
     asked = json.dumps(body | {"max_tokens": PLAIN_TOKENS}).encode()
     request = urllib.request.Request(f"{url}/chat/completions", asked, {"Content-Type": "application/json"})
-    with urllib.request.urlopen(request) as response:
+    with await asyncio.to_thread(urllib.request.urlopen, request) as response:
         answer = json.load(response)
     reply, source = answer["choices"][0]["message"]["content"], Source(case.bug.path, case.seeded)
     # Generously: it counts if the reply passes as a whole, or if its version of any one function does.
@@ -130,7 +130,7 @@ async def fix(case: Case, python: Path, url: str, model: str) -> dict[str, Any]:
         (home / "config.toml").write_text(f"[repo]\ntest_timeout = {_TEST_SECONDS}\n{listed}\n")
         command = [sys.executable, "-m", "edgecoder", "fix", GOAL, "--repo", str(clone), "--python", str(python)]
         env = os.environ | {"EDGECODER_HOME": str(home)}
-        ran = subprocess.run([*command, "--json"], env=env, capture_output=True, text=True, check=False)
+        ran = await asyncio.to_thread(subprocess.run, [*command, "--json"], env=env, capture_output=True, text=True)
         assert ran.stdout, ran.stderr
         result = json.loads(ran.stdout)
         is_fixed = is_original = False
@@ -174,6 +174,8 @@ async def main() -> None:
     parser.add_argument("--model", required=True)
     parser.add_argument("--set", choices=SETS, default="report")
     parser.add_argument("--ways", nargs="*", choices=["plain", "fix"], default=["plain", "fix"])
+    parser.add_argument("--parallel", type=int, default=1, help="bugs at once, for a server that batches")
+    parser.add_argument("--first", type=int, help="only this many bugs")
     asked = parser.parse_args()
     folder = asked.folder.resolve()
     python = folder / "venv" / "bin" / "python"
@@ -185,17 +187,21 @@ async def main() -> None:
     cases = [case for _, case in sorted((pair for each in packages for pair in enumerate(each)), key=lambda p: p[0])]
     kept = folder / "found" / asked.model.replace("/", "_")
     kept.mkdir(parents=True, exist_ok=True)
-    found: dict[str, dict[str, Any]] = {way: {} for way in asked.ways}
-    for way, entries in found.items():
-        # Plain prompts for one file begin alike, and an engine reads that part once.
-        for case in sorted(cases, key=lambda each: (each.bug.path, each.bug.line)) if way == "plain" else cases:
-            file = kept / f"{way}-{case.name.replace('/', '-')}.json"
+    turn = asyncio.Semaphore(asked.parallel)
+
+    async def measured(way: str, case: Case) -> tuple[str, dict[str, Any]]:
+        file = kept / f"{way}-{case.name.replace('/', '-')}.json"
+        async with turn:
             if not file.exists():
                 started = time.monotonic()
                 entry = await {"plain": plain, "fix": fix}[way](case, python, asked.url, asked.model)
                 file.write_text(json.dumps(entry | {"seconds": time.monotonic() - started}))
-            entries[case.name] = entry = json.loads(file.read_text())
-            print(way, case.name, case.bug.kind, "fixed" if entry["fixed"] else "-", file=sys.stderr, flush=True)
+        entry = json.loads(file.read_text())
+        print(way, case.name, case.bug.kind, "fixed" if entry["fixed"] else "-", file=sys.stderr, flush=True)
+        return case.name, entry
+
+    cases = cases[: asked.first]
+    found = {way: dict(await asyncio.gather(*(measured(way, case) for case in cases))) for way in asked.ways}
     print(summary(cases, found))
 
 

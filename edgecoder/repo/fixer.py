@@ -22,6 +22,7 @@ from edgecoder.repo.writer import Reply, Writer
 from edgecoder.task import Attempt, CheckCount, Outcome, Step
 from edgecoder.task import Source as Author
 
+_SHORT_FUNCTION = 10
 _OUTCOMES: dict[str, Outcome] = {
     "syntax": "syntax_error",
     "imports": "name_error",
@@ -70,6 +71,7 @@ class Fixer:
     candidates: list[Candidate] = field(default_factory=list)
     _seen: set[int] = field(default_factory=set)
     _cannot_continue: set[str] = field(default_factory=set)  # tiers whose server starts its reply afresh
+    _copiers: set[str] = field(default_factory=set)  # tiers whose model gave back the very code that it was shown
     _started: float = 0.0
 
     @property
@@ -88,6 +90,12 @@ class Fixer:
     def begins_replies(self) -> bool:
         return self.writer.tier not in self._cannot_continue
 
+    def is_worth(self, move: Move) -> bool:
+        if move.blind_from:
+            return self.begins_replies
+        is_slow = move.place.end - move.place.body > _SHORT_FUNCTION
+        return not (is_slow and move.lines and self.begins_replies and self.writer.tier in self._copiers)
+
     async def attempt(self, move: Move, base: Index, failure: TestOutcome | None, step: Step) -> Candidate | None:
         drafts = await self.drafts(move, base, failure, step)
         return await self.judge(drafts, step) if drafts else None
@@ -104,7 +112,10 @@ class Fixer:
                 after = base.with_overlay({source.path: source.rewritten(text)})
                 found.append(Draft(after, code, reply.source, move.place, bool(move.blind_from)))
         if found:
-            self._seen.add(_fingerprint(base, list(found[0].index.overlay)))
+            paths = list(found[0].index.overlay)
+            self._seen.add(unchanged := _fingerprint(base, paths))
+            if not move.blind_from and _fingerprint(found[0].index, paths) == unchanged:
+                self._copiers.add(self.writer.tier)
             return found
         if not reply.text[:1].isspace():
             self._cannot_continue.add(self.writer.tier)

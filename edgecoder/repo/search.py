@@ -92,7 +92,7 @@ class Search:
     def _next_move(self) -> Move:
         tier = self.fixer.writer.tier
         moves = self._moves.setdefault(tier, moves_for(self.suspects, self.base, self.goal.intent == "fix"))
-        return next(move for move in moves if not move.blind_from or self.fixer.begins_replies)
+        return next(filter(self.fixer.is_worth, moves))
 
     async def _repaired(self, found: Candidate | None) -> Candidate | None:
         gate = found.trial.failed if found else None

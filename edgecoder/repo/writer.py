@@ -91,7 +91,7 @@ class Writer:
             self._failed.add("coordinator")
             if "edge" not in self._failed:
                 if self.record.escalation_reason:
-                    self.record.note(f"No coordinator could take it. {error}")
+                    self.record.note(f"No coordinator could be reached. {error}")
                 self.tier = "edge"
                 return
         if isinstance(error, NobodyCan) and not is_too_large:
