@@ -17,9 +17,9 @@ def fenced(code: str, path: str = "") -> str:
     return f"```{language_of(path) or ''}\n{code.strip(chr(10))}\n```"
 
 
-def shortened(text: str, room: int) -> str:
+def shortened(text: str, room: int, longest_line: int = _LONGEST_LINE) -> str:
     """Its beginning and its end. Lines are kept or dropped whole: half a secret is no longer known as one."""
-    lines = [line if len(line) <= _LONGEST_LINE else "[a long line]\n" for line in lines_of(text)]
+    lines = [line if len(line) <= longest_line else "[a long line]\n" for line in lines_of(text)]
     if sum(map(len, lines)) <= room:
         return "".join(lines)
     head: list[str] = []

@@ -40,7 +40,7 @@ class Briefing:
 
 
 def system_message(role: str, index: Index, path: str, room: int) -> Message:
-    guidance = shortened(guidance_for(index, path), room // 3)
+    guidance = shortened(guidance_for(index, path), room // 3, room // 3)
     return Message("system", role + (f"\n\nThe project's AGENTS.md says:\n{guidance}" if guidance else ""))
 
 
@@ -59,7 +59,7 @@ def fix_request(briefing: Briefing, move: Move, room: int) -> ChatRequest:
     else:
         parts.append(f"This code from {place.path} must change:\n{fenced(owner + code, place.path)}")
         parts.append(f"Write the corrected {_CALLED.get(place.kind, 'code')}. Change only what must change.")
-    parts += [shortened(move.advice, max(400, room // 3))] if move.advice else []
+    parts += [shortened(move.advice, 800 + room // 3, 800)] if move.advice else []
     role = f"You are an expert {NAMES[source.language]} programmer. Reply with one block of correct code."
     messages = (system_message(role, index, place.path, room), Message("user", "\n\n".join(parts)))
     # The redactor knows a secret by where it is set, and that line may not be among those shown.

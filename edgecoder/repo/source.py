@@ -34,7 +34,7 @@ def is_product(path: str) -> bool:
 
 def lines_of(text: str) -> list[str]:
     """With their ends. Unlike splitlines, it does not break at a form feed."""
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
+    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        return self.saved.replace("\r\n", "\n")
+        return self.saved.replace("\r\n", "\n").replace("\r", "\n")
 
     @cached_property
     def lines(self) -> list[str]:
@@ -69,7 +69,7 @@ class Source:
     def rewritten(self, text: str) -> bytes:
         """Unchanged lines keep their ends, and new ones get the file's usual. Raises UnicodeEncodeError."""
         old, new = lines_of(self.saved), lines_of(text)
-        usual = "\r\n" if 2 * self.saved.count("\r\n") > self.saved.count("\n") else "\n"
+        usual = max(("\n", "\r\n", "\r"), key=re.findall(r"\r\n?|\n", self.saved).count)
         written: list[str] = []
         for kind, start, end, new_start, new_end in edits_between(self.lines, new):
             fresh = [line.replace("\n", usual) for line in new[new_start:new_end]]

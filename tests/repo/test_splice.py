@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecoder.repo.outline import places_in
-from edgecoder.repo.source import Source
+from edgecoder.repo.source import Source, lines_of
 from edgecoder.repo.splice import code_blocks, splice
 from edgecoder.repo.tree import Escapes, lay
 from tests.rig.scripted import fenced
@@ -80,14 +80,15 @@ def test_prose_is_no_code():
     assert spliced("cart.py", CART, "Cart.total", "I cannot help with that.") is None
 
 
-@given(st.lists(st.sampled_from(["a\n", "b\r\n", "\n", "é\x0c\r\n"]), min_size=1), st.booleans(), st.data())
+@given(st.lists(st.sampled_from(["a\n", "b\r\n", "c\rd\n", "\n", "é\x0c\r\n"]), min_size=1), st.booleans(), st.data())
 def test_only_the_changed_line_changes_on_disk(lines, has_bom, data):
     def saved(parts):
         return "".join(["\ufeff" * has_bom, *parts]).encode()
 
+    lines = lines_of("".join(lines))
     source, at = Source.of("a.js", saved(lines)), data.draw(st.integers(0, len(lines) - 1))
     written = source.rewritten("".join([*source.lines[:at], "new\n", *source.lines[at + 1 :]]))
-    assert written in [saved([*lines[:at], f"new{end}", *lines[at + 1 :]]) for end in ("\n", "\r\n")]
+    assert written in [saved([*lines[:at], f"new{end}", *lines[at + 1 :]]) for end in ("\n", "\r\n", "\r")]
 
 
 @pytest.mark.parametrize("path", ["../outside.py", "link/outside.py", "linked.py", ".GIT/hooks/x", "{}/outside.py"])
