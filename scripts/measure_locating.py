@@ -17,12 +17,13 @@ from edgecoder.config import Config
 from edgecoder.events import Event, Logged
 from edgecoder.repo.git import open_repository
 from edgecoder.repo.index import Index
-from edgecoder.repo.intake import read_goal, related_failures
+from edgecoder.repo.intake import read_goal
 from edgecoder.repo.project import find_project
 from edgecoder.repo.request import RepoRequest
 from edgecoder.repo.search import find_suspects
 from edgecoder.repo.site import open_site
 from edgecoder.repo.snapshot import take_snapshot
+from edgecoder.repo.targets import related_failures
 from scripts.seeding import git
 
 FILES = 5000

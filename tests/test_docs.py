@@ -37,7 +37,9 @@ COMMANDS = leaves(typer.main.get_command(app))
 
 def test_every_command_line_in_the_manual_is_one_that_the_program_takes():
     lines = re.findall(
-        r"(?:^|[`$] ?|scripts/)edgecoder ([a-z](?:(?!\S+\$ )[^`\n#\\])*)(?![^`\n]*\\0)", MANUAL.replace("\\\n", ""), re.M
+        r"(?:^|[`$] ?|scripts/)edgecoder ([a-z](?:(?!\S+\$ )[^`\n#\\])*)(?![^`\n]*\\0)",
+        MANUAL.replace("\\\n", ""),
+        re.M,
     )
     assert len(lines) > 20
     for line in lines:

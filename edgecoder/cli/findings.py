@@ -40,20 +40,18 @@ def present(result: dict[str, Any], as_json: bool, display: "Display") -> int:
         display.line(f'{result["question"]}\nReply with: edgecoder jobs answer {result["id"][:12]} "..."')
         return 1
     notes = [note for note in result["notes"] if not display.has_told(note)]
-    if is_answer:
-        by = result["solved_by"]
-        notes += (
-            ["{model} on {node} wrote this. Its citations exist; nothing was run.".format(**by)]
-            if by and result["citations"]
-            else []
+    if not is_answer:
+        meaning = _meaning(result, is_review) or result["notes"][-1]
+        display.labelled(result["verdict"], meaning)
+        notes = [note for note in notes if note != meaning]
+    elif result["citations"]:
+        notes.append(
+            "{model} on {node} wrote this. Its citations exist; nothing was run.".format(**result["solved_by"])
         )
-    else:
-        display.labelled(result["verdict"], _meaning(result, is_review) or notes.pop())
     for note in notes:
         display.line(note)
     if result.get("branch"):
-        take = f"git cherry-pick {result['commit'][:12]}"
-        display.line(f"The change is on the branch {result['branch']}. To take it: {take}")
+        display.line(f"The change is on the branch {result['branch']}. To take it: {result['take']}")
     return 0 if result["verdict"] in ("verified", "ran") or result.get("citations") else 1
 
 
@@ -69,5 +67,4 @@ def _meaning(result: dict[str, Any], is_review: bool) -> str:
     writer = " Written by {model} on {node}.".format(**by) if by and not is_review else ""
     if verdict == "verified":
         return f"{checks['passed']} of {counted(checks['total'], 'test')} passed in this node's sandbox.{writer}"
-    why = "some tests fail, as they did before" if checks["passed"] < checks["total"] else "no test of yours checks it"
-    return f"no gate failed, but {why}.{writer}"
+    return f"no gate failed, but your own tests do not prove it.{writer}"

@@ -29,6 +29,11 @@ def shortened(text: str, room: int, longest_line: int = _LONGEST_LINE) -> str:
     return "".join([*head, f"[{len(lines)} lines left out]\n", *tail]) if head else ""
 
 
+def goal_shown(goal: str, room: int) -> str:
+    """People paste whole logs into one."""
+    return f"Goal: {shortened(goal, 1000 + room, 1000 + room) if chr(10) in goal else goal}"
+
+
 def failure_shown(failure: TestOutcome, index: Index, room: int) -> str:
     lines = lines_of(textwrap.dedent(test_code(failure, index)))
     start = next((at for at, line in enumerate(lines) if re.match(r"(?:async )?def ", line)), 0)

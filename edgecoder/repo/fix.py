@@ -7,18 +7,18 @@ from typing import Any
 from edgecoder.errors import EdgeCoderError, InputError, MissingError
 from edgecoder.events import Attempted, Gated, Notice, Spent
 from edgecoder.repo import deliver
-from edgecoder.repo.absent import missing_package
 from edgecoder.repo.engagement import Engagement
 from edgecoder.repo.fixer import Fixer
-from edgecoder.repo.gates.keeper import Keeper
-from edgecoder.repo.intake import Goal, named_tests, question_about, read_goal, related_failures
+from edgecoder.repo.gates.keeper import Keeper, Trial
+from edgecoder.repo.intake import Goal, question_about, read_goal
 from edgecoder.repo.model_tests import write_tests
-from edgecoder.repo.outcomes import TestOutcome, TestRun
+from edgecoder.repo.outcomes import TestOutcome
 from edgecoder.repo.project import Project
 from edgecoder.repo.request import ALLOWANCES, RepoResult
 from edgecoder.repo.rounds import review_the_best
 from edgecoder.repo.search import Search, find_suspects
 from edgecoder.repo.site import Site
+from edgecoder.repo.targets import named_tests, related_failures, why_untrusted
 from edgecoder.repo.writer import BudgetEnded
 from edgecoder.solver.crew import NothingFits
 from edgecoder.task import BudgetName, CheckCount, Verdict
@@ -58,7 +58,9 @@ class _Fix:
         except BudgetEnded:
             ended = job.writer.used_up or "steps"
         except NothingFits as error:
-            job.writer.record.note(f"The code is too long. {error} Raise a model's `context`.")
+            job.writer.record.note(
+                f"The goal and the code are too long. {error} Shorten it, or raise a model's `context`."
+            )
         except EdgeCoderError as error:
             if not (self.fixer and self.fixer.candidates):
                 raise
@@ -71,13 +73,13 @@ class _Fix:
         job.emit(Notice("Running the tests on a copy, for a baseline."))
         baseline = await site.suite.run("baseline", index, (), None)
         job.emit(Notice(f"Baseline: {len(baseline.passes)} pass and {len(baseline.failures)} fail."))
-        if problem := cannot_be_trusted(baseline, baseline.failures if not baseline.passes else [], goal, site):
+        if problem := why_untrusted(baseline, baseline.failures if not baseline.passes else [], goal, site):
             return self._ending(Verdict.UNCHECKED, problem)
-        named = named_tests(goal, baseline, index) if goal.intent != "refactor" else []
+        named = named_tests(goal, baseline, index)
         targets = [each for each in named if each.has_failed] if named else related_failures(goal, baseline, index)
         if named and not targets and (goal.intent == "fix" and not goal.substance):
             return self._nothing_to_do(named)
-        if problem := cannot_be_trusted(baseline, targets, goal, site):
+        if problem := why_untrusted(baseline, targets, goal, site):
             return self._ending(Verdict.UNCHECKED, problem)
         site.suite.left_out = {
             each.test for each in baseline.failures if each.status == "timeout" and each not in targets
@@ -85,13 +87,15 @@ class _Fix:
 
         suspects = await find_suspects(site, index, goal, targets, baseline)
         self.places = [suspect.place.label for suspect in suspects]
-        question = None if targets else question_about(goal, [each.place for each in suspects], bool(baseline.tests))
+        question = None if targets else question_about(goal, [each.place for each in suspects], baseline)
         if question and job.order.answer:
             raise InputError(f"That is still too little to act on. {question} Run `edgecoder fix` with that goal.")
         if question:
             return self._ending(Verdict.UNCHECKED, question=question)
         if not suspects:
             return self._ending(Verdict.FAILED, "Nothing leads to the code at fault. Name its function or file.")
+        if targets:
+            job.emit(Notice(f"To make pass: {_some([each.test for each in targets])}"))
         job.emit(Notice(f"Likeliest places: {', '.join(self.places[:_PLACES_TOLD])}"))
 
         if not targets and goal.intent != "refactor":
@@ -122,6 +126,10 @@ class _Fix:
         if passed < len(named):
             skipped = next(each.test for each in named if each.status != "passed")
             raise InputError(f"{skipped} is skipped or expected to fail, so it cannot judge a fix. Remove that mark.")
+        if any(each.is_command for each in named):
+            return self._ending(
+                Verdict.UNCHECKED, "The test command passes already, but it does not say which tests ran."
+            )
         note = "That passes already, so nothing was changed."
         return self._ending(Verdict.VERIFIED, note, checks=CheckCount(passed, passed))
 
@@ -145,42 +153,37 @@ class _Fix:
         if trial.failed or trial.run is None:
             return self._ending(Verdict.FAILED, out_of, checks=trial.checks, budget_ended=ended, **facts)
         # With no target, the suite is the judge, and only of code that it runs.
-        is_exercised = trial.found["coverage"].status == "passed" or trial.shares["coverage"] > 0
-        by_suite = len(trial.run.passes) if is_exercised and self.goal.intent == "refactor" else 0
+        by_suite = len(trial.run.passes) if trial.shares["coverage"] else 0
         checks = CheckCount() if self.model_tests else trial.checks if trial.targets else CheckCount(by_suite, by_suite)
         verdict = Verdict.VERIFIED if checks.total else Verdict.RAN
-        if all(each.is_file or each.path not in best.index.paths for each in trial.targets) and trial.targets:
-            self.job.writer.record.notes.append("This runner names no tests, so its exit status is all that was seen.")
-        self._note_limits(self.fixer.still_failing_there())
+        self._note_limits(trial, self.fixer.still_failing_there())
         message = deliver.message_for(self.goal.text, verdict, [author.model], trial.gates)
         commit = await deliver.commit(trial.change, message)
-        return self._ending(
-            verdict, checks=checks, branch=deliver.branch_for(self.job.order.id), commit=commit, **facts
+        # cherry-pick refuses a file that has uncommitted changes.
+        is_dirty = (
+            not set(best.index.snapshot.uncommitted).isdisjoint(best.index.overlay) or not best.index.snapshot.head
         )
+        facts["take"] = (
+            f"git format-patch -1 --stdout {commit[:12]} | git apply" if is_dirty else f"git cherry-pick {commit[:12]}"
+        )
+        branch = deliver.branch_for(self.job.order.id)
+        return self._ending(verdict, checks=checks, branch=branch, commit=commit, **facts)
 
-    def _note_limits(self, still_failing: list[TestOutcome]) -> None:
-        notes, uncommitted = self.job.writer.record.notes, self.job.index.snapshot.uncommitted
+    def _note_limits(self, trial: Trial, still_failing: list[TestOutcome]) -> None:
+        notes, snapshot = self.job.writer.record.notes, self.job.index.snapshot
         if self.model_tests:
             notes.append(f"{self.model_tests[0]} is model-written, so it is no proof. Read it first.")
+        if any(each.is_file or each.is_command for each in trial.targets):
+            notes.append("This runner names no tests, so its exit status is all that was seen.")
         if still_failing:
             notes.append(f"{still_failing[0].test} failed before, runs the changed lines, and still fails.")
-        if uncommitted:
-            listed = ", ".join(uncommitted[:5]) + ", ..." * (len(uncommitted) > 5)
-            notes.append(f"The commit below the fix holds your uncommitted changes: {listed}")
+        if snapshot.uncommittable:
+            notes.append(
+                f"The tests saw any local changes in {_some(snapshot.uncommittable)}, but the branch lacks them."
+            )
+        if snapshot.uncommitted:
+            notes.append(f"The commit below the fix holds your uncommitted changes: {_some(snapshot.uncommitted)}")
 
 
-def cannot_be_trusted(run: TestRun, failures: list[TestOutcome], goal: Goal, site: Site) -> str | None:
-    """Why these tests can say nothing about a change."""
-    if run.elsewhere:
-        return (
-            f"The tests import {', '.join(sorted(run.elsewhere))} from an installed copy, not from the repository. "
-            "Install it with `pip install -e .`, or pass another --python."
-        )
-    if failures and (package := missing_package(failures, goal, site)):
-        is_python = site.project.language == "python"
-        remedy = "Install it, or pass --python with an interpreter that has it" if is_python else "Run `npm install`"
-        return f"The tests need {package}, which is not installed. {remedy}."
-    for whole in (each for each in failures if each.is_group and not each.lines and not each.frames):
-        if whole.path not in site.index.paths and whole.status == "failed" and not run.lines:
-            return f"The tests could not be started: {whole.message[:300]}\nGive the right command with --test-cmd."
-    return None
+def _some(names: list[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

@@ -29,6 +29,7 @@ class Git:
     settings: Mapping[str, str] = field(default_factory=lambda: _NO_PROGRAMS)
     env: Mapping[str, str] = field(default_factory=dict)
     filters: frozenset[str] = frozenset()
+    good_statuses: tuple[int, ...] = (0,)
 
     def with_env(self, **env: str) -> "Git":
         return replace(self, env={**self.env, **env})
@@ -45,7 +46,7 @@ class Git:
             "git", "-C", str(self.root), *arguments, stdin=pipe, stdout=pipe, stderr=pipe, env=env
         )
         stdout, stderr = await process.communicate(stdin)
-        if process.returncode:
+        if process.returncode not in self.good_statuses:
             said = stderr.decode(errors="replace")
             cause = next((line for line in said.split("\n") if line.startswith("fatal: ")), last_line(said))
             raise GitError(f"git {arguments[0]} failed: {cause.removeprefix('fatal: ')}")
@@ -64,6 +65,11 @@ class Git:
             return await self.text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
         except GitError:
             return None
+
+    async def ignored(self, paths: Iterable[str]) -> set[str]:
+        git = replace(self, good_statuses=(0, 1)).with_env(GIT_LITERAL_PATHSPECS="0")
+        found = await git.words("check-ignore", "--stdin", paths=(f"./{path}" for path in paths))
+        return {path.removeprefix("./") for path in found}
 
     async def filtered(self, paths: Iterable[str]) -> set[str]:
         """Those that git stores through a program, such as LFS or git-crypt. We cannot commit them rightly."""

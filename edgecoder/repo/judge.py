@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from edgecoder.chat import ChatRequest, Message
 from edgecoder.repo.change import Change
-from edgecoder.repo.excerpts import fenced, shortened
+from edgecoder.repo.excerpts import fenced, goal_shown, shortened
 from edgecoder.repo.prompts import system_message
 from edgecoder.repo.structured import json_in, object_of
 from edgecoder.repo.writer import Writer
@@ -29,7 +29,12 @@ class Opinion:
 
 
 async def opinion_on(change: Change, goal: str, writer: Writer) -> Opinion:
-    files = [file for file in change.files if file.path not in change.after.snapshot.frozen]
+    snapshot = change.after.snapshot
+    # A change can take a file out of git, and ignore it.
+    private = snapshot.frozen | await snapshot.git.ignored(file.path for file in change.files)
+    files = [file for file in change.files if file.path not in private]
+    if not any(file.added or file.removed for file in files):
+        return Opinion(Gate("review", "skipped", "the change has no text that a model may see"))
     diff = "".join(file.diff(as_saved=False) for file in files)
     shown = ""
 
@@ -38,7 +43,7 @@ async def opinion_on(change: Change, goal: str, writer: Writer) -> Opinion:
         shown = shortened(diff, 600 + 2 * room)
         questions = "\n".join(f"{name}: {question}" for name, (question, _) in _QUESTIONS.items())
         text = (
-            f"Goal: {goal}\n\n{fenced(shown)}\n\nAnswer yes or no, in JSON:\n{questions}\n"
+            f"{goal_shown(goal, room)}\n\n{fenced(shown)}\n\nAnswer yes or no, in JSON:\n{questions}\n"
             "fix_plan: if any answer is no, one sentence on what to change. Otherwise leave it empty."
         )
         system = system_message("You are a careful code reviewer.", change.after, change.files[0].path, room)

@@ -9,7 +9,7 @@ from itertools import count
 
 from edgecoder.chat import ChatRequest, Message
 from edgecoder.events import Notice
-from edgecoder.repo.excerpts import fenced, shortened
+from edgecoder.repo.excerpts import fenced, goal_shown, shortened
 from edgecoder.repo.index import Index
 from edgecoder.repo.intake import Goal
 from edgecoder.repo.outcomes import TestOutcome, TestRun
@@ -68,7 +68,7 @@ async def write_tests(site: Site, goal: Goal, place: Place, baseline: TestRun, w
 def _request(index: Index, goal: Goal, place: Place, opening: str, temperature: float, room: int) -> ChatRequest:
     language = (index.source(place.path) or Source(place.path, "")).language
     now = shortened(index.text_of(place), room // 2)
-    parts = [f"Goal: {goal.text}", f"The code is now:\n{fenced(now, place.path)}" if now else ""]
+    parts = [goal_shown(goal.text, room), f"The code is now:\n{fenced(now, place.path)}" if now else ""]
     parts.append(f"Write one short test of {place.name}, which passes only once the goal is met. Write nothing else.")
     role = f"You are an expert {NAMES[language]} programmer. Reply with one block of test code."
     asked = Message("user", "\n\n".join(filter(None, parts)))

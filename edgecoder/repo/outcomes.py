@@ -27,6 +27,7 @@ class TestOutcome:
     lines: Lines = field(default_factory=dict)
     is_group: bool = False  # a file or a command that failed before its tests could run
     is_file: bool = False  # a script that names no tests, and is judged by its exit status
+    is_command: bool = False  # the test command as a whole
     line: int = 0
 
     @property
@@ -115,9 +116,13 @@ class Reports:
                 continue
             told = replace(told, test=relative(told.test), message=relative(told.message), text=relative(told.text))
             self.unfinished.discard(told.test)
+            self.add([explained(told) if told.has_failed else told])
+
+    def add(self, outcomes: Iterable[TestOutcome]) -> None:
+        for outcome in outcomes:
             # Of two tests with one name, the failure counts.
-            if told.test not in self.tests or not self.tests[told.test].has_failed:
-                self.tests[told.test] = explained(told) if told.has_failed else told
+            if outcome.test not in self.tests or not self.tests[outcome.test].has_failed:
+                self.tests[outcome.test] = outcome
 
 
 def _records(texts: Iterable[str]) -> Iterator[TestOutcome | _Note]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from edgecoder.chat import ChatRequest, Message
 from edgecoder.events import Notice
-from edgecoder.repo.excerpts import failure_shown, fenced, shortened
+from edgecoder.repo.excerpts import failure_shown, fenced, goal_shown, shortened
 from edgecoder.repo.fixer import Candidate, Draft, Fixer, moved
 from edgecoder.repo.index import Index
 from edgecoder.repo.intake import Goal
@@ -56,7 +56,7 @@ def _request(
         else f"{label}\n(to be written)"
         for label, place in places.items()
     )
-    parts = [f"Goal: {goal.text}", failure_shown(failure, index, room // 4) if failure else "", *shown]
+    parts = [goal_shown(goal.text, room), failure_shown(failure, index, room // 4) if failure else "", *shown]
     parts.append(
         "List the places above that must change, definitions before their users, and no others. Reply in JSON, as "
         '{"steps": [{"place": "its heading", "change": "one sentence"}]}.'

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from edgecoder.chat import ChatRequest, Message
-from edgecoder.repo.excerpts import failure_shown, fenced, shortened, surroundings
+from edgecoder.repo.excerpts import failure_shown, fenced, goal_shown, shortened, surroundings
 from edgecoder.repo.fitting import docstring_span, indent_of
 from edgecoder.repo.index import Index
 from edgecoder.repo.outcomes import TestOutcome
@@ -48,7 +48,7 @@ def fix_request(briefing: Briefing, move: Move, room: int) -> ChatRequest:
     index, place = briefing.index, move.place
     source = index.source(place.path) or Source(place.path, "")
     code, owner = place.text_in(source), _owner_line(place, index)
-    parts = [f"Goal: {briefing.goal}"]
+    parts = [goal_shown(briefing.goal, room)]
     if briefing.failure:
         parts.append(failure_shown(briefing.failure, index, room // 2))
     if context := surroundings(place, index, room // 4) if place.kind != "file" else "":

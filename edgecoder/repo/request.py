@@ -61,6 +61,7 @@ class RepoResult(Result):
     intent: Intent = "fix"
     branch: str | None = None
     commit: str | None = None
+    take: str | None = None  # the command that brings the change into the working tree
     diff: str = ""
     gates: list[Gate] = field(default_factory=list)
     places: list[str] = field(default_factory=list)  # where the fault was looked for, the likeliest first

@@ -8,7 +8,6 @@ from edgecoder.errors import EdgeCoderError, MissingError
 from edgecoder.events import Gated, Notice
 from edgecoder.repo.change import Change
 from edgecoder.repo.engagement import Engagement
-from edgecoder.repo.fix import cannot_be_trusted
 from edgecoder.repo.gates import reading, testing
 from edgecoder.repo.gates.keeper import Trial
 from edgecoder.repo.gates.loading import syntax_and_imports
@@ -20,6 +19,7 @@ from edgecoder.repo.request import Allowance, RepoResult
 from edgecoder.repo.revisions import change_named
 from edgecoder.repo.site import Site
 from edgecoder.repo.source import is_test
+from edgecoder.repo.targets import why_untrusted
 from edgecoder.repo.writer import BudgetEnded
 from edgecoder.task import CheckCount, Gate, Verdict
 
@@ -30,11 +30,8 @@ async def review(job: Engagement, revision: str) -> RepoResult:
     trial, notes = Trial(change), job.writer.record.notes
     signatures = reading.signatures(change)
     trial.add(reading.size(change, Allowance(0)), reading.secrets(change), reading.placeholders(change))
-    trial.add(
-        Gate("signatures", "warning", signatures.detail.replace("must keep its signature", "has changed"))
-        if signatures.detail
-        else signatures
-    )
+    changed = signatures.detail.replace("must keep its signature", "has changed")
+    trial.add(Gate("signatures", "warning" if changed else "passed", changed))
     try:
         async with asyncio.timeout_at(job.deadline):
             try:
@@ -47,19 +44,16 @@ async def review(job: Engagement, revision: str) -> RepoResult:
     job.emit(Gated(trial.gates, trial.score, {}))
     run = trial.run
     checks = CheckCount(len(run.passes), len(run.passes) + len(run.failures)) if run else CheckCount()
-    is_proven = checks.total and checks.passed == checks.total and trial.shares.get("coverage")
-    verdict = (
-        Verdict.FAILED
-        if trial.failed
-        else Verdict.UNCHECKED
-        if run is None
-        else Verdict.VERIFIED
-        if is_proven
-        else Verdict.RAN
-    )
     gates = [gate for gate in trial.gates if gate.name != "target tests"]
     facts = {"checks": checks, "diff": change.diff(), "gates": gates, "solved_by": job.writer.last_source}
-    return job.result(verdict, project.language, intent="review", **facts)
+    return job.result(_verdict(trial), project.language, intent="review", **facts)
+
+
+def _verdict(trial: Trial) -> Verdict:
+    if trial.failed or trial.run is None:
+        return Verdict.FAILED if trial.failed else Verdict.UNCHECKED
+    are_sound = all(trial.found[name].status == "passed" for name in ("suite", "tests untouched"))
+    return Verdict.VERIFIED if are_sound and trial.run.passes and trial.shares["coverage"] else Verdict.RAN
 
 
 async def _run_gates(trial: Trial, site: Site, job: Engagement) -> None:
@@ -68,11 +62,11 @@ async def _run_gates(trial: Trial, site: Site, job: Engagement) -> None:
     job.emit(Notice("Running the tests on a copy, with and without the change."))
     before = await site.suite.run("before the change", change.before)
     after = await site.suite.run("with the change", change.after, traced=[file.path for file in change.code])
-    is_dark = not after.passes and not before.passes
-    if problem := cannot_be_trusted(
-        after, after.failures if is_dark else [], Goal("", "review", [], [], None, []), site
-    ):
+    hopeless = [] if after.passes or before.passes else after.failures
+    if problem := why_untrusted(after, hopeless, Goal("", "review", [], [], None, []), site):
         raise MissingError(problem)
+    if any(each.is_command for each in hopeless):
+        raise MissingError("The test command fails with the change and without it, and names no tests. Mend it first.")
     trial.add(*await syntax_and_imports(change, site), (await tools.format(change))[0])
     trial.add(await tools.check("lint", change), await tools.check("types", change))
     coverage, trial.shares["coverage"] = testing.coverage_gate(change, after)

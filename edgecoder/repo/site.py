@@ -9,7 +9,7 @@ from edgecoder.repo.index import Index
 from edgecoder.repo.project import Project
 from edgecoder.repo.request import RepoRequest
 from edgecoder.repo.suite import Suite
-from edgecoder.repo.toolchain import javascript_toolchain, python_toolchain
+from edgecoder.repo.toolchain import javascript_toolchain, link_venv, python_toolchain
 from edgecoder.sandbox.project import open_project_sandbox
 
 
@@ -29,6 +29,8 @@ async def open_site(
     sandbox = await open_project_sandbox(config.sandbox.backend)
     if project.language == "python":
         toolchain = await python_toolchain(snapshot, project.folder, python, request.active_python)
+        if "/bin/" in (request.test_command or ""):
+            link_venv(snapshot, toolchain)
     else:
         toolchain = await javascript_toolchain(snapshot, project.folder)
     bench = Bench(sandbox, snapshot, toolchain, project.folder, config.repo, emit)

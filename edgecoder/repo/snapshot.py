@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from edgecoder.errors import InputError
-from edgecoder.repo.git import Git
+from edgecoder.repo.git import Git, open_repository
 
 MOST_FILES = 200_000
 MOST_BYTES = 2_000_000_000
@@ -24,7 +24,8 @@ class Snapshot:
     head: str | None
     sizes: dict[str, int]  # of regular files, by path
     uncommitted: list[str]
-    frozen: set[str]  # not ours to change or show: in a submodule, or stored through a filter
+    uncommittable: list[str]  # local changes that a commit of ours cannot hold
+    frozen: set[str]  # not ours to change or show: in a submodule, stored through a filter, or marked as local
 
     def read(self, path: str) -> bytes | None:
         return (self.folder / path).read_bytes() if path in self.sizes else None
@@ -45,9 +46,16 @@ async def take_snapshot(git: Git, folder: Path) -> Snapshot:
     if len(paths) > MOST_FILES:
         raise InputError(f"The repository has over {MOST_FILES:,} files. Add what is generated to .gitignore.")
     sizes = await asyncio.to_thread(copy_files, git.root, folder, paths)
-    frozen = set(with_submodules) - set(own) | await git.filtered(own)
-    changed = {path for path in (*unstaged, *staged) if is_ours(path) and not _is_submodule(git.root / path)}
-    return Snapshot(git, folder, head, sizes, sorted(changed - frozen), frozen)
+    # --assume-unchanged and --skip-worktree are how people keep local settings out of commits.
+    tagged = await git.words("ls-files", "-v")
+    marked = {entry[2:] for entry in tagged if (entry[0].islower() or entry[0] == "S") and entry[2:] in sizes}
+    frozen = set(with_submodules) - set(own) | await git.filtered(own) | marked
+    submodules = {path for path in own if path not in sizes and is_ours(path) and _is_submodule(git.root / path)}
+    changed = set(filter(is_ours, (*unstaged, *staged)))
+    for path in submodules - changed:
+        changed.update([path] if await (await open_repository(git.root / path)).words("ls-files", "--modified") else [])
+    uncommittable = sorted(changed & (frozen | submodules) | marked)
+    return Snapshot(git, folder, head, sizes, sorted(changed - frozen - submodules), uncommittable, frozen)
 
 
 def _is_submodule(path: Path) -> bool:

@@ -16,7 +16,9 @@ _TEST = re.compile(
     r"|(?:^|/)(?:conftest|tests?|test[-_][^/]*|[^/]*[-_.](?:tests?|spec))\.(?:py|[cm]?[jt]sx?)$",
     re.I,
 )
-_TEST_SETUP = re.compile(r"(?:^|/)(?:setup\.py|noxfile\.py|(?:site|user)customize\.py|[^/]*(?:\.config|rc)\.[cm]?js)$")
+_TEST_SETUP = re.compile(
+    r"^setup\.py$|(?:^|/)(?:noxfile\.py|(?:site|user)customize\.py|(?:[^/]*\.config|\.\w+rc)\.[cm]?js)$"
+)
 
 
 def language_of(path: str) -> Language | None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from edgecoder.repo import v8_coverage
 from edgecoder.repo.bench import Bench
 from edgecoder.repo.index import Index
+from edgecoder.repo.javascript_runners import outcomes_in, script_for
 from edgecoder.repo.outcomes import Lines, Reports, Status, TestOutcome, TestRun, explained, merged
 from edgecoder.repo.project import Project, package_json
 from edgecoder.repo.source import is_test
@@ -56,6 +57,8 @@ class Suite:
         if self.project.language == "python":
             words = self._python_command(files)
             env["PYTEST_PLUGINS"] = "edgecoder_pytest"
+            # Its tracer and ours would displace each other, and its threshold would then fail every run.
+            env |= {"PYTEST_ADDOPTS": "--no-cov"} if bench.toolchain.has_pytest_cov else {}
         else:
             words = self._javascript_command(index, only if traced is None else (), files, test_seconds)
             env["NODE_OPTIONS"] = f"--test-reporter={(bench.probes / 'node_reporter.mjs').as_uri()}"
@@ -66,19 +69,17 @@ class Suite:
     def _python_command(self, files: list[str]) -> list[str]:
         if self.command:
             return ["sh", "-c", self.command]
-        options = ["-q", "--tb=short", "-p", "no:cacheprovider", "--confcutdir", str(self.bench.tree.folder)]
+        options = ["-q", "--tb=short", "--confcutdir", str(self.bench.tree.folder)]
+        names = [os.path.basename(path) for path in self.project.test_files]
+        if any(name.startswith("test") for name in names) and not any("test_" in n or "_test." in n for n in names):
+            options += ["-o", "python_files=test*.py"]  # as unittest finds them
         return [self.bench.toolchain.executable, "-m", "pytest", *options, *map(self.bench.from_project, files)]
 
     def _javascript_command(
         self, index: Index, only: Sequence[TestOutcome], files: list[str], seconds: float
     ) -> list[str]:
         """`only` narrows it within the files. That can leave out a subtest, so it is never used to judge."""
-        scripts = package_json(index, self.project).get("scripts")
-        scripts = scripts if isinstance(scripts, dict) else {}
-        script = " && ".join(str(scripts[name]) for name in ("pretest", "test") if scripts.get(name))
-        script = self.command or ("node --test" if not script or "no test specified" in script else script)
-        # A second reporter would need a destination of its own.
-        script = re.sub(r" --test-reporter(?:-destination)?[= ]\S+", "", script)
+        script = script_for(package_json(index, self.project).get("scripts"), self.command, self.bench.reports)
         plain = re.fullmatch(r"node((?: +--[\w=./-]+)*) +--test((?: +[^\s;&|]+)*) *", script)
         if not plain:
             return ["sh", "-c", script]
@@ -96,6 +97,8 @@ class Suite:
     def _read(self, run: Run, index: Index) -> TestRun:
         bench, reports = self.bench, Reports()
         reports.read(bench.reported("*.jsonl"), bench.relative)
+        for text in bench.reported("*.report"):
+            reports.add(outcomes_in(text, bench.relative))
         tests = reports.tests
         status: Status = "timeout" if run.outcome == "timeout" else "failed"
         output = bench.relative(run.stdout[-_TAIL:]) + run.stderr[-_TAIL:]
@@ -105,7 +108,8 @@ class Suite:
         has_failures = any(outcome.has_failed for outcome in tests.values())
         if (run.outcome != "ok" and not has_failures and not is_empty) or (not tests and self._is_opaque(run)):
             name, status = self.command or "the test command", "passed" if run.outcome == "ok" else status
-            tests[name] = explained(TestOutcome(name, status, text=output, is_group=status != "passed"))
+            whole = TestOutcome(name, status, text=output, is_group=status != "passed", is_command=True)
+            tests[name] = explained(whole)
         by_process = [
             v8_coverage.lines_run(text, str(bench.tree.folder), index.source) for text in bench.reported("*.json")
         ]
@@ -118,7 +122,7 @@ class Suite:
         return TestRun(tests, everything, run.seconds, run.exit_code, reports.elsewhere, altered)
 
     def _is_opaque(self, run: Run) -> bool:
-        """A runner that we cannot hear, such as jest. Its exit status is then the one test."""
+        """A runner that we cannot hear, such as a plain script. Its exit status is then the one test."""
         has_tests = bool(self.command or self.project.test_files)
         is_ours = self.project.language == "python" and not self.command
         return has_tests and not is_ours and run.exit_code != _NO_TESTS_COLLECTED and "Ran 0 tests" not in run.stderr

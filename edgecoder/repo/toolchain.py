@@ -31,6 +31,7 @@ class Toolchain:
     version: tuple[int, ...] = ()
     import_roots: tuple[str, ...] = ()  # in the repository; they go before anything installed
     lent: dict[str, str] = field(default_factory=dict)  # pytest, for an interpreter that lacks it
+    has_pytest_cov: bool = False
 
     def has(self, tool: str) -> bool:
         return shutil.which(tool, path=os.pathsep.join(self.tool_folders)) is not None
@@ -69,7 +70,16 @@ async def python_toolchain(snapshot: Snapshot, project: str, chosen: str | None,
     _borrow_built_files(snapshot)
     roots += [] if is_venv else [user_packages]  # the sandbox has another home folder
     needed = needed_by(executable, base_prefix, *readable)
-    return Toolchain(executable, needed, (tools,), tuple(version), tuple(dict.fromkeys(roots)), lent)
+    has_cov = any((folder / "pytest_cov").is_dir() for folder in packages)
+    return Toolchain(executable, needed, (tools,), tuple(version), tuple(dict.fromkeys(roots)), lent, has_cov)
+
+
+def link_venv(snapshot: Snapshot, toolchain: Toolchain) -> None:
+    """For a test command that names it, as in `.venv/bin/pytest`."""
+    venv = Path(toolchain.executable).parent.parent
+    link = snapshot.folder / os.path.relpath(venv, snapshot.git.root)
+    if venv.is_relative_to(snapshot.git.root) and link.parent.is_dir() and not os.path.lexists(link):
+        link.symlink_to(venv)
 
 
 def _is_package(snapshot: Snapshot, folder: str) -> bool:

@@ -1,4 +1,5 @@
 import json
+import subprocess
 import sys
 
 import pytest
@@ -56,6 +57,19 @@ def test_a_dirty_tree_is_what_is_tested_and_stays_as_it_was(cluster, repository)
     assert files == [".gitignore", "calc.py", "staged.txt", "tests/test_calc.py"]
     assert repo.at(result["commit"], "staged.txt") == b"two"
     assert "uncommitted changes" in result["notes"][-1]
+    subprocess.run(result["take"], shell=True, cwd=repo.folder, check=True)
+    assert (repo.folder / "calc.py").read_text() == RIGHT + REST
+
+
+def test_local_changes_that_cannot_be_committed_are_named(cluster, repository):
+    repo, library = repository(CALC | {"settings.py": "A = 1\n"}), repository({"b.py": "B = 1\n"}, "library")
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library.folder), "vendor")
+    repo.commit()
+    repo.git("update-index", "--assume-unchanged", "settings.py")
+    repo.write({"settings.py": "A = 2\n", "vendor/b.py": "B = 22\n"})
+    result = run(cluster.add("laptop", small=fixer(RIGHT)), repo, "fix", GOAL)
+    assert result["notes"] == ["The tests saw any local changes in settings.py, vendor, but the branch lacks them."]
+    assert repo.git("diff", "--name-only", "main", result["branch"]) == "calc.py\n"
 
 
 def test_a_repository_with_no_commit_yet(cluster, repository):

@@ -152,3 +152,36 @@ def test_kill_9_just_after_the_branch_is_made_makes_no_second_commit(cluster, re
     node.prelude, commit = "", repo.git("rev-parse", *repo.branches).strip()
     job = json.loads(node.cli("jobs", "retry", listed(node)[0]["id"], "--json").stdout)
     assert (job["status"], job["result"]["commit"], len(node.model.generations)) == ("succeeded", commit, 2)
+
+
+def test_a_named_test_is_the_judge_however_the_goal_begins(cluster, repository):
+    node = cluster.add("laptop", small=fixer("def add(a, b):\n    return -b + a"))
+    result = run(node, repository(), "fix", "simplify add so that test_add passes", "--max-steps", "1")
+    assert result["verdict"] == "failed"
+
+
+def test_a_failure_about_something_else_does_not_stand_in_for_the_goal(cluster, repository):
+    result = run(cluster.add("laptop", small=fixer(RIGHT)), repository(), "fix", "checkout should reject refunds")
+    assert result["question"].startswith("No failing test is about that.")
+
+
+def test_a_deletion_that_no_test_reaches_is_not_verified(cluster, repository):
+    pay = "def pay(user):\n{}    return 1\n"
+    repo = repository(SOUND | {"pay.py": pay.format("    assert user.ok\n")})
+    node = cluster.add("laptop", small=fixer(pay.format("")))
+    assert run(node, repo, "fix", "simplify pay")["verdict"] == "ran"
+    repo.write({"pay.py": pay.format("")})
+    assert run(node, repo, "review")["verdict"] == "ran"
+
+
+def test_no_test_is_said_to_pass_that_did_not_run(cluster, repository):
+    node = cluster.add("laptop", small=fixer(RIGHT))
+    repo = repository(SOUND | {"tests/test_more.py": "from calc import gone\ndef test_add():\n    pass\n"})
+    assert run(node, repo, "fix", GOAL, "--max-steps", "1")["verdict"] == "failed"
+    assert run(node, repo, "fix", GOAL, "--test-cmd", "python calc.py")["verdict"] == "unchecked"
+
+
+def test_a_goal_that_fits_no_window_is_explained(cluster, repository):
+    node = cluster.add("laptop", small=fixer(RIGHT), node={"context": 256})
+    ran = node.cli("fix", f"{GOAL}{' please' * 2000}", "--repo", str(repository().folder), "--python", sys.executable)
+    assert (ran.returncode, "failed: The goal and the code are too long" in ran.stderr) == (1, True)

@@ -104,6 +104,7 @@ def test_a_project_in_a_subfolder(cluster, repository):
     [
         (CALC | {"tests/test_calc.py": "import yaml9\n" + TESTS}, [], "The tests need yaml9"),
         (CALC | {"tests/conftest.py": "import yaml9\n"}, [], "The tests need yaml9"),
+        (CALC | {"conftest.py": "import calc\n", "pytest.ini": "[pytest]\naddopts = --nope\n"}, [], "--nope"),
         (CALC, ["--test-cmd", "nosuchrunner"], "The tests need nosuchrunner"),
         (CALC, ["--test-cmd", "pytest --no-such-flag"], "unrecognized arguments"),
     ],
@@ -174,3 +175,21 @@ def test_a_broken_package_json_is_named(cluster, repository):
     repo = repository(COMMONJS | {"package.json": json.dumps({})[:-1]})
     ran = cluster.add("laptop", small=fixer(RIGHT)).cli("fix", "fix the tests", "--repo", str(repo.folder))
     assert (ran.returncode, "package.json is not valid JSON" in ran.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        CALC | {"pytest.ini": "[pytest]\naddopts = --cov=calc --cov-fail-under=90 --strict-config\ncache_dir = .c\n"},
+        {"calc.py": BUGGY + REST, "tests.py": UNITTEST},
+    ],
+    ids=["pytest-cov", "tests.py"],
+)
+def test_other_ways_to_set_tests_up(cluster, repository, files):
+    assert run(cluster.add("laptop", small=fixer(RIGHT)), repository(files), "fix", GOAL)["verdict"] == "verified"
+
+
+def test_a_command_may_name_the_projects_venv(cluster, repository):
+    repo, command = repository(), ["--test-cmd", ".venv/bin/python -m pytest"]
+    bare_venv(repo.folder / ".venv")
+    assert run(cluster.add("laptop", small=fixer(RIGHT)), repo, "fix", GOAL, *command, python=None)["branch"]

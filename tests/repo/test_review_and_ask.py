@@ -84,3 +84,19 @@ def test_an_answer_with_no_citation_is_asked_again_and_then_labelled(cluster, re
     result = run(node, repository(), "ask", "Where are numbers doubled?")
     assert (result["answer"], result["citations"], len(node.model.generations)) == ("Somewhere.", [], 2)
     assert "nothing supports this answer" in result["notes"][0]
+
+
+def test_a_test_that_is_bent_along_with_the_code_proves_nothing(cluster, repository):
+    repo = repository(SOUND)
+    repo.write({"calc.py": BUGGY + REST, "tests/test_calc.py": TESTS.replace("== 5", "== -1")})
+    result = run(cluster.add("laptop", small=fixer(RIGHT)), repo, "review")
+    assert (result["verdict"], gates(result)["tests untouched"]["status"]) == ("ran", "warning")
+
+
+def test_a_file_that_the_change_ignores_is_not_shown_to_the_judge(cluster, repository):
+    repo, node = repository(SOUND | {".env": "CUSTOMER=private notes\n"}), cluster.add("laptop", small=fixer(RIGHT))
+    repo.git("rm", "-q", "--cached", ".env")
+    repo.write({".gitignore": ".env\n"})
+    run(node, repo, "review")
+    assert "+.env" in node.model.generations[0].prompt
+    assert "private notes" not in node.model.generations[0].prompt

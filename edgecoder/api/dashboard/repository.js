@@ -23,11 +23,10 @@ export function meaningOfChange({ verdict, checks, intent }) {
   }[verdict];
 }
 
-export function changeParts({ branch, commit, diff, gates, scores }) {
+export function changeParts({ branch, take, diff, gates, scores }) {
   const scored = Object.entries(scores).map(([name, score]) => `${name} ${score.toFixed(2)}`);
-  const take = branch && html("code", {}, `git cherry-pick ${commit.slice(0, 12)}`);
   return [
-    branch && html("p", {}, "It is on the branch ", named(branch), ". To take it: ", take),
+    branch && html("p", {}, "It is on the branch ", named(branch), ". To take it: ", html("code", {}, take)),
     diff && textBlock("Diff", diff, "diff"),
     gates.length > 0 && gatesTable(gates),
     scored.length > 0 && html("p", { class: "hint" }, `Scores: ${scored.join(", ")}`),

@@ -130,22 +130,13 @@ class Keeper:
         else:
             trial.add(Gate("target tests", "skipped", "the goal names none"))
         coverage, share = testing.coverage_gate(change, run)
-        if self.targets and traced and not self._reaches(trial, run):
+        # A runner may tell of no lines at all, and a deletion may leave no place to enter.
+        can_tell = any(map(is_product, before.lines)) and any(f.touched for f in change.code if not is_test(f.path))
+        if self.targets and can_tell and not testing.reaches(change, run):
             coverage = Gate("coverage", "failed", "the tests never ran the changed code, so they pass by chance")
         suite = testing.suite_gate(before, run)
         trial.shares["coverage"] = share
-        trial.shares["suite"] = (len(run.passes) / len(run.tests) if run.failures else 1) / (
-            1 + (suite.status == "failed")
-        )
+        passing = len(run.passes) / len(run.tests) if run.failures else 1
+        trial.shares["suite"] = passing / 2 if suite.status == "failed" else passing
         trial.add(suite, coverage, reading.verdict("tests untouched", testing.lost(before, run)))
         return run
-
-    def _reaches(self, trial: Trial, run: TestRun) -> bool:
-        """True as well if the runner tells of no lines at all, as one that compiles the code may not."""
-        touched = [place for file in trial.change.code if not is_test(file.path) for place in file.touched]
-        ran = (
-            line in run.lines.get(place.path, ())
-            for place in touched
-            for line in range(min(place.body, place.end) if place.kind == "function" else place.start, place.end + 1)
-        )
-        return not touched or not any(map(is_product, self.baseline.lines)) or any(ran)

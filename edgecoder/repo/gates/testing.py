@@ -6,7 +6,7 @@ from edgecoder.repo.change import Change, FileChange
 from edgecoder.repo.gates.reading import verdict
 from edgecoder.repo.outcomes import TestOutcome, TestRun
 from edgecoder.repo.outline import is_docstring, last_line_of, parse
-from edgecoder.repo.source import is_test
+from edgecoder.repo.source import is_test, language_of
 from edgecoder.sandbox.syntax import line_of, walk
 from edgecoder.task import Gate
 
@@ -18,15 +18,18 @@ def standing(targets: Sequence[TestOutcome], before: TestRun, after: TestRun) ->
     return list({each.test: each for target in targets for each in after.standing_for(target, before)}.values())
 
 
-def target_gate(outcomes: list[TestOutcome], name: str = "target tests") -> Gate:
+def target_gate(outcomes: list[TestOutcome]) -> Gate:
     problems = [each.brief for each in outcomes if each.status != "passed"]
-    return verdict(name, problems, f"{len(outcomes)} of {len(outcomes)} pass")
+    return verdict("target tests", problems, f"{len(outcomes)} of {len(outcomes)} pass")
 
 
 def regressions(before: TestRun, after: TestRun) -> list[TestOutcome]:
     """A test that has only now come to light, in a file that would not load, did not pass before."""
     unloaded = {each.path for each in before.failures if each.is_group}
-    was_dark = any(each.is_group and "::" not in each.test and "." not in each.test for each in before.failures)
+    was_dark = any(
+        each.is_group and (each.is_command or ("/" not in each.path and not language_of(each.path)))
+        for each in before.failures
+    )
     return [
         each
         for each in after.failures
@@ -80,11 +83,23 @@ def coverage_gate(change: Change, run: TestRun) -> tuple[Gate, float]:
     """Also the share of the changed statements that ran."""
     spans = [(file.path, span) for file in change.code if not is_test(file.path) for span in _changed_statements(file)]
     if not spans:
-        return Gate("coverage", "skipped", "no statement is new"), 1.0
+        is_reached = reaches(change, run) or all(is_test(file.path) for file in change.files)
+        return Gate("coverage", "skipped", "no statement is new"), float(is_reached)
     missed = [f"{path}:{span.start}" for path, span in spans if run.lines.get(path, set()).isdisjoint(span)]
     said = f"{len(spans) - len(missed)} of {len(spans)} changed statements ran"
     listed = f"{said}; not {', '.join(missed[:5])}{', ...' * (len(missed) > 5)}"
     return Gate("coverage", "warning" if missed else "passed", listed if missed else said), 1 - len(missed) / len(spans)
+
+
+def reaches(change: Change, run: TestRun) -> bool:
+    """Whether the run entered any of the places that were changed."""
+    return any(
+        line in run.lines.get(place.path, ())
+        for file in change.code
+        if not is_test(file.path)
+        for place in file.touched
+        for line in range(min(place.body, place.end) if place.kind == "function" else place.start, place.end + 1)
+    )
 
 
 def _changed_statements(file: FileChange) -> list[range]:
