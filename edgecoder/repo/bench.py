@@ -44,7 +44,7 @@ class Bench:
         for probe in files("edgecoder.repo.probes").iterdir():
             if not probe.name.startswith("__"):
                 (self.probes / probe.name).write_bytes(probe.read_bytes())
-        for location in self.toolchain.lent.values():
+        for location in self.toolchain.lent:
             (self.probes / os.path.basename(location)).symlink_to(location)
 
     async def run(

@@ -17,10 +17,12 @@ _COVERAGE_TOOL = re.compile(r"\b(?:c8|nyc)(?: +-\S+)* +(?=node |mocha\b)")
 _OWN_REPORTER = re.compile(r" --test-reporter(?:-destination)?[= ]\S+")
 _RUNNER = re.compile(r"(?:^|(?<=[\s&;/(]))(jest|mocha)(?=\s|$)[^&;|)>]*")
 _REPORT_FLAGS = {"jest": "--json --outputFile={}", "mocha": "--reporter json --reporter-option output={}"}
+_TITLE_FLAGS = {"jest": "--testNamePattern", "mocha": "--grep"}
 _STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed"}
 
 
-def script_for(scripts: object, command: str | None, reports: Path) -> str:
+def script_for(scripts: object, command: str | None, reports: Path, titles: list[str]) -> str:
+    """With `titles`, jest and mocha run only the tests that are called so."""
     known = {name: str(text) for name, text in scripts.items()} if isinstance(scripts, dict) else {}
     has_own = known.get("test", "").strip() and "no test specified" not in known["test"]
     script = command or ("npm test" if has_own else "node --test")
@@ -34,7 +36,9 @@ def script_for(scripts: object, command: str | None, reports: Path) -> str:
 
     def reporting(runner: re.Match[str]) -> str:
         file = shlex.quote(str(reports / f"{runner.start()}.report"))
-        return f"{runner[0].rstrip()} {_REPORT_FLAGS[runner[1]].format(file)} "
+        pattern = shlex.quote(f"({'|'.join(map(re.escape, titles))})$")
+        narrowed = f"{_TITLE_FLAGS[runner[1]]}={pattern} " if titles else ""
+        return f"{runner[0].rstrip()} {_REPORT_FLAGS[runner[1]].format(file)} {narrowed}"
 
     return _RUNNER.sub(reporting, _OWN_REPORTER.sub("", _COVERAGE_TOOL.sub("", script))).strip()
 

@@ -9,13 +9,16 @@ from dataclasses import dataclass, field
 from edgecoder.repo.index import Index, terms_in
 from edgecoder.repo.intake import Goal
 from edgecoder.repo.outcomes import TestOutcome
-from edgecoder.repo.outline import Place, whole_file
+from edgecoder.repo.outline import Place, last_line_of, parse, whole_file
 from edgecoder.repo.source import is_product
+from edgecoder.sandbox import syntax
+from edgecoder.sandbox.syntax import line_of, walk
 
 _MOST_FAILURES_READ = 20
 _MOST_FILES = 30
 _MOST_SUSPECTS = 12
 _SMALL_FILE = 40
+_JAVASCRIPT_TEST = re.compile(r"(?:\w+\.)?(?:it|test)(?:\.\w+)?")
 _CONSTANT = re.compile(r"\b[A-Za-z_]\w+")
 
 Spot = tuple[str, int]
@@ -107,6 +110,11 @@ def _lines_by_suspicion(place: Place, by_line: dict[Spot, float]) -> list[int]:
 
 def test_code(failure: TestOutcome, index: Index) -> str:
     own = next((line for path, line in failure.frames if path == failure.path), failure.line)
+    if (source := index.source(failure.path)) and source.language == "javascript":
+        calls = (node for node in walk(parse(source.text, "javascript")) if node.type == "call_expression")
+        tests = [node for node in calls if _JAVASCRIPT_TEST.fullmatch(syntax.field(node, "function"))]
+        if around := [node for node in tests if line_of(node) <= own <= last_line_of(node)]:
+            return "".join(source.lines[line_of(around[-1]) - 1 : last_line_of(around[-1])])
     place = index.place_at(failure.path, own) if own else None
     name = failure.test.rpartition("::")[2].partition("[")[0]
     place = place or next((each for each in index.places(failure.path) if each.own_name == name), None)

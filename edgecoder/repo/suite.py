@@ -79,7 +79,9 @@ class Suite:
         self, index: Index, only: Sequence[TestOutcome], files: list[str], seconds: float
     ) -> list[str]:
         """`only` narrows it within the files. That can leave out a subtest, so it is never used to judge."""
-        script = script_for(package_json(index, self.project).get("scripts"), self.command, self.bench.reports)
+        names = [] if any(outcome.is_group or outcome.is_file for outcome in only) else only
+        titles = sorted({outcome.test.rpartition("::")[2] for outcome in names[:_MOST_FILES_NAMED]})
+        script = script_for(package_json(index, self.project).get("scripts"), self.command, self.bench.reports, titles)
         plain = re.fullmatch(r"node((?: +--[\w=./-]+)*) +--test((?: +[^\s;&|]+)*) *", script)
         if not plain:
             return ["sh", "-c", script]
@@ -88,10 +90,7 @@ class Suite:
             flags += f" --test-timeout={round(seconds * 1000)}"
         if not files or " -" in rest:
             return ["sh", "-c", f"node{flags} --test{rest}"]
-        names = [] if any(outcome.is_group or outcome.is_file for outcome in only) else only
-        parts = sorted({outcome.test.rpartition("::")[2] for outcome in names})
-        patterns = [f"--test-name-pattern=^{re.escape(part)}$" for part in parts[:_MOST_FILES_NAMED]]
-        patterns = patterns if len(patterns) == len(parts) else []
+        patterns = [f"--test-name-pattern=^{re.escape(title)}$" for title in titles]
         return ["node", *flags.split(), "--test", *patterns, *map(self.bench.from_project, files)]
 
     def _read(self, run: Run, index: Index) -> TestRun:

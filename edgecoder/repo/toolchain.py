@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from edgecoder.errors import InputError, MissingError
@@ -30,7 +30,7 @@ class Toolchain:
     tool_folders: tuple[str, ...]
     version: tuple[int, ...] = ()
     import_roots: tuple[str, ...] = ()  # in the repository; they go before anything installed
-    lent: dict[str, str] = field(default_factory=dict)  # pytest, for an interpreter that lacks it
+    lent: tuple[str, ...] = ()  # pytest, for an interpreter that lacks it
     has_pytest_cov: bool = False
 
     def has(self, tool: str) -> bool:
@@ -61,9 +61,9 @@ async def python_toolchain(snapshot: Snapshot, project: str, chosen: str | None,
     private = {*root.parents, *snapshot.folder.parents, Path.home()}
     beside = [entry for entry in linked if not entry.is_relative_to(root) and entry not in private]
     has_pytest = any((folder / "pytest").is_dir() for folder in packages)
-    lent = {} if has_pytest else dict(pytest_modules())
+    lent = () if has_pytest else _lent_pytest()
     tools = os.path.dirname(executable)
-    readable = [tools, str(prefix / "pyvenv.cfg"), *map(str, (*packages, *beside)), *lent.values()]
+    readable = [tools, str(prefix / "pyvenv.cfg"), *map(str, (*packages, *beside)), *lent]
     roots = [*inside, os.path.join(project, "src"), project]
     roots = [folder for folder in map(os.path.normpath, roots) if (snapshot.folder / folder).is_dir()]
     roots = [folder for folder in roots if folder == os.path.normpath(project) or not _is_package(snapshot, folder)]
@@ -72,6 +72,11 @@ async def python_toolchain(snapshot: Snapshot, project: str, chosen: str | None,
     needed = needed_by(executable, base_prefix, *readable)
     has_cov = any((folder / "pytest_cov").is_dir() for folder in packages)
     return Toolchain(executable, needed, (tools,), tuple(version), tuple(dict.fromkeys(roots)), lent, has_cov)
+
+
+def _lent_pytest() -> tuple[str, ...]:
+    modules = dict(pytest_modules())
+    return (*modules.values(), *map(str, Path(modules["pluggy"]).parent.glob("pluggy-*-info")))  # it reads its version
 
 
 def link_venv(snapshot: Snapshot, toolchain: Toolchain) -> None:
