@@ -12,7 +12,7 @@ _PLACES_TRIED = 4
 _MOST_STARTS = 6
 _LONG_FUNCTION = 40
 # A line with nothing in it to get wrong.
-_BARE = re.compile(r"\s*(?:#.*|//.*|/?\*.*|else:|try:|finally:|pass|[\])};,]*|\} else \{)\s*")
+_BARE = re.compile(r"\s*(?:#.*|//.*|/?\*.*|else:|try:|finally:|pass|(?:let|var) \w+;?|[\])};,]*|\} else \{)\s*")
 
 
 def moves_for(suspects: Sequence[Suspect], index: Index, may_hide: bool) -> Iterator[Move]:
