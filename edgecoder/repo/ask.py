@@ -72,8 +72,9 @@ def _request(question: str, places: list[Place], index: Index, temperature: floa
                 labels.append(f"{place.path}:{number}")
         left -= sum(map(len, lines))
         excerpts += [f"{place.path}\n```\n{''.join(lines)}```"] if lines else []
-    form = '{"answer": "a few sentences", "sources": ["file:line"]}'
-    text = "\n\n".join([*excerpts, f"Question: {question}", f"Answer from these excerpts alone. Reply in JSON: {form}"])
+    # A small model copies an example of the form, so there is none.
+    form = "Use these excerpts alone. Reply in JSON, with your `answer`, and as `sources` a list of file:line."
+    text = "\n\n".join([*excerpts, form, f"Question: {question}"])
     sources = {"type": "array", "items": {"type": "string", "enum": labels or [""]}, "minItems": 1, "maxItems": 3}
     schema = object_of({"answer": {"type": "string", "maxLength": 1200}, "sources": sources})
     system = system_message("You answer questions about a code base.", index, places[0].path, room)

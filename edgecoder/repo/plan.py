@@ -58,8 +58,8 @@ def _request(
     )
     parts = [goal_shown(goal.text, room), failure_shown(failure, index, room // 4) if failure else "", *shown]
     parts.append(
-        "List the places above that must change, definitions before their users, and no others. Reply in JSON, as "
-        '{"steps": [{"place": "its heading", "change": "one sentence"}]}.'
+        "List the places above that must change, definitions before their users, and no others. Reply in JSON, with a "
+        "list of `steps`. Each has a heading from above as its `place`, and says what to `change` there."
     )
     step = {"place": {"type": "string", "enum": list(places)}, "change": {"type": "string", "maxLength": 200}}
     steps = {"type": "array", "items": object_of(step), "minItems": 1, "maxItems": len(places)}

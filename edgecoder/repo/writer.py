@@ -95,7 +95,7 @@ class Writer:
                 self.tier = "edge"
                 return
         if isinstance(error, NobodyCan) and not is_too_large:
-            reasons = dict.fromkeys([*(self._problems or ()), str(self._edge_error or error)])
+            reasons = self._problems or [str(self._edge_error or error)]
             raise MissingError(f"No model could take the job. {' '.join(reasons)}") from None
         raise error
 
