@@ -78,7 +78,9 @@ def _request(index: Index, goal: Goal, place: Place, opening: str, temperature: 
 
 def _tests_only(reply: Source, header: str, name: str) -> str:
     """Under our own imports, with nothing that would stand in for the code under test, or that was cut off."""
-    own = re.compile(rf"(?:def|class|function|const|let) {re.escape(name)}\b|if __name__|test\w*\(\)$|print\(|console\.")
+    own = re.compile(
+        rf"(?:def|class|function|const|let) {re.escape(name)}\b|if __name__|test\w*\(\)$|print\(|console\."
+    )
     bound = set(re.findall(r"\w+", header)) - {"import", "from", "const", "require", "node"}
     kept = []
     for node in statements(parse(reply.text, reply.language)):

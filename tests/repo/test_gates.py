@@ -100,12 +100,13 @@ def test_a_candidate_that_will_not_stop_is_stopped(cluster, repository):
 
 @pytest.mark.parametrize("backend", ["bubblewrap", "native"])
 def test_nothing_of_the_repository_runs_or_writes_outside_the_sandbox(cluster, repository, tmp_path, backend):
-    marker, private = tmp_path / "marker", tmp_path / "private.py"
+    marker, private = tmp_path / "outside/marker", tmp_path / "private.py"
+    marker.parent.mkdir()
     private.write_text(BUGGY)
     probing = f"""
 import os, socket, subprocess
 def test_confined():
-    subprocess.run(["sh", "-c", "echo ran > ../../../../../../marker; echo ran > link/marker; echo ran > {marker}"])
+    subprocess.run(["sh", "-c", "echo ran | tee ../../../../../outside/marker .link/marker {marker}"])
     subprocess.Popen(["sleep", "987.654"])
     assert subprocess.run(["cat", "{private}", "linked.py"], capture_output=True).stdout == b""
     assert subprocess.run(["cat", "{tmp_path}/project/calc.py"], capture_output=True).stdout == b""
@@ -116,7 +117,7 @@ def test_confined():
     repo = repository(
         CALC | {"tests/test_z.py": probing, ".gitattributes": "*.bin filter=x\n", "a.bin": "1"}, commit=False
     )
-    (repo.folder / "link").symlink_to(tmp_path)
+    (repo.folder / ".link").symlink_to(marker.parent)
     (repo.folder / "linked.py").symlink_to(private)
     repo.commit()
     script = f"#!/bin/sh\ntouch {marker}\n"
