@@ -1,8 +1,9 @@
-"""Reading what users wrote, and writing state so that a crash loses nothing."""
+"""Reading what users wrote, writing state so that a crash loses nothing, and removing what programs left."""
 
 import io
 import json
 import os
+import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -53,3 +54,13 @@ def read_state(path: Path, version: int) -> dict[str, Any]:
     if state["format"] > version:
         raise InputError(f"{path} was written by a newer EdgeCoder (format {state['format']}). Upgrade.")
     return state
+
+
+def remove(*paths: str | Path) -> None:
+    """Not shutil.rmtree: a program can nest folders past Python's recursion limit, or lock them."""
+    folders = [path for path in paths if os.path.isdir(path) and not os.path.islink(path)]
+    for path in set(paths) - set(folders):
+        Path(path).unlink(missing_ok=True)
+    environment = {"PATH": os.pathsep.join([os.defpath, *os.get_exec_path()])}
+    for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]) if folders else ():
+        subprocess.run([*command, "--", *folders], env=environment, capture_output=True, check=False)

@@ -12,9 +12,10 @@ from urllib.parse import quote
 
 from edgecoder.config import RepoConfig
 from edgecoder.events import Emit, Logged
+from edgecoder.files import remove
 from edgecoder.repo.snapshot import Snapshot
 from edgecoder.repo.toolchain import Toolchain
-from edgecoder.repo.tree import Overlay, Tree, remove
+from edgecoder.repo.tree import Overlay, Tree
 from edgecoder.sandbox.base import Limits, Run, environment
 from edgecoder.sandbox.process import finish
 from edgecoder.sandbox.project import SYSTEM_PATH, Command, ProjectSandbox

@@ -3,11 +3,11 @@
 import os
 import shutil
 import stat
-import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from edgecoder.errors import EdgeCoderError
+from edgecoder.files import remove
 
 # Each path's new content, or None for a file that is deleted.
 Overlay = Mapping[str, bytes | None]
@@ -15,15 +15,6 @@ Overlay = Mapping[str, bytes | None]
 
 class Escapes(EdgeCoderError):
     pass
-
-
-def remove(*paths: str | Path) -> None:
-    """Not shutil.rmtree: a program can nest folders past Python's recursion limit, or lock them."""
-    folders = [path for path in paths if os.path.isdir(path) and not os.path.islink(path)]
-    for path in set(paths) - set(folders):
-        Path(path).unlink(missing_ok=True)
-    for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]) if folders else ():
-        subprocess.run([*command, "--", *folders], env={"PATH": os.defpath}, capture_output=True, check=False)
 
 
 def lay(folder: Path, overlay: Overlay) -> None:

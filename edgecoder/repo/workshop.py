@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from edgecoder.config import Config
 from edgecoder.events import Attempted, Emit, Spent
+from edgecoder.files import remove
 from edgecoder.repo.ask import ask
 from edgecoder.repo.engagement import Engagement, RepoOrder
 from edgecoder.repo.fix import fix
@@ -20,7 +21,6 @@ from edgecoder.repo.intake import intent_of
 from edgecoder.repo.request import ALLOWANCES, Answer, RepoResult
 from edgecoder.repo.review import review
 from edgecoder.repo.snapshot import take_snapshot
-from edgecoder.repo.tree import remove
 from edgecoder.repo.writer import Writer
 from edgecoder.sandbox.process import finish
 from edgecoder.solver.crew import Crew

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from edgecoder.errors import MissingError
+from edgecoder.files import remove
 from edgecoder.sandbox.base import Input, Limits, Program, Run, RunOutcome
 
 _OUT_OF_MEMORY = re.compile(
@@ -95,9 +96,7 @@ async def workspace(program: Program) -> AsyncIterator[Workspace]:
             space.scratch.rmdir()  # most programs leave it empty, and the rest is our own
             shutil.rmtree(root)
         except OSError:
-            # Not shutil.rmtree: a program can nest folders past Python's recursion limit.
-            script = 'PATH=/usr/bin:/bin:$PATH; chmod -R u+rwX "$1"; rm -rf "$1"'
-            await finish(tool_output("/bin/sh", "-c", script, "sh", str(root)))
+            await finish(asyncio.to_thread(remove, root))
 
 
 async def supervise(
