@@ -3,9 +3,9 @@
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
-from edgecoder.chat import ChatRequest, Delta, Done
+from edgecoder.chat import ChatRequest
 from edgecoder.config import Config
-from edgecoder.events import Emit, Spent, Writing
+from edgecoder.events import Emit, Spent
 from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.sandbox.script import run_script
 from edgecoder.solver import prompts
@@ -14,7 +14,8 @@ from edgecoder.solver.crew import Generate, NothingFits
 from edgecoder.solver.extract import extract
 from edgecoder.solver.mend import mend
 from edgecoder.solver.policy import Move
-from edgecoder.task import Attempt, Outcome, Source, Tokens
+from edgecoder.solver.reception import Reception
+from edgecoder.task import Attempt, Outcome, Source
 
 # A whole reply holds prose too, so a low max_tokens that suits the loop must not apply to it.
 _LEAST_ROOM = 1024
@@ -68,16 +69,13 @@ class Plain:
         return code and mend(code, self.brief)
 
     async def _ask(self, request: ChatRequest) -> str:
-        parts: list[str] = []
+        reply = Reception()
         try:
             async with aclosing(self.generate(request)) as events:
                 async for event in events:
-                    if isinstance(event, Delta):
-                        if len(parts) % 8 == 0:
-                            self.emit(Writing(self.source.node, self.source.model, len(parts)))
-                        parts.append(event.text)
-                    elif isinstance(event, Done):
-                        self.emit(Spent(self.source, Tokens(event.prompt_tokens, event.completion_tokens)))
+                    reply.take(event)
+                    reply.tell_progress(self.source, self.emit)
         except NothingFits:
             return ""
-        return "".join(parts).encode(errors="replace").decode()
+        self.emit(Spent(self.source, reply.tokens))
+        return reply.text

@@ -14,6 +14,7 @@ from dataclasses import replace
 from edgecoder.chat import ChatRequest, Delta, Done, Message, Output, Request
 from edgecoder.evaluate.generations import Generation, Generations, request_key
 from edgecoder.solver.crew import Generate
+from edgecoder.solver.reception import Reception
 from edgecoder.task import Source
 
 _UNRELATED = ChatRequest((Message("user", "Hi"),), temperature=0.0)
@@ -68,17 +69,14 @@ class Replay:
             if source not in self._in_step:
                 await self.prime(source, live)
             self._last_asked[source] = request
-            started, parts, done = time.monotonic(), [], Done()
+            started, reply = time.monotonic(), Reception()
             async with aclosing(live(request)) as events:
                 async for event in events:
-                    if isinstance(event, Done):
-                        done = event
-                    elif isinstance(event, Delta):
-                        parts += [event.text] * bool(event.text)
+                    reply.take(event)
+                    if isinstance(event, Delta):
                         yield event
-            done = replace(done, completion_tokens=done.completion_tokens or len(parts))
-            text = "".join(parts).encode(errors="replace").decode()
-            generation = Generation(text, done, time.monotonic() - started)
+            done = replace(reply.done or Done(), completion_tokens=reply.tokens.completion_tokens)
+            generation = Generation(reply.text, done, time.monotonic() - started)
             with self._off_the_clock():
                 await asyncio.to_thread(self._kept.keep, key, repeat, generation)
         self.cut_off += generation.done.hit_limit

@@ -1,16 +1,16 @@
 """A job's way to its models. It keeps the budget, and shrinks a prompt until it fits."""
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
-from edgecoder.chat import ChatRequest, Delta, Done
+from edgecoder.chat import ChatRequest
 from edgecoder.errors import EdgeCoderError, MissingError
-from edgecoder.events import Emit, Escalated, Spent, Writing
+from edgecoder.events import Emit, Escalated, Spent
 from edgecoder.solver.crew import Crew, Need, NobodyCan, NothingFits, Placement
+from edgecoder.solver.reception import Reception
 from edgecoder.solver.record import Record
-from edgecoder.task import BudgetName, EscalationReason, Options, Source, Tier, Tokens
+from edgecoder.task import BudgetName, EscalationReason, Options, Source, Tier
 
 # Characters of context beside the code itself. A small model does worse with more, and a laptop reads slowly.
 _ROOMS: dict[Tier, tuple[int, ...]] = {"edge": (2400, 800, 0), "coordinator": (9000, 2400, 800, 0)}
@@ -110,24 +110,21 @@ class Writer:
 
     async def _stream(self, request: ChatRequest) -> Reply:
         request = replace(request, max_tokens=min(request.max_tokens or self.tokens, self.tokens))
-        parts: list[str] = []
-        source, done, told_at = None, Done(), 0.0
+        source, reply = None, Reception()
         try:
             async with aclosing(self.crew.stream(self._needs(), request)) as events:
                 async for event in events:
                     if isinstance(event, Placement):
                         source = self.last_source = event.source
                         self.record.routes += [event.reason] * (self.record.routes[-1:] != [event.reason])
-                    parts += [event.text] if isinstance(event, Delta) else []
-                    done = event if isinstance(event, Done) else done
-                    if source and time.monotonic() > told_at + 0.25:
-                        told_at = time.monotonic()
-                        self.emit(Writing(source.node, source.model, len(parts)))
+                    else:
+                        reply.take(event)
+                    if source:
+                        reply.tell_progress(source, self.emit)
         finally:
             if source:
-                spent = Tokens(done.prompt_tokens, done.completion_tokens or len(parts))
-                self.steps, self.tokens = self.steps - 1, self.tokens - spent.completion_tokens
-                self.record.tokens[source.tier] += spent
-                self.emit(Spent(source, spent))
+                self.steps, self.tokens = self.steps - 1, self.tokens - reply.tokens.completion_tokens
+                self.record.tokens[source.tier] += reply.tokens
+                self.emit(Spent(source, reply.tokens))
         assert source
-        return Reply("".join(parts).encode(errors="replace").decode(), request.opening, source, done.hit_limit)
+        return Reply(reply.text, request.opening, source, reply.was_cut)

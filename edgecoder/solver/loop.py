@@ -5,10 +5,10 @@ import time
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 
-from edgecoder.chat import ChatRequest, Delta, Done
+from edgecoder.chat import ChatRequest
 from edgecoder.config import Config
 from edgecoder.engines.base import EngineError, GenerationTimeout, PromptTooLarge
-from edgecoder.events import Attempted, Emit, Spent, Writing
+from edgecoder.events import Attempted, Emit, Spent
 from edgecoder.solver import prompts
 from edgecoder.solver.brief import Brief
 from edgecoder.solver.crew import Assignment, Generate, Report
@@ -16,6 +16,7 @@ from edgecoder.solver.extract import extract
 from edgecoder.solver.judge import Judge, Judgement
 from edgecoder.solver.mend import fingerprint, joined, mend
 from edgecoder.solver.policy import Move, next_move
+from edgecoder.solver.reception import Reception
 from edgecoder.task import Attempt, CheckCount, Outcome, Source, Tokens
 
 _ENGINE_OUTCOMES: dict[type[EngineError], Outcome] = {PromptTooLarge: "too_large", GenerationTimeout: "timeout"}
@@ -66,7 +67,7 @@ class Loop:
         steps, tokens = self._left
         if self.config.solve.plan in ("always", self.source.tier) and steps > 1 and tokens > 2 * prompts.PLAN_TOKENS:
             with suppress(EngineError):  # the first attempt will meet the same error, and report it
-                return (await self._ask(prompts.plan_request(self.brief)))[0].strip() or None
+                return (await self._ask(prompts.plan_request(self.brief))).text.strip() or None
         return None
 
     async def _handed_over(self) -> Attempt | None:
@@ -86,12 +87,12 @@ class Loop:
             self.brief, move, config.sandbox.gate, config.solve.max_tokens, plan, failed, given
         )
         try:
-            reply, hit_limit = await self._ask(request)
+            reply = await self._ask(request)
         except EngineError as error:
             if failed and isinstance(error, PromptTooLarge):
                 return await self._try(move, plan, None)  # the task alone may still fit
             return "", self._without_running(_ENGINE_OUTCOMES.get(type(error), "engine_error"), str(error))
-        code = extract(reply, request.messages[-1].content if move.begin_reply else "", self.brief)
+        code = extract(reply.text, request.messages[-1].content if move.begin_reply else "", self.brief)
         if not code:
             return "", self._without_running("no_code", "the reply held no code")
         language = self.brief.task.language
@@ -100,7 +101,7 @@ class Loop:
             return code, self._without_running("duplicate", "the same code as an earlier attempt, so it was not run")
         self._seen.add(mark)
         judged = await self.judge.judge(code)
-        if hit_limit and judged.outcome != "passed":
+        if reply.was_cut and judged.outcome != "passed":
             cut = f"{judged.detail} (the reply was cut off by the budget, or by max_tokens under [solve])"
             return code, Judgement(judged.outcome, cut, judged.checks)
         return code, judged
@@ -108,24 +109,18 @@ class Loop:
     def _without_running(self, outcome: Outcome, detail: str) -> Judgement:
         return Judgement(outcome, detail, CheckCount(0, self.judge.total))
 
-    async def _ask(self, request: ChatRequest) -> tuple[str, bool]:
-        parts: list[str] = []
-        done, told_at = None, 0.0
+    async def _ask(self, request: ChatRequest) -> Reception:
+        reply = Reception()
         request = replace(request, max_tokens=int(max(1, min(request.max_tokens or 1, self._left[1]))))
         try:
             async with aclosing(self.generate(request)) as events:
                 async for event in events:
-                    if not told_at:  # an attempt's time leaves out the wait for a slot
+                    if reply.is_empty:  # an attempt's time leaves out the wait for a slot
                         self._started = time.monotonic()
-                    parts += [event.text] if isinstance(event, Delta) and event.text else []
-                    done = event if isinstance(event, Done) else done
-                    if not done and time.monotonic() > told_at + 0.25:
-                        told_at = time.monotonic()
-                        self.emit(Writing(self.source.node, self.source.model, len(parts)))
+                    reply.take(event)
+                    reply.tell_progress(self.source, self.emit)
         finally:
-            if done or parts:
-                # A reply that broke off has no usage, nor has every server's. A chunk is about a token.
-                tokens = Tokens(done.prompt_tokens if done else 0, (done and done.completion_tokens) or len(parts))
-                self._tokens, self._steps = self._tokens + tokens, self._steps + 1
-                self.emit(Spent(self.source, tokens))
-        return "".join(parts).encode(errors="replace").decode(), bool(done and done.hit_limit)
+            if not reply.is_empty:
+                self._tokens, self._steps = self._tokens + reply.tokens, self._steps + 1
+                self.emit(Spent(self.source, reply.tokens))
+        return reply

@@ -7,7 +7,6 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from edgecoder import codec
-from edgecoder.chat import Delta, Done
 from edgecoder.errors import InputError
 from edgecoder.events import Spent, Writing
 from edgecoder.solver import prompts
@@ -15,8 +14,9 @@ from edgecoder.solver.brief import Brief, read_brief
 from edgecoder.solver.crew import Crew, Need, Placement
 from edgecoder.solver.meter import Meter
 from edgecoder.solver.outline import outline
+from edgecoder.solver.reception import Reception
 from edgecoder.solver.record import Record
-from edgecoder.task import Task, Tokens
+from edgecoder.task import Task
 
 _MOST_PARTS = 6
 _MOST_TESTS_TRIED = 100
@@ -55,7 +55,7 @@ class Part:
 
 async def ask_for_parts(crew: Crew, need: Need, brief: Brief, record: Record, meter: Meter) -> list[Part]:
     """Raises UselessSplit, or what `Crew.stream` raises."""
-    reply: list[str] = []
+    reply = Reception()
     async with (
         meter.grant(1, prompts.SPLIT_TOKENS) as grant,
         aclosing(crew.stream([need], prompts.split_request(brief, SCHEMA, grant.tokens))) as events,
@@ -65,15 +65,14 @@ async def ask_for_parts(crew: Crew, need: Need, brief: Brief, record: Record, me
                 source = event.source
                 meter.charge(grant, Writing(source.node, source.model, 0))
                 record.routes.append(event.reason)
-            elif isinstance(event, Delta):
-                reply.append(event.text)
-            elif isinstance(event, Done):
-                spent = Spent(source, Tokens(event.prompt_tokens, event.completion_tokens))
-                record.tokens[source.tier] += spent.tokens
-                meter.charge(grant, spent)
-                record.emit(spent)
+            else:
+                reply.take(event)
+        spent = Spent(source, reply.tokens)
+        record.tokens[source.tier] += spent.tokens
+        meter.charge(grant, spent)
+        record.emit(spent)
     try:
-        listed = codec.load(list[Part], json.loads("".join(reply))["parts"])
+        listed = codec.load(list[Part], json.loads(reply.text)["parts"])
     except (ValueError, LookupError, TypeError, RecursionError):
         raise UselessSplit("the coordinator's reply was not a list of parts") from None
     parts = list({part.name: part for part in listed}.values())
