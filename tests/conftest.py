@@ -21,8 +21,10 @@ from tests.rig.node import Cluster
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
 settings.load_profile("seeded")
 
-# A shell starts background jobs with Ctrl-C ignored, and our child processes would inherit that.
+# A shell's background job ignores Ctrl-C, and nohup a hang-up. Our child processes would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 NOTHING_LISTENS = "127.0.0.1:1"
 
