@@ -5,7 +5,7 @@ import time
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 
-from edgecoder.chat import ChatRequest
+from edgecoder.chat import ChatRequest, Delta
 from edgecoder.config import Config
 from edgecoder.engines.base import EngineError, GenerationTimeout, PromptTooLarge
 from edgecoder.events import Attempted, Emit, Spent
@@ -15,8 +15,9 @@ from edgecoder.solver.crew import Assignment, Generate, Report
 from edgecoder.solver.extract import extract
 from edgecoder.solver.judge import Judge, Judgement
 from edgecoder.solver.mend import fingerprint, joined, mend
-from edgecoder.solver.policy import Move, next_move
+from edgecoder.solver.policy import CUT_OFF, Move, next_move
 from edgecoder.solver.reception import Reception
+from edgecoder.solver.repetition import Repetition
 from edgecoder.task import Attempt, CheckCount, Outcome, Source, Tokens
 
 _ENGINE_OUTCOMES: dict[type[EngineError], Outcome] = {PromptTooLarge: "too_large", GenerationTimeout: "timeout"}
@@ -67,7 +68,7 @@ class Loop:
         steps, tokens = self._left
         if self.config.solve.plan in ("always", self.source.tier) and steps > 1 and tokens > 2 * prompts.PLAN_TOKENS:
             with suppress(EngineError):  # the first attempt will meet the same error, and report it
-                return (await self._ask(prompts.plan_request(self.brief))).text.strip() or None
+                return (await self._ask(prompts.plan_request(self.brief), Repetition())).text.strip() or None
         return None
 
     async def _handed_over(self) -> Attempt | None:
@@ -86,12 +87,15 @@ class Loop:
         request = prompts.code_request(
             self.brief, move, config.sandbox.gate, config.solve.max_tokens, plan, failed, given
         )
+        repetition = Repetition()
         try:
-            reply = await self._ask(request)
+            reply = await self._ask(request, repetition)
         except EngineError as error:
             if failed and isinstance(error, PromptTooLarge):
                 return await self._try(move, plan, None)  # the task alone may still fit
             return "", self._without_running(_ENGINE_OUTCOMES.get(type(error), "engine_error"), str(error))
+        if repetition.is_endless:
+            return "", self._without_running("output_limit", "the model kept repeating itself, so it was stopped")
         code = extract(reply.text, request.messages[-1].content if move.begin_reply else "", self.brief)
         if not code:
             return "", self._without_running("no_code", "the reply held no code")
@@ -102,14 +106,13 @@ class Loop:
         self._seen.add(mark)
         judged = await self.judge.judge(code)
         if reply.was_cut and judged.outcome != "passed":
-            cut = f"{judged.detail} (the reply was cut off by the budget, or by max_tokens under [solve])"
-            return code, Judgement(judged.outcome, cut, judged.checks)
+            return code, replace(judged, detail=judged.detail + CUT_OFF)
         return code, judged
 
     def _without_running(self, outcome: Outcome, detail: str) -> Judgement:
         return Judgement(outcome, detail, CheckCount(0, self.judge.total))
 
-    async def _ask(self, request: ChatRequest) -> Reception:
+    async def _ask(self, request: ChatRequest, repetition: Repetition) -> Reception:
         reply = Reception()
         request = replace(request, max_tokens=int(max(1, min(request.max_tokens or 1, self._left[1]))))
         try:
@@ -119,6 +122,9 @@ class Loop:
                         self._started = time.monotonic()
                     reply.take(event)
                     reply.tell_progress(self.source, self.emit)
+                    repetition.read(event.text if isinstance(event, Delta) else "")
+                    if repetition.is_endless:
+                        break
         finally:
             if not reply.is_empty:
                 self._tokens, self._steps = self._tokens + reply.tokens, self._steps + 1

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from edgecoder.task import Attempt, EscalationReason, Outcome, Step
 
+CUT_OFF = " (the reply was cut off by the budget, or by max_tokens under [solve])"
 _REPAIRABLE: set[Outcome] = {"syntax_error", "name_error", "refused"}
 _FINAL: set[Outcome] = {"passed", "unchecked", "too_large"}
 _NEVER_RAN: set[Outcome] = {"syntax_error", "refused", "duplicate"}
@@ -24,10 +25,10 @@ def next_move(attempts: Sequence[Attempt], budget: int, greedy_first: bool, saw_
     last = attempts[-1]
     if len(attempts) >= budget or last.outcome in _FINAL or broke_down(last):
         return None
-    # A server that cannot continue a reply shows as one with no code in it.
-    begin_reply = all(attempt.outcome != "no_code" for attempt in attempts)
+    # A server that cannot continue a reply shows at once, as one with no code in it.
+    begin_reply = attempts[0].outcome != "no_code"
     # Small models mend a named slip, but hardly ever their own logic: a fresh sample does better.
-    if last.outcome in _REPAIRABLE and last.step != "repair":
+    if last.outcome in _REPAIRABLE and last.step != "repair" and not last.detail.endswith(CUT_OFF):
         return Move("repair", 0.2, begin_reply)
     if saw_a_failure and len(attempts) == 1:  # models copy the code they are shown, so try its own best guess
         return Move("resample", 0.0, begin_reply)

@@ -27,6 +27,7 @@ class Reply:
     stall_after: int | None = None  # chunks
     calls: tuple[tuple[str, dict[str, Any]], ...] = ()  # each a tool's name and its arguments
     thought: str = ""
+    ending: str = "stop"  # or "length"
 
 
 @dataclass
@@ -156,7 +157,7 @@ class ScriptedModel(Server):
                 await asyncio.sleep(FOREVER if index == reply.stall_after else due - time.monotonic())
                 await response.write(self._line(chunk))
             generation.ended = time.monotonic()
-            await response.write(self._line(self._last(len(generation.prompt) // 4, len(chunks))))
+            await response.write(self._line(self._last(len(generation.prompt) // 4, len(chunks), reply.ending)))
         except (asyncio.CancelledError, ConnectionError):
             generation.cancelled = generation.ended is None
         return response
@@ -171,9 +172,9 @@ class ScriptedModel(Server):
             deltas += [{"tool_calls": [{"function": function}]} for function in functions]
         return [{"choices": [{"delta": delta}]} for delta in deltas]
 
-    def _last(self, prompt_tokens: int, completion_tokens: int) -> dict[str, Any]:
+    def _last(self, prompt_tokens: int, completion_tokens: int, ending: str = "stop") -> dict[str, Any]:
         usage = {"prompt_tokens": prompt_tokens, "completion_tokens": completion_tokens}
-        return {"choices": [{"delta": {}, "finish_reason": "stop"}], "usage": usage}
+        return {"choices": [{"delta": {}, "finish_reason": ending}], "usage": usage}
 
     def _line(self, chunk: dict[str, Any]) -> bytes:
         return f"data: {json.dumps(chunk)}\n\n".encode()
@@ -209,10 +210,10 @@ class ScriptedOllama(ScriptedModel):
         messages += [{"tool_calls": [{"function": {"name": name, "arguments": given}}]} for name, given in reply.calls]
         return [{"message": message} for message in messages]
 
-    def _last(self, prompt_tokens: int, completion_tokens: int) -> dict[str, Any]:
+    def _last(self, prompt_tokens: int, completion_tokens: int, ending: str = "stop") -> dict[str, Any]:
         return {
             "done": True,
-            "done_reason": "stop",
+            "done_reason": ending,
             "prompt_eval_count": prompt_tokens,
             "eval_count": completion_tokens,
         }

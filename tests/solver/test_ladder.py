@@ -53,6 +53,26 @@ def test_a_slip_is_repaired_and_a_wrong_answer_is_resampled(node):
     assert json.loads(json.dumps(result.to_dict()))["solved_by"] == {"node": "laptop", "model": SMALL, "tier": "edge"}
 
 
+def test_a_model_that_repeats_itself_is_stopped_and_sampled_afresh(node):
+    endless = "```python\ndef add(a, b):\n" + "".join(f"    if a == {n}:\n        return 5\n" for n in range(500))
+    (model,) = node(in_turn(Reply(endless, stall_after=200), RIGHT))
+    result = solve()
+    assert steps(result) == [("generate", "output_limit"), ("resample", "passed")]
+    assert "repeating" in result.attempts[0].detail and result.usage.edge.completion_tokens < 120
+    assert model.generations[0].cancelled
+
+
+def test_a_reply_that_was_cut_off_is_not_repaired(node):
+    node(in_turn(Reply("```python\ndef add(a, b):\n    return sum([a,", ending="length"), RIGHT))
+    assert steps(solve()) == [("generate", "syntax_error"), ("resample", "passed")]
+
+
+@pytest.mark.parametrize(("first", "last_role"), [("", "user"), (fenced("def add(a, b): return 1"), "assistant")])
+def test_only_a_first_reply_with_no_code_shows_that_the_server_cannot_continue_one(node, first, last_role):
+    (model,) = node(in_turn(first, "", RIGHT))
+    assert solve().verdict == "verified" and model.generations[2].body["messages"][-1]["role"] == last_role
+
+
 def test_a_node_with_both_tiers_escalates_to_itself(node):
     _, large = node(wrong(), in_turn(RIGHT))
     result = solve()
