@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from edgecoder.chat import ChatRequest, Delta
 from edgecoder.config import Config
-from edgecoder.engines.base import EngineError, GenerationTimeout, PromptTooLarge
+from edgecoder.engines.base import EngineError, GenerationTimeout, PromptTooLarge, parameters_in, tier_of
 from edgecoder.events import Attempted, Emit, Spent
 from edgecoder.solver import prompts
 from edgecoder.solver.brief import Brief
@@ -75,6 +75,8 @@ class Loop:
         """The smaller model's best try, for a coordinator's first prompt."""
         if not (self.assignment.failed and self.assignment.greedy_first and self.source.tier == "coordinator"):
             return None
+        if (size := parameters_in(self.source.model)) and tier_of(size) == "edge":
+            return None  # a coordinator only by its setting: one so small copies what it is shown
         best = self.assignment.failed[0]
         if best.detail:
             return best

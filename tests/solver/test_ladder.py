@@ -89,6 +89,13 @@ def test_a_coordinator_that_copies_the_failure_gets_a_clean_prompt_next(node):
     assert large.generations[1].body["temperature"] == 0
 
 
+def test_a_small_coordinator_is_not_shown_the_failure(node, request):
+    (small,) = node(wrong())
+    request.addfinalizer((larger := ScriptedModel("larger-3b", in_turn(RIGHT))).close)
+    (home() / "config.toml").write_text(toml({"models": [small.config, larger.config | {"tier": "coordinator"}]}))
+    assert solve().solved_by.tier == "coordinator" and larger.generations[0].prompt == small.generations[0].prompt
+
+
 def test_with_no_coordinator_it_says_so_and_goes_on(node):
     node(wrong())
     result = solve()
