@@ -115,13 +115,13 @@ class Loop:
         return Judgement(outcome, detail, CheckCount(0, self.judge.total))
 
     async def _ask(self, request: ChatRequest, repetition: Repetition) -> Reception:
-        reply = Reception()
+        reply, has_begun = Reception(), False
         request = replace(request, max_tokens=int(max(1, min(request.max_tokens or 1, self._left[1]))))
         try:
             async with aclosing(self.generate(request)) as events:
                 async for event in events:
-                    if reply.is_empty:  # an attempt's time leaves out the wait for a slot
-                        self._started = time.monotonic()
+                    if not has_begun:  # an attempt's time leaves out the wait for a slot
+                        self._started, has_begun = time.monotonic(), True
                     reply.take(event)
                     reply.tell_progress(self.source, self.emit)
                     repetition.read(event.text if isinstance(event, Delta) else "")

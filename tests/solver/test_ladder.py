@@ -73,6 +73,11 @@ def test_only_a_first_reply_with_no_code_shows_that_the_server_cannot_continue_o
     assert solve().verdict == "verified" and model.generations[2].body["messages"][-1]["role"] == last_role
 
 
+def test_an_attempts_time_includes_the_models_thinking(node):
+    node(in_turn(Reply(RIGHT, thought="Let me see. " * 100, spread=3)))
+    assert solve().attempts[0].seconds > 1.5
+
+
 def test_a_node_with_both_tiers_escalates_to_itself(node):
     _, large = node(wrong(), in_turn(RIGHT))
     result = solve()
