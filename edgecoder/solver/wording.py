@@ -34,15 +34,32 @@ def read_wording(text: str, language: Language) -> Wording:
     signatures: list[str] = _DEFINITION.findall(text)
     parameters: set[str] = set()
     for name, inside in _SIGNATURE.findall(text):
-        listed = [_PARAMETER.fullmatch(part) for part in re.sub(r"\[[^][]*+\]", "", inside).split(",") if part]
-        given = [match[1] for match in listed if match and match[1] not in _LITERAL_WORDS]
-        if len(given) == len(listed) and name != "O" and inside not in ("s", "es"):  # O(n), "word(s)"
+        given, is_all = _names_in(inside)
+        if is_all and name != "O" and inside not in ("s", "es"):  # O(n), "word(s)"
             signatures.append(name)
         parameters.update(given)
     # "(s)" is a parameter after all when it stands in a name that no prose would use.
     signatures += re.findall(rf"(?:(?i:write|implement|function)[ `]++)({_NAME})\(s\)", text)
     words = frozenset(re.findall(_NAME, text))
     return Wording(words, tuple(dict.fromkeys(signatures)), frozenset(parameters), _stub(text, language))
+
+
+def parameters_of(function: str, text: str) -> tuple[str, ...]:
+    """In order, from its definition or else its first signature. Empty unless each takes one value."""
+    name, inside = re.escape(function), r"\(([^()]{0,200}+)\)"
+    defined = re.findall(rf"(?:(?:def|function) {name} ?|(?:const|let|var) {name} = (?:function ?)?){inside}", text)
+    for listed in defined or re.findall(rf"(?<![\w$.]){name}{inside}", text):
+        given, is_all = _names_in(listed)
+        if is_all:
+            return () if "*" in listed or "..." in listed else tuple(given)
+    return ()
+
+
+def _names_in(parameters: str) -> tuple[list[str], bool]:
+    """The names in a parameter list, and whether it holds nothing else."""
+    listed = [_PARAMETER.fullmatch(part) for part in re.sub(r"\[[^][]*+\]", "", parameters).split(",") if part]
+    given = [match[1] for match in listed if match and match[1] not in _LITERAL_WORDS]
+    return given, len(given) == len(listed)
 
 
 def _stub(text: str, language: Language) -> Stub | None:

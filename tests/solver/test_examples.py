@@ -16,6 +16,10 @@ DOUBLE = {"python": "def f(x): return x * 2", "javascript": "const f = (x) => x 
         "* f(2) => 4\n* f(3) ➞ 6 # twice",
         "Now, like sorted(xs) but simpler: f(2) is 4\nf(3)  # 6",
         ">>> f(2)\n4\n>>> f(3) == 6\n",
+        "Example 1:\r\n  Input: x = 2\r\n  Output: 4 # twice\r\n\r\ninput: 3\r\noutput: 6\r\nExplanation: 3 + 3",
+        "**Input:** `n = 2`\n**Output:** `4`\n- Input: 3, Output: 6",
+        "Input:\n2\nOutput:\n4\n\nSample Input: 3\nSample Output: 6.",
+        "For x = 2 the output should be 4. Given x=3, it returns 6, because 3 + 3 is 6.",
         "f(2) = 4 (easy)\r\nf(0.15) should return 0.3\r\n",
     ],
 )
@@ -24,6 +28,27 @@ async def test_examples_are_checks(language, examples):
     right = await judged(DOUBLE[language], text=text, language=language)
     assert (right.outcome, right.checks.total) == ("passed", 2)
     assert (await judged(DOUBLE[language].replace("2", "3"), text=text, language=language)).checks.passed == 0
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("python", "Write take(items, n).\n{}"),
+        ("python", 'def take(items: list[int], n: int):\n    """\n{}\n    """'),
+        ("javascript", "/*\n{}\n*/\nconst take = (items, n) => {{"),
+    ],
+)
+async def test_named_inputs_are_passed_in_the_function_s_order(language, text):
+    examples = "Input: n = 1, items = [7, 8]\nOutput: [7]\nFor items = [true] and n = 0, the result is []"
+    code = {"python": "def take(a, b): return a[:b]", "javascript": "const take = (a, b) => a.slice(0, b)"}[language]
+    judgement = await judged(code, text=text.format(examples), language=language)
+    assert (judgement.outcome, judgement.checks.total) == ("passed", 2)
+
+
+@pytest.mark.parametrize("signature", ["f(a, b)", "f(*xs)", "f"])
+def test_inputs_that_do_not_match_the_parameters_are_reported(signature):
+    brief = read_brief(Task(f"Write {signature}.\nInput: x = 1, y = 2\nOutput: 3\nInput: [1]\nOutput: 1"))
+    assert (brief.suite.total, len(brief.notes)) == (0, 2)
 
 
 async def test_doctests_keep_their_meaning():
@@ -64,7 +89,20 @@ async def test_doctests_keep_their_meaning():
         "f(-1) raises ValueError",
         "assert not f(0)",
         "f(1) -> 3.14...",
-        "Input: 2\nOutput: 4",
+        "Input: two\nOutput: four",
+        "Input: 2 3\nOutput: 4",
+        "Input: 2, 3\nOutput: 4",
+        "Input: 2\nOutput: 4 or 5",
+        "Input: 2\nOutput: 1, 2",
+        "Input: 2\nOutput: 3.14...",
+        "Input: 2 + 1\nOutput: 6",
+        "Output: 4",
+        "Input: 2\nOutput:\n1\n2",
+        "It prints the double.\nInput: 2\nOutput: 4",
+        "Answer in any order.\nInput: [1, 2]\nOutput: [2, 1]",
+        "Also write g(x).\nInput: 2\nOutput: 4",
+        "For x = 2, which is even, the output should be 4.",
+        "For x = 2 the result is 2 * 2",
     ],
 )
 def test_an_unreadable_example_is_reported_and_not_counted(example):

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from edgecoder.sandbox.syntax import BadSyntax, bound_in_python, parse_python
 from edgecoder.solver.checks.literals import are_literals, closing, respelled, value_end
 from edgecoder.solver.checks.suite import short
+from edgecoder.solver.checks.worded import worded_examples
 from edgecoder.solver.outline import loaded_names
-from edgecoder.solver.wording import Wording
+from edgecoder.solver.wording import Wording, parameters_of
 from edgecoder.task import Language
 
 _MAX_NOTES = 10
@@ -99,6 +100,16 @@ class _Examples:
         else:
             self.unread.append(text[call.start() : stop] + after)
 
+    def read_worded(self, text: str, asked_for: set[str]) -> None:
+        name = next(iter(asked_for)) if len(asked_for) == 1 else ""
+        for example in worded_examples(text, parameters_of(name, text) if name else ()):
+            arguments = respelled(example.arguments or "", self.language)
+            is_literal = arguments and are_literals(arguments, self.language)
+            if is_literal and (line := self.comparison(f"{name}({arguments})", example.expected)):
+                self.lines[line] = None
+            else:
+                self.unread.append(example.said)
+
     def read_doctest(self, source: str, want: list[str]) -> None:
         if not want and (call := _CALL.match(source)):
             end, closed = closing(source, call.end() - 1)
@@ -180,7 +191,7 @@ def find_examples(text: str, language: Language, wording: Wording, tested: tuple
         want = [re.sub(r"^\* ", "", line.strip()) for line in doctest["want"].split("\n")[1:]]
         found.read_doctest(source, list(filter(None, (_DOCSTRING_END.sub("", line) for line in want))))
     found.read_inline(text[position:])
-    found.unread += [pair[0].strip() for pair in re.finditer(r"(?im)^[ \t*-]*+Output ?:.*", text)]
+    found.read_worded(text, set(wording.stub.unwritten) if wording.stub else found.names)
 
     notes = [
         f"This example could not be read, so it is not a check: {short(line)}" for line in found.unread[:_MAX_NOTES]
