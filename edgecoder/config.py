@@ -140,6 +140,7 @@ class ModelConfig(_Section):
     tier: Annotated[Tier | None, _AnyCase] = None
     context: int | None = Field(default=None, ge=256)
     abilities: tuple[Annotated[Ability, _AnyCase], ...] | None = None
+    speculate: bool = True
 
     @model_validator(mode="after")
     def _usable_url(self) -> Self:

@@ -81,6 +81,7 @@ class EmbeddedEngine:
             "context": info.context,
             "key": key,
             "embeds": "embedding" in info.abilities,
+            "speculates": self.config.speculate,
         }
         with tempfile.TemporaryFile() as log, tempfile.TemporaryDirectory() as libraries:
             # -P: the user's folder must not shadow our modules. Its own session: Ctrl-C is ours to handle.

@@ -27,6 +27,11 @@ def main() -> None:
     if settings["embeds"]:
         params.embedding = True
         params.n_batch = params.n_ubatch = settings["context"]  # a text is embedded in one batch
+    elif settings["speculates"]:
+        params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+        # Shorter than llama.cpp's defaults, since on a CPU each wrongly guessed token costs time.
+        params.speculative.ngram_simple.size_n = 6
+        params.speculative.ngram_simple.size_m = 16
     params.hostnames = ["127.0.0.1"]
     params.port = 0
     params.api_keys = [settings["key"]]  # other users of this machine can reach loopback too

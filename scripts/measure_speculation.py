@@ -1,0 +1,85 @@
+"""The built-in engine with n-gram speculation, against the same engine without it.
+
+python -m scripts.measure_speculation hf:HuggingFaceTB/SmolLM2-360M-Instruct
+"""
+
+import argparse
+import ast
+import asyncio
+import inspect
+import shlex
+import textwrap
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from edgecoder.chat import ChatRequest, Message
+from edgecoder.config import ModelConfig
+from edgecoder.engines.embedded import EmbeddedEngine
+from edgecoder.evaluate.problems import built_in
+from edgecoder.events import ignore
+from edgecoder.solver.brief import read_brief
+from edgecoder.solver.policy import Move
+from edgecoder.solver.prompts import code_request
+from edgecoder.solver.reception import Reception
+
+MAX_TOKENS = 160
+REWRITTEN: tuple[Callable[..., object], ...] = (shlex.quote, shlex.split, textwrap.indent, ast.get_docstring)
+
+
+@dataclass
+class Tally:
+    seconds: float = 0.0
+    tokens: int = 0
+    replies: list[str] = field(default_factory=list)
+
+    async def add(self, engine: EmbeddedEngine, request: ChatRequest) -> None:
+        """From the first token, since reading the prompt is the same work either way."""
+        reply, started = Reception(), 0.0
+        async for event in engine.stream(request):
+            reply.take(event)
+            started = started or (time.monotonic() if reply.text else 0.0)
+        self.seconds += time.monotonic() - started
+        self.tokens += reply.tokens.completion_tokens
+        self.replies.append(reply.text)
+
+    @property
+    def speed(self) -> float:
+        return self.tokens / self.seconds
+
+
+def rewrite(function: Callable[..., object]) -> ChatRequest:
+    first = next(iter(inspect.signature(function).parameters))
+    question = f"Rename the parameter {first} to value in this code.\n\n```python\n{inspect.getsource(function)}```"
+    return ChatRequest((Message("user", question), Message("assistant", "```python")), MAX_TOKENS, 0.0, ("\n```",))
+
+
+def new_code() -> list[ChatRequest]:
+    move = Move("generate", 0.0, begin_reply=True)
+    briefs = [read_brief(problem.task) for problem in built_in()[::3]]
+    return [code_request(brief, move, "standard", MAX_TOKENS, None, None, "") for brief in briefs]
+
+
+async def main(model: str) -> None:
+    engines = [EmbeddedEngine(ModelConfig(name=model, speculate=is_on)) for is_on in (False, True)]
+    try:
+        await engines[0].fetch(ignore)
+        for work, requests in (("rewrites", list(map(rewrite, REWRITTEN))), ("new code", new_code())):
+            plain, speculating = tallies = Tally(), Tally()
+            for request in requests:
+                for engine, tally in zip(engines, tallies, strict=True):
+                    await tally.add(engine, request)
+            same = sum(a == b for a, b in zip(plain.replies, speculating.replies, strict=True))
+            print(
+                f"{work}: {speculating.speed / plain.speed:.2f} times as fast ({speculating.speed:.1f} tokens a second,"
+                f" against {plain.speed:.1f}); {same} of {len(requests)} replies are the same"
+            )
+    finally:
+        for engine in engines:
+            await engine.close()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", help="hf:OWNER/REPO, or the path of a GGUF file")
+    asyncio.run(main(parser.parse_args().model))
