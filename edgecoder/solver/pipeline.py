@@ -65,7 +65,7 @@ class Solver:
             if options.split and not record.settled:
                 await self._solve_in_parts(ladder, urgency)
             if not record.settled:
-                spread = urgency == "batch" or (options.model is not None and options.escalate)
+                spread = options.escalate and (urgency == "batch" or options.model is not None)
                 await ladder.climb(Need(urgency, "anywhere" if spread else "here", model=options.model))
         if meter.ended:
             await ladder.recheck_the_best_unjudged()

@@ -41,6 +41,14 @@ def test_a_batch_spreads_over_the_willing_and_reports_bad_lines(cluster):
     assert unplugged.solve("Write add(a, b)", TEST)["verdict"] == "verified"
 
 
+def test_a_batch_that_may_not_escalate_stays_at_home(cluster):
+    home = cluster.add("home", in_turn(Reply(RIGHT, delay=0.3)))
+    peer = cluster.add("peer", in_turn(RIGHT), in_turn(RIGHT))
+    cluster.form(home, peer)
+    ran = home.cli("batch", "-", "--no-escalate", stdin=batch_of(8))
+    assert (ran.returncode, len(home.model.generations), peer.model.generations) == (0, 8, [])
+
+
 def test_a_chat_goes_before_a_colleagues_batch(cluster):
     gpu, ann, bob = cluster.add("gpu", None, in_turn(Reply(RIGHT, delay=1))), cluster.add("ann"), cluster.add("bob")
     cluster.form(gpu, ann, bob)
