@@ -47,7 +47,7 @@ def pull(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Download a model: the one named, or else the configured ones, or else the default."""
+    """Download a model. With no name, the configured ones, or else the default."""
     from edgecoder.cli.display import Display
     from edgecoder.config import load_config
     from edgecoder.engines.base import ModelInfo
@@ -56,7 +56,12 @@ def pull(
     async def fetch(display: Display) -> list[ModelInfo]:
         settings = load_config(config)
         async with aclosing(Catalog(settings.models, settings.node.context)) as catalog:
-            return [await catalog.fetch(name, display)] if name else await catalog.fetch_wanted(display)
+            if name is None:
+                return await catalog.fetch_wanted(display)
+            pulled, survey = await catalog.fetch(name, display), await catalog.survey()
+            if not {pulled.name, f"{pulled.name}:latest"} & {model.info.name for model in survey.ready}:
+                display.line(f"For tasks to use {name}, list it under [[models]] in config.toml, or pass --model.")
+            return [pulled]
 
     with Display() as display:
         models = asyncio.run(fetch(display))

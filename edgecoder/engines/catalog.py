@@ -2,23 +2,28 @@
 
 import asyncio
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from edgecoder.config import ModelConfig
 from edgecoder.engines import store
 from edgecoder.engines.base import Engine, EngineError, ModelAbsent, ModelInfo, tier_of
 from edgecoder.engines.embedded import EmbeddedEngine
+from edgecoder.engines.gguf_header import read_facts
 from edgecoder.engines.hub import HubRefusal
 from edgecoder.engines.ollama import Lists, OllamaEngine, chat_model_sizes, ollama_url, url_for
 from edgecoder.engines.openai import OpenAIEngine
-from edgecoder.errors import EdgeCoderError
+from edgecoder.errors import EdgeCoderError, InputError
 from edgecoder.events import Emit, Notice
 from edgecoder.task import Tier
 
 OLLAMA_DEFAULTS: dict[Tier, str] = {"edge": "qwen2.5-coder:1.5b", "coordinator": "qwen2.5-coder:7b"}
 EMBEDDED_DEFAULT = "hf:Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF"
 EMBEDDED_FALLBACK = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+_facts_of = cache(read_facts)  # the daemon surveys every few seconds, and a download never changes
 
 
 @dataclass(frozen=True)
@@ -158,9 +163,17 @@ def _from_environment() -> dict[Tier, str]:
 def _find_suitable(installed: dict[str, int | None]) -> list[ModelConfig]:
     names = [name for name in OLLAMA_DEFAULTS.values() if name in installed]
     if not names and not _from_environment():
-        on_disk = [name for name in (EMBEDDED_DEFAULT, EMBEDDED_FALLBACK) if store.model_file(name).exists()]
-        names = choose_among(installed) or on_disk[:1]
+        names = choose_among(installed) or choose_among(_downloaded_chat_models())
     return [ModelConfig(name=name) for name in names]
+
+
+def _downloaded_chat_models() -> dict[str, int | None]:
+    sizes: dict[str, int | None] = {}
+    for name in store.downloaded():
+        with suppress(InputError):  # a damaged file is reported when it is asked for by name
+            if not (facts := _facts_of(store.model_file(name))).embeds:
+                sizes[name] = facts.parameters
+    return sizes
 
 
 def choose_among(installed: dict[str, int | None]) -> list[str]:

@@ -33,6 +33,17 @@ def model_file(name: str) -> Path:
     return models_folder() / repo / f"{'-'.join(filter(None, [repo.partition('/')[2], quant]))}.gguf"
 
 
+def downloaded() -> list[str]:
+    """The names of the models that `fetch` has finished."""
+    names = []
+    for path in sorted(models_folder().glob("*/*/*.gguf")):
+        owner, repo = path.parts[-3:-1]
+        name = f"hf:{owner}/{repo}" + path.stem.removeprefix(repo).replace("-", ":", 1)
+        if _HUB_NAME.fullmatch(name) and model_file(name) == path:
+            names.append(name)
+    return names
+
+
 async def fetch(name: str, emit: Emit) -> None:
     repo, quant = _hub_name(name)
     target = model_file(name)

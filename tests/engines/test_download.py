@@ -73,6 +73,13 @@ async def test_a_refused_default_is_announced_and_replaced(hub):
     assert isinstance(events[0], Notice) and "refused Qwen" in events[0].text and "SmolLM2" in events[0].text
 
 
+@pytest.mark.parametrize("name", ["hf:a/b-c", "hf:a/b-c:Q4_K_M"])
+async def test_a_model_that_was_pulled_is_used(hub, name):
+    await store.fetch(name, ignore)
+    async with aclosing(Catalog(None)) as catalog:
+        assert [model.info.name for model in (await catalog.prepare(ignore)).ready] == [name]
+
+
 async def test_a_broken_download_resumes_in_a_later_run(hub):
     hub.sends = 1_000_000
     with pytest.raises(EngineError, match="resumes"):
