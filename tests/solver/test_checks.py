@@ -203,7 +203,7 @@ async def test_javascript_cannot_pass_by_a_trick(code, test):
         ("python", "def add(a, b): return 5\nassert add(2, 3) == 5", "define add themselves"),
         ("python", "assert isclose(add(2, 3), 5)", "from math import isclose"),
         ("python", "def test_a():\n    assert add(1, 1)\n    def test_b(): assert add(1, 2)", "never called"),
-        ("javascript", "assert add(2, 3) == 5", "--lang"),
+        ("javascript", "assert add(2, 3) == 5", "name the language"),
         ("javascript", "console.log(add(2, 3))", "checks nothing"),
         ("javascript", "test('a', () => expect(add(2, 3)).toBe(5))", "node:assert"),
         ("javascript", "const x = JSON.parse('{'); assert.equal(add(2, 3), x)", "SyntaxError"),

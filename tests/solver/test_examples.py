@@ -97,6 +97,12 @@ async def test_doctests_keep_their_meaning():
         "Input: 2\nOutput: 3.14...",
         "Input: 2 + 1\nOutput: 6",
         "Output: 4",
+        'e.g. "ab" -> "abab"',
+        "f(\u201cab\u201d) → \u201cabab\u201d",
+        "| Input | Output |\n|---|---|\n| 2 | 4 |",
+        'print(f("ab"))  # abab',
+        "f([1, 3]) returns 1 and 3",
+        "f(6) is 2 times larger than that",
         "Input: 2\nOutput:\n1\n2",
         "It prints the double.\nInput: 2\nOutput: 4",
         "Answer in any order.\nInput: [1, 2]\nOutput: [2, 1]",
@@ -109,6 +115,11 @@ def test_an_unreadable_example_is_reported_and_not_counted(example):
     brief = read_brief(Task(f"Write f(x).\nf(1) == 2\n{example}"))
     assert brief.suite.total == 1
     assert len(brief.notes) == 1 and "could not be read" in brief.notes[0]
+
+
+def test_a_note_quotes_its_example_alone():
+    brief = read_brief(Task("Write the function divide(a, b). divide(1, 0) raises ValueError, divide(4, 2) = 2"))
+    assert brief.suite.total == 1 and brief.notes[0].endswith("check: divide(1, 0) raises ValueError")
 
 
 @pytest.mark.parametrize(

@@ -25,8 +25,9 @@ _NOT_AN_EXAMPLE = re.compile(r"\b(?:def|function|if|elif|while|return|not)[ (]+$
 _DESCRIBES_A_BUG = re.compile(r"\b(?:currently|at present|today|wrong(?:ly)?|incorrectly|bug|instead)\b", re.I)
 _VALUE_GOES_ON = re.compile(
     r"""[ \t]*+(?:[-+*%^=<>!&|] *+[\w(]|/ *+\w|,[ \t]*+[-\d'"[({]|[\d[]|(?:or|if)\b)|[(\w]|\.\.|…"""
+    r"""| (?:(?:and|to) [-\d'"[({]|(?:times|more|less|plus|minus)\b)"""
 )
-_STARTS_A_VALUE = re.compile(r"""\s*[-\d'"[({]""")
+_STARTS_A_VALUE = re.compile(r"""\s*+(?:(?<!\w)\w++\()?[-\d'"\u2018\u201c[({]""")
 _TYPE_NAME = re.compile(r"(?i:int|str|float|bool|bytes|list|dict|tuple|set|number|string|boolean|array|void)\b")
 _DOCTEST = re.compile(
     r"^[ \t*]*+>>> ?(?P<source>.*+(?:\n[ \t]*+\.\.\. .*+)*)"
@@ -80,7 +81,7 @@ class _Examples:
         before = text[max(0, call.start() - 100) : call.start()].rpartition("\n")[2]
         arguments = text[call.end() : end - 1]
         if _STARTS_A_VALUE.match(arguments) and not re.search(r"(?:def|function) $|\.$", before):
-            self.unread.append(before[-30:] + text[call.start() : end + 100].partition("\n")[0])
+            self.unread.append(_quoted(text, call.start(), end))
 
     def _read_one(self, text: str, call: re.Match[str], end: int, arrow: re.Match[str], stop: int) -> None:
         before = text[max(0, call.start() - 100) : call.start()].rpartition("\n")[2]
@@ -98,7 +99,7 @@ class _Examples:
         if line and literal_arguments and self.may_call(call[1]) and not doubtful:
             self.lines[line] = None
         else:
-            self.unread.append(text[call.start() : stop] + after)
+            self.unread.append(_quoted(text, call.start(), stop))
 
     def read_worded(self, text: str, asked_for: set[str]) -> None:
         name = next(iter(asked_for)) if len(asked_for) == 1 else ""
@@ -172,6 +173,11 @@ class _Examples:
         if re.fullmatch(r"[A-Za-z]\w*\(.+\)", want[0]) and len(want) == 1:
             return f"assert repr({source}) == {want[0]!r}"
         return self._expecting(source, want)
+
+
+def _quoted(text: str, start: int, end: int) -> str:
+    """With the rest of its clause."""
+    return text[start:end] + re.split(r"\n|[.,;] (?=[A-Za-z])", text[end : end + 100])[0]
 
 
 def _asked_for(wording: Wording) -> set[str]:

@@ -122,9 +122,7 @@ def _parse(source: TestSource) -> Node:
     try:
         return syntax.parse_javascript(source.text)
     except syntax.BadSyntax as error:
-        raise broken_test(
-            f"{source.name}, {error}. Mend it, or name the language (--lang) if it is not JavaScript."
-        ) from None
+        raise broken_test(f"{source.name}, {error}. Mend it, or name the language if it is not JavaScript.") from None
 
 
 def _statements(root: Node) -> list[Node]:

@@ -71,9 +71,7 @@ def _statements(source: TestSource) -> Iterator[ast.stmt]:
     try:
         tree = parse_python(textwrap.dedent(source.text), compiled=True)
     except BadSyntax as error:
-        raise broken_test(
-            f"{source.name}, {error}. Mend it, or name the language (--lang) if it is not Python."
-        ) from None
+        raise broken_test(f"{source.name}, {error}. Mend it, or name the language if it is not Python.") from None
     for node in ast.walk(tree):
         match node:
             case ast.Assert(test=ast.Tuple()):

@@ -46,7 +46,7 @@ def short(source: str) -> str:
 def choose_targets(undefined: set[str], called: set[str], imported: set[str], wording: Wording) -> tuple[str, ...]:
     """Sort the names that tests use but never define into the answer's names and the user's slips."""
     for name in sorted(undefined & _FOREIGN_WORDS.keys()):
-        raise broken_test(f"{name} is not defined in this language. Write {_FOREIGN_WORDS[name]}, or set --lang.")
+        raise broken_test(f"{name} is not defined in this language. Write {_FOREIGN_WORDS[name]}, or change language.")
     mentioned = wording.words - wording.parameters | set(wording.signatures)
     targets = imported | {name for name in undefined if name in called or name in mentioned or name[0].isupper()}
     slips = sorted(undefined - targets)

@@ -15,6 +15,11 @@ _FOR = re.compile(
     r"(?:(?:output|result|answer) (?:should be|must be|is)|(?:function )?(?:should return|must return|returns))[ :]++",
     re.I,
 )
+_OTHER_FORMS = re.compile(
+    r"""(?:e\.g\.|\bexamples?)[,:]?\s{1,20}+(?P<arrow>[-\d'"\u2018\u201c[({][^\n(]{0,200}? (?:->|=>|→) .{1,100})"""
+    r"|^(?P<table>\| ?Input ?\|.{1,100})",
+    re.I | re.M,
+)
 _NAMED = re.compile(r"(?:(\w++) ?= ?)?")
 _BETWEEN = re.compile(r"\s*+,?\s*+(?:and )?")
 _AFTER_A_RESULT = re.compile(r"`?[ \t]*+(?:\.?[ \t]*+(?:$|\"{3}|'{3}|\*/)|\. |#|//|\([a-z]{2}|,? because)", re.M)
@@ -41,6 +46,8 @@ def worded_examples(text: str, parameters: tuple[str, ...]) -> Iterator[WordedEx
         is_whole = is_plain and _AFTER_A_RESULT.match(result, stop) and not _ANOTHER_LINE_OF_IT.match(result, stop)
         said = f"{opening.strip()} {result[:stop]}{result[stop:].partition(chr(10))[0]}"
         yield WordedExample(said, _in_order(given, parameters) if is_whole else None, result[:stop])
+    for form in _OTHER_FORMS.finditer(text):
+        yield WordedExample(form["arrow"] or form["table"], None, "")
 
 
 def _places(text: str) -> Iterator[tuple[str, str, str]]:
