@@ -8,7 +8,7 @@ from pathlib import Path
 from edgecoder import codec
 from edgecoder.errors import InputError
 from edgecoder.node import client
-from edgecoder.task import Budget, Language, Options, Result, Task
+from edgecoder.task import Budget, Language, Options, Result, Task, language_for
 
 StrPath = str | os.PathLike[str]
 
@@ -17,7 +17,7 @@ async def asolve(
     task: Task | str,
     *,
     tests: Sequence[str] = (),
-    language: Language = "python",
+    language: Language | None = None,
     model: str | None = None,
     attempts: int | None = None,
     escalate: bool = True,
@@ -34,8 +34,8 @@ async def asolve(
     lacks a model, raises EdgeCoderError. Cancelling stops the work on every node.
     """
     if isinstance(task, str):
-        task = Task(task, language, tests)
-    elif tests or language not in ("python", task.language):
+        task = Task(task, language_for(task, language), tests)
+    elif tests or language not in (None, task.language):
         raise InputError("Give the tests and the language inside the Task, or pass the task as text.")
     budget = Budget(max_steps, max_tokens, max_seconds)
     options = Options(model, attempts, escalate, os.fspath(python) if python else None, split, budget).anchored()
@@ -47,7 +47,7 @@ def solve(
     task: Task | str,
     *,
     tests: Sequence[str] = (),
-    language: Language = "python",
+    language: Language | None = None,
     model: str | None = None,
     attempts: int | None = None,
     escalate: bool = True,

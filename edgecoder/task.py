@@ -1,6 +1,7 @@
 """A task, and the account of how it was worked."""
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -43,6 +44,10 @@ _LANGUAGES: dict[str, Language] = {
     "mjs": "javascript",
     "cjs": "javascript",
 }
+_MENTIONS: dict[Language, str] = {
+    "python": r"(?i)\bpython",
+    "javascript": r"(?i:\b(?:javascript|(?<![./])js|node\.?js)\b)|\b(?:in|for) Node\b",
+}
 
 
 def language_named(name: str) -> Language | None:
@@ -55,6 +60,17 @@ def read_language(name: str) -> Language:
     if language is None:
         raise InputError(f"Unknown language {name!r}. Use python or javascript.")
     return language
+
+
+def languages_named(text: str) -> set[Language]:
+    return {language for language, mention in _MENTIONS.items() if re.search(mention, text)}
+
+
+def language_for(text: str, named: str | None) -> Language:
+    """The one that is named, or else the one that the task speaks of."""
+    if named is not None:
+        return read_language(named)
+    return "javascript" if languages_named(text) == {"javascript"} else "python"
 
 
 class Verdict(StrEnum):

@@ -23,7 +23,7 @@ from edgecoder.jobs.job import Job, statuses_named
 from edgecoder.jobs.moves import Submission
 from edgecoder.jobs.service import Jobs
 from edgecoder.mesh.membership import own_identity
-from edgecoder.task import Budget, Options, Task, read_language
+from edgecoder.task import Budget, Options, Task, language_for
 
 _LONGEST_KEY = 255
 _MOST_LISTED = 1000
@@ -43,7 +43,7 @@ class _Budget(_Strict):
 class _NewJob(_Strict):
     kind: Literal["solve"] = "solve"
     task: str
-    language: str = "python"
+    language: str | None = None
     tests: Texts = Field(default=[], max_length=20_000)
     attempts: int | None = None
     escalate: bool = True
@@ -51,7 +51,7 @@ class _NewJob(_Strict):
     budget: _Budget = _Budget()
 
     def as_ours(self) -> tuple[Task, Options]:
-        task = Task(self.task, read_language(self.language), [test for test in self.tests if test.strip()])
+        task = Task(self.task, language_for(self.task, self.language), [test for test in self.tests if test.strip()])
         return task, Options(None, self.attempts, self.escalate, None, self.split, Budget(**self.budget.model_dump()))
 
 

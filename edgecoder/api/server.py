@@ -76,6 +76,10 @@ async def _health(request: web.Request) -> web.Response:
 
 
 async def _no_such_route(request: web.Request) -> web.Response:
+    for resource in request.app.router.resources():
+        _, methods = await resource.resolve(request)
+        if methods and "*" not in methods:
+            raise Problem(f"Use {min(methods)} for this route, not {request.method}.", "method_not_allowed", 405)
     base = f"http://{request.host}"
     raise Problem(
         f"There is no route {request.method} {request.path[:200]}. Choose an OpenAI-compatible provider with the base "

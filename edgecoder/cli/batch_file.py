@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgecoder.errors import InputError
-from edgecoder.task import Task, read_language
+from edgecoder.task import Task, language_for
 
 MAX_BATCH_BYTES = 30_000_000
 _KEYS = ("id", "task", "language", "tests")
@@ -74,5 +74,5 @@ def read_fields(number: int, fields: dict[str, Any]) -> Line:
     tests = texts_in(fields, "tests")
     if not isinstance(id, str | int):
         raise InputError("`id` must be text or a whole number.")
-    language = read_language(str(fields.get("language") or "python"))
+    language = language_for(text, str(fields.get("language", "")) or None)
     return Line(number, id, Task(text, language, tests))

@@ -86,6 +86,8 @@ class Display:
         }
         text = texts[result.verdict] if result.code else "no model gave any code."
         self.labelled(result.verdict.value, text)
+        if {attempt.outcome for attempt in result.attempts} - {"duplicate"} == {"syntax_error"}:
+            self.line(f"Nothing parsed as {result.language}. Only python and javascript can be run; --lang chooses.")
         if result.verdict is Verdict.VERIFIED and result.checks.total < 3:
             self.line("So few checks are weak evidence. Read the code, or add more.", "dim")
 

@@ -28,7 +28,7 @@ def evaluate(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Score your models on a task set: asked once, in the loop, and as a mesh. Run it again to resume."""
+    """Score your models on a task set. They are asked once, in the loop, and as a mesh. Run it again to resume."""
     ways, parity = read_ways(way or ()), only and only.strip().lower()
     if parity not in (None, "even", "odd"):
         raise InputError(f"--only takes even or odd, not {only!r}.")

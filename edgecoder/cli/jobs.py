@@ -43,7 +43,7 @@ def list_jobs(
 
 @app.command()
 def show(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None:
-    """Show a job's timeline, and the exact text that was sent to each peer."""
+    """Show a job's timeline. It has the exact text that was sent to each peer."""
     from edgecoder.cli.timeline import timeline
     from edgecoder.config import home
     from edgecoder.jobs import views
@@ -72,7 +72,7 @@ def _point_out_waiting(jobs: "list[Job]") -> None:
 
 @app.command()
 def cancel(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None:
-    """Stop a job, here and on every peer, and wait until it has stopped."""
+    """Stop a job, here and on every peer. Waits until it has stopped."""
     from edgecoder.node import client
 
     job = asyncio.run(client.call("cancel", config, {"text": id}))
@@ -83,11 +83,14 @@ def cancel(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> Non
 def retry(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Queue a dead, failed or cancelled job again. A batch keeps its answers. With no daemon, it runs here and now."""
     from edgecoder.cli.display import Display
+    from edgecoder.cli.findings import present
     from edgecoder.node import client
 
     with Display() as display:
         job = asyncio.run(client.call("retry", config, {"text": id}, display))
-    report(as_json, job, f"Job {job['id'][:12]} is {job['status']}. See: edgecoder jobs show {job['id'][:12]}")
+        if "intent" in (job["result"] or {}) and not as_json:
+            raise typer.Exit(present(job["result"], as_json, display))
+    report(as_json, job, f"Job {job['id'][:12]}: {job['status']}. See: edgecoder jobs show {job['id'][:12]}")
     raise typer.Exit({"failed": 1, "cancelled": 1, "dead": 3}.get(job["status"], 0))
 
 
@@ -112,7 +115,7 @@ def answer(
 
 @app.command()
 def receipt(id: JobId, as_json: AsJson = True, config: ConfigFile = None) -> None:
-    """Print a signed record of a task, its checks, its code and its verdict, for `edgecoder verify`."""
+    """Print a signed record, for `edgecoder verify`. It holds the task, its checks, its code and its verdict."""
     from edgecoder.config import home
     from edgecoder.jobs.ledger import reading
     from edgecoder.jobs.receipts import issue
@@ -137,7 +140,7 @@ def export(
     as_json: AsJson = True,
     config: ConfigFile = None,
 ) -> None:
-    """Print the ledger's entries as JSON Lines, checking their hashes on the way."""
+    """Print the ledger's entries as JSON Lines. Their hashes are checked on the way."""
     from edgecoder.config import home
     from edgecoder.jobs import audit, views
     from edgecoder.jobs.ledger import reading
@@ -163,7 +166,7 @@ def export(
 
 @app.command()
 def check(as_json: AsJson = False, config: ConfigFile = None) -> None:
-    """Check the whole ledger's hash chain, and that every job's status follows from it."""
+    """Check the whole ledger's hash chain. Every job's status must follow from it."""
     from edgecoder.config import home
     from edgecoder.jobs.audit import check_all
     from edgecoder.jobs.ledger import reading

@@ -51,7 +51,7 @@ def stop(as_json: AsJson = False, config: ConfigFile = None) -> None:
 
 @app.command()
 def install_service(as_json: AsJson = False, config: ConfigFile = None) -> None:
-    """Write a systemd user unit or a launchd agent that runs the daemon."""
+    """Run the daemon as a service. Writes a systemd user unit or a launchd agent."""
     from edgecoder.config import home, load_config
     from edgecoder.files import write_private
     from edgecoder.node.service_file import service_file
@@ -70,7 +70,7 @@ def install_service(as_json: AsJson = False, config: ConfigFile = None) -> None:
 
 @app.command()
 def new_identity(as_json: AsJson = False, config: ConfigFile = None) -> None:
-    """Take a new key and forget the mesh, without revoking the old key. For a copied home folder."""
+    """Take a new key and forget the mesh. The old key is not revoked: this is for a copied home folder."""
     from edgecoder.config import home
     from edgecoder.mesh.membership import forget_mesh, own_identity
     from edgecoder.node import client, locator

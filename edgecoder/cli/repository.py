@@ -35,7 +35,7 @@ def fix(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Change a git repository on a new branch, with its own tests as the judge."""
+    """Change a git repository, on a new branch. Its own tests are the judge."""
     if mode.strip().lower() not in _MODES:
         raise InputError(f"Unknown mode {mode!r}. Use mechanic or genius.")
     request = RepoRequest("fix", _said(goal), str(repo), test_command, _MODES[mode.strip().lower()])

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import textwrap
 from pathlib import Path
 from typing import Annotated
@@ -19,13 +18,13 @@ from edgecoder.task import (
     Result,
     Task,
     Verdict,
+    language_for,
     language_named,
-    read_language,
 )
 
 ModelName = Annotated[str | None, typer.Option(metavar="NAME", help="Start with this model.")]
 Attempts = Annotated[int | None, typer.Option(metavar="N", help="Attempts for each tier.")]
-NoEscalate = Annotated[bool, typer.Option("--no-escalate", help="Never move up to a coordinator model.")]
+NoEscalate = Annotated[bool, typer.Option("--no-escalate", help="Send nothing to a peer, and never escalate.")]
 Python = Annotated[str | None, typer.Option(metavar="PATH", help="Check with this interpreter and its packages.")]
 MaxSteps = Annotated[int | None, typer.Option(metavar="N", help="A task's budget of generations, on all nodes.")]
 MaxTokens = Annotated[int | None, typer.Option(metavar="N", help="A task's budget of generated tokens.")]
@@ -36,7 +35,7 @@ def solve(
     task: Annotated[str | None, typer.Argument(help="What to write, or - for standard input.")] = None,
     file: Annotated[Path | None, typer.Option(metavar="PATH", help="A description or a stub.")] = None,
     lang: Annotated[
-        str | None, typer.Option(metavar="python|javascript", help="Default: by file ending, else python.")
+        str | None, typer.Option(metavar="python|javascript", help="Default: by the files, or the task.")
     ] = None,
     test: Annotated[list[str] | None, typer.Option(metavar="CODE", help="A check. Repeatable.")] = None,
     tests: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A file of checks.")] = None,
@@ -56,7 +55,8 @@ def solve(
     if task is None and file is None:
         raise InputError('Say what to write, as in: edgecoder solve "Write add(a, b)" --test "assert add(2, 3) == 5"')
     said = read_input(Path("-"), MAX_TASK_BYTES) if task == "-" else task or ""
-    language = _language(lang, [file, *(tests or ()), out], said)
+    endings = (language_named(path.suffix) for path in (file, *(tests or ()), out) if path)
+    language = language_for(said, lang or next(filter(None, endings), None))
     checks = [*(test or ()), *(read_input(path, MAX_TASK_BYTES) for path in tests or ())]
     wanted = Task(_with_file(said, file, language), language, checks)
     options = Options(
@@ -80,14 +80,6 @@ def solve(
             put(result.code)
         display.verdict(result)
     raise typer.Exit(0 if result.verdict in (Verdict.VERIFIED, Verdict.RAN) else 1)
-
-
-def _language(named: str | None, files: list[Path | None], said: str) -> Language:
-    if named is not None:
-        return read_language(named)
-    by_ending = next(filter(None, (language_named(file.suffix) for file in files if file)), None)
-    mentioned = {word.lower() for word in re.findall(r"\b(?:python|javascript)\b", said, re.I)}
-    return by_ending or ("javascript" if mentioned == {"javascript"} else "python")
 
 
 def _with_file(said: str, file: Path | None, language: Language) -> str:

@@ -155,7 +155,7 @@ def answer(book: Book, job: Job, text: str) -> None:
     if len(text.encode(errors="replace")) > MAX_GOAL_BYTES or text != text.encode(errors="replace").decode():
         raise InputError("An answer may be up to 100 KB of UTF-8 text. Pass only the part that matters.")
     if not book.append(job.id, "answered", {"text": text.strip()}):
-        raise Conflict(f"That job is not waiting for an answer: it is {job.status}.")
+        raise Conflict(f"That job is not waiting for an answer: its status is {job.status}.")
 
 
 def cancel(book: Book, job_id: str) -> None:

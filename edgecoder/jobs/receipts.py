@@ -63,7 +63,7 @@ def issue(book: Book, job: Job, identity: Identity) -> dict[str, Any]:
         )
         raise Conflict(f"A {job.kind} has no receipt. {advice}")
     if ending is None or not (result := ending.data["result"]) or not result["code"]:
-        raise Conflict(f"That job has no answer to vouch for: it is {job.status}.")
+        raise Conflict(f"That job has no answer to vouch for: its status is {job.status}.")
     receipt = {
         "format": RECEIPT_FORMAT,
         "job": job.id,

@@ -77,7 +77,7 @@ class Jobs:
         def ask(book: Book) -> Job:
             job = book.find(typed)
             if job.status in ENDED and job.status != "cancelled":
-                raise moves.Conflict(f"That job has ended already: it is {job.status}.")
+                raise moves.Conflict(f"That job has ended already: its status is {job.status}.")
             moves.cancel(book, job.id)
             self._recover(book)
             return book.find(job.id)

@@ -54,7 +54,9 @@ class Dispatcher:
             if model not in self.known_models():
                 offline = ", ".join(peer.name for peer in self.placer.peers.values() if peer.address is None)
                 hint = f" No peer has it either; these cannot be reached: {offline}." if offline else ""
-                raise MissingError(f"Cannot use {model}. {error}{hint}") from None
+                known = ", ".join(self.known_models())
+                choice = f" Choose from {known}, or mend this:" if known else ""
+                raise MissingError(f"Cannot use {model}.{choice} {error}{hint}") from None
         await self._station.refresh()
         return []
 

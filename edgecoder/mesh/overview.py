@@ -50,7 +50,7 @@ def mesh_advice(gossip: Gossip | None) -> list[str]:
         return [REVOKED]
     advice = [TWIN_REMEDY] if gossip.own_twin.has_twin else []
     if not gossip.peers:
-        advice.append("Nobody has joined yet. Run `edgecoder mesh invite`, and use its code on another machine.")
+        advice.append("There is no other member. Run `edgecoder mesh invite`, and use its code on another machine.")
     elif gossip.is_isolated:
         blocked = all(NO_ROUTE in str(peer.problem) for peer in gossip.peers.values() if peer.candidates())
         if blocked and platform.system() == "Darwin":

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from edgecoder.chat import ChatRequest
 from edgecoder.errors import EdgeCoderError, MissingError
-from edgecoder.events import Emit, Escalated, Spent
+from edgecoder.events import Aside, Emit, Escalated, Spent
 from edgecoder.solver.crew import Crew, Need, NobodyCan, NothingFits, Placement
 from edgecoder.solver.reception import Reception
 from edgecoder.solver.record import Record
@@ -115,6 +115,8 @@ class Writer:
             async with aclosing(self.crew.stream(self._needs(), request)) as events:
                 async for event in events:
                     if isinstance(event, Placement):
+                        if not event.is_local and event.source != self.last_source:
+                            self.emit(Aside(f"Sent to {event.source.node} ({event.source.model}), redacted."))
                         source = self.last_source = event.source
                         self.record.routes += [event.reason] * (self.record.routes[-1:] != [event.reason])
                     else:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from edgecoder.sandbox.syntax import BadSyntax
 from edgecoder.solver.outline import Piece, outline
 from edgecoder.solver.wording import read_wording
-from edgecoder.task import Language, Task, language_named
+from edgecoder.task import Language, Task, language_named, languages_named
 
 _FENCE = re.compile(r"[ \t]*+(`{3,}+|~{3,}+)[ \t]*+([\w+#-]*+)[^`]*+")
 _ASSERTION = r"(?:assert[ .(]|console\.assert\(|with pytest\.raises\()"
@@ -19,7 +19,6 @@ _INLINE = re.compile(rf"`({_ASSERTION}[^`\n]{{1,2000}}+)`")
 _DEFINES = re.compile(r"^(?:async |export ){0,2}(?:def|class|function) \w|^const \w++ = (?:async )?\(", re.M)
 _IS_TEST = re.compile(r"^[ \t]*+(?:(?:async )?def test|class Test|(?:test|it|describe)\()", re.M)
 _LOOKS_LIKE_A_CHECK = re.compile(r"(?<!>>> )\bassert\w{0,20}+[ .(]|\bexpect\(|\braises\(|AssertionError|^\|", re.M)
-_SAYS_JAVASCRIPT = re.compile(r"(?i:\b(?:javascript|js|node\.?js)\b)|\b(?:in|for) Node\b")
 _IS_JAVASCRIPT = re.compile(r"^(?:function|const) \w++ ?[(=]|\bassert\.\w|console\.assert|===", re.M)
 _LONGEST_STATEMENT = 40  # lines
 
@@ -124,14 +123,6 @@ def _sections(text: str) -> Iterator[tuple[str | None, str]]:
         yield tag, "\n".join(lines)
         lines, (marks, tag) = [], ("", None) if marks else (fence[1], fence[2].lower())
     yield tag, "\n".join(lines)
-
-
-def languages_named(text: str) -> set[Language]:
-    named: dict[Language, object] = {
-        "python": re.search(r"(?i)\bpython", text),
-        "javascript": _SAYS_JAVASCRIPT.search(text),
-    }
-    return {language for language, is_named in named.items() if is_named}
 
 
 def parts_of(message: str) -> Parts:

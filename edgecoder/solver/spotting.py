@@ -5,8 +5,8 @@ import re
 from edgecoder.chat import ChatRequest, Message
 from edgecoder.errors import InputError
 from edgecoder.solver.brief import Brief, read_brief
-from edgecoder.solver.message_parts import Parts, languages_named, parts_of
-from edgecoder.task import Task, language_named
+from edgecoder.solver.message_parts import Parts, parts_of
+from edgecoder.task import Task, language_named, languages_named
 
 _LONGEST_TASK = 20_000
 _TURNS_READ = 40

@@ -221,6 +221,8 @@ def test_e13_a_misspelt_base_url_is_served(site):
     assert [site.laptop.request(path, body).status for path in SPELLINGS] == [200] * 4
     lost = site.laptop.request("/api/chat", body)
     assert lost.status == 404 and f"{site.laptop.url}/v1," in json.load(lost)["error"]["message"]
+    fetched = site.laptop.request("/v1/chat/completions")
+    assert fetched.status == 405 and "Use POST" in json.load(fetched)["error"]["message"]
 
 
 def test_e13_every_spelling_has_the_same_key_check(cluster):

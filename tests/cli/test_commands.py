@@ -11,6 +11,7 @@ from edgecoder.cli.batch_file import read_batch
 from edgecoder.errors import InputError
 from edgecoder.node.service_file import service_file
 from tests.conftest import need_sandbox
+from tests.rig.node import SMALL
 from tests.rig.scripted import fenced, in_turn
 from tests.solver.test_ladder import RIGHT, TEST, wrong
 
@@ -38,6 +39,31 @@ async def test_files_as_windows_saves_them_and_language_by_ending(laptop, tmp_pa
     assert "2 of 2 checks" in ran.stderr and out.read_text().endswith("function add(a, b) {\n  return a + b;\n}\n")
     tests.write_text("console.assert(true)", encoding="utf-16")
     assert "Save it as UTF-8" in laptop.cli("solve", "--file", str(stub), "--tests", str(tests)).stderr
+
+
+@pytest.mark.parametrize(
+    ("task", "language"),
+    [("Write a JS function f", "javascript"), ("Count the .js files", "python"), ("Port this JS to Python", "python")],
+)
+def test_a_task_can_name_its_language(task, language):
+    (line,), _ = read_batch(json.dumps({"task": task}))
+    assert line.task.language == language
+
+
+def test_an_answer_in_another_language_gets_a_hint(laptop):
+    laptop.model.script = in_turn(fenced("fn add(a: i32, b: i32) -> i32 { a + b }"))
+    ran = laptop.cli("solve", "Write add(a, b) in Rust", "--test", TEST, "--attempts", "2")
+    assert "Only python and javascript can be run" in ran.stderr
+
+
+def test_a_mistyped_model_is_answered_with_the_real_ones(laptop):
+    assert f"Choose from {SMALL}" in laptop.cli("solve", "x", "--model", "absent").stderr
+
+
+@pytest.mark.parametrize("group", ["", "node", "mesh", "jobs", "models", "sandbox"])
+def test_no_line_of_help_is_cut_short(laptop, group):
+    commands = laptop.cli(*group.split(), "--help").stdout.partition("Commands:")[2]
+    assert commands and "..." not in commands
 
 
 def test_a_failed_answer_does_not_replace_a_file(laptop, tmp_path):

@@ -34,7 +34,7 @@ def test_a_code_works_once_however_it_is_typed(cluster):
     first, second, third = (cluster.add(name).start() for name in ("first", "second", "third"))
     assert "not in a mesh" in first.cli("mesh", "peers").stdout and not first.call("status")["addresses"]
     invitation = json.loads(first.cli("mesh", "invite", "--json").stdout)
-    assert "Nobody has joined yet" in first.cli("mesh", "peers").stdout
+    assert "no other member" in first.cli("mesh", "peers").stdout
     at = f"@{invitation['addresses'][0]}"
     assert "wrong, used or expired" in second.cli("mesh", "join", "0000-0000-0000-0000" + at).stderr
     assert second.cli("mesh", "join", "oops").returncode == 2

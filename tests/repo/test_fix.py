@@ -184,6 +184,7 @@ def test_a_peer_gets_redacted_excerpts_and_no_ignored_file(cluster, repository):
     sent = [entry for entry in shown(laptop, result["id"])["timeline"] if entry["kind"] == "sent"]
     assert len(sent) == len(box.model.generations)
     assert "far away" not in json.dumps(sent)
+    assert "Sent to box" in laptop.cli("ask", "What does add do?", "--repo", str(repo.folder)).stderr
 
 
 def test_long_output_is_short_for_the_model_and_whole_in_the_ledger(cluster, repository):

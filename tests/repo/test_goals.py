@@ -154,6 +154,15 @@ def test_kill_9_just_after_the_branch_is_made_makes_no_second_commit(cluster, re
     assert (job["status"], job["result"]["commit"], len(node.model.generations)) == ("succeeded", commit, 2)
 
 
+def test_a_retried_fix_ends_as_a_fix_does(cluster, repository):
+    repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT))
+    node.prelude = "import os\nfrom edgecoder.jobs import moves\nmoves.finish = lambda *a, **k: os.kill(os.getpid(), 9)"
+    node.cli("fix", GOAL, "--repo", str(repo.folder), "--python", sys.executable)
+    node.prelude = ""
+    retried = node.cli("jobs", "retry", listed(node)[0]["id"])
+    assert retried.returncode == 0 and "+    return a + b" in retried.stdout and repo.branches[0] in retried.stderr
+
+
 def test_a_named_test_is_the_judge_however_the_goal_begins(cluster, repository):
     node = cluster.add("laptop", small=fixer("def add(a, b):\n    return -b + a"))
     result = run(node, repository(), "fix", "simplify add so that test_add passes", "--max-steps", "1")

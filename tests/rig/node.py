@@ -65,7 +65,8 @@ class Node:
         return text in self.log
 
     def spawn(self, *arguments: str, **options: Any) -> subprocess.Popen[Any]:
-        program = ["-c", f"{self.prelude}\nimport edgecoder.__main__"] if self.prelude else ["-m", "edgecoder"]
+        run = "import runpy; runpy.run_module('edgecoder', run_name='__main__')"
+        program = ["-c", f"{self.prelude}\n{run}"] if self.prelude else ["-m", "edgecoder"]
         command = [*(self.host.prefix if self.host else ()), sys.executable, *program, *arguments]
         return subprocess.Popen(command, env=os.environ | self.env, **{"stdin": subprocess.DEVNULL, **options})
 

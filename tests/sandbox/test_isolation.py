@@ -70,6 +70,12 @@ async def test_ordinary_python_works(run):
     assert (outcome.outcome, outcome.exit_code, outcome.stdout) == ("error", 7, "é 3\n")
 
 
+async def test_no_gpu_or_other_device_can_be_opened(run):
+    devices = [Path("/dev/kmsg"), *(path for name in ("nvidia*", "dri/*", "kfd") for path in Path("/dev").glob(name))]
+    outcome = await run(attempts(*(f"os.open({str(device)!r}, os.O_RDONLY)" for device in devices)))
+    assert outcome.stdout == "done\n"
+
+
 async def test_javascript_works_and_is_confined(run, outside):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         outcome = await run(

@@ -24,4 +24,6 @@ def editor_named(written: str) -> tuple[str, Editor]:
         return name, EDITORS[name]
     near = difflib.get_close_matches(name, EDITORS, n=1)
     guess = f" Did you mean {near[0]!r}?" if near else ""
+    if name.replace("-", "") in ("vscode", "visualstudiocode", "jetbrains", "intellij", "pycharm"):
+        guess = " Name the extension that you use in it: continue or cline."
     raise InputError(f"Unknown editor {written!r}.{guess} The editors are {', '.join(EDITORS)}.")
