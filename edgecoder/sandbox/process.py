@@ -113,7 +113,6 @@ async def supervise(
     process = await asyncio.create_subprocess_exec(
         *command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
     )
-    assert process.stdout and process.stderr
     stdout, stderr = bytearray(), bytearray()
     flooded = asyncio.Event()
 
@@ -135,7 +134,11 @@ async def supervise(
         process.stdin.close()
         return await watch(process.pid)
 
-    ended = asyncio.gather(collect(process.stdout, stdout), collect(process.stderr, stderr), process.wait())
+    async def drain() -> None:
+        assert process.stdout and process.stderr
+        await asyncio.gather(collect(process.stdout, stdout), collect(process.stderr, stderr), process.wait())
+
+    ended = asyncio.ensure_future(drain())  # a bare gather logs a traceback if the loop shuts down under it
     watching = asyncio.ensure_future(feed_and_watch())
     flooding = asyncio.ensure_future(flooded.wait())
     try:
