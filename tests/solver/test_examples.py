@@ -20,6 +20,7 @@ DOUBLE = {"python": "def f(x): return x * 2", "javascript": "const f = (x) => x 
         "**Input:** `n = 2`\n**Output:** `4`\n- Input: 3, Output: 6",
         "Input:\n2\nOutput:\n4\n\nSample Input: 3\nSample Output: 6.",
         "For x = 2 the output should be 4. Given x=3, it returns 6, because 3 + 3 is 6.",
+        "f(2)\xa0==\xa04\nFor\xa0x\xa0=\xa03 the result is\xa06",
         "f(2) = 4 (easy)\r\nf(0.15) should return 0.3\r\n",
     ],
 )

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 
 from edgecoder.sandbox.syntax import BadSyntax, bound_in_python, parse_python
-from edgecoder.solver.checks.literals import are_literals, closing, respelled, value_end
+from edgecoder.solver.checks.literals import are_literals, closing, respelled, value_end, with_plain_spaces
 from edgecoder.solver.checks.suite import short
 from edgecoder.solver.checks.worded import worded_examples
 from edgecoder.solver.outline import loaded_names
@@ -189,7 +189,7 @@ def find_examples(text: str, language: Language, wording: Wording, tested: tuple
     """Test source for the examples, and notes on those that are not counted."""
     stubbed = {name for piece in wording.stub.pieces for name in piece.binds} if wording.stub else set()
     found = _Examples(language, {*tested, *(stubbed or _asked_for(wording))})
-    position = 0
+    text, position = with_plain_spaces(text), 0
     for doctest in _DOCTEST.finditer(text):
         found.read_inline(text[position : doctest.start()])
         position = doctest.end()

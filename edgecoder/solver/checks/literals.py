@@ -46,6 +46,11 @@ def respelled(source: str, language: Language) -> str:
     return _WORDS.sub(lambda word: _SPELLINGS[language].get(word[0].lower(), word[0]), source)
 
 
+def with_plain_spaces(text: str) -> str:
+    """Text copied from a web page has no-break spaces. Inside quotes, one may be meant."""
+    return re.sub(rf"({_STRING})|\xa0", lambda found: found[1] or " ", text) if "\xa0" in text else text
+
+
 def are_literals(arguments: str, language: Language) -> bool:
     """Whether a call with these arguments would hold nothing but literal values."""
     try:
