@@ -59,6 +59,7 @@ def read_goal(text: str, index: Index, answer: str | None = None) -> Goal:
     names = [name for name in names if not TEST_NAME.fullmatch(name)]
     as_code = [name for name in names if re.search(r"_|\w\.\w\w|[a-z][A-Z]", name) or _is_marked(name, text)]
     subjects = re.findall(rf"(?:^|\bfix )(\w+)(?:{_AS_SUBJECT}|\s*$)", text, re.I | re.M)
+    subjects += re.findall(r"\b(?:what|how) does (\w+) (?:do|return|work)\b", text, re.I)
     plain = [name for name in names if name not in as_code and (set(terms_in(name)) - _EMPTY or name in subjects)]
     found = {name: index.defining(name) for name in [*as_code, *plain][:_MOST_NAMES]}
     # A plain word is a name only if little else is called that.
