@@ -107,7 +107,7 @@ async def open_repository(repo: str) -> AsyncIterator[Repository]:
     except (aiohttp.ClientError, TimeoutError) as error:
         raise EngineError(
             f"Cannot download {repo} from {endpoint}: {str(error) or 'timed out'}. Check the network and run "
-            "the command again; the download resumes. Offline, pass a GGUF file: --model PATH"
+            "the command again; the download resumes. Offline, give --model the path of a GGUF file."
         ) from None
 
 

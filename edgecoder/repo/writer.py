@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from edgecoder.chat import ChatRequest
 from edgecoder.errors import EdgeCoderError, MissingError
 from edgecoder.events import Aside, Emit, Escalated, Spent
-from edgecoder.solver.crew import Crew, Need, NobodyCan, NothingFits, Placement
+from edgecoder.solver.crew import Crew, Need, NobodyCan, NothingFits, Placement, without_problems
 from edgecoder.solver.reception import Reception
 from edgecoder.solver.record import Record
 from edgecoder.task import BudgetName, EscalationReason, Options, Source, Tier
@@ -75,23 +75,25 @@ class Writer:
                 self._turn_elsewhere(error)
                 continue
             self.record.escalated |= self.tier == "coordinator" and self.record.escalation_reason is not None
+            for problem in self._problems:
+                self.record.note(problem)
             return reply
         raise BudgetEnded
 
     def _turn_elsewhere(self, error: EdgeCoderError) -> None:
         is_too_large = isinstance(error, NothingFits)
+        said = without_problems(error, self._problems or ())
         if self.tier == "edge":
             self._edge_error = error
             self._failed.update([] if is_too_large else ["edge"])
-            if self.escalate(
-                "too_large" if is_too_large else "no_local_model", f"the first model failed. {error}".rstrip(".")
-            ):
+            why = f"the first model failed. {said}".rstrip(".")
+            if self.escalate("too_large" if is_too_large else "no_local_model", why):
                 return
         else:
             self._failed.add("coordinator")
             if "edge" not in self._failed:
                 if self.record.escalation_reason:
-                    self.record.note(f"No coordinator could be reached. {error}")
+                    self.record.note(f"No coordinator could be reached. {said}")
                 self.tier = "edge"
                 return
         if isinstance(error, NobodyCan) and not is_too_large:

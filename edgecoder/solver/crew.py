@@ -22,6 +22,12 @@ class NothingFits(NobodyCan):
     """There are such models, but the prompt is too long for each."""
 
 
+def without_problems(error: Exception, problems: Sequence[str]) -> str:
+    """The message, for a caller that reports this node's `problems` itself."""
+    told = " ".join(problems).rstrip(".")
+    return str(error).replace(told, "has no working model") if told else str(error)
+
+
 @dataclass(frozen=True)
 class Need:
     """With neither `tier` nor `model`, each node offers its smallest tier."""

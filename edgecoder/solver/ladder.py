@@ -3,12 +3,23 @@
 import asyncio
 import random
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from edgecoder.config import Config
 from edgecoder.events import Attempted, Emit, Escalated, Event, Spent
 from edgecoder.solver.brief import Brief
-from edgecoder.solver.crew import Assignment, Crew, Delivery, Generate, Need, NobodyCan, NothingFits, Report
+from edgecoder.solver.crew import (
+    Assignment,
+    Crew,
+    Delivery,
+    Generate,
+    Need,
+    NobodyCan,
+    NothingFits,
+    Report,
+    without_problems,
+)
 from edgecoder.solver.judge import Judge
 from edgecoder.solver.loop import Loop
 from edgecoder.solver.meter import Meter
@@ -40,6 +51,7 @@ class Ladder:
     meter: Meter
     given: str = ""
     context: tuple[str, ...] = ()
+    problems: Sequence[str] = ()  # with this node's models
     refusals: list[NobodyCan] = field(default_factory=list)
     _heard_from: set[Tier] = field(default_factory=set)  # tiers that gave code since the escalation began
     _unreliable: set[str] = field(default_factory=set)
@@ -88,7 +100,8 @@ class Ladder:
                 worked = [task.result() for task in done]
                 record.escalated = record.escalated or any(worked) or bool(self._heard_from)
                 if coordinator in done and not coordinator.result() and "coordinator" not in self._heard_from:
-                    record.note(f"No coordinator could be reached. {self.refusals[-1]}")
+                    why = without_problems(self.refusals[-1], self.problems)
+                    record.note(f"No coordinator could be reached. {why}")
                 if coordinator.done() and coordinator.result():
                     break  # a slow sampler must not hold up the answer
         finally:

@@ -59,7 +59,7 @@ class Solver:
         spent = [event for event in order.past if isinstance(event, Spent)]
         seconds = sum(attempt.seconds for attempt in record.attempts)
         meter = Meter(self.config.jobs.budget(options.budget), spent, seconds, order.is_attended)
-        ladder = Ladder(self.config, self.crew, brief, judge, options, record, emit, meter)
+        ladder = Ladder(self.config, self.crew, brief, judge, options, record, emit, meter, problems=problems)
         await ladder.recheck_the_best_unjudged()
         async with meter.running():
             if options.split and not record.settled:
@@ -74,16 +74,16 @@ class Solver:
             outcome = ". This is the best attempt so far." if record.ranked() else " before a whole answer was written."
             record.note(f"The budget of {meter.allowed(ended)} ran out{outcome}")
         elif all(attempt.outcome in ("engine_error", "too_large") for attempt in record.attempts):
-            self._explain_silence(ladder, problems)
+            self._explain_silence(ladder)
         for problem in problems:
             record.note(problem)
         return record.result(order.id, task.language, judge, ended)
 
-    def _explain_silence(self, ladder: Ladder, problems: list[str]) -> None:
+    def _explain_silence(self, ladder: Ladder) -> None:
         if too_large := [refusal for refusal in ladder.refusals if isinstance(refusal, NothingFits)]:
             ladder.record.note(f"The task is too long. {too_large[-1]} Shorten it, or raise a model's `context`.")
             return
-        reasons = [*problems, *(attempt.detail for attempt in ladder.record.attempts)]
+        reasons = [*ladder.problems, *(attempt.detail for attempt in ladder.record.attempts)]
         reasons = reasons or list(map(str, ladder.refusals[-1:]))
         raise MissingError(f"No model could take the task. {' '.join(dict.fromkeys(reasons))}")
 

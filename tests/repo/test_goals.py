@@ -130,6 +130,20 @@ def test_with_no_model_the_machine_lacks_something(cluster, repository):
     assert (ran.returncode, "No model could take the job" in ran.stderr) == (3, True)
 
 
+def test_an_engine_that_is_down_is_reported_once(cluster, repository):
+    repo, laptop, gpu = repository(), cluster.add("laptop", fixer(RIGHT)), cluster.add("gpu", None, fixer(RIGHT))
+    cluster.form(gpu, laptop)
+    laptop.kill()
+    laptop.model.close()
+    for status in (0, 3):
+        for ran in (
+            laptop.cli("fix", GOAL, "--repo", str(repo.folder), "--python", sys.executable),
+            laptop.cli("solve", "Write add(a, b)", "--test", "assert add(2, 3) == 5", "--attempts", "1"),
+        ):
+            assert (ran.returncode, ran.stderr.count("Nothing answers at")) == (status, 1)
+        gpu.kill()
+
+
 def test_after_kill_9_the_job_resumes_with_what_had_passed(cluster, repository):
     repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT, judge=in_turn(STALLS, APPROVAL)))
     before = repo.state()
