@@ -30,14 +30,14 @@ TRIALS = 5
 # Stand-ins for our routing, loaded into the asking daemon.
 _RIVAL = """
 import itertools
-from edgecoder.mesh import dispatch, routing
-turn = itertools.count()
+from edgecoder.mesh import routing
+ours, turn = routing.route, itertools.count()
 def route(nodes, job):
     nodes = sorted((node for node in nodes if node.models), key=lambda node: node.name)
     at = next(turn) %% len(nodes)
     in_turn = nodes[at:] + nodes[:at]
-    return routing.route([%s], job)
-dispatch.route = route
+    return ours([%s], job)
+routing.route = route
 """
 POLICIES = {
     "earliest finish": "",

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from scripts.measure_mesh import POLICIES
 from tests.mesh.test_escalation import NEVER
 from tests.rig.lan import wait_for
 from tests.rig.node import LARGE, SMALL, stream_of
@@ -161,3 +162,12 @@ def test_a_model_that_is_away_is_unavailable_not_unknown(cluster):
     cluster.form(asker, gpu)
     gpu.kill()
     assert [asker.chat(LARGE).status for _ in range(2)] == [503, 503]
+
+
+def test_the_benchmarks_rival_policy_really_replaces_our_routing(cluster):
+    asker, workers = cluster.add("asker"), [cluster.add(name, None, in_turn(RIGHT)) for name in ("one", "two")]
+    asker.prelude = POLICIES["round robin"]
+    cluster.form(asker, *workers)
+    for _ in range(6):  # ours keeps a repeated prompt where it is cached
+        assert asker.chat(LARGE, "The same long question. " * 200).status == 200
+    assert [len(worker.model.generations) for worker in workers] == [3, 3]
