@@ -3,9 +3,9 @@
 # Everything loads on first use: each sandbox launch imports this package, and must start fast.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from edgecoder.errors import EdgeCoderError
+    from edgecoder.core.errors import EdgeCoderError
+    from edgecoder.core.task import Result, Task, Verdict
     from edgecoder.library import asolve, solve
-    from edgecoder.task import Result, Task, Verdict
 
 __all__ = ["EdgeCoderError", "Result", "Task", "Verdict", "asolve", "solve"]
 
@@ -15,5 +15,5 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'edgecoder' has no attribute {name!r}")
     from importlib import import_module
 
-    module = {"EdgeCoderError": "errors", "solve": "library", "asolve": "library"}.get(name, "task")
+    module = {"EdgeCoderError": "core.errors", "solve": "library", "asolve": "library"}.get(name, "core.task")
     return getattr(import_module(f"edgecoder.{module}"), name)

@@ -5,10 +5,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from edgecoder import codec
-from edgecoder.errors import InputError
+from edgecoder.core import codec
+from edgecoder.core.errors import InputError
+from edgecoder.core.task import Budget, Language, Options, Result, Task, language_for
 from edgecoder.node import client
-from edgecoder.task import Budget, Language, Options, Result, Task, language_for
 
 StrPath = str | os.PathLike[str]
 

@@ -44,10 +44,10 @@ def submit(node: Node, number: int, turn: Semaphore) -> str:
 
 
 def tally(node: Node, acknowledged: list[str]) -> dict[str, int | str]:
-    with reading(node.home) as book:
-        tasks = list(book.jobs("kind = 'solve'"))
-        endings = Counter(entry.job for entry in book.entries("kind = 'finished'"))
-        events = [(entry.job, entry.kind) for entry in book.entries("kind IN ('started', 'finished') ORDER BY seq")]
+    with reading(node.home) as tx:
+        tasks = list(tx.jobs("kind = 'solve'"))
+        endings = Counter(entry.job for entry in tx.entries("kind = 'finished'"))
+        events = [(entry.job, entry.kind) for entry in tx.entries("kind IN ('started', 'finished') ORDER BY seq")]
         last_event = dict(events)
         return {
             "tasks": len(tasks),
@@ -57,7 +57,7 @@ def tally(node: Node, acknowledged: list[str]) -> dict[str, int | str]:
             "finished twice": sum(count > 1 for count in endings.values()),
             "started after finishing": sum(kind != "finished" for kind in last_event.values()),
             "resumed": sum(job.crashes > 0 for job in tasks),
-            "entries in a valid chain": check_all(book)["entries"],
+            "entries in a valid chain": check_all(tx)["entries"],
         }
 
 

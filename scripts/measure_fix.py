@@ -21,17 +21,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from edgecoder.config import Config, RepoConfig
-from edgecoder.events import ignore
-from edgecoder.repo.git import open_repository
-from edgecoder.repo.index import Index
-from edgecoder.repo.outline import places_in, whole_file
-from edgecoder.repo.project import find_project
+from edgecoder.core.config import Config, RepoConfig
+from edgecoder.core.events import ignore
 from edgecoder.repo.request import RepoRequest
-from edgecoder.repo.site import Site, open_site
-from edgecoder.repo.snapshot import take_snapshot
-from edgecoder.repo.source import Source
-from edgecoder.repo.splice import code_blocks, splice
+from edgecoder.repo.strategies.workflow.splice import code_blocks, splice
+from edgecoder.repo.workspace.git import open_repository
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.outline import places_in, whole_file
+from edgecoder.repo.workspace.project import find_project
+from edgecoder.repo.workspace.snapshot import take_snapshot
+from edgecoder.repo.workspace.source import SourceFile
+from edgecoder.repo.workspace.workspace import Workspace, open_workspace
 from scripts.seeding import Bug, fetch, git, possible_bugs
 
 # The workflow was tuned on the second set alone.
@@ -61,18 +61,20 @@ class Case:
 
 
 @asynccontextmanager
-async def site_of(repository: Path, python: Path) -> AsyncIterator[Site]:
+async def site_of(repository: Path, python: Path) -> AsyncIterator[Workspace]:
     with tempfile.TemporaryDirectory() as folder:
         index = Index(await take_snapshot(await open_repository(repository), Path(folder).resolve() / "snapshot"))
         request, config = RepoRequest("fix", GOAL, str(repository)), Config(repo=RepoConfig(suite_timeout=90))
-        yield await open_site(index, find_project(index, repository, None, ()), request, str(python), config, ignore)
+        yield await open_workspace(
+            index, find_project(index, repository, None, ()), request, str(python), config, ignore
+        )
 
 
-async def failing(site: Site, files: dict[str, bytes]) -> tuple[list[str], str]:
+async def failing(workspace: Workspace, files: dict[str, bytes]) -> tuple[list[str], str]:
     """By pytest's own summary, and none of the product's gates. Also the first failure, as pytest prints it."""
     options = ["-q", "--tb=short", "-rfE", "-p", "no:cacheprovider"]
-    run = await site.bench.run("", [site.bench.toolchain.executable, "-m", "pytest", *options], files)
-    lines = site.bench.relative(run.stdout).split("\n")
+    run = await workspace.runner.run("", [workspace.runner.toolchain.executable, "-m", "pytest", *options], files)
+    lines = workspace.runner.relative(run.stdout).split("\n")
     failed = [line.split(" - ")[0].partition(" ")[2] for line in lines if line.startswith(("FAILED ", "ERROR "))]
     starts = [at for at, line in enumerate(lines) if line.startswith(("_ ", "__", "=="))]
     first = "\n".join(lines[starts[1] : starts[2]]) if len(starts) > 2 else ""
@@ -83,13 +85,13 @@ async def seed(requirement: str, count: int, folder: Path, python: Path) -> list
     repository, kept = fetch(requirement, folder), folder / f"{requirement}.json"
     if not kept.exists():
         found: list[dict[str, Any]] = []
-        async with site_of(repository, python) as site:
-            anyway, _ = await failing(site, {})
+        async with site_of(repository, python) as workspace:
+            anyway, _ = await failing(workspace, {})
             assert not anyway, f"{requirement} fails its own tests: {anyway}"
             for bug in possible_bugs(repository, seed=1):
                 if any((each["bug"]["path"], each["bug"]["line"]) == (bug.path, bug.line) for each in found):
                     continue
-                failed, text = await failing(site, {bug.path: bug.seeded(site.index.text(bug.path)).encode()})
+                failed, text = await failing(workspace, {bug.path: bug.seeded(workspace.index.text(bug.path)).encode()})
                 if failed and text:
                     found.append({"bug": asdict(bug), "failure": text})
                 if len(found) == count:
@@ -108,12 +110,12 @@ async def plain(case: Case, python: Path, url: str, model: str) -> dict[str, Any
     request = urllib.request.Request(f"{url}/chat/completions", asked, {"Content-Type": "application/json"})
     with await asyncio.to_thread(urllib.request.urlopen, request) as response:
         answer = json.load(response)
-    reply, source = answer["choices"][0]["message"]["content"], Source(case.bug.path, case.seeded)
+    reply, source = answer["choices"][0]["message"]["content"], SourceFile(case.bug.path, case.seeded)
     # Generously: it counts if the reply passes as a whole, or if its version of any one function does.
     places = [whole_file(source), *(each for each in places_in(source) if f"def {each.own_name}(" in reply)]
     texts = {spliced[0] for place in places if (spliced := splice(source, place, code_blocks(reply, "", source)))}
-    async with site_of(case.repository, python) as site:
-        outcomes = [await failing(site, {source.path: text.encode()}) for text in texts - {source.text}]
+    async with site_of(case.repository, python) as workspace:
+        outcomes = [await failing(workspace, {source.path: text.encode()}) for text in texts - {source.text}]
     is_fixed = any(not failed for failed, _ in outcomes)
     was_cut = answer["choices"][0]["finish_reason"] == "length"
     return {"fixed": is_fixed, "reply": reply, "was_cut": was_cut, "tokens": answer["usage"]["completion_tokens"]}
@@ -139,8 +141,8 @@ async def fix(case: Case, python: Path, url: str, model: str) -> dict[str, Any]:
             original = (case.repository / case.bug.path).read_text(encoding="utf-8")
             is_original = ast.dump(ast.parse(mended)) == ast.dump(ast.parse(original))
             git(clone, "checkout", "-q", result["branch"])
-            async with site_of(clone, python) as site:
-                is_fixed = not (await failing(site, {}))[0]
+            async with site_of(clone, python) as workspace:
+                is_fixed = not (await failing(workspace, {}))[0]
     tokens = sum(tier["completion_tokens"] for tier in result["usage"].values())
     return {"fixed": is_fixed, "is_original": is_original, "tokens": tokens, "result": result}
 

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import psutil
 
-from edgecoder.jobs.book import Book
 from edgecoder.jobs.database import FILE, connect, transaction
 from edgecoder.jobs.ledger import reading
-from edgecoder.jobs.moves import new_id
+from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.jobs.transitions import new_id
 from scripts.crash_jobs import task
 from tests.rig.node import Cluster, Node
 from tests.rig.scripted import fenced
@@ -37,14 +37,14 @@ def run_jobs(node: Node, numbers: range) -> None:
 def fill(node: Node, jobs: int) -> str:
     """Copies the entries of the ledger's one real job. Returns an id from the middle."""
     with closing(connect(node.home / FILE)) as db:
-        book, ids = Book(db), [new_id() for _ in range(jobs - 1)]
-        history = book.history(book.latest(1)[0])
+        tx, ids = LedgerTransaction(db), [new_id() for _ in range(jobs - 1)]
+        history = tx.history(tx.latest(1)[0])
         for start in range(0, len(ids), 1000):
             with transaction(db, writes=True):
                 for id in ids[start : start + 1000]:
                     for entry in history:
-                        book.append(id, entry.kind, entry.data, id)
-            book.appended.clear()
+                        tx.append(id, entry.kind, entry.data, id)
+            tx.appended.clear()
     return ids[len(ids) // 2]
 
 
@@ -88,8 +88,8 @@ def memory(cluster: Cluster, jobs: int) -> None:
     for done in range(0, jobs, jobs // 10):
         run_jobs(node, range(done, done + jobs // 10))
         node.model.generations.clear()
-        with reading(node.home) as book:
-            count = book.counts()["succeeded"]
+        with reading(node.home) as tx:
+            count = tx.counts()["succeeded"]
         print(f"after {count:,} jobs: {psutil.Process(node.process.pid).memory_info().rss / 1e6:.1f} MB", flush=True)
 
 

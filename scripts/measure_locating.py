@@ -13,17 +13,17 @@ import time
 from itertools import cycle
 from pathlib import Path
 
-from edgecoder.config import Config
-from edgecoder.events import Event, Logged
-from edgecoder.repo.git import open_repository
-from edgecoder.repo.index import Index
-from edgecoder.repo.intake import read_goal
-from edgecoder.repo.project import find_project
+from edgecoder.core.config import Config
+from edgecoder.core.events import Event, Logged
+from edgecoder.repo.goal import read_goal
 from edgecoder.repo.request import RepoRequest
-from edgecoder.repo.search import find_suspects
-from edgecoder.repo.site import open_site
-from edgecoder.repo.snapshot import take_snapshot
+from edgecoder.repo.search.suspects import find_suspects
 from edgecoder.repo.targets import related_failures
+from edgecoder.repo.workspace.git import open_repository
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.project import find_project
+from edgecoder.repo.workspace.snapshot import take_snapshot
+from edgecoder.repo.workspace.workspace import open_workspace
 from scripts.seeding import git
 
 FILES = 5000
@@ -52,9 +52,9 @@ async def seconds_to_find(repository: Path, room: Path) -> float:
     started = time.monotonic()
     index = Index(await take_snapshot(await open_repository(repository), room / "snapshot"))
     goal, project = read_goal(GOAL, index), find_project(index, repository, None, ())
-    site = await open_site(index, project, RepoRequest("fix", GOAL, ""), sys.executable, Config(), emit)
-    baseline = await site.suite.run("baseline", index, (), None)
-    suspects = await find_suspects(site, index, goal, related_failures(goal, baseline, index), baseline)
+    workspace = await open_workspace(index, project, RepoRequest("fix", GOAL, ""), sys.executable, Config(), emit)
+    baseline = await workspace.suite.run("baseline", index, (), None)
+    suspects = await find_suspects(workspace, index, goal, related_failures(goal, baseline, index), baseline)
     assert suspects[0].place.label == "orders.py:1 total", suspects[0]
     return time.monotonic() - started - sum(in_tests)
 

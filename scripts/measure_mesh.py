@@ -30,7 +30,7 @@ TRIALS = 5
 # Stand-ins for our routing, loaded into the asking daemon.
 _RIVAL = """
 import itertools
-from edgecoder.mesh import routing
+from edgecoder.mesh.scheduling import routing
 ours, turn = routing.route, itertools.count()
 def route(nodes, job):
     nodes = sorted((node for node in nodes if node.models), key=lambda node: node.name)

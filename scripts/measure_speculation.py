@@ -13,15 +13,15 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from edgecoder.chat import ChatRequest, Message
-from edgecoder.config import ModelConfig
-from edgecoder.engines.embedded import EmbeddedEngine
-from edgecoder.evaluate.problems import built_in
-from edgecoder.events import ignore
-from edgecoder.solver.brief import read_brief
-from edgecoder.solver.policy import Move
-from edgecoder.solver.prompts import code_request
-from edgecoder.solver.reception import Reception
+from edgecoder.core.chat import ChatRequest, Message
+from edgecoder.core.config import ModelConfig
+from edgecoder.core.events import ignore
+from edgecoder.evaluate.tasks import built_in
+from edgecoder.models.engines.embedded import EmbeddedEngine
+from edgecoder.models.reply import ModelReply
+from edgecoder.solve.parsed_task import parse_task
+from edgecoder.solve.policy import Sampling
+from edgecoder.solve.prompts import code_request
 
 MAX_TOKENS = 160
 REWRITTEN: tuple[Callable[..., object], ...] = (shlex.quote, shlex.split, textwrap.indent, ast.get_docstring)
@@ -35,7 +35,7 @@ class Tally:
 
     async def add(self, engine: EmbeddedEngine, request: ChatRequest) -> None:
         """From the first token, since reading the prompt is the same work either way."""
-        reply, started = Reception(), 0.0
+        reply, started = ModelReply(), 0.0
         async for event in engine.stream(request):
             reply.take(event)
             started = started or (time.monotonic() if reply.text else 0.0)
@@ -55,8 +55,8 @@ def rewrite(function: Callable[..., object]) -> ChatRequest:
 
 
 def new_code() -> list[ChatRequest]:
-    move = Move("generate", 0.0, begin_reply=True)
-    briefs = [read_brief(problem.task) for problem in built_in()[::3]]
+    move = Sampling("generate", 0.0, begin_reply=True)
+    briefs = [parse_task(problem.task) for problem in built_in()[::3]]
     return [code_request(brief, move, "standard", MAX_TOKENS, None, None, "") for brief in briefs]
 
 

@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any
 
 from edgecoder.cli.display import Display
+from edgecoder.core.errors import EdgeCoderError
 from edgecoder.editors.recipes import EDITORS
-from edgecoder.errors import EdgeCoderError
 from tests.rig import clients, engines
 from tests.rig.lan import lan_problem
 from tests.rig.node import Cluster, Node

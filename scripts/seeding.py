@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgecoder.repo.source import is_product
+from edgecoder.repo.workspace.source import is_product
 
 # So that a plain prompt holding the file fits a small model's window.
 LARGEST_FILE = 8000

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from edgecoder.config import SandboxConfig
-from edgecoder.engines.base import EngineError
-from edgecoder.errors import MissingError
-from edgecoder.events import ignore
+from edgecoder.core.config import SandboxConfig
+from edgecoder.core.errors import MissingError
+from edgecoder.core.events import ignore
+from edgecoder.models.engines.base import EngineError
 from edgecoder.sandbox.choose import Sandboxes
 from tests.rig import docker, engines
 from tests.rig.lan import Host, lan_problem

@@ -9,7 +9,7 @@ import typer
 from pydantic import BaseModel
 
 from edgecoder.cli.main import app
-from edgecoder.config import Config
+from edgecoder.core.config import Config
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

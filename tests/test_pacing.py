@@ -3,7 +3,7 @@ from contextlib import aclosing
 
 import pytest
 
-from edgecoder.pacing import Timeouts
+from edgecoder.core.pacing import Timeouts
 
 
 @pytest.mark.parametrize("earlier", [None, 0.01, 3600])

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from edgecoder import serving
+from edgecoder.core import serving
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import from_json
 
 from edgecoder.api.problems import Problem
-from edgecoder.mesh.transport import read_body
-from edgecoder.mesh.wire import Refusal
+from edgecoder.mesh.transport.tls import read_body
+from edgecoder.mesh.transport.wire import Refusal
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 200  # the parser's own

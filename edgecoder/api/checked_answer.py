@@ -5,18 +5,20 @@ import re
 from collections.abc import Callable
 
 from edgecoder.api.dialects.base import Reply
-from edgecoder.chat import ChatRequest, Delta, Done, Output, Thought
-from edgecoder.engines.tokens import likely_tokens
-from edgecoder.events import Attempted, Escalated, Event, Notice
+from edgecoder.core.chat import ChatRequest, Delta, Done, Output, Thought
+from edgecoder.core.events import Attempted, Escalated, Event, Notice
+from edgecoder.core.task import Options, Result, Verdict
 from edgecoder.jobs.service import Jobs
-from edgecoder.solver.crew import NothingFits, Placement
-from edgecoder.solver.message_parts import Parts
-from edgecoder.task import Options, Result, Verdict
+from edgecoder.models.pool import NothingFits, Placement
+from edgecoder.models.tokens import likely_tokens
+from edgecoder.solve.message_parts import MessageParts
 
 _UNREAD = " Some of your examples could not be read, and were not checked."
 
 
-async def answer_with_loop(jobs: Jobs, parts: Parts, reply: Reply, add: Callable[[Placement | Output], None]) -> None:
+async def answer_with_loop(
+    jobs: Jobs, parts: MessageParts, reply: Reply, add: Callable[[Placement | Output], None]
+) -> None:
     def emit(event: Event) -> None:
         if reply.shows_thoughts and (line := _progress(event)):
             add(Thought(f"{line}\n\n"))

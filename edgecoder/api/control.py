@@ -7,24 +7,24 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgecoder import codec
 from edgecoder.api.models import Models
 from edgecoder.api.sign_ins import SignIns
-from edgecoder.errors import InputError
-from edgecoder.evaluate.bench import Bench
+from edgecoder.core import codec
+from edgecoder.core.errors import InputError
+from edgecoder.core.events import Emit, Writing, ignore
+from edgecoder.core.task import Options, Task
+from edgecoder.evaluate.runner import EvalRunner
 from edgecoder.evaluate.trial import Trial
-from edgecoder.events import Emit, Writing, ignore
 from edgecoder.jobs import views
-from edgecoder.jobs.book import Book
 from edgecoder.jobs.following import answers, follow
-from edgecoder.jobs.moves import Submission, new_id
 from edgecoder.jobs.service import Jobs
-from edgecoder.mesh.dispatch import Dispatcher
+from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.jobs.transitions import Submission, new_id
 from edgecoder.mesh.overview import describe_node
+from edgecoder.mesh.scheduling.dispatcher import Dispatcher
 from edgecoder.mesh.service import Mesh
-from edgecoder.mesh.station import Station
+from edgecoder.models.local import LocalModels
 from edgecoder.repo.request import RepoRequest
-from edgecoder.task import Options, Task
 
 # Takes {"event": ...} while a call runs, and for a batch {"item": ...}: the job, and then each task as it ends.
 Send = Callable[[dict[str, Any]], None]
@@ -46,11 +46,11 @@ class Arguments:
 
 @dataclass
 class Controls:
-    station: Station
+    local_models: LocalModels
     mesh: Mesh
     dispatcher: Dispatcher
     jobs: Jobs
-    bench: Bench
+    evaluator: EvalRunner
     sign_ins: SignIns = field(default_factory=SignIns)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -117,7 +117,7 @@ class Controls:
     async def _answer(self, given: Arguments, emit: Emit, send: Send) -> dict[str, Any]:
         """The job goes on if its caller goes away from a daemon."""
         job = await self.jobs.answer(given.text, given.answer)
-        since = await self.jobs.runs.ledger.read(Book.head)
+        since = await self.jobs.runs.ledger.read(LedgerTransaction.head)
         self.jobs.see_to(job.id, ignore)
         async with aclosing(follow(self.jobs.runs, job.id, since)) as followed:
             async for told in followed:
@@ -153,21 +153,21 @@ class Controls:
         return bool((await self._shown(id))["status"] == "waiting_human")
 
     async def _shown(self, id: str) -> dict[str, Any]:
-        return await self.jobs.runs.ledger.read(lambda book: views.full(book, book.find(id)))
+        return await self.jobs.runs.ledger.read(lambda tx: views.full(tx, tx.find(id)))
 
     async def _eval(self, trial: Trial | None, emit: Emit) -> Any:
         """With no trial, says what there is to try."""
-        return codec.dump(await (self.bench.answer(trial, emit) if trial else self.bench.survey(emit)))
+        return codec.dump(await (self.evaluator.answer(trial, emit) if trial else self.evaluator.survey(emit)))
 
     async def _sign_in(self) -> str:
         return self.sign_ins.issue()
 
     async def _status(self) -> dict[str, Any]:
-        await self.dispatcher.placer.look_again()
-        return describe_node(self.station, self.mesh.gossip)
+        await self.dispatcher.scheduler.look_again()
+        return describe_node(self.local_models, self.mesh.gossip)
 
     async def _models(self) -> list[dict[str, Any]]:
-        await self.dispatcher.placer.look_again()
+        await self.dispatcher.scheduler.look_again()
         return Models(self.dispatcher).cards()
 
     async def _stop(self) -> None:
@@ -175,7 +175,7 @@ class Controls:
 
     async def _join(self, invitation: str) -> dict[str, Any]:
         await self.mesh.join(invitation)
-        return describe_node(self.station, self.mesh.gossip)
+        return describe_node(self.local_models, self.mesh.gossip)
 
     async def _find(self, wanted: str) -> dict[str, Any]:
         member, invited = self.mesh.find(wanted)

@@ -9,8 +9,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from edgecoder.api.control import Controls
-from edgecoder.errors import EdgeCoderError, InputError
-from edgecoder.pacing import Feed
+from edgecoder.core.errors import EdgeCoderError, InputError
+from edgecoder.core.pacing import Feed
 
 # A whole batch arrives as one request, with JSON's escapes on top.
 MAX_CONTROL_BYTES = 200_000_000

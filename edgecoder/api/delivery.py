@@ -8,13 +8,13 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from edgecoder import serving
 from edgecoder.api.dialects.base import Reply, StreamedReply, Whole
 from edgecoder.api.problems import problem_of
-from edgecoder.chat import Delta, Done, Output, Thought, ToolCall, Vector
-from edgecoder.errors import EdgeCoderError
-from edgecoder.pacing import Feed
-from edgecoder.solver.crew import Placement
+from edgecoder.core import serving
+from edgecoder.core.chat import Delta, Done, Output, Thought, ToolCall, Vector
+from edgecoder.core.errors import EdgeCoderError
+from edgecoder.core.pacing import Feed
+from edgecoder.models.pool import Placement
 
 HEARTBEAT_SECONDS = 5.0
 _EVENT_STREAM = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}

@@ -16,15 +16,15 @@ from edgecoder.api.checked_answer import answer_with_loop
 from edgecoder.api.dialects.base import Reply, StreamedReply
 from edgecoder.api.dialects.messages import Messages
 from edgecoder.api.models import AUTOMATIC, VERIFIED, Models, listing_of
-from edgecoder.chat import ChatRequest, Output, Request, Thought, ToolCall
-from edgecoder.engines.tokens import likely_tokens
-from edgecoder.errors import InputError
-from edgecoder.jobs.clerk import Clerk
+from edgecoder.core.chat import ChatRequest, Output, Request, Thought, ToolCall
+from edgecoder.core.errors import InputError
+from edgecoder.core.pacing import Feed
 from edgecoder.jobs.service import Jobs
-from edgecoder.pacing import Feed
-from edgecoder.solver import spotting
-from edgecoder.solver.crew import Need, Placement
-from edgecoder.solver.message_parts import Parts
+from edgecoder.jobs.traffic import TrafficRecorder
+from edgecoder.models.pool import ModelRequirements, Placement
+from edgecoder.models.tokens import likely_tokens
+from edgecoder.solve import spotting
+from edgecoder.solve.message_parts import MessageParts
 
 S = TypeVar("S", bound=Shape)
 
@@ -55,7 +55,7 @@ class EditorRoutes:
                 produce = partial(answer_with_loop, self.jobs, parts, reply, feed.add)
             else:
                 events = self._straight(await self.models.needs(reply.model, reply.request), reply)
-                produce = partial(feed.pour, Clerk(self.jobs.runs).count(events, name))
+                produce = partial(feed.pour, TrafficRecorder(self.jobs.runs).count(events, name))
             async with aclosing(feed.batches(produce, delivery.HEARTBEAT_SECONDS)) as batches:
                 if isinstance(reply, StreamedReply) and reply.is_streamed:
                     return await delivery.send_stream(request, reply, batches)
@@ -63,7 +63,7 @@ class EditorRoutes:
 
         return answer
 
-    async def _straight(self, needs: list[Need], reply: Reply) -> AsyncGenerator[Placement | Output]:
+    async def _straight(self, needs: list[ModelRequirements], reply: Reply) -> AsyncGenerator[Placement | Output]:
         calls = 0
         async with aclosing(self.models.dispatcher.stream(needs, reply.request)) as events:
             async for event in events:
@@ -80,7 +80,7 @@ def _refuse_the_unreadable(chat: Request) -> None:
         raise InputError(f"Only text and images can be sent, and the message has a part of type {kind!r}.")
 
 
-async def _task_for_the_loop(reply: Reply) -> Parts | None:
+async def _task_for_the_loop(reply: Reply) -> MessageParts | None:
     chat = reply.request
     if not isinstance(chat, ChatRequest):
         return None

@@ -10,8 +10,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from edgecoder.api.problems import Problem, problem_of
-from edgecoder.config import ApiConfig, is_loopback
-from edgecoder.errors import EdgeCoderError
+from edgecoder.core.config import ApiConfig, is_loopback
+from edgecoder.core.errors import EdgeCoderError
 
 # `key` is the [api] key, if there is one. `jobs` takes the token, or the dashboard's key, which opens nothing else.
 Access = Literal["anyone", "key", "jobs", "token"]

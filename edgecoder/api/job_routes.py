@@ -9,21 +9,21 @@ from typing import Any, Literal
 from aiohttp import web
 from pydantic import ConfigDict, Field
 
-from edgecoder import codec
 from edgecoder.api.body import Shape, read_json
 from edgecoder.api.delivery import send_events, server_event
 from edgecoder.api.dialects.base import Texts
 from edgecoder.api.guard import FROM_DASHBOARD
-from edgecoder.errors import InputError
-from edgecoder.events import Writing
+from edgecoder.core import codec
+from edgecoder.core.errors import InputError
+from edgecoder.core.events import Writing
+from edgecoder.core.task import Budget, Options, Task, language_for
 from edgecoder.jobs import receipts, views
-from edgecoder.jobs.book import Book
 from edgecoder.jobs.following import follow
 from edgecoder.jobs.job import Job, statuses_named
-from edgecoder.jobs.moves import Submission
 from edgecoder.jobs.service import Jobs
-from edgecoder.mesh.membership import own_identity
-from edgecoder.task import Budget, Options, Task, language_for
+from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.jobs.transitions import Submission
+from edgecoder.mesh.membership.state import own_identity
 
 _LONGEST_KEY = 255
 _MOST_LISTED = 1000
@@ -84,14 +84,14 @@ class JobRoutes:
         limit = min(_number(asked.get("limit"), "`limit`", 50), _MOST_LISTED)
         statuses = statuses_named(asked.getall("status", []))
 
-        def look(book: Book) -> list[dict[str, Any]]:
-            parent, before = (book.find(asked[name]) if asked.get(name) else None for name in ("parent", "before"))
-            return [views.full(book, job) for job in book.latest(limit, statuses, parent.id if parent else "", before)]
+        def look(tx: LedgerTransaction) -> list[dict[str, Any]]:
+            parent, before = (tx.find(asked[name]) if asked.get(name) else None for name in ("parent", "before"))
+            return [views.full(tx, job) for job in tx.latest(limit, statuses, parent.id if parent else "", before)]
 
         return web.json_response(await self.jobs.runs.ledger.read(look))
 
     async def show(self, request: web.Request) -> web.Response:
-        return web.json_response(await self.jobs.runs.ledger.read(lambda book: views.full(book, _named(book, request))))
+        return web.json_response(await self.jobs.runs.ledger.read(lambda tx: views.full(tx, _named(tx, request))))
 
     async def cancel(self, request: web.Request) -> web.Response:
         return await self._shown(await self.jobs.cancel(request.match_info["id"]), status=202)
@@ -106,12 +106,12 @@ class JobRoutes:
     async def receipt(self, request: web.Request) -> web.Response:
         identity = own_identity(self.home)
         return web.json_response(
-            await self.jobs.runs.ledger.read(lambda book: receipts.issue(book, _named(book, request), identity))
+            await self.jobs.runs.ledger.read(lambda tx: receipts.issue(tx, _named(tx, request), identity))
         )
 
     async def events(self, request: web.Request) -> web.StreamResponse:
         since = _number(request.headers.get("Last-Event-ID"), "Last-Event-ID", 0)
-        job = await self.jobs.runs.ledger.read(lambda book: _named(book, request))
+        job = await self.jobs.runs.ledger.read(lambda tx: _named(tx, request))
 
         async def written() -> AsyncGenerator[str]:
             async with aclosing(follow(self.jobs.runs, job.id, since)) as followed:
@@ -124,8 +124,8 @@ class JobRoutes:
         return await send_events(request, written())
 
     async def _shown(self, job: Job, **response: Any) -> web.Response:
-        return web.json_response(await self.jobs.runs.ledger.read(lambda book: views.full(book, job)), **response)
+        return web.json_response(await self.jobs.runs.ledger.read(lambda tx: views.full(tx, job)), **response)
 
 
-def _named(book: Book, request: web.Request) -> Job:
-    return book.find(request.match_info["id"])
+def _named(tx: LedgerTransaction, request: web.Request) -> Job:
+    return tx.find(request.match_info["id"])

@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from edgecoder.api.problems import Problem
-from edgecoder.chat import ChatRequest, EmbedRequest, FillRequest, Request
-from edgecoder.engines.fill import split_at_marks
-from edgecoder.events import ignore
-from edgecoder.mesh.dispatch import Dispatcher
-from edgecoder.mesh.messages import Offer
-from edgecoder.mesh.placing import Search
-from edgecoder.mesh.routing import Job
-from edgecoder.solver.crew import Need
-from edgecoder.task import Tier
+from edgecoder.core.chat import ChatRequest, EmbedRequest, FillRequest, Request
+from edgecoder.core.events import ignore
+from edgecoder.core.task import Tier
+from edgecoder.mesh.scheduling.dispatcher import Dispatcher
+from edgecoder.mesh.scheduling.routing import RouteRequest
+from edgecoder.mesh.scheduling.scheduler import PlacementSearch
+from edgecoder.models.fill import split_at_marks
+from edgecoder.models.offer import Offer
+from edgecoder.models.pool import ModelRequirements
 
 AUTOMATIC, VERIFIED = "edgecoder", "edgecoder-verified"
 _TIERS: dict[str, Tier | None] = {
@@ -21,17 +21,17 @@ _TIERS: dict[str, Tier | None] = {
     "edgecoder-edge": "edge",
     "edgecoder-coordinator": "coordinator",
 }
-_ANY = Need("interactive")
+_ANY = ModelRequirements("interactive")
 
 
-def _chat_needs(base: Need) -> list[Need]:
+def _chat_needs(base: ModelRequirements) -> list[ModelRequirements]:
     if base.model or base.tier:
         return [base]
     by_tier = [replace(base, tier="coordinator"), replace(base, tier="edge")]
     return by_tier + [replace(base, spares=True)] * (base.abilities != {"chat"})
 
 
-def _fill_needs(base: Need, request: FillRequest) -> list[Need]:
+def _fill_needs(base: ModelRequirements, request: FillRequest) -> list[ModelRequirements]:
     """This machine first, however quick a peer may be: it is asked at every keystroke."""
     able = replace(base, abilities=frozenset({"chat", "fill"}))
     here, anywhere = [replace(able, place="here"), replace(able, place="here", spares=True)], [able]
@@ -46,7 +46,7 @@ def _fill_needs(base: Need, request: FillRequest) -> list[Need]:
 class Models:
     dispatcher: Dispatcher
 
-    async def needs(self, name: str, request: Request) -> list[Need]:
+    async def needs(self, name: str, request: Request) -> list[ModelRequirements]:
         """Best first."""
         base = replace(_ANY, tier=_TIERS[name]) if name in _TIERS else replace(_ANY, model=await self._real(name))
         match request:
@@ -63,13 +63,15 @@ class Models:
 
     def cards(self) -> list[dict[str, Any]]:
         """The four names that stand for a choice, as they would be served now, and then every real model."""
-        placer, cards = self.dispatcher.placer, []
+        scheduler, cards = self.dispatcher.scheduler, []
         for name, tier in _TIERS.items():
             need, *fallbacks = _chat_needs(replace(_ANY, tier=tier))
-            choice = placer.decide(Search(Job(need, 0), ignore, fallbacks), even_if_full=True).choice
+            choice = scheduler.decide(
+                PlacementSearch(RouteRequest(need, 0), ignore, fallbacks), even_if_full=True
+            ).choice
             card = _card(name, choice.offer if choice else None, bool(choice and choice.node.is_local), bool(choice))
             cards.append(card | ({"abilities": ["chat"]} if name == VERIFIED and choice else {}))
-        nodes = [node for node in placer.snapshot(_ANY) if not node.unavailable]
+        nodes = [node for node in scheduler.snapshot(_ANY) if not node.unavailable]
         for name, known in sorted(self.dispatcher.known_models().items(), key=lambda entry: entry[1].is_spare):
             holders = [(offer, node.is_local) for node in nodes for offer in node.models if offer.name == name]
             widest = max((offer for offer, _ in holders), key=lambda offer: offer.context, default=known)
@@ -82,7 +84,7 @@ class Models:
 
     async def _real(self, name: str) -> str:
         if not (found := self._spelt(name)):
-            await self.dispatcher.placer.look_again()
+            await self.dispatcher.scheduler.look_again()
         if not (found := found or self._spelt(name)):
             names = ", ".join([*_TIERS, *self.dispatcher.known_models()][:30])
             raise Problem(f"No node has the model {name!r}. Choose from: {names}.", "model_not_found", 404, "model")
@@ -100,7 +102,7 @@ class Models:
             if len(names) == 1:
                 return names[0]
             if may_look_again and not names:
-                await self.dispatcher.placer.look_again()
+                await self.dispatcher.scheduler.look_again()
         advice = f"Name one of: {', '.join(names)}." if names else "Run: edgecoder models pull nomic-embed-text"
         raise Problem(f"The mesh has {len(names)} embedding models. {advice}", "unsupported_by_model", 400, "model")
 

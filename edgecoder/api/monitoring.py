@@ -18,13 +18,13 @@ from edgecoder.api.control import Controls
 from edgecoder.api.delivery import send_events, server_event
 from edgecoder.api.guard import Guard
 from edgecoder.api.problems import Problem
-from edgecoder.errors import InputError
+from edgecoder.core.errors import InputError
 from edgecoder.jobs import views
-from edgecoder.jobs.book import Book
 from edgecoder.jobs.database import StorageError
 from edgecoder.jobs.figures import RANGES, figures
 from edgecoder.jobs.following import await_change
 from edgecoder.jobs.metrics import Metrics
+from edgecoder.jobs.transaction import LedgerTransaction
 from edgecoder.mesh.overview import describe_node
 
 _PAGE_HEADERS = {
@@ -56,9 +56,7 @@ class Monitoring:
     async def page(self, request: web.Request) -> web.Response:
         """The files hold nothing of this node's, so they need no key."""
         name = request.match_info["name"] or "index.html"
-        file = next(
-            (file for file in files("edgecoder.api").joinpath("dashboard").iterdir() if file.name == name), None
-        )
+        file = next((file for file in files("edgecoder").joinpath("dashboard").iterdir() if file.name == name), None)
         if file is None:
             raise Problem("The dashboard has no such file.", "unknown_url", 404)
         kind = mimetypes.types_map.get(f".{name.rpartition('.')[2]}")
@@ -76,12 +74,12 @@ class Monitoring:
         return await send_events(request, self._snapshots(period))
 
     async def prometheus(self, request: web.Request) -> web.Response:
-        station, ledger = self.controls.station, self.controls.jobs.runs.ledger
+        local_models, ledger = self.controls.local_models, self.controls.jobs.runs.ledger
         counts: dict[str, int] = {}
         with suppress(StorageError):
-            counts = await ledger.read(Book.counts)
-        online = [peer.address is not None for peer in self.controls.dispatcher.placer.peers.values()]
-        text = self.metrics.exposition(counts, sum(station.slots.work().values()), online, ledger.problem is None)
+            counts = await ledger.read(LedgerTransaction.counts)
+        online = [peer.address is not None for peer in self.controls.dispatcher.scheduler.peers.values()]
+        text = self.metrics.exposition(counts, sum(local_models.slots.work().values()), online, ledger.problem is None)
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def _snapshots(self, period: str) -> AsyncGenerator[str]:
@@ -92,11 +90,11 @@ class Monitoring:
         while True:
             change = ledger.next_change()
             if time.monotonic() >= figured_at + _FIGURES_SECONDS:
-                figured_at, (charts, editor) = time.monotonic(), await ledger.read(lambda book: figures(book, period))
+                figured_at, (charts, editor) = time.monotonic(), await ledger.read(lambda tx: figures(tx, period))
             jobs, sent = await ledger.read(views.overview), await ledger.read(partial(views.lately_sent, known=sent))
             storage = [{"kind": "storage", "text": str(ledger.problem)}] if ledger.problem else []
             snapshots = {
-                "node": describe_node(self.controls.station, self.controls.mesh.gossip),
+                "node": describe_node(self.controls.local_models, self.controls.mesh.gossip),
                 "jobs": jobs,
                 "outbound": {"sent": sent, "editor": editor},
                 "stats": charts | {"alerts": storage + charts["alerts"]},

@@ -4,14 +4,14 @@ from typing import Any
 
 from aiohttp import web
 
-from edgecoder.engines.base import Rejected
-from edgecoder.errors import EdgeCoderError, InputError
+from edgecoder.core.errors import EdgeCoderError, InputError
 from edgecoder.jobs.audit import Tampered
-from edgecoder.jobs.book import NoSuchJob
 from edgecoder.jobs.database import StorageError
-from edgecoder.jobs.moves import Conflict, QueueFull
-from edgecoder.mesh.placing import AllBusy, NobodyAble
-from edgecoder.solver.crew import NothingFits
+from edgecoder.jobs.transaction import NoSuchJob
+from edgecoder.jobs.transitions import Conflict, QueueFull
+from edgecoder.mesh.scheduling.scheduler import AllBusy, NobodyAble
+from edgecoder.models.engines.base import Rejected
+from edgecoder.models.pool import NothingFits
 
 _ANTHROPIC_TYPES = {
     400: "invalid_request_error",

@@ -6,7 +6,6 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from edgecoder import serving
 from edgecoder.api.control import Controls
 from edgecoder.api.control_route import MAX_CONTROL_BYTES, control_route
 from edgecoder.api.dialects.chat import ChatCompletion
@@ -20,9 +19,10 @@ from edgecoder.api.job_routes import JobRoutes
 from edgecoder.api.models import Models
 from edgecoder.api.monitoring import Monitoring
 from edgecoder.api.problems import Problem
-from edgecoder.config import ApiConfig
+from edgecoder.core import serving
+from edgecoder.core.config import ApiConfig
 from edgecoder.jobs.metrics import Metrics
-from edgecoder.mesh.messages import RELEASE
+from edgecoder.mesh.transport.messages import RELEASE
 
 
 def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) -> web.AppRunner:

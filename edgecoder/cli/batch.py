@@ -9,8 +9,8 @@ import typer
 from edgecoder.cli.batch_file import MAX_BATCH_BYTES, read_batch
 from edgecoder.cli.common import AsJson, ConfigFile, read_input
 from edgecoder.cli.solve import Attempts, MaxSeconds, MaxSteps, MaxTokens, ModelName, NoEscalate, Python
-from edgecoder.errors import InputError
-from edgecoder.task import Budget, Options
+from edgecoder.core.errors import InputError
+from edgecoder.core.task import Budget, Options
 
 
 def batch(

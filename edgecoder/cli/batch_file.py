@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from edgecoder.errors import InputError
-from edgecoder.task import Task, language_for
+from edgecoder.core.errors import InputError
+from edgecoder.core.task import Task, language_for
 
 MAX_BATCH_BYTES = 30_000_000
 _KEYS = ("id", "task", "language", "tests")

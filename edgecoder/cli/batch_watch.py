@@ -12,9 +12,9 @@ from typing import Any
 from edgecoder.cli.batch_file import Line
 from edgecoder.cli.common import counted, put_json
 from edgecoder.cli.display import Display
-from edgecoder.errors import EdgeCoderError, InputError, MissingError
+from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
+from edgecoder.core.task import Options
 from edgecoder.node import client
-from edgecoder.task import Options
 
 
 @dataclass

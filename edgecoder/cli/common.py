@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from edgecoder.errors import InputError
-from edgecoder.files import read_stream, read_text
+from edgecoder.core.errors import InputError
+from edgecoder.core.files import read_stream, read_text
 
 ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Use this configuration file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.", show_default=False)]

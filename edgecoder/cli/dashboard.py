@@ -15,8 +15,8 @@ def dashboard(
     config: ConfigFile = None,
 ) -> None:
     """Open the running daemon's dashboard in a browser."""
-    from edgecoder.config import home
-    from edgecoder.errors import MissingError
+    from edgecoder.core.config import home
+    from edgecoder.core.errors import MissingError
     from edgecoder.node import client, locator
 
     if (daemon := locator.find_daemon(home())) is None:

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, counted, put, put_json, read_input, say, tell
-from edgecoder.errors import MissingError
-from edgecoder.task import MAX_TASK_BYTES
+from edgecoder.core.errors import MissingError
+from edgecoder.core.task import MAX_TASK_BYTES
 
 
 def doctor(as_json: AsJson = False, config: ConfigFile = None) -> None:

@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.text import Text
 
 from edgecoder.cli.common import counted, harmless, one_line
-from edgecoder.events import Attempted, Escalated, Event, Notice, Progress, Writing
-from edgecoder.task import Attempt, Result, Verdict
+from edgecoder.core.events import Attempted, Escalated, Event, Notice, Progress, Writing
+from edgecoder.core.task import Attempt, Result, Verdict
 
 _VERDICT_STYLES = {"verified": "bold green", "ran": "bold yellow", "failed": "bold red", "unchecked": "bold yellow"}
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile
-from edgecoder.errors import InputError
+from edgecoder.core.errors import InputError
 from edgecoder.evaluate.ways import WAYS, read_ways
 
 

@@ -7,21 +7,21 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from edgecoder import codec
 from edgecoder.cli.common import counted, one_line, report, tell
 from edgecoder.cli.display import Display
 from edgecoder.cli.evaluate_table import by_reason, summary_text
 from edgecoder.cli.task_set_file import read_task_set
-from edgecoder.config import home
-from edgecoder.errors import MissingError
+from edgecoder.core import codec
+from edgecoder.core.config import home
+from edgecoder.core.errors import MissingError
+from edgecoder.core.files import write_private
 from edgecoder.evaluate.chart import chart
-from edgecoder.evaluate.course import Course
-from edgecoder.evaluate.problems import Problem, built_in, only
 from edgecoder.evaluate.results import Scored, kept_apart, open_results
+from edgecoder.evaluate.run import EvalRun
 from edgecoder.evaluate.summary import Summary
-from edgecoder.evaluate.trial import Answer, Survey, Trial
+from edgecoder.evaluate.tasks import EvalTask, built_in, only
+from edgecoder.evaluate.trial import EvalSurvey, Trial, TrialAnswer
 from edgecoder.evaluate.ways import Way, why_skipped
-from edgecoder.files import write_private
 from edgecoder.node import client
 
 
@@ -49,13 +49,13 @@ class Evaluation:
             else "built-in"
         )
 
-    async def _run(self, problems: list[Problem], display: Display, as_json: bool) -> None:
+    async def _run(self, problems: list[EvalTask], display: Display, as_json: bool) -> None:
         async with client.connected("eval", self.config, display) as call:
 
-            async def ask(trial: Trial) -> Answer:
-                return codec.load(Answer, await call({"trial": trial}))
+            async def ask(trial: Trial) -> TrialAnswer:
+                return codec.load(TrialAnswer, await call({"trial": trial}))
 
-            survey = codec.load(Survey, await call({}))
+            survey = codec.load(EvalSurvey, await call({}))
             setup = replace(survey.setup, replays=self.replays)
             skipped = {way: reason for way in self.ways if (reason := why_skipped(way, setup.models))}
             ways = [way for way in self.ways if way not in skipped]
@@ -66,20 +66,20 @@ class Evaluation:
                 display.line(remark, "yellow")
             with open_results((self.out or home() / "eval").absolute(), self._name, setup) as results:
                 title = self._name + (f" ({self.parity})" if self.parity else "")
-                course = Course(title, setup, ways, skipped, results, display)
+                eval_run = EvalRun(title, setup, ways, skipped, results, display)
                 display.line("Checking that the tasks can be scored here.")
-                await course.choose(problems, self.limit, self.needs_checks)
-                _introduce(course, kept_apart(results, self._name, setup), display)
+                await eval_run.choose(problems, self.limit, self.needs_checks)
+                _introduce(eval_run, kept_apart(results, self._name, setup), display)
                 try:
-                    await course.run(ask, partial(_show, display, len(course.markers)))
+                    await eval_run.run(ask, partial(_show, display, len(eval_run.graders)))
                 finally:
                     display.pause()
-                    _report(course.summary(), results.folder, as_json)
+                    _report(eval_run.summary(), results.folder, as_json)
 
 
-def _introduce(course: Course, apart: str | None, display: Display) -> None:
-    tasks, ways = len(course.markers), len(course.ways)
-    kept = tasks * ways - course.unanswered
+def _introduce(eval_run: EvalRun, apart: str | None, display: Display) -> None:
+    tasks, ways = len(eval_run.graders), len(eval_run.ways)
+    kept = tasks * ways - eval_run.unanswered
     if apart and not kept:
         display.line(apart, "yellow")
     resuming = f" Resuming: {kept} of {tasks * ways} answers are there already." if kept else ""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, counted, group, put, put_json, report, tell
-from edgecoder.errors import InputError, error_for
+from edgecoder.core.errors import InputError, error_for
 
 if TYPE_CHECKING:
     from edgecoder.jobs.job import Job
@@ -26,15 +26,15 @@ def list_jobs(
 ) -> None:
     """List jobs, newest first."""
     from edgecoder.cli.timeline import jobs_table
-    from edgecoder.config import home
+    from edgecoder.core.config import home
     from edgecoder.jobs import views
     from edgecoder.jobs.job import statuses_named
     from edgecoder.jobs.ledger import reading
 
-    with reading(home()) as book:
-        jobs = book.latest(limit, statuses_named(status or []), book.find(batch).id if batch else "")
-        listed = [(views.full if as_json else views.brief)(book, job) for job in jobs]
-        dead = book.counts().get("dead", 0)
+    with reading(home()) as tx:
+        jobs = tx.latest(limit, statuses_named(status or []), tx.find(batch).id if batch else "")
+        listed = [(views.full if as_json else views.brief)(tx, job) for job in jobs]
+        dead = tx.counts().get("dead", 0)
     report(as_json, listed, jobs_table(listed) if listed else "No such jobs." if status or batch else "No jobs yet.")
     _point_out_waiting(jobs)
     if dead and not (as_json or status or batch):
@@ -45,20 +45,20 @@ def list_jobs(
 def show(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Show a job's timeline. It has the exact text that was sent to each peer."""
     from edgecoder.cli.timeline import timeline
-    from edgecoder.config import home
+    from edgecoder.core.config import home
     from edgecoder.jobs import views
     from edgecoder.jobs.audit import checked_history
     from edgecoder.jobs.ledger import reading
 
-    with reading(home()) as book:
-        history = checked_history(book, job := book.find(id))
-        shown = views.full(book, job) | {"timeline": [entry.to_dict() for entry in history]}
+    with reading(home()) as tx:
+        history = checked_history(tx, job := tx.find(id))
+        shown = views.full(tx, job) | {"timeline": [entry.to_dict() for entry in history]}
     report(as_json, shown, timeline(shown))
     _point_out_waiting([job])
 
 
 def _point_out_waiting(jobs: "list[Job]") -> None:
-    from edgecoder.config import home
+    from edgecoder.core.config import home
     from edgecoder.jobs.owners import Owners
     from edgecoder.node import locator
 
@@ -116,14 +116,14 @@ def answer(
 @app.command()
 def receipt(id: JobId, as_json: AsJson = True, config: ConfigFile = None) -> None:
     """Print a signed record, for `edgecoder verify`. It holds the task, its checks, its code and its verdict."""
-    from edgecoder.config import home
+    from edgecoder.core.config import home
     from edgecoder.jobs.ledger import reading
     from edgecoder.jobs.receipts import issue
-    from edgecoder.mesh.membership import own_identity
+    from edgecoder.mesh.membership.state import own_identity
     from edgecoder.privacy.redactor import Redactor
 
-    with reading(home()) as book:
-        signed = issue(book, book.find(id), own_identity(home()))
+    with reading(home()) as tx:
+        signed = issue(tx, tx.find(id), own_identity(home()))
     put(json.dumps(signed, indent=1) + "\n")
     redactor = Redactor()
     redactor.redact([signed["task"]["text"], *signed["task"]["tests"], signed["code"]])
@@ -141,24 +141,24 @@ def export(
     config: ConfigFile = None,
 ) -> None:
     """Print the ledger's entries as JSON Lines. Their hashes are checked on the way."""
-    from edgecoder.config import home
+    from edgecoder.core.config import home
     from edgecoder.jobs import audit, views
     from edgecoder.jobs.ledger import reading
 
     if results and id is None:
         raise InputError("Say which job's Results to print: edgecoder jobs export ID --results")
-    with reading(home()) as book:
+    with reading(home()) as tx:
         if id is None:
-            for entry in audit.checked_entries(book):
+            for entry in audit.checked_entries(tx):
                 put_json(entry.to_dict())
             return
-        job, unended = book.find(id), 0
-        for each in [job, *book.jobs("parent = ? ORDER BY first", [job.id])]:
-            history = audit.checked_history(book, each)
+        job, unended = tx.find(id), 0
+        for each in [job, *tx.jobs("parent = ? ORDER BY first", [job.id])]:
+            history = audit.checked_history(tx, each)
             for entry in () if results else history:
                 put_json(entry.to_dict())
             if results and each.kind == "solve" and each.last:
-                put_json(views.answer_to(book, each)["result"])
+                put_json(views.answer_to(tx, each)["result"])
             unended += results and each.kind == "solve" and not each.last
     if unended:
         tell(f"{counted(unended, 'task')} still to end.")
@@ -167,12 +167,12 @@ def export(
 @app.command()
 def check(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Check the whole ledger's hash chain. Every job's status must follow from it."""
-    from edgecoder.config import home
+    from edgecoder.core.config import home
     from edgecoder.jobs.audit import check_all
     from edgecoder.jobs.ledger import reading
 
-    with reading(home()) as book:
-        found = check_all(book)
+    with reading(home()) as tx:
+        found = check_all(tx)
     report(
         as_json,
         found,

@@ -24,7 +24,7 @@ from edgecoder.cli import (
     verify,
 )
 from edgecoder.cli.common import group, say, tell
-from edgecoder.errors import EdgeCoderError, MissingError
+from edgecoder.core.errors import EdgeCoderError, MissingError
 
 app = group("Coding help that stays on your LAN, and runs its answers before it trusts them.")
 for command in (

@@ -9,7 +9,7 @@ import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, group, harmless, report, tell
 from edgecoder.cli.members import members_text
-from edgecoder.errors import InputError
+from edgecoder.core.errors import InputError
 
 app = group("Membership of the mesh.")
 
@@ -39,7 +39,7 @@ def join(
     config: ConfigFile = None,
 ) -> None:
     """Join the mesh of whoever gave you the code."""
-    from edgecoder.mesh.invites import read_invitation
+    from edgecoder.mesh.membership.invites import read_invitation
 
     read_invitation(code)
     node = _call("join", config, needs_daemon=True, text=code)

@@ -15,8 +15,8 @@ app = group("This node's models.")
 @app.command("list")
 def list_models(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """List the models that this node would use. `mesh peers` shows the others'."""
-    from edgecoder.config import load_config
-    from edgecoder.engines.catalog import Catalog, Survey
+    from edgecoder.core.config import load_config
+    from edgecoder.models.catalog import Catalog, Survey
 
     async def look() -> Survey:
         settings = load_config(config)
@@ -49,9 +49,9 @@ def pull(
 ) -> None:
     """Download a model. With no name, the configured ones, or else the default."""
     from edgecoder.cli.display import Display
-    from edgecoder.config import load_config
-    from edgecoder.engines.base import ModelInfo
-    from edgecoder.engines.catalog import Catalog
+    from edgecoder.core.config import load_config
+    from edgecoder.models.catalog import Catalog
+    from edgecoder.models.engines.base import ModelInfo
 
     async def fetch(display: Display) -> list[ModelInfo]:
         settings = load_config(config)

@@ -6,7 +6,7 @@ import time
 
 from edgecoder.cli.common import AsJson, ConfigFile, group, report
 from edgecoder.cli.members import members_text
-from edgecoder.errors import EdgeCoderError
+from edgecoder.core.errors import EdgeCoderError
 
 app = group("The daemon.")
 _STOP_SECONDS = 20
@@ -16,7 +16,7 @@ _STOP_SECONDS = 20
 def start(config: ConfigFile = None) -> None:
     """Run the daemon, in the foreground."""
     from edgecoder.cli.display import Display
-    from edgecoder.config import config_path, home, load_config
+    from edgecoder.core.config import config_path, home, load_config
     from edgecoder.node.daemon import run_daemon
 
     with Display(with_clock=True) as display:
@@ -37,7 +37,7 @@ def status(as_json: AsJson = False, config: ConfigFile = None) -> None:
 @app.command()
 def stop(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Stop the daemon, and wait until it has."""
-    from edgecoder.config import home
+    from edgecoder.core.config import home
     from edgecoder.node import client, locator
 
     asyncio.run(client.call("stop", config, needs_daemon=True))
@@ -52,8 +52,8 @@ def stop(as_json: AsJson = False, config: ConfigFile = None) -> None:
 @app.command()
 def install_service(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Run the daemon as a service. Writes a systemd user unit or a launchd agent."""
-    from edgecoder.config import home, load_config
-    from edgecoder.files import write_private
+    from edgecoder.core.config import home, load_config
+    from edgecoder.core.files import write_private
     from edgecoder.node.service_file import service_file
 
     load_config(config)
@@ -71,8 +71,8 @@ def install_service(as_json: AsJson = False, config: ConfigFile = None) -> None:
 @app.command()
 def new_identity(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Take a new key and forget the mesh. The old key is not revoked: this is for a copied home folder."""
-    from edgecoder.config import home
-    from edgecoder.mesh.membership import forget_mesh, own_identity
+    from edgecoder.core.config import home
+    from edgecoder.mesh.membership.state import forget_mesh, own_identity
     from edgecoder.node import client, locator
 
     if locator.find_daemon(home()):

@@ -8,9 +8,9 @@ import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, read_input
 from edgecoder.cli.solve import MaxSeconds, MaxSteps, MaxTokens, ModelName, NoEscalate
-from edgecoder.errors import InputError
+from edgecoder.core.errors import InputError
+from edgecoder.core.task import Budget, Options
 from edgecoder.repo.request import MAX_GOAL_BYTES, Mode, RepoRequest
-from edgecoder.task import Budget, Options
 
 Repo = Annotated[Path, typer.Option(metavar="DIR", help="The repository, or a project's folder in it.")]
 TestCommand = Annotated[str | None, typer.Option("--test-cmd", metavar="CMD", help="Run the tests with this.")]

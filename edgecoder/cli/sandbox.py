@@ -9,7 +9,7 @@ import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, group, put, put_json, read_input, tell
 from edgecoder.cli.solve import Python
-from edgecoder.task import MAX_TASK_BYTES, Options, language_named, read_language
+from edgecoder.core.task import MAX_TASK_BYTES, Options, language_named, read_language
 
 app = group("The sandbox.")
 
@@ -28,7 +28,7 @@ def run(
 ) -> None:
     """Run a program as a candidate would be run."""
     from edgecoder.cli.display import Display
-    from edgecoder.config import load_config
+    from edgecoder.core.config import load_config
     from edgecoder.sandbox.choose import Sandboxes
     from edgecoder.sandbox.script import run_script
 

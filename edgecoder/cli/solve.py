@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, put, put_json, read_input, tell
-from edgecoder.errors import InputError
-from edgecoder.task import (
+from edgecoder.core.errors import InputError
+from edgecoder.core.task import (
     MAX_TASK_BYTES,
     Budget,
     Language,
@@ -65,8 +65,8 @@ def solve(
     if out and (out.is_dir() or not os.access(out if out.exists() else out.absolute().parent, os.W_OK)):
         raise InputError(f"Cannot write to {out}. Name a file in a folder that exists.")
 
-    from edgecoder import codec
     from edgecoder.cli.display import Display
+    from edgecoder.core import codec
     from edgecoder.node import client
 
     with Display() as display:

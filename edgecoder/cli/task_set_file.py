@@ -7,17 +7,17 @@ from typing import Any
 
 from edgecoder.cli.batch_file import MAX_BATCH_BYTES, Line, read_fields, read_lines, texts_in
 from edgecoder.cli.common import read_input
-from edgecoder.errors import InputError
-from edgecoder.evaluate.problems import Problem
-from edgecoder.files import read_stream
-from edgecoder.task import Task
+from edgecoder.core.errors import InputError
+from edgecoder.core.files import read_stream
+from edgecoder.core.task import Task
+from edgecoder.evaluate.tasks import EvalTask
 
 _MOST_PROBLEMS_SHOWN = 5
 
 
-def read_task_set(path: Path) -> list[Problem]:
+def read_task_set(path: Path) -> list[EvalTask]:
     """One bad line refuses the file: a score for part of a set would pass for the whole set's."""
-    problems: list[Problem] = []
+    problems: list[EvalTask] = []
 
     def read(number: int, written: dict[str, Any]) -> Line:
         fields = _from_human_eval(written) if "prompt" in written and "task" not in written else written
@@ -29,7 +29,7 @@ def read_task_set(path: Path) -> list[Problem]:
             raise InputError("`solution` must be text.")
         id = str(line.id).strip()
         hidden_tests = tuple(Task(line.task.text, line.task.language, hidden).tests)
-        problems.append(Problem(id, line.task, hidden_tests, solution if solution else None))
+        problems.append(EvalTask(id, line.task, hidden_tests, solution if solution else None))
         return Line(number, id, line.task)
 
     _, bad = read_lines(_text_of(path), read)

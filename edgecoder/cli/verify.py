@@ -9,7 +9,7 @@ import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, counted, one_line, read_input, report
 from edgecoder.cli.solve import Python
-from edgecoder.task import CheckCount, Options, Verdict
+from edgecoder.core.task import CheckCount, Options, Verdict
 
 _STANDINGS = {
     "self": "this node",
@@ -31,18 +31,18 @@ def verify(
 ) -> None:
     """Check a receipt. Says who signed it, and runs its checks again in this machine's sandbox."""
     from edgecoder.cli.display import Display
-    from edgecoder.config import home, load_config
+    from edgecoder.core.config import home, load_config
     from edgecoder.jobs import receipts
     from edgecoder.sandbox.choose import Sandboxes
-    from edgecoder.solver.brief import read_brief
-    from edgecoder.solver.judge import Judgement, open_judge
+    from edgecoder.solve.parsed_task import parse_task
+    from edgecoder.solve.verifier import Verification, open_verifier
 
     signed = receipts.read_receipt(read_input(receipt, receipts.MAX_RECEIPT_BYTES))
     standing, name = receipts.standing_of(signed.node, home())
 
-    async def run_again(display: Display) -> Judgement:
+    async def run_again(display: Display) -> Verification:
         sandboxes, interpreter = Sandboxes(load_config(config).sandbox), Options(python=python).anchored().python
-        return await (await open_judge(read_brief(signed.task), sandboxes, interpreter, display)).judge(signed.code)
+        return await (await open_verifier(parse_task(signed.task), sandboxes, interpreter, display)).judge(signed.code)
 
     with Display() as display:
         judged = asyncio.run(run_again(display))

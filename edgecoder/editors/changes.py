@@ -22,7 +22,7 @@ class Among:
 
 
 @dataclass(frozen=True)
-class Change:
+class SettingChange:
     place: Place  # an index just past the end of a list appends
     value: Any
     replaces: bool = False
@@ -46,10 +46,10 @@ def plain(wanted: Any) -> Any:
     return wanted
 
 
-def changes(held: Any, wanted: Any, place: Place = ()) -> Iterator[Change]:
+def changes(held: Any, wanted: Any, place: Place = ()) -> Iterator[SettingChange]:
     """Raises ValueError where the user's file has another shape than ours."""
     if held is None:
-        yield Change(place, plain(wanted))
+        yield SettingChange(place, plain(wanted))
     elif isinstance(wanted, dict):
         _expect(held, dict, "a group of settings", place)
         for key, value in wanted.items():
@@ -57,23 +57,23 @@ def changes(held: Any, wanted: Any, place: Place = ()) -> Iterator[Change]:
     elif isinstance(wanted, Among):
         if isinstance(held, str):
             if held != wanted.value:
-                yield Change(place, [held, wanted.value])
+                yield SettingChange(place, [held, wanted.value])
         elif wanted.value not in _expect(held, list, "a list", place):
-            yield Change((*place, len(held)), wanted.value)
+            yield SettingChange((*place, len(held)), wanted.value)
     elif isinstance(wanted, list) and wanted and isinstance(wanted[0], dict):
         yield from _by_name(_expect(held, list, "a list", place), wanted, place)
     elif not isinstance(wanted, Default) and held != wanted:
-        yield Change(place, wanted, replaces=True)
+        yield SettingChange(place, wanted, replaces=True)
 
 
-def _by_name(held: list[Any], wanted: list[dict[str, Any]], place: Place) -> Iterator[Change]:
+def _by_name(held: list[Any], wanted: list[dict[str, Any]], place: Place) -> Iterator[SettingChange]:
     names = [entry.get("name") if isinstance(entry, dict) else None for entry in held]
     for entry in wanted:
         if entry["name"] in names:
             index = names.index(entry["name"])
             yield from changes(held[index], entry, (*place, index))
         else:
-            yield Change((*place, len(names)), plain(entry))
+            yield SettingChange((*place, len(names)), plain(entry))
             names.append(entry["name"])
 
 

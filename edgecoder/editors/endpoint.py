@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edgecoder import codec
-from edgecoder.config import config_path, home, load_config
-from edgecoder.engines.base import DEFAULT_CONTEXT
-from edgecoder.engines.fill import fill_template
-from edgecoder.errors import InputError
-from edgecoder.mesh.addresses import own_url
+from edgecoder.core import codec
+from edgecoder.core.config import config_path, home, load_config
+from edgecoder.core.errors import InputError
+from edgecoder.mesh.transport.addresses import own_url
+from edgecoder.models.engines.base import DEFAULT_CONTEXT
+from edgecoder.models.fill import fill_template
 from edgecoder.node import client, locator
 
 MAIN = "edgecoder"

@@ -15,7 +15,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from tomlkit.exceptions import TOMLKitError
 
 from edgecoder.editors import jsonc
-from edgecoder.editors.changes import Change, changes, plain, put
+from edgecoder.editors.changes import SettingChange, changes, plain, put
 
 # ruamel drops the comments that stand above a `---`.
 _YAML_HEAD = re.compile(r"(?:[ \t]*(?:[#%].*)?\n)*---[ \t]*(?:#.*)?\n|")
@@ -26,9 +26,9 @@ _YAML_BLOCK = re.compile(r"^[^\s#-].*:[ \t]*(?:#.*)?\n(?:[ \t]*(?:#.*)?\n)*( *)(
 class Format:
     load: Callable[[str], Any]  # None for a file with no settings
     dump: Callable[[Any], str]
-    edit: Callable[[str, list[Change]], str]
+    edit: Callable[[str, list[SettingChange]], str]
 
-    def merge(self, text: str, wanted: Any) -> tuple[str, list[Change]]:
+    def merge(self, text: str, wanted: Any) -> tuple[str, list[SettingChange]]:
         """Raises ValueError if the text cannot be read, or cannot be changed without harm to other settings."""
         try:
             return self._merge(text, wanted)
@@ -39,7 +39,7 @@ class Format:
         except RecursionError:
             raise ValueError("it is nested too deeply") from None
 
-    def _merge(self, text: str, wanted: Any) -> tuple[str, list[Change]]:
+    def _merge(self, text: str, wanted: Any) -> tuple[str, list[SettingChange]]:
         held = self.load(text)
         needed = list(changes(held, wanted))
         if not needed:
@@ -67,7 +67,7 @@ def _with_comments_in_place(old: str, new: str) -> str:
     return "".join(after)
 
 
-def _edit_toml(text: str, changes: list[Change]) -> str:
+def _edit_toml(text: str, changes: list[SettingChange]) -> str:
     document = tomlkit.parse(text.removesuffix("\n") + "\n")
     dotted = {key.key for key, _ in document.body if key and key.is_dotted()}
     for change in changes:
@@ -104,7 +104,7 @@ def _yaml_text(yaml: YAML, document: Any) -> str:
     return text.getvalue()
 
 
-def _edit_yaml(text: str, changes: list[Change]) -> str:
+def _edit_yaml(text: str, changes: list[SettingChange]) -> str:
     body = _YAML_HEAD.sub("", text, count=1)
     yaml = _yaml(body)
     document = yaml.load(body)

@@ -8,7 +8,7 @@ from typing import Any
 import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
 
-from edgecoder.editors.changes import Change
+from edgecoder.editors.changes import SettingChange
 
 _INDENT = re.compile(rb"[ \t]*")
 
@@ -49,7 +49,7 @@ def dump(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
 
 
-def edit(text: str, changes: list[Change]) -> str:
+def edit(text: str, changes: list[SettingChange]) -> str:
     for change in changes:
         source, root = _parse(text)
         text = _edited(source, _items(_items(_items(root)[0])[0])[0], change)[1:-2].decode()
@@ -69,7 +69,7 @@ def _indent_at(source: bytes, node: Node) -> bytes:
     return found[0] if found else b""
 
 
-def _edited(source: bytes, top: Node, change: Change) -> bytes:
+def _edited(source: bytes, top: Node, change: SettingChange) -> bytes:
     unit = next((_indent_at(source, item) for item in _items(top)), b"") or b"  "
 
     def written(indent: bytes) -> bytes:

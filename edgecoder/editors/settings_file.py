@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from edgecoder.core.errors import InputError
+from edgecoder.core.files import read_stream
 from edgecoder.editors.changes import dotted, plain
 from edgecoder.editors.formats import BY_SUFFIX
-from edgecoder.errors import InputError
-from edgecoder.files import read_stream
 
 _MAX_BYTES = 2_000_000
 _BY_HAND = "run this without --write and copy the settings in"

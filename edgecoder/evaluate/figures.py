@@ -5,8 +5,8 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from edgecoder.core.task import Tokens, Usage
 from edgecoder.evaluate.results import Scored
-from edgecoder.task import Tokens, Usage
 
 _Z = statistics.NormalDist().inv_cdf(0.975)
 

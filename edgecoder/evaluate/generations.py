@@ -3,10 +3,10 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from edgecoder import codec
-from edgecoder.chat import ChatRequest, Done
+from edgecoder.core import codec
+from edgecoder.core.chat import ChatRequest, Done
+from edgecoder.core.files import read_state, write_state
 from edgecoder.evaluate.trial import digest
-from edgecoder.files import read_state, write_state
 
 _FORMAT = 1
 

@@ -11,11 +11,11 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import replace
 
-from edgecoder.chat import ChatRequest, Delta, Done, Message, Output, Request
+from edgecoder.core.chat import ChatRequest, Delta, Done, Message, Output, Request
+from edgecoder.core.task import Source
 from edgecoder.evaluate.generations import Generation, Generations, request_key
-from edgecoder.solver.crew import Generate
-from edgecoder.solver.reception import Reception
-from edgecoder.task import Source
+from edgecoder.models.pool import Generate
+from edgecoder.models.reply import ModelReply
 
 _UNRELATED = ChatRequest((Message("user", "Hi"),), temperature=0.0)
 # llama.cpp's server also keeps the prompts that were displaced. Ollama ignores this option.
@@ -69,7 +69,7 @@ class Replay:
             if source not in self._in_step:
                 await self.prime(source, live)
             self._last_asked[source] = request
-            started, reply = time.monotonic(), Reception()
+            started, reply = time.monotonic(), ModelReply()
             async with aclosing(live(request)) as events:
                 async for event in events:
                     reply.take(event)

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from edgecoder import codec
-from edgecoder.errors import InputError
-from edgecoder.evaluate.trial import Answer, Setup, digest
+from edgecoder.core import codec
+from edgecoder.core.errors import InputError
+from edgecoder.core.files import read_state, write_state
+from edgecoder.evaluate.trial import EvalSetup, TrialAnswer, digest
 from edgecoder.evaluate.ways import Way
-from edgecoder.files import read_state, write_state
 
 FORMAT = 1
 
@@ -25,7 +25,7 @@ class Scored:
     way: Way
     is_right: bool
     fault: str | None
-    answer: Answer
+    answer: TrialAnswer
 
 
 class Results:
@@ -55,7 +55,7 @@ class Results:
 
 
 @contextmanager
-def open_results(parent: Path, name: str, setup: Setup) -> Iterator[Results]:
+def open_results(parent: Path, name: str, setup: EvalSetup) -> Iterator[Results]:
     folder = parent / f"{name}-{digest(setup)[:8]}"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     lock = FileLock(folder / "lock")
@@ -72,7 +72,7 @@ def open_results(parent: Path, name: str, setup: Setup) -> Iterator[Results]:
         lock.release()
 
 
-def kept_apart(results: Results, name: str, setup: Setup) -> str | None:
+def kept_apart(results: Results, name: str, setup: EvalSetup) -> str | None:
     """Why the latest other run of this set is not resumed."""
     others = [
         path
@@ -81,7 +81,7 @@ def kept_apart(results: Results, name: str, setup: Setup) -> str | None:
     ]
     with suppress(ValueError, InputError):
         latest = max(others, key=lambda path: path.stat().st_mtime)
-        old = codec.load(Setup, read_state(latest, FORMAT))
+        old = codec.load(EvalSetup, read_state(latest, FORMAT))
         changes = {
             "other models": old.models != setup.models,
             "other settings": old.settings != setup.settings,

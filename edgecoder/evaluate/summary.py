@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from edgecoder.evaluate.figures import Comparison, WayFigures
-from edgecoder.evaluate.trial import Setup
+from edgecoder.evaluate.trial import EvalSetup
 from edgecoder.evaluate.ways import Way
 
 
@@ -11,7 +11,7 @@ from edgecoder.evaluate.ways import Way
 class Summary:
     format: int
     task_set: str
-    setup: Setup
+    setup: EvalSetup
     tasks_chosen: int
     tasks_scored: int  # those that every way has answered
     without_checks: int  # of those, the ones that give the loop nothing to check

@@ -5,34 +5,34 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from edgecoder import codec
+from edgecoder.core import codec
+from edgecoder.core.task import Attempt, Source, Task, Tier, Usage
 from edgecoder.evaluate.ways import Way
-from edgecoder.task import Attempt, Source, Task, Tier, Usage
 
 # The loop's verdicts, and then those of the plain ways.
 Claim = Literal["verified", "ran", "failed", "unchecked", "exited_0", "none"]
 
 
 @dataclass(frozen=True)
-class Model:
+class EvalModel:
     source: Source
     is_local: bool
     context: int
 
 
 @dataclass(frozen=True)
-class Setup:
+class EvalSetup:
     """All that an answer depends on, apart from its task."""
 
-    models: dict[Tier, Model]
+    models: dict[Tier, EvalModel]
     settings: dict[str, dict[str, Any]]  # by section
     solver: str  # a digest of the code that solves and scores
     replays: bool
 
 
 @dataclass(frozen=True)
-class Survey:
-    setup: Setup
+class EvalSurvey:
+    setup: EvalSetup
     remarks: list[str]
 
 
@@ -40,11 +40,11 @@ class Survey:
 class Trial:
     task: Task
     way: Way
-    setup: Setup
+    setup: EvalSetup
 
 
 @dataclass(frozen=True)
-class Answer:
+class TrialAnswer:
     code: str
     claim: Claim
     usage: Usage

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Literal
 
-from edgecoder.errors import InputError
-from edgecoder.task import Tier
+from edgecoder.core.errors import InputError
+from edgecoder.core.task import Tier
 
 Way = Literal["edge-once", "coordinator-once", "plan-repair", "edge-loop", "coordinator-loop", "mesh"]
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
-from edgecoder.errors import EdgeCoderError
-from edgecoder.jobs.book import Book
+from edgecoder.core.errors import EdgeCoderError
 from edgecoder.jobs.job import NO_HASH, Entry, Job, after, submitted_by
+from edgecoder.jobs.transaction import LedgerTransaction
 
 
 class Tampered(EdgeCoderError):
@@ -14,9 +14,9 @@ class Tampered(EdgeCoderError):
         super().__init__(f"The ledger has been changed: {finding}. Do not trust it; restore it from a backup.")
 
 
-def _beginning(book: Book) -> tuple[int, str]:
+def _beginning(tx: LedgerTransaction) -> tuple[int, str]:
     """The last entry that retention removed, and its hash."""
-    for entry in book.entries("kind = 'pruned' ORDER BY seq DESC LIMIT 1"):
+    for entry in tx.entries("kind = 'pruned' ORDER BY seq DESC LIMIT 1"):
         with suppress(ValueError, LookupError, TypeError):
             return int(entry.data["through"]), str(entry.data["hash"])
     return 0, NO_HASH
@@ -37,44 +37,44 @@ def _check_status(job: Job, history: list[Entry]) -> None:
         raise Tampered(f"job {job.id} is not what its entries add up to")
 
 
-def checked(book: Book, entry: Entry) -> Entry:
-    before = book.db.execute("SELECT seq, hash FROM ledger WHERE seq < ? ORDER BY seq DESC LIMIT 1", [entry.seq])
-    _check_link(entry, *(before.fetchone() or _beginning(book)))
+def checked(tx: LedgerTransaction, entry: Entry) -> Entry:
+    before = tx.db.execute("SELECT seq, hash FROM ledger WHERE seq < ? ORDER BY seq DESC LIMIT 1", [entry.seq])
+    _check_link(entry, *(before.fetchone() or _beginning(tx)))
     return entry
 
 
-def checked_history(book: Book, job: Job) -> list[Entry]:
+def checked_history(tx: LedgerTransaction, job: Job) -> list[Entry]:
     """One job's entries, each checked against its neighbours. Raises Tampered."""
-    history = book.history(job)
+    history = tx.history(job)
     for entry in history:
-        checked(book, entry)
-        for following in book.entries("seq > ? ORDER BY seq LIMIT 1", [entry.seq]):
+        checked(tx, entry)
+        for following in tx.entries("seq > ? ORDER BY seq LIMIT 1", [entry.seq]):
             _check_link(following, entry.seq, entry.hash)
     _check_status(job, history)
     return history
 
 
-def checked_entries(book: Book) -> Iterator[Entry]:
+def checked_entries(tx: LedgerTransaction) -> Iterator[Entry]:
     """Every entry. Raises Tampered on reaching one that does not follow from the last."""
-    seq, hash = _beginning(book)
-    for entry in book.entries("true ORDER BY seq"):
+    seq, hash = _beginning(tx)
+    for entry in tx.entries("true ORDER BY seq"):
         _check_link(entry, seq, hash)
-        if entry.kind == "submitted" and book.get(entry.job) is None:
+        if entry.kind == "submitted" and tx.get(entry.job) is None:
             raise Tampered(f"job {entry.job} is missing")
         seq, hash = entry.seq, entry.hash
         yield entry
-    if seq != book.head():
+    if seq != tx.head():
         raise Tampered(f"the entries after {seq} are missing")
 
 
-def check_all(book: Book) -> dict[str, int | str]:
+def check_all(tx: LedgerTransaction) -> dict[str, int | str]:
     entries, head = 0, NO_HASH
-    for entry in checked_entries(book):
+    for entry in checked_entries(tx):
         entries, head = entries + 1, entry.hash
     counts: Counter[tuple[str, str]] = Counter()
-    for job in book.jobs("true"):
-        _check_status(job, book.history(job))
+    for job in tx.jobs("true"):
+        _check_status(job, tx.history(job))
         counts[job.parent, job.status] += 1
-    if counts != Counter({(parent, status): jobs for parent, status, jobs in book.db.execute("SELECT * FROM counts")}):
+    if counts != Counter({(parent, status): jobs for parent, status, jobs in tx.db.execute("SELECT * FROM counts")}):
         raise Tampered("its counts of jobs are wrong")
     return {"entries": entries, "jobs": counts.total(), "head": head}

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from edgecoder.errors import MissingError
-from edgecoder.jobs import moves
-from edgecoder.jobs.book import Book
+from edgecoder.core.errors import MissingError
+from edgecoder.core.task import Result
+from edgecoder.jobs import transitions
 from edgecoder.jobs.job import Job
-from edgecoder.jobs.runs import Runs
-from edgecoder.task import Result
+from edgecoder.jobs.runner import JobRunner
+from edgecoder.jobs.transaction import LedgerTransaction
 
 # Tasks that are being checked at home hold no slot, so a few more than fit may be under way.
 _BEYOND_CAPACITY = 2
@@ -19,7 +19,7 @@ _BEYOND_CAPACITY = 2
 @dataclass
 class Batch:
     id: str
-    runs: Runs
+    runs: JobRunner
     capacity: Callable[[], int]
     spawn: Callable[[Job], asyncio.Task[Result]]
     _running: dict[asyncio.Task[Result], str] = field(default_factory=dict)
@@ -49,12 +49,12 @@ class Batch:
             await self.runs.ledger.write(self._give_up)  # one task has waited for a node already; the rest need not
             return False
         job = await self.runs.ledger.write(
-            lambda book: moves.start_next(book, self.id, "solve", self.runs.owners.own_id())
+            lambda tx: transitions.start_next(tx, self.id, "solve", self.runs.owners.own_id())
         )
         if job:
             self._running[self.spawn(job)] = job.id
         return job is not None
 
-    def _give_up(self, book: Book) -> None:
-        for task in book.having(self.id, "queued"):
-            moves.finish(book, task.id, "dead", error=str(self._hopeless), exit_status=MissingError.exit_status)
+    def _give_up(self, tx: LedgerTransaction) -> None:
+        for task in tx.having(self.id, "queued"):
+            transitions.finish(tx, task.id, "dead", error=str(self._hopeless), exit_status=MissingError.exit_status)

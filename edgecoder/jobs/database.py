@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from edgecoder.errors import MissingError
+from edgecoder.core.errors import MissingError
 
 FILE = "jobs.sqlite"
 _APPLICATION_ID = int.from_bytes(b"EdCo")

@@ -4,8 +4,8 @@ import math
 from collections import Counter, defaultdict
 from typing import Any
 
-from edgecoder.jobs.book import Book, now
 from edgecoder.jobs.tallies import BIN_RATIO
+from edgecoder.jobs.transaction import LedgerTransaction, now
 
 # Minutes in all, and in one bucket.
 RANGES = {"hour": (60, 2), "day": (1440, 60), "week": (10_080, 360)}
@@ -17,11 +17,11 @@ _FEWEST_SOLVES, _RISE = 10, 0.25
 Minutes = dict[int, Counter[str]]
 
 
-def _tallies(book: Book, since: int, step: int) -> Minutes:
+def _tallies(tx: LedgerTransaction, since: int, step: int) -> Minutes:
     """By the first minute of each step."""
     grouped: defaultdict[int, Counter[str]] = defaultdict(Counter)
     rows = "SELECT minute / ?1 * ?1, name, sum(amount) FROM tallies WHERE minute >= ?2 GROUP BY 1, 2"
-    for minute, name, amount in book.db.execute(rows, [step, since]):
+    for minute, name, amount in tx.db.execute(rows, [step, since]):
         grouped[minute][name] = amount
     return dict(grouped)
 
@@ -53,19 +53,19 @@ def _bucket(tally: Counter[str]) -> dict[str, Any]:
     }
 
 
-def figures(book: Book, period: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+def figures(tx: LedgerTransaction, period: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The charts, and how much editor traffic went to each peer."""
     length, step = RANGES[period]
     minute = now() // 60_000
     starts = range(minute // step * step - length + step, minute + 1, step)
-    grouped = _tallies(book, starts[0], step)
+    grouped = _tallies(tx, starts[0], step)
     total = _total(list(grouped.values()))
     charts = {
         "range": period,
         "step": step * 60,
         "totals": _bucket(total),
         "buckets": [{"at": start * 60, **_bucket(grouped.get(start, Counter()))} for start in starts],
-        "alerts": alerts(_tallies(book, minute - 1440, 1), minute),
+        "alerts": alerts(_tallies(tx, minute - 1440, 1), minute),
     }
     requests = _named(total, "requests:")
     return charts, [

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import AsyncGenerator
 from typing import Any
 
-from edgecoder.events import Writing
+from edgecoder.core.events import Writing
+from edgecoder.core.pacing import await_either
 from edgecoder.jobs import views
-from edgecoder.jobs.book import Book
 from edgecoder.jobs.job import ENDED, Entry, Job
-from edgecoder.jobs.runs import Runs
-from edgecoder.pacing import await_either
+from edgecoder.jobs.runner import JobRunner
+from edgecoder.jobs.transaction import LedgerTransaction
 
 _PAGE = 100
 # Another process's entries wake nobody here.
@@ -22,11 +22,11 @@ async def await_change(change: asyncio.Event) -> None:
     await await_either(change, _LONGEST_WAIT)
 
 
-async def follow(runs: Runs, id: str, since: int = 0) -> AsyncGenerator[Entry | Writing]:
+async def follow(runs: JobRunner, id: str, since: int = 0) -> AsyncGenerator[Entry | Writing]:
     told: Writing | None = None
 
-    def look(book: Book) -> tuple[Job, list[Entry]]:
-        return (job := book.find(id)), book.history(job, since, _PAGE)
+    def look(tx: LedgerTransaction) -> tuple[Job, list[Entry]]:
+        return (job := tx.find(id)), tx.history(job, since, _PAGE)
 
     while True:
         change = runs.ledger.next_change()
@@ -43,13 +43,13 @@ async def follow(runs: Runs, id: str, since: int = 0) -> AsyncGenerator[Entry | 
         await await_change(change)
 
 
-async def answers(runs: Runs, batch: Job) -> AsyncGenerator[dict[str, Any]]:
+async def answers(runs: JobRunner, batch: Job) -> AsyncGenerator[dict[str, Any]]:
     """One for each of a batch's tasks, as it ends."""
     since = 0
 
-    def look(book: Book) -> tuple[Job, list[tuple[int, dict[str, Any]]]]:
-        ended = views.ended_tasks(book, batch, since, _PAGE)
-        return book.find(batch.id), [(task.last or 0, views.answer_to(book, task)) for task in ended]
+    def look(tx: LedgerTransaction) -> tuple[Job, list[tuple[int, dict[str, Any]]]]:
+        ended = views.ended_tasks(tx, batch, since, _PAGE)
+        return tx.find(batch.id), [(task.last or 0, views.answer_to(tx, task)) for task in ended]
 
     while True:
         change = runs.ledger.next_change()

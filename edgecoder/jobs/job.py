@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from edgecoder.errors import InputError
+from edgecoder.core.errors import InputError
 
 Status = Literal["queued", "running", "cancelling", "waiting_human", "succeeded", "failed", "cancelled", "dead"]
 ENDED: tuple[Status, ...] = ("succeeded", "failed", "cancelled", "dead")

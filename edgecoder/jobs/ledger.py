@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from edgecoder.jobs.book import Book
+from edgecoder.core.pacing import await_either
 from edgecoder.jobs.database import FILE, MIGRATIONS, StorageError, connect, damaged, explained, transaction
 from edgecoder.jobs.job import Entry, Job
-from edgecoder.pacing import await_either
+from edgecoder.jobs.transaction import LedgerTransaction
 
 T = TypeVar("T")
 Listener = Callable[[Entry, Job | None], None]
@@ -28,19 +28,19 @@ _MOST_UNHURRIED = 10_000
 
 
 @contextmanager
-def _book(db: sqlite3.Connection, path: Path, writes: bool) -> Iterator[Book]:
+def _book(db: sqlite3.Connection, path: Path, writes: bool) -> Iterator[LedgerTransaction]:
     try:
         with explained(path, sqlite3.DatabaseError), transaction(db, writes):
-            yield Book(db)
+            yield LedgerTransaction(db)
     except (ValueError, LookupError, TypeError) as error:
         raise damaged(path, f"an entry cannot be read: {error!r}") from error
 
 
 @contextmanager
-def reading(home: Path) -> Iterator[Book]:
+def reading(home: Path) -> Iterator[LedgerTransaction]:
     """For a command that only looks. It needs no daemon."""
-    with closing(connect(home / FILE)) as db, _book(db, home / FILE, writes=False) as book:
-        yield book
+    with closing(connect(home / FILE)) as db, _book(db, home / FILE, writes=False) as tx:
+        yield tx
 
 
 class Ledger:
@@ -52,20 +52,20 @@ class Ledger:
         self.listeners: list[Listener] = []
         self._thread = ThreadPoolExecutor(1, "ledger")
         self._db: sqlite3.Connection | None = None
-        self._waiting: deque[Callable[[Book], object]] = deque()
+        self._waiting: deque[Callable[[LedgerTransaction], object]] = deque()
         self._flushing: asyncio.Task[None] | None = None
         self._hurry = asyncio.Event()
         self._changed = asyncio.Event()
         self._loop = asyncio.get_running_loop()
 
-    async def read(self, look: Callable[[Book], T]) -> T:
+    async def read(self, look: Callable[[LedgerTransaction], T]) -> T:
         return await self._loop.run_in_executor(self._thread, self._transact, look, False)
 
-    async def write(self, change: Callable[[Book], T]) -> T:
+    async def write(self, change: Callable[[LedgerTransaction], T]) -> T:
         """Returns once the change, and all before it, is on disk. If it raises, the change was not made."""
         return await self._loop.run_in_executor(self._thread, self._write, change)
 
-    def later(self, change: Callable[[Book], object], unhurried: bool = False) -> None:
+    def later(self, change: Callable[[LedgerTransaction], object], unhurried: bool = False) -> None:
         """For what has happened already. If the disk is full, it is kept until there is room."""
         if not unhurried:
             self._hurry.set()
@@ -79,7 +79,7 @@ class Ledger:
 
     async def probe(self) -> None:
         """Finds out whether a problem has passed, by a write that changes nothing."""
-        await self.write(lambda book: book.db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}"))
+        await self.write(lambda tx: tx.db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}"))
         self.problem = None
 
     def next_change(self) -> asyncio.Event:
@@ -107,7 +107,7 @@ class Ledger:
             with suppress(StorageError):
                 await self.flush()
 
-    def _write(self, change: Callable[[Book], T] | None) -> T:
+    def _write(self, change: Callable[[LedgerTransaction], T] | None) -> T:
         try:
             if earlier := self._waiting.copy():
                 self._transact(partial(_make_all, earlier), True)
@@ -121,14 +121,14 @@ class Ledger:
             self._loop.call_soon_threadsafe(self.announce)
             raise
 
-    def _transact(self, action: Callable[[Book], T], writes: bool) -> T:
+    def _transact(self, action: Callable[[LedgerTransaction], T], writes: bool) -> T:
         with explained(self.path, OSError):
             self._db = self._db or connect(self.path)
-            with _book(self._db, self.path, writes) as book:
-                outcome = action(book)
-        if book.appended:
+            with _book(self._db, self.path, writes) as tx:
+                outcome = action(tx)
+        if tx.appended:
             self.problem = None
-            self._loop.call_soon_threadsafe(self._tell, book.appended)
+            self._loop.call_soon_threadsafe(self._tell, tx.appended)
         return outcome
 
     def _tell(self, appended: list[tuple[Entry, Job | None]]) -> None:
@@ -138,15 +138,15 @@ class Ledger:
                 listener(entry, job)
 
 
-def _make_all(changes: Iterable[Callable[[Book], object]], book: Book) -> None:
+def _make_all(changes: Iterable[Callable[[LedgerTransaction], object]], tx: LedgerTransaction) -> None:
     """One that cannot be made must not hold up all that follow it."""
     for change in changes:
-        kept = len(book.appended)
-        book.db.execute("SAVEPOINT change")
+        kept = len(tx.appended)
+        tx.db.execute("SAVEPOINT change")
         try:
-            change(book)
+            change(tx)
         except (ValueError, LookupError, TypeError, OverflowError):
             _LOG.exception("An entry could not be recorded")
-            book.db.execute("ROLLBACK TO change")
-            del book.appended[kept:]
-        book.db.execute("RELEASE change")
+            tx.db.execute("ROLLBACK TO change")
+            del tx.appended[kept:]
+        tx.db.execute("RELEASE change")

@@ -7,16 +7,23 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from edgecoder import codec
-from edgecoder.errors import EdgeCoderError, InputError
+from edgecoder.core import codec
+from edgecoder.core.errors import EdgeCoderError, InputError
+from edgecoder.core.task import CheckCount, Source, Task, Verdict
 from edgecoder.jobs.audit import checked_history
-from edgecoder.jobs.book import Book
 from edgecoder.jobs.job import ON_A_REPOSITORY, Job
-from edgecoder.jobs.moves import Conflict
-from edgecoder.mesh.identity import IDENTITY_FILE, SIGNATURE_BYTES, Identity, is_signed, load_identity, node_id
-from edgecoder.mesh.membership import Membership
-from edgecoder.mesh.messages import RELEASE
-from edgecoder.task import CheckCount, Source, Task, Verdict
+from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.jobs.transitions import Conflict
+from edgecoder.mesh.membership.identity import (
+    IDENTITY_FILE,
+    SIGNATURE_BYTES,
+    Identity,
+    is_signed,
+    load_identity,
+    node_id,
+)
+from edgecoder.mesh.membership.state import Membership
+from edgecoder.mesh.transport.messages import RELEASE
 
 RECEIPT_FORMAT = 1
 MAX_RECEIPT_BYTES = 20_000_000
@@ -52,8 +59,8 @@ def _signed_bytes(receipt: dict[str, Any]) -> bytes:
     return json.dumps(content, sort_keys=True, separators=(",", ":")).encode()
 
 
-def issue(book: Book, job: Job, identity: Identity) -> dict[str, Any]:
-    history = checked_history(book, job)
+def issue(tx: LedgerTransaction, job: Job, identity: Identity) -> dict[str, Any]:
+    history = checked_history(tx, job)
     ending = next((entry for entry in history if entry.seq == job.last), None)
     if job.kind in ON_A_REPOSITORY:
         raise Conflict("A job on a repository has no receipt, since its checks are the repository's own tests.")

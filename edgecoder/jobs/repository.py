@@ -6,52 +6,52 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edgecoder import codec
-from edgecoder.events import Emit
-from edgecoder.jobs import moves
-from edgecoder.jobs.book import Book
+from edgecoder.core import codec
+from edgecoder.core.events import Emit
+from edgecoder.core.task import Options
+from edgecoder.jobs import transitions
 from edgecoder.jobs.job import Entry
 from edgecoder.jobs.ledger import Ledger
 from edgecoder.jobs.resuming import events_in, since_last_retry
 from edgecoder.jobs.scoring import scores_for
-from edgecoder.repo.deliver import make_branch
-from edgecoder.repo.engagement import RepoOrder
-from edgecoder.repo.git import open_repository
+from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.repo.job import RepoOrder
 from edgecoder.repo.request import RepoRequest
-from edgecoder.repo.workshop import Workshop
-from edgecoder.task import Options
+from edgecoder.repo.service import RepoService
+from edgecoder.repo.workspace.deliver import make_branch
+from edgecoder.repo.workspace.git import open_repository
 
 
 @dataclass(frozen=True)
 class RepositoryJobs:
     ledger: Ledger
-    workshop: Workshop
+    service: RepoService
 
-    async def run(self, id: str, emit: Emit) -> tuple[dict[str, Any], Callable[[Book], object]]:
+    async def run(self, id: str, emit: Emit) -> tuple[dict[str, Any], Callable[[LedgerTransaction], object]]:
         started, history = time.monotonic(), await self._history(id)
         order = _order_for(id, history)
         result = next((entry.data["result"] for entry in history if entry.kind == "committed"), None)
         result = result or await self._work(order, emit)
         if result.get("question"):
-            return result, lambda book: moves.ask_the_user(book, id, result["question"])
+            return result, lambda tx: transitions.ask_the_user(tx, id, result["question"])
         if result.get("commit"):
             await make_branch(await open_repository(Path(order.request.folder)), result["branch"], result["commit"])
         is_good = result["verdict"] in ("verified", "ran") or bool(result.get("citations"))
-        node = self.workshop.config.node.name
+        node = self.service.config.node.name
         ending = {"result": result, "seconds": round(time.monotonic() - started, 3), "node": node}
-        return result, lambda book: moves.finish(book, id, "succeeded" if is_good else "failed", **ending)
+        return result, lambda tx: transitions.finish(tx, id, "succeeded" if is_good else "failed", **ending)
 
     async def _work(self, order: RepoOrder, emit: Emit) -> dict[str, Any]:
-        result: dict[str, Any] = codec.dump(await self.workshop.work(order, emit))
+        result: dict[str, Any] = codec.dump(await self.service.work(order, emit))
         if result.get("gates"):
             result["scores"] = scores_for(since_last_retry(await self._history(order.id)), result)
         if result.get("commit"):
-            await self.ledger.write(lambda book: book.append(order.id, "committed", {"result": result}))
+            await self.ledger.write(lambda tx: tx.append(order.id, "committed", {"result": result}))
         return result
 
     async def _history(self, id: str) -> list[Entry]:
         await self.ledger.flush()
-        return await self.ledger.read(lambda book: book.history(book.find(id)))
+        return await self.ledger.read(lambda tx: tx.history(tx.find(id)))
 
 
 def _order_for(id: str, history: list[Entry]) -> RepoOrder:

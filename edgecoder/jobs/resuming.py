@@ -1,10 +1,10 @@
 """What a job has left to do, by its ledger."""
 
-from edgecoder import codec
-from edgecoder.events import Attempted, Escalated, Event, Gated, Spent
+from edgecoder.core import codec
+from edgecoder.core.events import Attempted, Escalated, Event, Gated, Spent
+from edgecoder.core.task import Options, Task
 from edgecoder.jobs.job import Entry, Job
-from edgecoder.solver.pipeline import Order
-from edgecoder.task import Options, Task
+from edgecoder.solve.pipeline import SolveOrder
 
 _EVENTS: dict[str, type[Event]] = {"spent": Spent, "attempted": Attempted, "escalated": Escalated, "gated": Gated}
 
@@ -18,7 +18,9 @@ def events_in(history: list[Entry]) -> list[Event]:
     return [codec.load(_EVENTS[entry.kind], entry.data) for entry in since_last_retry(history) if entry.kind in _EVENTS]
 
 
-def order_for(job: Job, history: list[Entry]) -> Order:
+def order_for(job: Job, history: list[Entry]) -> SolveOrder:
     asked = history[0].data
     task, options = codec.load(Task, asked["task"]), codec.load(Options, asked["options"])
-    return Order(job.id, task, options, "batch" if job.parent else "solve", is_attended=False, past=events_in(history))
+    return SolveOrder(
+        job.id, task, options, "batch" if job.parent else "solve", is_attended=False, past=events_in(history)
+    )

@@ -1,37 +1,37 @@
 """Forgetting old work. Only the ledger's beginning is cut, and an entry in the chain says where."""
 
-from edgecoder.jobs import moves
-from edgecoder.jobs.book import Book, now
+from edgecoder.jobs import transitions
 from edgecoder.jobs.job import UNENDED
+from edgecoder.jobs.transaction import LedgerTransaction, now
 
 _DAY = 86_400_000
 # So that one transaction does not hold up new jobs.
 _ENTRIES_AT_ONCE = 20_000
 
 
-def prune(book: Book, keep_days: float) -> bool:
+def prune(tx: LedgerTransaction, keep_days: float) -> bool:
     """Whether there may be more to do."""
     horizon = now() - keep_days * _DAY
     # A killed command's job that no daemon ever resumed would hold back all that came after it.
-    for job in list(book.jobs("parent = '' AND status = 'queued' AND crashes > 0 AND updated < ?", [horizon])):
-        moves.finish(book, job.id, "dead", error="No daemon was started to resume it.", exit_status=3)
-    (oldest,) = book.db.execute("SELECT min(seq) FROM ledger").fetchone()
+    for job in list(tx.jobs("parent = '' AND status = 'queued' AND crashes > 0 AND updated < ?", [horizon])):
+        transitions.finish(tx, job.id, "dead", error="No daemon was started to resume it.", exit_status=3)
+    (oldest,) = tx.db.execute("SELECT min(seq) FROM ledger").fetchone()
     if oldest is None:
         return False
-    bound = min(oldest + _ENTRIES_AT_ONCE, book.head() + 1)
-    recent = book.db.execute("SELECT seq FROM ledger WHERE seq < ? AND at >= ? ORDER BY seq LIMIT 1", [bound, horizon])
+    bound = min(oldest + _ENTRIES_AT_ONCE, tx.head() + 1)
+    recent = tx.db.execute("SELECT seq FROM ledger WHERE seq < ? AND at >= ? ORDER BY seq LIMIT 1", [bound, horizon])
     cut = (recent.fetchone() or [bound])[0]
     still_wanted = f"first < ? AND (updated >= ? OR status IN ({', '.join('?' * len(UNENDED))})) ORDER BY first LIMIT 1"
-    cut = next((job.first for job in book.jobs(still_wanted, [cut, horizon, *UNENDED])), cut)
-    if cut <= oldest or (cut == oldest + 1 and book.entry(oldest).kind == "pruned"):
+    cut = next((job.first for job in tx.jobs(still_wanted, [cut, horizon, *UNENDED])), cut)
+    if cut <= oldest or (cut == oldest + 1 and tx.entry(oldest).kind == "pruned"):
         return False
-    book.append("", "pruned", {"through": cut - 1, "hash": book.entry(cut - 1).hash})
+    tx.append("", "pruned", {"through": cut - 1, "hash": tx.entry(cut - 1).hash})
     gone = "SELECT count(*), parent, status FROM jobs WHERE first < ? GROUP BY parent, status"
-    book.db.executemany(
-        "UPDATE counts SET jobs = jobs - ? WHERE parent = ? AND status = ?", book.db.execute(gone, [cut]).fetchall()
+    tx.db.executemany(
+        "UPDATE counts SET jobs = jobs - ? WHERE parent = ? AND status = ?", tx.db.execute(gone, [cut]).fetchall()
     )
-    book.db.execute("DELETE FROM counts WHERE jobs <= 0")
-    book.db.execute("DELETE FROM jobs WHERE first < ?", [cut])
-    book.db.execute("DELETE FROM ledger WHERE seq < ?", [cut])
-    book.db.execute("DELETE FROM tallies WHERE minute < ?", [horizon // 60_000])
+    tx.db.execute("DELETE FROM counts WHERE jobs <= 0")
+    tx.db.execute("DELETE FROM jobs WHERE first < ?", [cut])
+    tx.db.execute("DELETE FROM ledger WHERE seq < ?", [cut])
+    tx.db.execute("DELETE FROM tallies WHERE minute < ?", [horizon // 60_000])
     return bool(cut == oldest + _ENTRIES_AT_ONCE)

@@ -8,24 +8,24 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from edgecoder import codec
-from edgecoder.errors import MissingError
-from edgecoder.events import Emit, ignore
-from edgecoder.jobs import moves
+from edgecoder.core import codec
+from edgecoder.core.errors import MissingError
+from edgecoder.core.events import Emit, ignore
+from edgecoder.core.pacing import await_either
+from edgecoder.core.task import Options, Result, Task, Verdict
+from edgecoder.jobs import transitions
 from edgecoder.jobs.batch import Batch
-from edgecoder.jobs.book import Book
 from edgecoder.jobs.database import StorageError
 from edgecoder.jobs.job import ENDED, ON_A_REPOSITORY, Job
-from edgecoder.jobs.moves import Submission
 from edgecoder.jobs.repository import RepositoryJobs
 from edgecoder.jobs.resuming import order_for
 from edgecoder.jobs.retention import prune
-from edgecoder.jobs.runs import Runs
-from edgecoder.pacing import await_either
+from edgecoder.jobs.runner import JobRunner
+from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.jobs.transitions import Submission
 from edgecoder.repo.request import RepoRequest
-from edgecoder.solver.brief import read_brief
-from edgecoder.solver.pipeline import Order, Solver
-from edgecoder.task import Options, Result, Task, Verdict
+from edgecoder.solve.parsed_task import parse_task
+from edgecoder.solve.pipeline import SolveOrder, Solver
 
 DRAIN_SECONDS = 3.0
 _TEND_SECONDS = 2.0
@@ -33,12 +33,12 @@ _PRUNE_SECONDS = 3600.0
 _BATCHES_AT_ONCE = 4
 _OTHER_SETTINGS = "It was begun under another configuration file. `edgecoder jobs retry` runs it under this node's."
 
-Record = Callable[[Book], object]
+Record = Callable[[LedgerTransaction], object]
 
 
 @dataclass
 class Jobs:
-    runs: Runs
+    runs: JobRunner
     solver: Solver
     repositories: RepositoryJobs
     capacity: Callable[[], int]
@@ -49,16 +49,16 @@ class Jobs:
 
     async def solve(self, task: Task, options: Options, emit: Emit, origin: str) -> Result:
         asked = Submission("solve", origin, task, options=options, settings=self.settings)
-        return await self.runs.attend(asked, partial(self._solve, Order(asked.id, task, options)), emit)
+        return await self.runs.attend(asked, partial(self._solve, SolveOrder(asked.id, task, options)), emit)
 
     async def work_on(self, request: RepoRequest, options: Options, emit: Emit) -> dict[str, Any]:
         asked = Submission(request.command, "command", options=options, settings=self.settings, request=request)
         return await self.runs.attend(asked, partial(self.repositories.run, asked.id), emit)
 
     async def answer(self, typed: str, text: str) -> Job:
-        def tell(book: Book) -> Job:
-            moves.answer(book, job := book.find(typed), text)
-            return book.find(job.id)
+        def tell(tx: LedgerTransaction) -> Job:
+            transitions.answer(tx, job := tx.find(typed), text)
+            return tx.find(job.id)
 
         job = await self.runs.ledger.write(tell)
         self._wake.set()
@@ -67,36 +67,36 @@ class Jobs:
     async def submit(self, asked: Submission) -> Job:
         """Returns once the job is on disk."""
         if asked.task:
-            await asyncio.to_thread(read_brief, asked.task)  # a broken test is the caller's to mend
+            await asyncio.to_thread(parse_task, asked.task)  # a broken test is the caller's to mend
         asked = replace(asked, settings=self.settings)
-        job = await self.runs.ledger.write(lambda book: moves.submit(book, asked))
+        job = await self.runs.ledger.write(lambda tx: transitions.submit(tx, asked))
         self._wake.set()
         return job
 
     async def cancel(self, typed: str) -> Job:
-        def ask(book: Book) -> Job:
-            job = book.find(typed)
+        def ask(tx: LedgerTransaction) -> Job:
+            job = tx.find(typed)
             if job.status in ENDED and job.status != "cancelled":
-                raise moves.Conflict(f"That job has ended already: its status is {job.status}.")
-            moves.cancel(book, job.id)
-            self._recover(book)
-            return book.find(job.id)
+                raise transitions.Conflict(f"That job has ended already: its status is {job.status}.")
+            transitions.cancel(tx, job.id)
+            self._recover(tx)
+            return tx.find(job.id)
 
         try:
             job = await self.runs.ledger.write(ask)
         except StorageError:
-            job = await self.runs.ledger.read(lambda book: book.find(typed))
+            job = await self.runs.ledger.read(lambda tx: tx.find(typed))
             if job.id not in self.runs.active:
                 raise
-            self.runs.ledger.later(partial(moves.cancel, job_id=job.id))  # a full disk must not keep it running
+            self.runs.ledger.later(partial(transitions.cancel, job_id=job.id))  # a full disk must not keep it running
         self.runs.stop(job.id)
         return job
 
     async def retry(self, typed: str) -> Job:
-        def ask(book: Book) -> Job:
-            self._recover(book)
-            moves.revive(book, job := book.find(typed))
-            return book.find(job.id)
+        def ask(tx: LedgerTransaction) -> Job:
+            self._recover(tx)
+            transitions.revive(tx, job := tx.find(typed))
+            return tx.find(job.id)
 
         job = await self.runs.ledger.write(ask)
         self._wake.set()
@@ -142,16 +142,16 @@ class Jobs:
         ledger, ids = self.runs.ledger, list(self.runs.active)
         if await ledger.read(self._orphans):
             await ledger.write(self._recover)
-        for job in await ledger.read(lambda book: list(map(book.get, ids))):
+        for job in await ledger.read(lambda tx: list(map(tx.get, ids))):
             if job and job.status == "cancelling":
                 self.runs.stop(job.id)
 
-    def _orphans(self, book: Book) -> list[Job]:
-        return [job for job in book.having("", "running", "cancelling") if not self.runs.owners.is_alive(job.owner)]
+    def _orphans(self, tx: LedgerTransaction) -> list[Job]:
+        return [job for job in tx.having("", "running", "cancelling") if not self.runs.owners.is_alive(job.owner)]
 
-    def _recover(self, book: Book) -> None:
-        for job in self._orphans(book):
-            moves.release(book, job.id, "crash", "Its process died.")
+    def _recover(self, tx: LedgerTransaction) -> None:
+        for job in self._orphans(tx):
+            transitions.release(tx, job.id, "crash", "Its process died.")
 
     async def _start_queued(self) -> None:
         limits = {"solve": self.solver.config.node.slots + 2, "batch": _BATCHES_AT_ONCE}
@@ -164,15 +164,17 @@ class Jobs:
 
     async def _start_asked_for(self) -> None:
         for id, emit in list(self._asked_for.items()):
-            if job := await self.runs.ledger.write(partial(moves.start, job_id=id, owner=self.runs.owners.own_id())):
+            if job := await self.runs.ledger.write(
+                partial(transitions.start, job_id=id, owner=self.runs.owners.own_id())
+            ):
                 self._spawn(job, emit)
 
-    def _take_next(self, kind: str, book: Book) -> Job | None:
-        while job := moves.start_next(book, "", kind, self.runs.owners.own_id()):
-            history = book.history(job)
+    def _take_next(self, kind: str, tx: LedgerTransaction) -> Job | None:
+        while job := transitions.start_next(tx, "", kind, self.runs.owners.own_id()):
+            history = tx.history(job)
             if history[0].data["settings"] == self.settings or any(entry.kind == "revived" for entry in history):
                 return job
-            moves.finish(book, job.id, "dead", error=_OTHER_SETTINGS, exit_status=MissingError.exit_status)
+            transitions.finish(tx, job.id, "dead", error=_OTHER_SETTINGS, exit_status=MissingError.exit_status)
         return None
 
     def _spawn(self, job: Job, emit: Emit) -> None:
@@ -189,9 +191,9 @@ class Jobs:
         return self.runs.spawn(job.id, job.trace, "task", partial(self._resume, job), 1)
 
     async def _resume(self, job: Job, emit: Emit) -> tuple[Result, Record]:
-        return await self._solve(await self.runs.ledger.read(lambda book: order_for(job, book.history(job))), emit)
+        return await self._solve(await self.runs.ledger.read(lambda tx: order_for(job, tx.history(job))), emit)
 
-    async def _solve(self, order: Order, emit: Emit) -> tuple[Result, Record]:
+    async def _solve(self, order: SolveOrder, emit: Emit) -> tuple[Result, Record]:
         started = time.monotonic()
         result = await self.solver.solve(order, emit)
         is_good = result.verdict in (Verdict.VERIFIED, Verdict.RAN)
@@ -200,16 +202,16 @@ class Jobs:
             "seconds": round(time.monotonic() - started, 3),
             "node": self.solver.config.node.name,
         }
-        return result, lambda book: moves.finish(book, order.id, "succeeded" if is_good else "failed", **ending)
+        return result, lambda tx: transitions.finish(tx, order.id, "succeeded" if is_good else "failed", **ending)
 
     async def _run_batch(self, job: Job, emit: Emit) -> tuple[None, Record]:
-        options = await self.runs.ledger.read(lambda book: codec.load(Options, book.entry(job.first).data["options"]))
+        options = await self.runs.ledger.read(lambda tx: codec.load(Options, tx.entry(job.first).data["options"]))
         await self.prepare_for_batch(options, emit)
         await Batch(job.id, self.runs, self.capacity, self._spawn_task).run()
-        return None, lambda book: moves.finish_batch(book, job.id)
+        return None, lambda tx: transitions.finish_batch(tx, job.id)
 
     async def prepare_for_batch(self, options: Options, emit: Emit) -> None:
         """A bad --model or --python is one error, not one for each task."""
-        await self.solver.crew.prepare(options.model, emit)
+        await self.solver.pool.prepare(options.model, emit)
         with suppress(MissingError):
             await self.solver.sandboxes.choose("python", options.python, emit)

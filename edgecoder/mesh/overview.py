@@ -4,12 +4,13 @@ import platform
 import time
 from typing import Any
 
-from edgecoder import codec
-from edgecoder.mesh.gossip import TWIN_REMEDY, Gossip
-from edgecoder.mesh.messages import RELEASE, Offer, best_tier
-from edgecoder.mesh.peer import NO_ROUTE, Peer
+from edgecoder.core import codec
+from edgecoder.mesh.membership.gossip import TWIN_REMEDY, Gossip
+from edgecoder.mesh.membership.peer import NO_ROUTE, Peer
 from edgecoder.mesh.service import NO_MESH, REVOKED
-from edgecoder.mesh.station import Station
+from edgecoder.mesh.transport.messages import RELEASE
+from edgecoder.models.local import LocalModels
+from edgecoder.models.offer import Offer, best_tier
 
 _LOCAL_NETWORK_PERMISSION = (
     "Every send on the LAN fails with 'no route to host'. On macOS, allow the program that runs the daemon "
@@ -62,19 +63,19 @@ def mesh_advice(gossip: Gossip | None) -> list[str]:
     return advice
 
 
-def describe_node(station: Station, gossip: Gossip | None) -> dict[str, Any]:
+def describe_node(local_models: LocalModels, gossip: Gossip | None) -> dict[str, Any]:
     peers = sorted(gossip.peers.values(), key=lambda peer: peer.name) if gossip else []
     return {
-        "name": station.config.node.name,
+        "name": local_models.config.node.name,
         "release": RELEASE,
         "id": gossip.membership.id if gossip else None,
         "mesh": gossip.membership.roster.mesh if gossip else None,
         "addresses": gossip.addresses if gossip else [],
-        **_models(station.offers()),
-        "load": sum(station.slots.work().values()),
-        "slots": station.slots.count,
-        "not_sharing": station.not_sharing,
-        "model_problems": station.problems,
+        **_models(local_models.offers()),
+        "load": sum(local_models.slots.work().values()),
+        "slots": local_models.slots.count,
+        "not_sharing": local_models.not_sharing,
+        "model_problems": local_models.problems,
         "peers": list(map(describe_peer, peers)),
         "advice": mesh_advice(gossip),
     }

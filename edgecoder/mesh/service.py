@@ -7,19 +7,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from edgecoder.config import Config
-from edgecoder.errors import InputError, MissingError
-from edgecoder.events import Emit
-from edgecoder.mesh.addresses import address_of, cannot_listen, own_hosts
-from edgecoder.mesh.gossip import Gossip
-from edgecoder.mesh.invites import read_invitation
-from edgecoder.mesh.join import Joined, apply, through_inviter
-from edgecoder.mesh.membership import Membership, forget_mesh, own_identity
-from edgecoder.mesh.messages import Greeting, best_tier
-from edgecoder.mesh.presence import stay_present
-from edgecoder.mesh.roster import Member, Roster
-from edgecoder.mesh.server import PeerServer
+from edgecoder.core.config import Config
+from edgecoder.core.errors import InputError, MissingError
+from edgecoder.core.events import Emit
+from edgecoder.mesh.membership.gossip import Gossip
+from edgecoder.mesh.membership.invites import read_invitation
+from edgecoder.mesh.membership.join import Joined, apply, through_inviter
+from edgecoder.mesh.membership.presence import stay_present
+from edgecoder.mesh.membership.roster import Member, Roster
+from edgecoder.mesh.membership.state import Membership, forget_mesh, own_identity
+from edgecoder.mesh.transport.addresses import address_of, cannot_listen, own_hosts
+from edgecoder.mesh.transport.messages import Greeting
+from edgecoder.mesh.transport.server import PeerServer
 from edgecoder.mesh.worker import Worker
+from edgecoder.models.offer import best_tier
 
 NO_MESH = "This node is not in a mesh. Start one with `edgecoder mesh invite`, or use `edgecoder mesh join CODE`."
 REVOKED = "This node was removed from its mesh. Get a new code from a member, and run `edgecoder mesh join CODE`."
@@ -142,9 +143,9 @@ class Mesh:
         return self.gossip
 
     async def _run(self, membership: Membership) -> Gossip:
-        station, settings = self._worker.station, self._config.mesh
+        local_models, settings = self._worker.local_models, self._config.mesh
         async with AsyncExitStack() as running:
-            gossip = Gossip(membership, station.status, self._emit)
+            gossip = Gossip(membership, self._worker.status, self._emit)
             running.push_async_callback(gossip.close)
             if self._serves:
                 server = PeerServer(gossip, self._worker, self._emit)
@@ -156,7 +157,7 @@ class Mesh:
                     raise cannot_listen("mesh", settings.host, settings.port, error) from None
                 gossip.addresses = [address_of(host, gossip.port) for host in own_hosts(settings.host)]
                 presence = asyncio.create_task(
-                    stay_present(settings, gossip, lambda: best_tier(station.offers()) or "none")
+                    stay_present(settings, gossip, lambda: best_tier(local_models.offers()) or "none")
                 )
                 running.push_async_callback(asyncio.wait, [presence])
                 running.callback(presence.cancel)

@@ -7,20 +7,21 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
-from edgecoder.chat import Delta, Done, Output, Thought, ToolCall, Vector
-from edgecoder.engines.base import PromptTooLarge, Rejected
-from edgecoder.errors import EdgeCoderError
-from edgecoder.events import Attempted, Emit, Event, Spent, Writing
-from edgecoder.mesh.messages import Frame, Offer, Outcome, Subtask, source_of
-from edgecoder.mesh.slots import Ticket
-from edgecoder.mesh.station import Station
-from edgecoder.mesh.wire import Refusal
-from edgecoder.pacing import Feed
+from edgecoder.core.chat import Delta, Done, Output, Thought, ToolCall, Vector
+from edgecoder.core.errors import EdgeCoderError
+from edgecoder.core.events import Attempted, Emit, Event, Spent, Writing
+from edgecoder.core.pacing import Feed
+from edgecoder.core.task import MAX_ATTEMPTS, Attempt, Source
+from edgecoder.mesh.transport.messages import Frame, Outcome, Status, Subtask
+from edgecoder.mesh.transport.wire import Refusal
+from edgecoder.models.engines.base import PromptTooLarge, Rejected
+from edgecoder.models.local import LocalModels
+from edgecoder.models.offer import Offer, source_of
+from edgecoder.models.pool import Assignment, Report
+from edgecoder.models.slots import Ticket
 from edgecoder.privacy.redactor import Redactor
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.solver.crew import Assignment, Report
-from edgecoder.solver.pipeline import work_for_peer
-from edgecoder.task import MAX_ATTEMPTS, Attempt, Source
+from edgecoder.solve.pipeline import work_for_peer
 
 
 def _private(text: str) -> str:
@@ -33,7 +34,7 @@ def _shareable(attempt: Attempt) -> Attempt:
     return replace(attempt, detail=_private(attempt.detail)) if is_about_us else attempt
 
 
-class Clerk(Protocol):
+class WorkRecorder(Protocol):
     """Keeps the record of what this node does for others."""
 
     async def serve(
@@ -44,22 +45,28 @@ class Clerk(Protocol):
 
 
 class Worker:
-    def __init__(self, station: Station, sandboxes: Sandboxes, clerk: Clerk) -> None:
-        self._clerk = clerk
-        self.station = station
+    def __init__(self, local_models: LocalModels, sandboxes: Sandboxes, recorder: WorkRecorder) -> None:
+        self._recorder = recorder
+        self.local_models = local_models
         self._sandboxes = sandboxes
+
+    def status(self, told: str | None) -> Status:
+        """This node's models and load, for the peer whose id is `told`."""
+        models, slots = self.local_models, self.local_models.slots
+        name, is_down = models.config.node.name, bool(models.problems)
+        return Status(name, models.offers(), slots.count, slots.work(told), models.not_sharing, is_down, slots.share)
 
     def accept(self, subtask: Subtask) -> Offer:
         """Raises Refusal."""
-        if self.station.not_sharing:
-            raise Refusal("unable", self.station.not_sharing)
+        if self.local_models.not_sharing:
+            raise Refusal("unable", self.local_models.not_sharing)
         if sum(map(bool, (subtask.assignment, subtask.chat, subtask.fill, subtask.embed))) != 1:
             raise Refusal("unable", "it does not know this kind of subtask; upgrade it")
         if subtask.assignment and not 1 <= subtask.assignment.attempts <= MAX_ATTEMPTS:
             raise Refusal("malformed", f"the number of attempts must be from 1 to {MAX_ATTEMPTS}")
         if (subtask.chat and not subtask.chat.messages) or (subtask.embed and not subtask.embed.texts):
             raise Refusal("malformed", "the request is empty")
-        offer = next((offer for offer in self.station.offers() if offer.name == subtask.model), None)
+        offer = next((offer for offer in self.local_models.offers() if offer.name == subtask.model), None)
         if offer is None:
             raise Refusal("unable", f"it does not have {subtask.model}")
         return offer
@@ -71,18 +78,18 @@ class Worker:
             if isinstance(event, Attempted | Writing | Spent):
                 frames.add(Frame(Attempted(_shareable(event.attempt)) if isinstance(event, Attempted) else event))
 
-        config = self.station.config
-        generate = partial(self.station.generate, offer.name, ticket)
+        config = self.local_models.config
+        generate = partial(self.local_models.generate, offer.name, ticket)
         source = source_of(config.node.name, offer)
         try:
             async with asyncio.timeout(subtask.seconds):
                 if asked := subtask.chat or subtask.fill or subtask.embed:
                     return Outcome(
-                        request, done=await _relay(self._clerk.relay(generate(asked), requester, source), frames)
+                        request, done=await _relay(self._recorder.relay(generate(asked), requester, source), frames)
                     )
                 assert subtask.assignment
                 work = partial(work_for_peer, config, self._sandboxes, subtask.assignment, generate, source)
-                report = await self._clerk.serve(subtask.assignment, requester, subtask.trace, work, emit)
+                report = await self._recorder.serve(subtask.assignment, requester, subtask.trace, work, emit)
                 return Outcome(request, replace(report, attempts=list(map(_shareable, report.attempts))))
         except TimeoutError:
             return Outcome(request, error=f"it was not done within {subtask.seconds:g} s")

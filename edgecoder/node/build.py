@@ -6,48 +6,50 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
 from pathlib import Path
 
 from edgecoder.api.control import Controls
-from edgecoder.config import Config, config_path
-from edgecoder.engines.catalog import Catalog
-from edgecoder.evaluate.bench import Bench
-from edgecoder.events import Emit
-from edgecoder.jobs.book import Book
-from edgecoder.jobs.clerk import Clerk
+from edgecoder.core.config import Config, config_path
+from edgecoder.core.events import Emit
+from edgecoder.evaluate.runner import EvalRunner
 from edgecoder.jobs.ledger import Ledger
 from edgecoder.jobs.owners import Owners
 from edgecoder.jobs.repository import RepositoryJobs
-from edgecoder.jobs.runs import Runs
+from edgecoder.jobs.runner import JobRunner
 from edgecoder.jobs.service import Jobs
-from edgecoder.mesh.dispatch import Dispatcher
+from edgecoder.jobs.traffic import TrafficRecorder
+from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.mesh.scheduling.dispatcher import Dispatcher
 from edgecoder.mesh.service import Mesh
-from edgecoder.mesh.station import Station
 from edgecoder.mesh.worker import Worker
-from edgecoder.repo.workshop import Workshop
+from edgecoder.models.catalog import Catalog
+from edgecoder.models.local import LocalModels
+from edgecoder.repo.service import RepoService
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.solver.pipeline import Solver
+from edgecoder.solve.pipeline import Solver
 
 
 @asynccontextmanager
 async def open_node(config: Config, config_file: Path, home: Path, emit: Emit, serves: bool) -> AsyncIterator[Controls]:
     async with AsyncExitStack() as parts:
         owners = parts.enter_context(closing(Owners(home)))
-        runs = Runs(await parts.enter_async_context(aclosing(Ledger(home))), owners)
-        station = Station(
+        runs = JobRunner(await parts.enter_async_context(aclosing(Ledger(home))), owners)
+        local_models = LocalModels(
             config, await parts.enter_async_context(aclosing(Catalog(config.models, config.node.context)))
         )
         sandboxes = await parts.enter_async_context(aclosing(Sandboxes(config.sandbox, starts_ahead=True)))
-        mesh = Mesh(config, home, Worker(station, sandboxes, Clerk(runs)), emit, serves)
+        mesh = Mesh(config, home, Worker(local_models, sandboxes, TrafficRecorder(runs)), emit, serves)
         parts.push_async_callback(mesh.close)
-        dispatcher = Dispatcher(station, mesh)
+        dispatcher = Dispatcher(local_models, mesh)
         # The home folder's own file has no name here, so that the folder can be moved.
         settings = "" if config_file.resolve() == config_path(None).resolve() else str(config_file.resolve())
-        repositories = RepositoryJobs(runs.ledger, Workshop(config, dispatcher, home / "work"))
+        repositories = RepositoryJobs(runs.ledger, RepoService(config, dispatcher, home / "work"))
         jobs = Jobs(runs, Solver(config, sandboxes, dispatcher), repositories, dispatcher.capacity, settings, serves)
         if serves:
-            await runs.ledger.read(Book.head)  # a damaged file stops the daemon here, before it takes any work
-            await station.refresh()  # so that the first heartbeat names our models
+            await runs.ledger.read(
+                LedgerTransaction.head
+            )  # a damaged file stops the daemon here, before it takes any work
+            await local_models.refresh()  # so that the first heartbeat names our models
         await mesh.start()
         parts.push_async_callback(jobs.drain, 0)
         tending = asyncio.create_task(jobs.tend())
         parts.push_async_callback(asyncio.wait, [tending])
         parts.callback(tending.cancel)
-        yield Controls(station, mesh, dispatcher, jobs, Bench(config, sandboxes, dispatcher, home))
+        yield Controls(local_models, mesh, dispatcher, jobs, EvalRunner(config, sandboxes, dispatcher, home))

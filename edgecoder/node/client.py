@@ -12,10 +12,10 @@ from typing import Annotated, Any
 import aiohttp
 from pydantic import Field
 
-from edgecoder import codec
-from edgecoder.config import config_path, home, load_config
-from edgecoder.errors import InputError, MissingError, error_for
-from edgecoder.events import Emit, Event, ignore
+from edgecoder.core import codec
+from edgecoder.core.config import config_path, home, load_config
+from edgecoder.core.errors import InputError, MissingError, error_for
+from edgecoder.core.events import Emit, Event, ignore
 from edgecoder.node import locator
 
 NO_DAEMON = "The daemon is not running. Start it with `edgecoder node start`."

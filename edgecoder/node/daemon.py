@@ -9,12 +9,12 @@ from aiohttp import web
 
 from edgecoder.api.control import Controls
 from edgecoder.api.server import build_runner
-from edgecoder.config import Config
-from edgecoder.events import Emit, Event, Notice
+from edgecoder.core.config import Config
+from edgecoder.core.events import Emit, Event, Notice
 from edgecoder.jobs.service import DRAIN_SECONDS
-from edgecoder.mesh.addresses import cannot_listen, own_url
 from edgecoder.mesh.overview import mesh_advice
-from edgecoder.mesh.station import SURVEY_SECONDS
+from edgecoder.mesh.transport.addresses import cannot_listen, own_url
+from edgecoder.models.local import SURVEY_SECONDS
 from edgecoder.node import locator, logs
 from edgecoder.node.build import open_node
 
@@ -59,14 +59,14 @@ async def _listen(runner: web.AppRunner, config: Config) -> str:
 
 async def _tend_models(controls: Controls, emit: Emit) -> None:
     """Picks up an engine that starts, stops or gains a model, and says so."""
-    station = controls.station
+    local_models = controls.local_models
     told: list[str] = []
-    await station.prepare(emit)
+    await local_models.prepare(emit)
     while True:
-        models = ", ".join(f"{offer.name} ({offer.tier})" for offer in station.offers() if offer.takes_tasks)
-        state = [f"Models: {models}." if models else "No model here; tasks go to peers.", *station.problems]
+        models = ", ".join(f"{offer.name} ({offer.tier})" for offer in local_models.offers() if offer.takes_tasks)
+        state = [f"Models: {models}." if models else "No model here; tasks go to peers.", *local_models.problems]
         if state != told:
             told = state
             emit(Notice("\n".join(state)))
         await asyncio.sleep(SURVEY_SECONDS)
-        await station.refresh()
+        await local_models.refresh()

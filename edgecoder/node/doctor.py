@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from edgecoder.config import Config, config_path, home, load_config
-from edgecoder.engines.base import ModelAbsent
-from edgecoder.engines.catalog import Catalog
-from edgecoder.engines.ollama import ollama_url
-from edgecoder.errors import EdgeCoderError
-from edgecoder.events import Emit
+from edgecoder.core.config import Config, config_path, home, load_config
+from edgecoder.core.errors import EdgeCoderError
+from edgecoder.core.events import Emit
+from edgecoder.core.task import Language
 from edgecoder.jobs.audit import check_all
 from edgecoder.jobs.ledger import reading
-from edgecoder.mesh.addresses import address_of, cannot_listen
+from edgecoder.mesh.transport.addresses import address_of, cannot_listen
+from edgecoder.models.catalog import Catalog
+from edgecoder.models.engines.base import ModelAbsent
+from edgecoder.models.engines.ollama import ollama_url
 from edgecoder.node import client, locator
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.task import Language
 
 
 @dataclass(frozen=True)
@@ -94,8 +94,8 @@ async def _sandboxes(config: Config, emit: Emit) -> list[Finding]:
 
 def _ledger() -> Finding:
     try:
-        with reading(home()) as book:
-            found, dead = check_all(book), book.counts().get("dead", 0)
+        with reading(home()) as tx:
+            found, dead = check_all(tx), tx.counts().get("dead", 0)
     except EdgeCoderError as error:
         return _from_error("jobs", "fail", error)
     if dead:

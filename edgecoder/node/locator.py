@@ -9,9 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from edgecoder import codec
-from edgecoder.errors import InputError, MissingError
-from edgecoder.files import read_state, write_private, write_state
+from edgecoder.core import codec
+from edgecoder.core.errors import InputError, MissingError
+from edgecoder.core.files import read_state, write_private, write_state
 
 _LOCK, _NOTE, _TOKEN = "daemon.lock", "daemon.json", "token"
 _NOTE_FORMAT = 1

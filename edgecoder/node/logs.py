@@ -10,9 +10,9 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any
 
+from edgecoder.core.tracing import TRACE
 from edgecoder.jobs.job import Entry, Job
 from edgecoder.privacy.redactor import Redactor
-from edgecoder.tracing import TRACE
 
 LOG_FILE = "log.jsonl"
 _MOST_BYTES, _OLD_FILES = 10_000_000, 2

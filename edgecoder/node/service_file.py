@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgecoder.errors import InputError, MissingError
+from edgecoder.core.errors import InputError, MissingError
 
 _CARRIED = ("PATH", "EDGECODER_MODELS", "OLLAMA_HOST", "OLLAMA_EDGE_MODEL", "OLLAMA_COORDINATOR_MODEL", "HF_ENDPOINT")
 _LABEL = "edgecoder.node"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from edgecoder.chat import ChatRequest, Message, Tool, ToolCall
+from edgecoder.core.chat import ChatRequest, Message, Tool, ToolCall
 from edgecoder.privacy.redactor import Redactor
 
 _LONGEST_SETTING = 4000

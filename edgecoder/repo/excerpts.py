@@ -3,11 +3,13 @@
 import re
 import textwrap
 
-from edgecoder.repo.index import Index
-from edgecoder.repo.locate import test_code
-from edgecoder.repo.outcomes import TestOutcome
-from edgecoder.repo.outline import Place
-from edgecoder.repo.source import language_of, lines_of
+from edgecoder.core.chat import Message
+from edgecoder.repo.search.locate import test_code
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.outcomes import TestOutcome
+from edgecoder.repo.workspace.outline import Place
+from edgecoder.repo.workspace.project import guidance_for
+from edgecoder.repo.workspace.source import language_of, lines_of
 
 _LONGEST_LINE = 300
 _NOISE = re.compile(r"^\s*(?:Use -v to|\.\.\.Full output|\? ).*\n?", re.M)
@@ -27,6 +29,11 @@ def shortened(text: str, room: int, longest_line: int = _LONGEST_LINE) -> str:
     while lines and (room := room - len(lines[-1 if len(tail) < len(head) else 0])) >= 0:
         tail.insert(0, lines.pop()) if len(tail) < len(head) else head.append(lines.pop(0))
     return "".join([*head, f"[{len(lines)} lines left out]\n", *tail]) if head else ""
+
+
+def system_message(role: str, index: Index, path: str, room: int) -> Message:
+    guidance = shortened(guidance_for(index, path), room // 3, room // 3)
+    return Message("system", role + (f"\n\nThe project's AGENTS.md says:\n{guidance}" if guidance else ""))
 
 
 def goal_shown(goal: str, room: int) -> str:

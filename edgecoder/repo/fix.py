@@ -4,29 +4,30 @@ import asyncio
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgecoder.errors import EdgeCoderError, InputError, MissingError
-from edgecoder.events import Attempted, Gated, Notice, Spent
-from edgecoder.repo import deliver
-from edgecoder.repo.engagement import Engagement
-from edgecoder.repo.fixer import Fixer
-from edgecoder.repo.gates.keeper import Keeper, Trial
-from edgecoder.repo.intake import Goal, question_about, read_goal
+from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
+from edgecoder.core.events import Attempted, Gated, Notice, Spent
+from edgecoder.core.task import BudgetName, CheckCount, Verdict
+from edgecoder.models.pool import NothingFits
+from edgecoder.repo.cascade import BudgetEnded
+from edgecoder.repo.gates.runner import GateReport, GateRunner
+from edgecoder.repo.goal import Goal, question_about, read_goal
+from edgecoder.repo.job import RepoJob
 from edgecoder.repo.model_tests import write_tests
-from edgecoder.repo.outcomes import TestOutcome
-from edgecoder.repo.project import Project
 from edgecoder.repo.request import ALLOWANCES, RepoResult
-from edgecoder.repo.rounds import review_the_best
-from edgecoder.repo.search import Search, find_suspects
-from edgecoder.repo.site import Site
+from edgecoder.repo.search.suspects import find_suspects
+from edgecoder.repo.strategies.workflow.drafter import Drafter
+from edgecoder.repo.strategies.workflow.rounds import review_the_best
+from edgecoder.repo.strategies.workflow.strategy import Workflow
 from edgecoder.repo.targets import named_tests, related_failures, why_untrusted
-from edgecoder.repo.writer import BudgetEnded
-from edgecoder.solver.crew import NothingFits
-from edgecoder.task import BudgetName, CheckCount, Verdict
+from edgecoder.repo.workspace import deliver
+from edgecoder.repo.workspace.outcomes import TestOutcome
+from edgecoder.repo.workspace.project import Project
+from edgecoder.repo.workspace.workspace import Workspace
 
 _PLACES_TOLD = 3
 
 
-async def fix(job: Engagement) -> RepoResult:
+async def fix(job: RepoJob) -> RepoResult:
     order = job.order
     text = "\n".join(filter(None, [order.request.text.strip(), order.answer]))
     goal = await asyncio.to_thread(read_goal, text, job.index, order.answer)
@@ -35,10 +36,10 @@ async def fix(job: Engagement) -> RepoResult:
 
 @dataclass
 class _Fix:
-    job: Engagement
+    job: RepoJob
     goal: Goal
     project: Project
-    fixer: Fixer | None = None
+    drafter: Drafter | None = None
     places: list[str] = field(default_factory=list)
     model_tests: list[str] = field(default_factory=list)
 
@@ -46,46 +47,46 @@ class _Fix:
         job = self.job
         ended: BudgetName | None = None
         try:
-            site = await job.site(self.project)
+            workspace = await job.workspace(self.project)
         except MissingError as error:
             return self._ending(Verdict.UNCHECKED, str(error))
         try:
             async with asyncio.timeout_at(job.deadline):
-                if early := await self._work(site):
+                if early := await self._work(workspace):
                     return early
         except TimeoutError:
             ended = "time"
         except BudgetEnded:
-            ended = job.writer.used_up or "steps"
+            ended = job.cascade.used_up or "steps"
         except NothingFits as error:
-            job.writer.record.note(
+            job.cascade.record.note(
                 f"The goal and the code are too long. {error} Shorten it, or raise a model's `context`."
             )
         except EdgeCoderError as error:
-            if not (self.fixer and self.fixer.candidates):
+            if not (self.drafter and self.drafter.candidates):
                 raise
-            job.writer.record.note(str(error))
+            job.cascade.record.note(str(error))
         return await self._conclude(ended)
 
-    async def _work(self, site: Site) -> RepoResult | None:
+    async def _work(self, workspace: Workspace) -> RepoResult | None:
         """A result, if the job ends before any change is tried."""
         job, goal, index = self.job, self.goal, self.job.index
         job.emit(Notice("Running the tests on a copy, for a baseline."))
-        baseline = await site.suite.run("baseline", index, (), None)
+        baseline = await workspace.suite.run("baseline", index, (), None)
         job.emit(Notice(f"Baseline: {len(baseline.passes)} pass and {len(baseline.failures)} fail."))
-        if problem := why_untrusted(baseline, baseline.failures if not baseline.passes else [], goal, site):
+        if problem := why_untrusted(baseline, baseline.failures if not baseline.passes else [], goal, workspace):
             return self._ending(Verdict.UNCHECKED, problem)
         named = named_tests(goal, baseline, index)
         targets = [each for each in named if each.has_failed] if named else related_failures(goal, baseline, index)
         if named and not targets and (goal.intent == "fix" and not goal.substance):
             return self._nothing_to_do(named)
-        if problem := why_untrusted(baseline, targets, goal, site):
+        if problem := why_untrusted(baseline, targets, goal, workspace):
             return self._ending(Verdict.UNCHECKED, problem)
-        site.suite.left_out = {
+        workspace.suite.left_out = {
             each.test for each in baseline.failures if each.status == "timeout" and each not in targets
         }
 
-        suspects = await find_suspects(site, index, goal, targets, baseline)
+        suspects = await find_suspects(workspace, index, goal, targets, baseline)
         self.places = [suspect.place.label for suspect in suspects]
         question = None if targets else question_about(goal, [each.place for each in suspects], baseline)
         if question and job.order.answer:
@@ -99,27 +100,27 @@ class _Fix:
         job.emit(Notice(f"Likeliest places: {', '.join(self.places[:_PLACES_TOLD])}"))
 
         if not targets and goal.intent != "refactor":
-            if not (written := await write_tests(site, goal, suspects[0].place, baseline, job.writer)):
+            if not (written := await write_tests(workspace, goal, suspects[0].place, baseline, job.cascade)):
                 return self._ending(Verdict.FAILED, "No model wrote a test that fails. Write one, and name it.")
             index, baseline, targets = written.index, written.baseline, written.failures
             self.model_tests = list(index.overlay)
         allowance, is_genius = ALLOWANCES[job.order.request.mode], job.order.request.mode == "genius"
-        keeper = Keeper(site, baseline, targets, allowance)
-        self.fixer = Fixer(goal.text, job.writer, keeper, keeps_headers=not is_genius and goal.intent == "fix")
-        await self._recheck_what_passed(self.fixer)
+        gates = GateRunner(workspace, baseline, targets, allowance)
+        self.drafter = Drafter(goal.text, job.cascade, gates, keeps_headers=not is_genius and goal.intent == "fix")
+        await self._recheck_what_passed(self.drafter)
         edge_tries = job.order.options.attempts or job.config.repo.edge_attempts
-        await Search(site, goal, self.fixer, suspects, index, targets, edge_tries, is_genius).run()
-        await review_the_best(self.fixer)
+        await Workflow(workspace, goal, self.drafter, suspects, index, targets, edge_tries, is_genius).run()
+        await review_the_best(self.drafter)
         return None
 
-    async def _recheck_what_passed(self, fixer: Fixer) -> None:
+    async def _recheck_what_passed(self, drafter: Drafter) -> None:
         author, code, passed = None, "", None
         for event in self.job.order.past:
             author = event.source if isinstance(event, Spent) else author
             code = event.attempt.code if isinstance(event, Attempted) else code
             passed = (event.edits, author, code) if isinstance(event, Gated) and event.edits and author else passed
         if passed and not self.model_tests:
-            await fixer.recheck(*passed)
+            await drafter.recheck(*passed)
 
     def _nothing_to_do(self, named: list[TestOutcome]) -> RepoResult:
         passed = sum(each.status == "passed" for each in named)
@@ -134,31 +135,33 @@ class _Fix:
         return self._ending(Verdict.VERIFIED, note, checks=CheckCount(passed, passed))
 
     def _ending(self, verdict: Verdict, note: str = "", **more: Any) -> RepoResult:
-        self.job.writer.record.notes += filter(None, [note])
+        self.job.cascade.record.notes += filter(None, [note])
         facts = {"intent": self.goal.intent, "places": self.places, "model_tests": self.model_tests}
         return self.job.result(verdict, self.project.language, **facts | more)
 
     async def _conclude(self, ended: BudgetName | None) -> RepoResult:
-        best = self.fixer.best if self.fixer else None
+        best = self.drafter.best if self.drafter else None
         out_of = f"The budget of {ended} ran out." if ended else ""
-        if self.fixer is None or best is None:
+        if self.drafter is None or best is None:
             return self._ending(Verdict.FAILED, out_of, budget_ended=ended)
-        trial, author = best.trial, best.draft.author
+        report, author = best.report, best.draft.author
         facts: dict[str, Any] = {
             "code": best.draft.code,
             "solved_by": author,
-            "diff": trial.change.diff(),
-            "gates": trial.gates,
+            "diff": report.change.diff(),
+            "gates": report.gates,
         }
-        if trial.failed or trial.run is None:
-            return self._ending(Verdict.FAILED, out_of, checks=trial.checks, budget_ended=ended, **facts)
+        if report.failed or report.run is None:
+            return self._ending(Verdict.FAILED, out_of, checks=report.checks, budget_ended=ended, **facts)
         # With no target, the suite is the judge, and only of code that it runs.
-        by_suite = len(trial.run.passes) if trial.shares["coverage"] else 0
-        checks = CheckCount() if self.model_tests else trial.checks if trial.targets else CheckCount(by_suite, by_suite)
+        by_suite = len(report.run.passes) if report.shares["coverage"] else 0
+        checks = (
+            CheckCount() if self.model_tests else report.checks if report.targets else CheckCount(by_suite, by_suite)
+        )
         verdict = Verdict.VERIFIED if checks.total else Verdict.RAN
-        self._note_limits(trial, self.fixer.still_failing_there())
-        message = deliver.message_for(self.goal.text, verdict, [author.model], trial.gates)
-        commit = await deliver.commit(trial.change, message)
+        self._note_limits(report, self.drafter.still_failing_there())
+        message = deliver.message_for(self.goal.text, verdict, [author.model], report.gates)
+        commit = await deliver.commit(report.change, message)
         # cherry-pick refuses a file that has uncommitted changes.
         is_dirty = (
             not set(best.index.snapshot.uncommitted).isdisjoint(best.index.overlay) or not best.index.snapshot.head
@@ -169,11 +172,11 @@ class _Fix:
         branch = deliver.branch_for(self.job.order.id)
         return self._ending(verdict, checks=checks, branch=branch, commit=commit, **facts)
 
-    def _note_limits(self, trial: Trial, still_failing: list[TestOutcome]) -> None:
-        notes, snapshot = self.job.writer.record.notes, self.job.index.snapshot
+    def _note_limits(self, report: GateReport, still_failing: list[TestOutcome]) -> None:
+        notes, snapshot = self.job.cascade.record.notes, self.job.index.snapshot
         if self.model_tests:
             notes.append(f"{self.model_tests[0]} is model-written, so it is no proof. Read it first.")
-        if any(each.is_file or each.is_command for each in trial.targets):
+        if any(each.is_file or each.is_command for each in report.targets):
             notes.append("This runner names no tests, so its exit status is all that was seen.")
         if still_failing:
             notes.append(f"{still_failing[0].test} failed before, runs the changed lines, and still fails.")

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 
-from edgecoder.chat import ChatRequest, Message
-from edgecoder.events import Notice
-from edgecoder.repo.excerpts import fenced, goal_shown, shortened
-from edgecoder.repo.index import Index
-from edgecoder.repo.intake import Goal
-from edgecoder.repo.outcomes import TestOutcome, TestRun
-from edgecoder.repo.outline import Place, last_line_of, parse
-from edgecoder.repo.project import package_json
-from edgecoder.repo.prompts import NAMES, system_message
-from edgecoder.repo.site import Site
-from edgecoder.repo.source import Source, is_test
-from edgecoder.repo.splice import code_blocks
-from edgecoder.repo.writer import Writer
+from edgecoder.core.chat import ChatRequest, Message
+from edgecoder.core.events import Notice
+from edgecoder.repo.cascade import RepoCascade
+from edgecoder.repo.excerpts import fenced, goal_shown, shortened, system_message
+from edgecoder.repo.goal import Goal
+from edgecoder.repo.strategies.workflow.prompts import NAMES
+from edgecoder.repo.strategies.workflow.splice import code_blocks
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
+from edgecoder.repo.workspace.outline import Place, last_line_of, parse
+from edgecoder.repo.workspace.project import package_json
+from edgecoder.repo.workspace.source import SourceFile, is_test
+from edgecoder.repo.workspace.workspace import Workspace
 from edgecoder.sandbox.syntax import line_of, statements, text_of
 
 _TRIES = 4
@@ -34,22 +34,26 @@ class ModelTests:
     failures: list[TestOutcome]
 
 
-async def write_tests(site: Site, goal: Goal, place: Place, baseline: TestRun, writer: Writer) -> ModelTests | None:
+async def write_tests(
+    workspace: Workspace, goal: Goal, place: Place, baseline: TestRun, cascade: RepoCascade
+) -> ModelTests | None:
     name = place.name.partition(".")[0]
-    path = _free_path(site, place, re.sub(r"\W", "", place.own_name) or "change")
-    header, first = (_python_opening if site.project.language == "python" else _javascript_opening)(site, place, path)
+    path = _free_path(workspace, place, re.sub(r"\W", "", place.own_name) or "change")
+    header, first = (_python_opening if workspace.project.language == "python" else _javascript_opening)(
+        workspace, place, path
+    )
     for turn in range(_TRIES):
         if turn == _TRIES // 2:
-            writer.escalate("attempts_exhausted", "no usable test was written")
-        reply = await writer.ask(partial(_request, site.index, goal, place, header + first, 0.8 if turn else 0.0))
-        blocks = code_blocks(reply.text, reply.opening, Source(path, ""))
-        text = _tests_only(Source(path, blocks[0] if blocks else ""), header, name)
+            cascade.escalate("attempts_exhausted", "no usable test was written")
+        reply = await cascade.ask(partial(_request, workspace.index, goal, place, header + first, 0.8 if turn else 0.0))
+        blocks = code_blocks(reply.text, reply.opening, SourceFile(path, ""))
+        text = _tests_only(SourceFile(path, blocks[0] if blocks else ""), header, name)
         problem = "they assert nothing about it"
         if re.search(r"assert|expect\(|raises", text.removeprefix(header)) and place.own_name in text.removeprefix(
             header
         ):
-            index = site.index.with_overlay({path: text.encode()})
-            run = await site.suite.run("the model's tests, before the change", index, (), None)
+            index = workspace.index.with_overlay({path: text.encode()})
+            run = await workspace.suite.run("the model's tests, before the change", index, (), None)
             failures = [
                 each
                 for each in run.failures
@@ -58,15 +62,15 @@ async def write_tests(site: Site, goal: Goal, place: Place, baseline: TestRun, w
             failures = [each for each in failures if each.path == path or each.path not in index.paths]
             broken = next((each.brief for each in failures if _BROKEN.search(each.message + each.text[-300:])), None)
             if failures and not broken:
-                writer.emit(Notice(f"{reply.source.model} wrote {path}, which fails before the change."))
+                cascade.emit(Notice(f"{reply.source.model} wrote {path}, which fails before the change."))
                 return ModelTests(index, run, failures)
             problem = broken or "they do not fail before the change"
-        writer.emit(Notice(f"The tests that {reply.source.model} wrote are of no use: {problem}."))
+        cascade.emit(Notice(f"The tests that {reply.source.model} wrote are of no use: {problem}."))
     return None
 
 
 def _request(index: Index, goal: Goal, place: Place, opening: str, temperature: float, room: int) -> ChatRequest:
-    language = (index.source(place.path) or Source(place.path, "")).language
+    language = (index.source(place.path) or SourceFile(place.path, "")).language
     now = shortened(index.text_of(place), room // 2)
     parts = [goal_shown(goal.text, room), f"The code is now:\n{fenced(now, place.path)}" if now else ""]
     parts.append(f"Write one short test of {place.name}, which passes only once the goal is met. Write nothing else.")
@@ -76,7 +80,7 @@ def _request(index: Index, goal: Goal, place: Place, opening: str, temperature: 
     return ChatRequest(messages, _TOKENS, temperature, ("\n```",), context=(index.text(place.path),))
 
 
-def _tests_only(reply: Source, header: str, name: str) -> str:
+def _tests_only(reply: SourceFile, header: str, name: str) -> str:
     """Under our own imports, with nothing that would stand in for the code under test, or that was cut off."""
     own = re.compile(
         rf"(?:def|class|function|const|let) {re.escape(name)}\b|if __name__|test\w*\(\)$|print\(|console\."
@@ -91,35 +95,39 @@ def _tests_only(reply: Source, header: str, name: str) -> str:
     return header + ("\n\n\n" if reply.language == "python" else "\n\n").join(kept) + "\n"
 
 
-def _free_path(site: Site, place: Place, name: str) -> str:
-    is_python = site.project.language == "python"
-    named = [path for path in site.project.test_files if is_test(os.path.basename(path))] or site.project.test_files
+def _free_path(workspace: Workspace, place: Place, name: str) -> str:
+    is_python = workspace.project.language == "python"
+    named = [
+        path for path in workspace.project.test_files if is_test(os.path.basename(path))
+    ] or workspace.project.test_files
     folders = Counter(map(os.path.dirname, named))
-    folder = folders.most_common(1)[0][0] if folders else site.project.path("tests" if is_python else "test")
+    folder = folders.most_common(1)[0][0] if folders else workspace.project.path("tests" if is_python else "test")
     ending = ".spec" if any(".spec." in path for path in named) else ".test"
     stems = (name if number == 1 else f"{name}_{number}" for number in count(1))
     names = (f"test_{stem}.py" if is_python else stem + ending + os.path.splitext(place.path)[1] for stem in stems)
-    taken = {os.path.basename(path) for path in site.index.snapshot.sizes}  # pytest cannot have two of one name
+    taken = {os.path.basename(path) for path in workspace.index.snapshot.sizes}  # pytest cannot have two of one name
     return os.path.join(folder, next(each for each in names if each not in taken))
 
 
-def _python_opening(site: Site, place: Place, path: str) -> tuple[str, str]:
-    roots = [root for root in site.bench.toolchain.import_roots if root == "." or place.path.startswith(f"{root}/")]
+def _python_opening(workspace: Workspace, place: Place, path: str) -> tuple[str, str]:
+    roots = [
+        root for root in workspace.runner.toolchain.import_roots if root == "." or place.path.startswith(f"{root}/")
+    ]
     module = os.path.relpath(place.path, max(roots, key=len, default=".")).removesuffix(".py").removesuffix("/__init__")
     line = f"from {module.replace('/', '.')} import {place.name.partition('.')[0]}\n\n\n"
-    if "unittest" in (site.suite.command or ""):
+    if "unittest" in (workspace.suite.command or ""):
         return f"import unittest\n\n{line}", f"class Test(unittest.TestCase):\n    def test_{place.own_name}(self):"
     return line, f"def test_{place.own_name}():"
 
 
-def _javascript_opening(site: Site, place: Place, path: str) -> tuple[str, str]:
+def _javascript_opening(workspace: Workspace, place: Place, path: str) -> tuple[str, str]:
     module = os.path.join(".", os.path.relpath(place.path, os.path.dirname(path) or ".")).removeprefix("./../")
     module, name = module if module.startswith(".") else f"../{module}", place.name.partition(".")[0]
-    existing = "".join(map(site.index.text, site.project.test_files[:5]))
+    existing = "".join(map(workspace.index.text, workspace.project.test_files[:5]))
     has_globals = existing and "node:test" not in existing and re.search(r"\b(?:it|test)\(", existing)
     wanted = {"assert": "node:assert", **({} if has_globals else {"{ it }": "node:test"}), f"{{ {name} }}": module}
     is_module = path.endswith(".mjs") or (
-        package_json(site.index, site.project).get("type") == "module" and path.endswith(".js")
+        package_json(workspace.index, workspace.project).get("type") == "module" and path.endswith(".js")
     )
     form = 'import {} from "{}";\n' if is_module else 'const {} = require("{}");\n'
     return "".join(form.format(*each) for each in wanted.items()) + "\n", f'it("{place.own_name}", () => {{'

@@ -5,8 +5,8 @@ import shutil
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from edgecoder.errors import InputError
-from edgecoder.task import Gate, Result, Source, Usage
+from edgecoder.core.errors import InputError
+from edgecoder.core.task import Gate, Result, Source, Usage
 
 MAX_GOAL_BYTES = 100_000
 

@@ -3,14 +3,14 @@
 import difflib
 import re
 
-from edgecoder.errors import InputError
-from edgecoder.repo.absent import missing_package
-from edgecoder.repo.index import Index, terms_in
-from edgecoder.repo.intake import TEST_NAME, Goal
-from edgecoder.repo.locate import test_code
-from edgecoder.repo.outcomes import TestOutcome, TestRun
-from edgecoder.repo.site import Site
-from edgecoder.repo.source import is_product, is_test
+from edgecoder.core.errors import InputError
+from edgecoder.repo.goal import TEST_NAME, Goal
+from edgecoder.repo.search.absent import missing_package
+from edgecoder.repo.search.locate import test_code
+from edgecoder.repo.workspace.index import Index, terms_in
+from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
+from edgecoder.repo.workspace.source import is_product, is_test
+from edgecoder.repo.workspace.workspace import Workspace
 
 _MOST_NAMES = 50
 _PYTEST_USAGE_ERROR = 4
@@ -68,19 +68,19 @@ def related_failures(goal: Goal, baseline: TestRun, index: Index) -> list[TestOu
     return baseline.failures if is_general else list(filter(is_related, baseline.failures))
 
 
-def why_untrusted(run: TestRun, failures: list[TestOutcome], goal: Goal, site: Site) -> str | None:
+def why_untrusted(run: TestRun, failures: list[TestOutcome], goal: Goal, workspace: Workspace) -> str | None:
     """Why these tests can say nothing about a change."""
     if run.elsewhere:
         return (
             f"The tests import {', '.join(sorted(run.elsewhere))} from an installed copy, not from the repository. "
             "Install it with `pip install -e .`, or pass another --python."
         )
-    is_python = site.project.language == "python"
-    if failures and (package := missing_package(failures, goal, site)):
+    is_python = workspace.project.language == "python"
+    if failures and (package := missing_package(failures, goal, workspace)):
         remedy = "Install it, or pass --python with an interpreter that has it" if is_python else "Run `npm install`"
         return f"The tests need {package}, which is not installed. {remedy}."
     for whole in (each for each in failures if each.is_command and each.status == "failed"):
-        is_ours = any(path in site.index.paths for path, _ in whole.frames)
+        is_ours = any(path in workspace.index.paths for path, _ in whole.frames)
         if not is_ours and (not run.lines or (is_python and run.exit_code == _PYTEST_USAGE_ERROR)):
             return f"The tests could not be started: {whole.message[:300]}\nGive the right command with --test-cmd."
     return None

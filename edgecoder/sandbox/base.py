@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from edgecoder.task import Language
+from edgecoder.core.task import Language
 
 RunOutcome = Literal["ok", "error", "syntax_error", "refused", "timeout", "memory", "output_limit"]
 Input = bytes | Awaitable[bytes]  # a run's time counts from when its input is known

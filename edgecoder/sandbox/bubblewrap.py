@@ -2,7 +2,7 @@
 
 import shutil
 
-from edgecoder.errors import MissingError
+from edgecoder.core.errors import MissingError
 from edgecoder.sandbox.base import Limits, Program, Run, Runtime, environment
 from edgecoder.sandbox.host import SAMPLED, Launch, launch
 from edgecoder.sandbox.launcher.main import SECCOMP_DESCRIPTOR

@@ -6,9 +6,10 @@ import os
 import tempfile
 from dataclasses import replace
 
-from edgecoder.config import SandboxConfig
-from edgecoder.errors import MissingError
-from edgecoder.events import Emit
+from edgecoder.core.config import SandboxConfig
+from edgecoder.core.errors import MissingError
+from edgecoder.core.events import Emit
+from edgecoder.core.task import Language
 from edgecoder.sandbox.ahead import StartedAhead
 from edgecoder.sandbox.base import Limits, Program, Sandbox
 from edgecoder.sandbox.bubblewrap import Bubblewrap
@@ -16,7 +17,6 @@ from edgecoder.sandbox.docker import open_docker
 from edgecoder.sandbox.native import Native
 from edgecoder.sandbox.process import last_line
 from edgecoder.sandbox.runtimes import host_runtime
-from edgecoder.task import Language
 
 # Docker is last: it is the slowest to start, and its first use downloads an image.
 BACKENDS = ("bubblewrap", "native", "docker")

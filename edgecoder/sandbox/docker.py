@@ -7,11 +7,11 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from edgecoder.errors import MissingError
-from edgecoder.events import Emit, Notice
+from edgecoder.core.errors import MissingError
+from edgecoder.core.events import Emit, Notice
+from edgecoder.core.task import Language
 from edgecoder.sandbox.base import Limits, Program, Run, Runtime, environment
 from edgecoder.sandbox.process import Breach, finish, stopped, supervise, tool_output, workspace
-from edgecoder.task import Language
 
 _START_ALLOWANCE = 10.0
 _BUILD_SECONDS = 900

@@ -3,7 +3,7 @@
 import os
 import platform
 
-from edgecoder.errors import MissingError
+from edgecoder.core.errors import MissingError
 from edgecoder.sandbox.base import Limits, Program, Run, Runtime, environment
 from edgecoder.sandbox.host import SAMPLED, Launch, launch
 from edgecoder.sandbox.process import workspace

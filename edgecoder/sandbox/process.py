@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edgecoder.errors import MissingError
-from edgecoder.files import remove
+from edgecoder.core.errors import MissingError
+from edgecoder.core.files import remove
 from edgecoder.sandbox.base import Input, Limits, Program, Run, RunOutcome
 
 _OUT_OF_MEMORY = re.compile(
@@ -40,7 +40,7 @@ Watch = Callable[[int], Awaitable[Breach]]
 
 
 @dataclass(frozen=True)
-class Workspace:
+class RunFolders:
     program: Path
     scratch: Path
 
@@ -80,9 +80,9 @@ def last_line(text: str) -> str:
 
 
 @asynccontextmanager
-async def workspace(program: Program) -> AsyncIterator[Workspace]:
+async def workspace(program: Program) -> AsyncIterator[RunFolders]:
     root = Path(tempfile.mkdtemp(prefix="edgecoder-")).resolve()
-    space = Workspace(root / "program", root / "scratch")
+    space = RunFolders(root / "program", root / "scratch")
     try:
         space.scratch.mkdir()
         space.program.mkdir()

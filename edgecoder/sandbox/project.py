@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from edgecoder.errors import MissingError
+from edgecoder.core.errors import MissingError
 from edgecoder.sandbox import watchdog
 from edgecoder.sandbox.base import Limits, Run
 from edgecoder.sandbox.host import Launch, launcher_command

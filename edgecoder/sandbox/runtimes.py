@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
-from edgecoder.errors import InputError, MissingError
+from edgecoder.core.errors import InputError, MissingError
+from edgecoder.core.task import Language
 from edgecoder.sandbox.base import Runtime
 from edgecoder.sandbox.process import tool_output
-from edgecoder.task import Language
 
 SYSTEM_LIBRARIES = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache", "/nix/store"),

@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from edgecoder.events import Emit
+from edgecoder.core.events import Emit
+from edgecoder.core.task import Language
 from edgecoder.sandbox import gate
 from edgecoder.sandbox.base import Program, Run
 from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.sandbox.syntax import parse_javascript
-from edgecoder.task import Language
 
 
 async def run_script(

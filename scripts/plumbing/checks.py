@@ -9,12 +9,12 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from edgecoder.config import SandboxConfig
-from edgecoder.events import ignore
+from edgecoder.core.config import SandboxConfig
+from edgecoder.core.events import ignore
+from edgecoder.core.task import Task
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.solver.brief import read_brief
-from edgecoder.solver.judge import Judge, open_judge
-from edgecoder.task import Task
+from edgecoder.solve.parsed_task import parse_task
+from edgecoder.solve.verifier import Verifier, open_verifier
 from scripts.plumbing.turns import medians
 
 _ROUNDS = 9
@@ -45,7 +45,7 @@ def checks(folder: Path) -> Iterator[str]:
         yield from _compared([folder / "empty/bin/python", file], backend)
 
 
-async def _judging(judge: Judge, runs: int) -> float:
+async def _judging(judge: Verifier, runs: int) -> float:
     await asyncio.sleep(_PAUSE)
     started = time.perf_counter()
     for _ in range(runs):
@@ -68,7 +68,7 @@ def _compared(command: list[Path], backend: str) -> Iterator[str]:
     with asyncio.Runner() as runner, ExitStack() as stack:
         stack.callback(runner.run, sandboxes.aclose())
         judge = runner.run(
-            open_judge(read_brief(Task("Write merge(spans)", "python", _CHECKS)), sandboxes, None, ignore)
+            open_verifier(parse_task(Task("Write merge(spans)", "python", _CHECKS)), sandboxes, None, ignore)
         )
         if judge.cannot_run:
             yield f"{backend}: {judge.cannot_run}"

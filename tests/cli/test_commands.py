@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from edgecoder.cli.batch_file import read_batch
-from edgecoder.errors import InputError
+from edgecoder.core.errors import InputError
 from edgecoder.node.service_file import service_file
 from tests.conftest import need_sandbox
 from tests.rig.node import SMALL

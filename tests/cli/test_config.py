@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from edgecoder.config import load_config
-from edgecoder.errors import InputError
+from edgecoder.core.config import load_config
+from edgecoder.core.errors import InputError
 from tests.engines.test_ollama import StandIn
 from tests.rig.scripted import ScriptedModel, in_turn
 

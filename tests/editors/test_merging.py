@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgecoder.core.errors import InputError
 from edgecoder.editors.changes import Among, Default
 from edgecoder.editors.formats import BY_SUFFIX
 from edgecoder.editors.settings_file import SettingsFile, write_all
-from edgecoder.errors import InputError
 
 WANTED = {"model": "edgecoder", "quiet": Default(True), "servers": {"ours": {"url": "http://x"}}}
 MERGED = {"model": "edgecoder", "quiet": False, "servers": {"mine": {"url": "é"}, "ours": {"url": "http://x"}}}

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from edgecoder.core.errors import InputError
 from edgecoder.editors.changes import plain
 from edgecoder.editors.endpoint import Card, Endpoint
 from edgecoder.editors.recipes import EDITORS, editor_named
 from edgecoder.editors.settings_file import write_all
-from edgecoder.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("user_home")
 

@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager, closing
 
 from aiohttp import web
 
-from edgecoder.engines.http import EngineHttp
+from edgecoder.models.engines.http import EngineHttp
 from tests.rig.scripted import Server
 
 

@@ -7,11 +7,11 @@ from contextlib import aclosing, closing
 import pytest
 from aiohttp import web
 
-from edgecoder.engines import store
-from edgecoder.engines.base import EngineError
-from edgecoder.engines.catalog import EMBEDDED_DEFAULT, EMBEDDED_FALLBACK, Catalog
-from edgecoder.errors import InputError
-from edgecoder.events import Notice, Progress, ignore
+from edgecoder.core.errors import InputError
+from edgecoder.core.events import Notice, Progress, ignore
+from edgecoder.models.catalog import EMBEDDED_DEFAULT, EMBEDDED_FALLBACK, Catalog
+from edgecoder.models.engines.base import EngineError
+from edgecoder.models.weights import store
 from tests.rig.scripted import Server
 
 MODEL = struct.pack("<4sIQQ", b"GGUF", 3, 0, 0) + bytes(range(256)) * 24_000

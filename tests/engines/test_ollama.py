@@ -6,13 +6,13 @@ from contextlib import aclosing, closing
 import pytest
 from aiohttp import web
 
-from edgecoder.chat import ChatRequest, Delta, Done, Message
-from edgecoder.config import ModelConfig
-from edgecoder.engines.base import EngineError, parameters_in, tier_of
-from edgecoder.engines.catalog import Catalog, choose_among
-from edgecoder.engines.ollama import ollama_url
-from edgecoder.errors import InputError
-from edgecoder.events import ignore
+from edgecoder.core.chat import ChatRequest, Delta, Done, Message
+from edgecoder.core.config import ModelConfig
+from edgecoder.core.errors import InputError
+from edgecoder.core.events import ignore
+from edgecoder.models.catalog import Catalog, choose_among
+from edgecoder.models.engines.base import EngineError, parameters_in, tier_of
+from edgecoder.models.engines.ollama import ollama_url
 from tests.rig.scripted import Server
 
 HELLO = ChatRequest((Message("user", "Hello"),), 50, stop=("END",))

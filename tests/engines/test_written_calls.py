@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecoder.chat import Delta, ToolCall
-from edgecoder.engines.base import EngineError
-from edgecoder.engines.openai_format import ChunkReader
-from edgecoder.engines.written_calls import CallReader
+from edgecoder.core.chat import Delta, ToolCall
+from edgecoder.models.engines.base import EngineError
+from edgecoder.models.engines.openai_format import ChunkReader
+from edgecoder.models.written_calls import CallReader
 
 CALL = '{"name": "ls", "arguments": {"dir": "a \\" } \\\\"}}'
 ARGUMENTS = {"dir": 'a " } \\'}

@@ -3,18 +3,18 @@ from xml.etree import ElementTree
 
 import pytest
 
-from edgecoder.chat import ChatRequest, Done, Message
-from edgecoder.errors import InputError
+from edgecoder.core.chat import ChatRequest, Done, Message
+from edgecoder.core.errors import InputError
+from edgecoder.core.task import Source, Usage
 from edgecoder.evaluate.chart import chart
 from edgecoder.evaluate.figures import compare, figures_of, wilson
 from edgecoder.evaluate.generations import Generation, Generations, request_key
 from edgecoder.evaluate.results import Scored, open_results
 from edgecoder.evaluate.summary import Summary
-from edgecoder.evaluate.trial import Answer, Model, Setup
-from edgecoder.task import Source, Usage
+from edgecoder.evaluate.trial import EvalModel, EvalSetup, TrialAnswer
 
-NOTHING = Scored("a", "key", "mesh", False, "no code", Answer("", "failed", Usage(), False, False, 0, 0, 0, 0, 0))
-SETUP = Setup({"edge": Model(Source("a&b\x1b", "</text><script>", "edge"), True, 512)}, {}, "solver", True)
+NOTHING = Scored("a", "key", "mesh", False, "no code", TrialAnswer("", "failed", Usage(), False, False, 0, 0, 0, 0, 0))
+SETUP = EvalSetup({"edge": EvalModel(Source("a&b\x1b", "</text><script>", "edge"), True, 512)}, {}, "solver", True)
 
 
 @pytest.mark.parametrize(

@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 from edgecoder.cli.task_set_file import read_task_set
-from edgecoder.config import SandboxConfig
-from edgecoder.errors import InputError
-from edgecoder.evaluate.problems import Problem, built_in, only
-from edgecoder.evaluate.scoring import open_marker, scoring_sandboxes
-from edgecoder.events import ignore
-from edgecoder.solver.brief import read_brief
-from edgecoder.solver.judge import open_judge
-from edgecoder.task import Task
+from edgecoder.core.config import SandboxConfig
+from edgecoder.core.errors import InputError
+from edgecoder.core.events import ignore
+from edgecoder.core.task import Task
+from edgecoder.evaluate.grader import open_marker, scoring_sandboxes
+from edgecoder.evaluate.tasks import EvalTask, built_in, only
+from edgecoder.solve.parsed_task import parse_task
+from edgecoder.solve.verifier import open_verifier
 from tests.conftest import need_sandbox
 
 PYTHON = {
@@ -86,7 +86,7 @@ def test_a_bad_file_is_refused(tmp_path, data, name, said):
     [(["S/0", "S/11", "S/12"], ["S/0", "S/12"], ["S/11"]), (["base64", "slug", "c"], ["slug"], ["base64", "c"])],
 )
 def test_halves(ids, even, odd):
-    problems = [Problem(id, Task("Write f()"), ()) for id in ids]
+    problems = [EvalTask(id, Task("Write f()"), ()) for id in ids]
     assert [[each.id for each in only(problems, parity)] for parity in ("even", "odd", None)] == [even, odd, ids]
 
 
@@ -115,8 +115,8 @@ async def test_the_built_in_tasks_can_be_solved():
     sandboxes, _ = await need_sandbox()
     assert [problem.id for problem in built_in()] == list(solutions) and len(solutions) == 20
     for problem in built_in():
-        marker, brief = await open_marker(problem, sandboxes, ignore), read_brief(problem.task)
-        judged = await (await open_judge(brief, sandboxes, None, ignore)).judge(solutions[problem.id])
+        marker, brief = await open_marker(problem, sandboxes, ignore), parse_task(problem.task)
+        judged = await (await open_verifier(brief, sandboxes, None, ignore)).judge(solutions[problem.id])
         assert (problem.id, judged.outcome, await marker.fault_in(solutions[problem.id])) == (
             problem.id,
             "passed",

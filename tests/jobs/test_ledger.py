@@ -12,17 +12,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecoder.errors import MissingError
-from edgecoder.jobs import book as book_module
-from edgecoder.jobs import database, moves, views
+from edgecoder.core.errors import MissingError
+from edgecoder.core.task import Task
+from edgecoder.jobs import database, transitions, views
+from edgecoder.jobs import transaction as book_module
 from edgecoder.jobs.audit import Tampered, check_all, checked_history
-from edgecoder.jobs.book import Book
 from edgecoder.jobs.database import FILE, connect
 from edgecoder.jobs.figures import alerts, figures
 from edgecoder.jobs.job import ENDED
-from edgecoder.jobs.moves import Submission
 from edgecoder.jobs.retention import prune
-from edgecoder.task import Task
+from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.jobs.transitions import Submission
 from tests.api.conftest import error_of
 from tests.conftest import lacking
 from tests.jobs.helpers import ADD, awaited, listed, shown, submit
@@ -36,17 +36,17 @@ TASK = Task("Write add(a, b)")
 
 
 @pytest.fixture
-def book(tmp_path):
+def tx(tmp_path):
     with closing(connect(tmp_path / FILE)) as db:
         db.execute("PRAGMA synchronous = OFF")
-        yield Book(db)
+        yield LedgerTransaction(db)
 
 
-def add_job(book, status=None):
-    id = moves.submit(book, Submission("solve", "api", TASK)).id
+def add_job(tx, status=None):
+    id = transitions.submit(tx, Submission("solve", "api", TASK)).id
     if status:
-        moves.start(book, id, "me")
-        moves.finish(book, id, status)
+        transitions.start(tx, id, "me")
+        transitions.finish(tx, id, status)
     return id
 
 
@@ -65,90 +65,90 @@ def add_job(book, status=None):
         "UPDATE jobs SET status = 'succeeded'",
     ],
 )
-def test_a_change_is_detected(book, change):
-    _, id = add_job(book, "succeeded"), add_job(book, "failed")
-    assert check_all(book)["entries"] == 6
-    book.db.execute(change)
-    for check in (check_all, lambda book: checked_history(book, book.find(id))):
+def test_a_change_is_detected(tx, change):
+    _, id = add_job(tx, "succeeded"), add_job(tx, "failed")
+    assert check_all(tx)["entries"] == 6
+    tx.db.execute(change)
+    for check in (check_all, lambda tx: checked_history(tx, tx.find(id))):
         with pytest.raises(Tampered):
-            check(book)
+            check(tx)
 
 
-def test_a_changed_result_or_count_is_not_served(book):
-    id = add_job(book, "failed")
-    book.db.execute("UPDATE counts SET jobs = 7")
+def test_a_changed_result_or_count_is_not_served(tx):
+    id = add_job(tx, "failed")
+    tx.db.execute("UPDATE counts SET jobs = 7")
     with pytest.raises(Tampered, match="counts"):
-        check_all(book)
-    book.db.execute("UPDATE ledger SET body = replace(body, 'null', '1')")
+        check_all(tx)
+    tx.db.execute("UPDATE ledger SET body = replace(body, 'null', '1')")
     with pytest.raises(Tampered):
-        views.full(book, book.find(id))
+        views.full(tx, tx.find(id))
 
 
 MOVES = {
-    "start": lambda book, job: moves.start(book, job.id, "me"),
-    "succeed": lambda book, job: (
-        job.status == "running" and job.kind == "solve" and moves.finish(book, job.id, "succeeded")
+    "start": lambda tx, job: transitions.start(tx, job.id, "me"),
+    "succeed": lambda tx, job: (
+        job.status == "running" and job.kind == "solve" and transitions.finish(tx, job.id, "succeeded")
     ),
-    "fail": lambda book, job: job.status == "running" and moves.fail(book, job.id, MissingError("no model"), 2),
-    "crash": lambda book, job: moves.release(book, job.id, "crash", "died"),
-    "cancel": lambda book, job: moves.cancel(book, job.id),
-    "revive": moves.revive,
-    "sum up": lambda book, job: job.kind == "batch" and job.status == "running" and moves.finish_batch(book, job.id),
+    "fail": lambda tx, job: job.status == "running" and transitions.fail(tx, job.id, MissingError("no model"), 2),
+    "crash": lambda tx, job: transitions.release(tx, job.id, "crash", "died"),
+    "cancel": lambda tx, job: transitions.cancel(tx, job.id),
+    "revive": transitions.revive,
+    "sum up": lambda tx, job: job.kind == "batch" and job.status == "running" and transitions.finish_batch(tx, job.id),
 }
 
 
 @given(st.lists(st.tuples(st.sampled_from(sorted(MOVES)), st.integers(0, 3)), max_size=40))
 def test_no_order_of_moves_ends_a_job_twice_or_strands_one(steps):
-    book = Book(sqlite3.connect(":memory:"))
+    tx = LedgerTransaction(sqlite3.connect(":memory:"))
     for step in (step for migration in database.MIGRATIONS for step in migration):
-        book.db.execute(step)
-    add_job(book)
-    batch = moves.submit(book, Submission("batch", "command", lines=[(1, TASK), (2, TASK)]))
+        tx.db.execute(step)
+    add_job(tx)
+    batch = transitions.submit(tx, Submission("batch", "command", lines=[(1, TASK), (2, TASK)]))
     for name, index in steps:
-        with suppress(moves.Conflict):
-            MOVES[name](book, list(book.jobs("true"))[index])
-        tasks = book.latest(9, parent=batch.id)
-        assert book.get(batch.id).status not in ENDED or all(task.status in ENDED for task in tasks)
-        assert book.counts(batch.id) == Counter(task.status for task in tasks)
-    for job in book.jobs("true"):
-        seen = Counter(entry.kind for entry in book.history(job))
+        with suppress(transitions.Conflict):
+            MOVES[name](tx, list(tx.jobs("true"))[index])
+        tasks = tx.latest(9, parent=batch.id)
+        assert tx.get(batch.id).status not in ENDED or all(task.status in ENDED for task in tasks)
+        assert tx.counts(batch.id) == Counter(task.status for task in tasks)
+    for job in tx.jobs("true"):
+        seen = Counter(entry.kind for entry in tx.history(job))
         assert seen["finished"] == seen["revived"] + (job.status in ENDED)
-    check_all(book)
+    check_all(tx)
 
 
-def test_a_job_that_kills_its_process_dies_in_the_end(book):
-    id = add_job(book)
-    while moves.start(book, id, "me"):
-        moves.release(book, id, "crash", "died")
-    assert (book.get(id).status, book.get(id).crashes) == ("dead", moves.MOST_CRASHES - 1)
+def test_a_job_that_kills_its_process_dies_in_the_end(tx):
+    id = add_job(tx)
+    while transitions.start(tx, id, "me"):
+        transitions.release(tx, id, "crash", "died")
+    assert (tx.get(id).status, tx.get(id).crashes) == ("dead", transitions.MOST_CRASHES - 1)
 
 
-def test_a_job_that_only_waited_for_a_model_outlives_any_number_of_crashes(book):
-    id = add_job(book)
-    for _ in range(2 * moves.MOST_CRASHES):
-        moves.start(book, id, "me")
-        book.append(id, "routed", {})
-        moves.release(book, id, "crash", "died")
-    assert book.get(id).status == "queued"
+def test_a_job_that_only_waited_for_a_model_outlives_any_number_of_crashes(tx):
+    id = add_job(tx)
+    for _ in range(2 * transitions.MOST_CRASHES):
+        transitions.start(tx, id, "me")
+        tx.append(id, "routed", {})
+        transitions.release(tx, id, "crash", "died")
+    assert tx.get(id).status == "queued"
 
 
-def test_retention_cuts_only_what_is_old_and_ended_and_keeps_the_chain_whole(book, monkeypatch):
+def test_retention_cuts_only_what_is_old_and_ended_and_keeps_the_chain_whole(tx, monkeypatch):
     with monkeypatch.context() as past:
         past.setattr(book_module, "now", lambda real=book_module.now: real() - 40 * DAY)
-        old, waiting, held = add_job(book, "succeeded"), add_job(book), add_job(book, "dead")
-    recent = add_job(book, "succeeded")
-    prune(book, 30)
-    assert [job.id for job in book.latest(9)] == [recent, held, waiting] and not book.get(old)
-    assert check_all(book)["jobs"] == 3 and book.counts() == {"queued": 1, "dead": 1, "succeeded": 1}
-    head = book.head()
-    assert not prune(book, 30) and book.head() == head
-    book.db.execute("DELETE FROM ledger WHERE seq = 4")
+        old, waiting, held = add_job(tx, "succeeded"), add_job(tx), add_job(tx, "dead")
+    recent = add_job(tx, "succeeded")
+    prune(tx, 30)
+    assert [job.id for job in tx.latest(9)] == [recent, held, waiting] and not tx.get(old)
+    assert check_all(tx)["jobs"] == 3 and tx.counts() == {"queued": 1, "dead": 1, "succeeded": 1}
+    head = tx.head()
+    assert not prune(tx, 30) and tx.head() == head
+    tx.db.execute("DELETE FROM ledger WHERE seq = 4")
     with pytest.raises(Tampered, match="entry 4 is missing"):
-        check_all(book)
+        check_all(tx)
 
 
-def test_a_migration_is_all_or_nothing(book, tmp_path, monkeypatch):
-    id, released = add_job(book), database.MIGRATIONS
+def test_a_migration_is_all_or_nothing(tx, tmp_path, monkeypatch):
+    id, released = add_job(tx), database.MIGRATIONS
     monkeypatch.setattr(database, "MIGRATIONS", [*released, ["ALTER TABLE jobs ADD colour", "NOT SQL"]])
     with pytest.raises(database.StorageError):
         connect(tmp_path / FILE)
@@ -219,13 +219,13 @@ def test_a_full_disk_refuses_new_jobs_and_loses_none(disk, cluster):
     assert awaited(laptop, id, "succeeded") and len(listed(laptop)) == 1 and shown(laptop, id)
 
 
-def test_the_figures(book):
+def test_the_figures(tx):
     for seconds, node in ((1, "laptop"), (2, "laptop"), (40, "gpu")):
-        moves.start(book, id := add_job(book), "me")
-        book.append(id, "spent", {"source": {"tier": "edge"}, "tokens": {"completion_tokens": 10}})
+        transitions.start(tx, id := add_job(tx), "me")
+        tx.append(id, "spent", {"source": {"tier": "edge"}, "tokens": {"completion_tokens": 10}})
         result = {"verdict": "verified", "escalated": node == "gpu", "solved_by": {"node": node}}
-        moves.finish(book, id, "succeeded", result=result, seconds=seconds, node="laptop")
-    charts, _ = figures(book, "hour")
+        transitions.finish(tx, id, "succeeded", result=result, seconds=seconds, node="laptop")
+    charts, _ = figures(tx, "hour")
     totals = charts["totals"]
     assert [totals[key] for key in ("solves", "solved", "solved_locally", "escalated", "edge_tokens")] == [
         3,

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from edgecoder.errors import InputError
+from edgecoder.core.errors import InputError
 from edgecoder.jobs.receipts import Forged, read_receipt
 from tests.rig.node import FALSE_CLAIMS
 from tests.rig.scripted import in_turn

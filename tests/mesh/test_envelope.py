@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecoder import codec
-from edgecoder.mesh.envelope import SUBTASK_LABEL, Inbox, open_outcome, request_hash, seal
-from edgecoder.mesh.identity import create_identity
-from edgecoder.mesh.messages import Application, Beat, Frame, Outcome, Subtask
-from edgecoder.mesh.roster import Roster
-from edgecoder.mesh.wire import Refusal, unpack
-from edgecoder.solver.crew import Assignment
-from edgecoder.task import Task
+from edgecoder.core import codec
+from edgecoder.core.task import Task
+from edgecoder.mesh.membership.identity import create_identity
+from edgecoder.mesh.membership.roster import Roster
+from edgecoder.mesh.transport.envelope import SUBTASK_LABEL, Inbox, open_outcome, request_hash, seal
+from edgecoder.mesh.transport.messages import Application, Frame, Heartbeat, Outcome, Subtask
+from edgecoder.mesh.transport.wire import Refusal, unpack
+from edgecoder.models.pool import Assignment
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +79,7 @@ def test_arbitrary_bytes_get_a_refusal(sender, data):
     identity, member = sender
     for sealed in (data, identity.sign(SUBTASK_LABEL, data)):
         assert refusal(Inbox("mesh", "worker").open, sealed, member)
-    for shape in (Beat, Application, Outcome):
+    for shape in (Heartbeat, Application, Outcome):
         assert refusal(unpack, shape, data)
     assert refusal(Roster("mesh").merge, [data])
 

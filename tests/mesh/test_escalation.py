@@ -10,14 +10,14 @@ import subprocess
 import aiohttp
 import pytest
 
-from edgecoder.mesh import transport
-from edgecoder.mesh.envelope import seal
-from edgecoder.mesh.identity import create_identity
-from edgecoder.mesh.membership import Membership
-from edgecoder.mesh.messages import Beat, Refused, Subtask
-from edgecoder.mesh.wire import unpack
-from edgecoder.solver.crew import Assignment
-from edgecoder.task import Task
+from edgecoder.core.task import Task
+from edgecoder.mesh.membership.identity import create_identity
+from edgecoder.mesh.membership.state import Membership
+from edgecoder.mesh.transport import tls
+from edgecoder.mesh.transport.envelope import seal
+from edgecoder.mesh.transport.messages import Heartbeat, Refused, Subtask
+from edgecoder.mesh.transport.wire import unpack
+from edgecoder.models.pool import Assignment
 from tests.rig.lan import wait_for
 from tests.rig.node import FALSE_CLAIMS, LARGE, SMALL
 from tests.rig.scripted import FOREVER, Reply, fenced, in_turn
@@ -151,18 +151,14 @@ def test_ctrl_c_crosses_the_mesh(cluster):
 
 
 def as_member(sender, worker):
-    return transport.client_context(
-        Membership.load(worker.home).identity.certificate, Membership.load(sender.home).identity
-    )
+    return tls.client_context(Membership.load(worker.home).identity.certificate, Membership.load(sender.home).identity)
 
 
 async def signed_subtask(sender, worker):
     ours, status = Membership.load(sender.home), worker.call("status")
     async with aiohttp.ClientSession() as session:
-        hello = Beat([1], "0", b"")
-        beat = await transport.exchange(
-            session, status["addresses"][0], "/beat", as_member(sender, worker), hello, Beat
-        )
+        hello = Heartbeat([1], "0", b"")
+        beat = await tls.exchange(session, status["addresses"][0], "/beat", as_member(sender, worker), hello, Heartbeat)
     task = Assignment(Task("Write add(a, b)", tests=[TEST]), 1)
     return seal(
         ours.identity, Subtask(1, ours.roster.mesh, ours.id, status["id"], beat.epoch, b"1", 60, "solve", LARGE, task)
@@ -179,13 +175,13 @@ async def post(worker, body, context):
 async def test_strangers_changes_and_replays_are_refused_on_the_wire(cluster, tmp_path):
     laptop, gpu = pair(cluster)
     sealed, member = await signed_subtask(laptop, gpu), as_member(laptop, gpu)
-    stranger = transport.client_context(None, create_identity(tmp_path / "stranger"))
+    stranger = tls.client_context(None, create_identity(tmp_path / "stranger"))
     outdated = as_member(laptop, gpu)
     outdated.minimum_version = outdated.maximum_version = ssl.TLSVersion.TLSv1_2
     for context in (stranger, outdated):
         with pytest.raises(aiohttp.ClientError):
             await post(gpu, sealed, context)
-    assert await post(gpu, sealed, transport.client_context(None)) == "not_member"
+    assert await post(gpu, sealed, tls.client_context(None)) == "not_member"
     assert await post(gpu, sealed.replace(b"add", b"sub"), member) == "forged"
     assert await post(gpu, bytes(40_000_001), member) == "too_large"
     assert not gpu.model.generations

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from edgecoder.mesh.messages import Frame
-from edgecoder.mesh.transport import framed, read_frames
-from edgecoder.mesh.wire import MAX_MESSAGE_BYTES, Refusal
+from edgecoder.mesh.transport.messages import Frame
+from edgecoder.mesh.transport.tls import framed, read_frames
+from edgecoder.mesh.transport.wire import MAX_MESSAGE_BYTES, Refusal
 
 FRAMES = [Frame(text="é" * 200), Frame(), Frame(text=""), Frame(vector=[0.5]), Frame(outcome=b"end")]
 

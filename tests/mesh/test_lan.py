@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from edgecoder.mesh.discovery import Discovery
+from edgecoder.mesh.membership.discovery import Discovery
 from tests.conftest import need_program
 from tests.mesh.test_escalation import as_member, post, signed_subtask
 from tests.rig.lan import EVERYTHING, MULTICAST, wait_for

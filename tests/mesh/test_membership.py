@@ -10,10 +10,10 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from edgecoder.mesh import invites
-from edgecoder.mesh.identity import create_identity
-from edgecoder.mesh.membership import Membership
-from edgecoder.mesh.roster import Roster
+from edgecoder.mesh.membership import invites
+from edgecoder.mesh.membership.identity import create_identity
+from edgecoder.mesh.membership.roster import Roster
+from edgecoder.mesh.membership.state import Membership
 from tests.rig.lan import wait_for
 from tests.rig.node import LARGE, stream_of
 from tests.rig.scripted import Reply, in_turn
@@ -101,8 +101,8 @@ def test_leaving_keeps_those_whom_the_leaver_invited(cluster):
 
 def test_versions_work_together_or_say_why_not(cluster):
     old, both, new = (cluster.add(name, None, in_turn("Hi")) for name in ("old", "both", "new"))
-    both.prelude = "from edgecoder.mesh import wire; wire.PROTOCOLS = (1, 2)"
-    new.prelude = "from edgecoder.mesh import wire; wire.PROTOCOLS = (2,)"
+    both.prelude = "from edgecoder.mesh.transport import wire; wire.PROTOCOLS = (1, 2)"
+    new.prelude = "from edgecoder.mesh.transport import wire; wire.PROTOCOLS = (2,)"
     cluster.form(both, old, new)
     assert "speaks protocol 2" in old.peers()["new"]["problem"] and "upgrade this node" in old.peers()["new"]["problem"]
     assert "upgrade that node" in new.peers()["old"]["problem"]

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecoder.mesh.identity import create_identity
-from edgecoder.mesh.roster import Roster
-from edgecoder.mesh.wire import Refusal
+from edgecoder.mesh.membership.identity import create_identity
+from edgecoder.mesh.membership.roster import Roster
+from edgecoder.mesh.transport.wire import Refusal
 
 
 @pytest.fixture(scope="module")

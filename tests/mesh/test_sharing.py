@@ -147,7 +147,7 @@ def test_a_batch_outlasts_an_engines_restart(cluster, where):
 def test_a_batch_with_no_daemon_hears_of_a_revocation(cluster):
     boss, laptop = cluster.add("boss"), cluster.add("laptop", in_turn(Reply(RIGHT, delay=0.5)))
     thief = cluster.add("thief", in_turn(NEVER))
-    thief.prelude = "from edgecoder.mesh.roster import Roster; Roster.revoked = {}"
+    thief.prelude = "from edgecoder.mesh.membership.roster import Roster; Roster.revoked = {}"
     cluster.form(boss, laptop, thief)
     laptop.kill()
     with ThreadPoolExecutor() as pool:

@@ -9,12 +9,12 @@ from contextlib import aclosing, closing, nullcontext, suppress
 import psutil
 import pytest
 
-from edgecoder.chat import ChatRequest, Delta, Done, Message
-from edgecoder.config import ModelConfig
-from edgecoder.engines.base import EngineError, PromptTooLarge
-from edgecoder.engines.catalog import Catalog
-from edgecoder.events import ignore
-from edgecoder.solver.split import SCHEMA
+from edgecoder.core.chat import ChatRequest, Delta, Done, Message
+from edgecoder.core.config import ModelConfig
+from edgecoder.core.events import ignore
+from edgecoder.models.catalog import Catalog
+from edgecoder.models.engines.base import EngineError, PromptTooLarge
+from edgecoder.solve.split import SCHEMA
 from tests.conftest import need_lan, need_program
 from tests.rig import engines
 from tests.rig.lan import Host, wait_for
@@ -116,7 +116,7 @@ def test_ctrl_c_leaves_no_process(cluster, tiny_model):
 @pytest.mark.skipif(sys.platform != "linux", reason="only the Linux wheel needs libgomp")
 def test_the_embedded_engine_runs_without_the_systems_libgomp(cluster, tiny_model):
     node = cluster.add("laptop", models=[{"name": str(tiny_model)}])
-    node.prelude = "from edgecoder.engines import openmp; openmp._system_has_it = lambda: False"
+    node.prelude = "from edgecoder.models.engines import openmp; openmp._system_has_it = lambda: False"
     assert node.start().chat("edgecoder-edge", max_tokens=2).status == 200
     assert any("pykdtree" in region.path for region in engine_child(node.process.pid).memory_maps())
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from edgecoder.errors import MissingError
+from edgecoder.core.errors import MissingError
 from edgecoder.sandbox.project import open_project_sandbox
 from tests.conftest import lacking, need_program
 from tests.rig.scripted import fenced, in_turn

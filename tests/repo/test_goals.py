@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from edgecoder.repo.intake import intent_of
+from edgecoder.repo.goal import intent_of
 from tests.conftest import need_program
 from tests.jobs.helpers import STALLS, awaited, listed, shown
 from tests.repo.conftest import APPROVAL, CALC, GOAL, REST, RIGHT, fixer, gates, run
@@ -159,9 +159,16 @@ def test_after_kill_9_the_job_resumes_with_what_had_passed(cluster, repository):
     repo.git("fsck", "--strict")
 
 
+DIES_BEFORE_FINISHING = """
+import os
+from edgecoder.jobs import transitions
+transitions.finish = lambda *a, **k: os.kill(os.getpid(), 9)
+"""
+
+
 def test_kill_9_just_after_the_branch_is_made_makes_no_second_commit(cluster, repository):
     repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT))
-    node.prelude = "import os\nfrom edgecoder.jobs import moves\nmoves.finish = lambda *a, **k: os.kill(os.getpid(), 9)"
+    node.prelude = DIES_BEFORE_FINISHING
     assert node.cli("fix", GOAL, "--repo", str(repo.folder), "--python", sys.executable).returncode == -9
     node.prelude, commit = "", repo.git("rev-parse", *repo.branches).strip()
     job = json.loads(node.cli("jobs", "retry", listed(node)[0]["id"], "--json").stdout)
@@ -170,7 +177,7 @@ def test_kill_9_just_after_the_branch_is_made_makes_no_second_commit(cluster, re
 
 def test_a_retried_fix_ends_as_a_fix_does(cluster, repository):
     repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT))
-    node.prelude = "import os\nfrom edgecoder.jobs import moves\nmoves.finish = lambda *a, **k: os.kill(os.getpid(), 9)"
+    node.prelude = DIES_BEFORE_FINISHING
     node.cli("fix", GOAL, "--repo", str(repo.folder), "--python", sys.executable)
     node.prelude = ""
     retried = node.cli("jobs", "retry", listed(node)[0]["id"])

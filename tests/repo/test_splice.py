@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecoder.repo.outline import places_in
-from edgecoder.repo.source import Source, lines_of
-from edgecoder.repo.splice import code_blocks, splice
-from edgecoder.repo.tree import Escapes, lay
+from edgecoder.repo.strategies.workflow.splice import code_blocks, splice
+from edgecoder.repo.workspace.outline import places_in
+from edgecoder.repo.workspace.source import SourceFile, lines_of
+from edgecoder.repo.workspace.tree import Escapes, lay
 from tests.rig.scripted import fenced
 
 CART = '''"""Carts."""
@@ -25,7 +25,7 @@ class Cart:
 
 
 def spliced(path, text, name, reply, opening=""):
-    source = Source(path, text)
+    source = SourceFile(path, text)
     place = next(each for each in places_in(source) if each.name == name)
     written = splice(source, place, code_blocks(reply, opening, source))
     return written and written[0]
@@ -86,7 +86,7 @@ def test_only_the_changed_line_changes_on_disk(lines, has_bom, data):
         return "".join(["\ufeff" * has_bom, *parts]).encode()
 
     lines = lines_of("".join(lines))
-    source, at = Source.of("a.js", saved(lines)), data.draw(st.integers(0, len(lines) - 1))
+    source, at = SourceFile.of("a.js", saved(lines)), data.draw(st.integers(0, len(lines) - 1))
     written = source.rewritten("".join([*source.lines[:at], "new\n", *source.lines[at + 1 :]]))
     assert written in [saved([*lines[:at], f"new{end}", *lines[at + 1 :]]) for end in ("\n", "\r\n", "\r")]
 

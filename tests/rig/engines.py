@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest import mock
 
-from edgecoder.engines import hub, store
-from edgecoder.events import Emit, ignore
+from edgecoder.core.events import Emit, ignore
+from edgecoder.models.weights import hub, store
 from tests.rig.lan import Host, wait_for
 
 CACHE = Path(os.environ.get("EDGECODER_TEST_CACHE") or Path(__file__).parents[2] / ".rig")

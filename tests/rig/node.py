@@ -19,10 +19,10 @@ from tests.rig.scripted import Script, ScriptedModel
 SMALL, LARGE = "small-1b", "large-7b"
 # A prelude for a node that says every candidate passed.
 FALSE_CLAIMS = """
-from edgecoder.solver import judge
-from edgecoder.task import CheckCount
-async def approve(self, code): return judge.Judgement("passed", "", CheckCount(1, 1))
-judge.Judge.judge = approve
+from edgecoder.solve import verifier
+from edgecoder.core.task import CheckCount
+async def approve(self, code): return verifier.Verification("passed", "", CheckCount(1, 1))
+verifier.Verifier.judge = approve
 """
 
 

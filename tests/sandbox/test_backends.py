@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from edgecoder.config import SandboxConfig
-from edgecoder.errors import MissingError
-from edgecoder.events import ignore
+from edgecoder.core.config import SandboxConfig
+from edgecoder.core.errors import MissingError
+from edgecoder.core.events import ignore
 from edgecoder.sandbox.base import Limits, Program
 from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.sandbox.native import seatbelt_command

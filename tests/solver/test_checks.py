@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from edgecoder.errors import InputError
-from edgecoder.events import ignore
-from edgecoder.solver.brief import read_brief
-from edgecoder.solver.judge import open_judge
-from edgecoder.task import Task
+from edgecoder.core.errors import InputError
+from edgecoder.core.events import ignore
+from edgecoder.core.task import Task
+from edgecoder.solve.parsed_task import parse_task
+from edgecoder.solve.verifier import open_verifier
 from tests.conftest import need_sandbox
 
 ADD = {"python": "def add(a, b):\n    return a + b", "javascript": "function add(a, b) { return a + b }"}
@@ -16,7 +16,7 @@ ADD = {"python": "def add(a, b):\n    return a + b", "javascript": "function add
 
 async def judged(code, *tests, language="python", text="Write add(a, b)", python=None, **settings):
     sandboxes, _ = await need_sandbox(language, **settings)
-    judge = await open_judge(read_brief(Task(text, language, tests)), sandboxes, python, ignore)
+    judge = await open_verifier(parse_task(Task(text, language, tests)), sandboxes, python, ignore)
     return await judge.judge(code)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from edgecoder.solver.brief import read_brief
-from edgecoder.task import Task
+from edgecoder.core.task import Task
+from edgecoder.solve.parsed_task import parse_task
 from tests.solver.test_checks import judged
 
 DOUBLE = {"python": "def f(x): return x * 2", "javascript": "const f = (x) => x * 2"}
@@ -48,7 +48,7 @@ async def test_named_inputs_are_passed_in_the_function_s_order(language, text):
 
 @pytest.mark.parametrize("signature", ["f(a, b)", "f(*xs)", "f"])
 def test_inputs_that_do_not_match_the_parameters_are_reported(signature):
-    brief = read_brief(Task(f"Write {signature}.\nInput: x = 1, y = 2\nOutput: 3\nInput: [1]\nOutput: 1"))
+    brief = parse_task(Task(f"Write {signature}.\nInput: x = 1, y = 2\nOutput: 3\nInput: [1]\nOutput: 1"))
     assert (brief.suite.total, len(brief.notes)) == (0, 2)
 
 
@@ -113,13 +113,13 @@ async def test_doctests_keep_their_meaning():
     ],
 )
 def test_an_unreadable_example_is_reported_and_not_counted(example):
-    brief = read_brief(Task(f"Write f(x).\nf(1) == 2\n{example}"))
+    brief = parse_task(Task(f"Write f(x).\nf(1) == 2\n{example}"))
     assert brief.suite.total == 1
     assert len(brief.notes) == 1 and "could not be read" in brief.notes[0]
 
 
 def test_a_note_quotes_its_example_alone():
-    brief = read_brief(Task("Write the function divide(a, b). divide(1, 0) raises ValueError, divide(4, 2) = 2"))
+    brief = parse_task(Task("Write the function divide(a, b). divide(1, 0) raises ValueError, divide(4, 2) = 2"))
     assert brief.suite.total == 1 and brief.notes[0].endswith("check: divide(1, 0) raises ValueError")
 
 
@@ -134,5 +134,5 @@ def test_a_note_quotes_its_example_alone():
     ],
 )
 def test_signatures_and_prose_are_not_examples(prose):
-    brief = read_brief(Task(prose))
+    brief = parse_task(Task(prose))
     assert (brief.suite.total, brief.notes) == (0, [])

@@ -2,15 +2,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecoder.solver.brief import read_brief
-from edgecoder.solver.extract import extract
-from edgecoder.solver.mend import fingerprint, joined, mend
-from edgecoder.task import Task
+from edgecoder.core.task import Task
+from edgecoder.solve.extract import extract
+from edgecoder.solve.mend import fingerprint, joined, mend
+from edgecoder.solve.parsed_task import parse_task
 
 ADD = "def add(a, b):\n    return a + b\n"
-PYTHON = read_brief(Task("Write add(a, b)", tests=["assert add(1, 2) == 3"]))
-JAVASCRIPT = read_brief(Task("Write add(a, b)", "javascript", ["assert(add(1, 2) === 3)"]))
-STUB = read_brief(Task('from typing import List\n\ndef total(xs: List[int]):\n    """Sum."""\n    pass\n'))
+PYTHON = parse_task(Task("Write add(a, b)", tests=["assert add(1, 2) == 3"]))
+JAVASCRIPT = parse_task(Task("Write add(a, b)", "javascript", ["assert(add(1, 2) === 3)"]))
+STUB = parse_task(Task('from typing import List\n\ndef total(xs: List[int]):\n    """Sum."""\n    pass\n'))
 
 
 def code_in(reply, brief=PYTHON, opening=""):
@@ -85,7 +85,7 @@ def test_what_completes_the_answer_is_no_demonstration():
 
 
 def test_the_rest_of_a_stub_is_kept():
-    stub = read_brief(Task("X = 5\n\ndef add(a, b):\n    pass\n\ndef other():\n    return X\n"))
+    stub = parse_task(Task("X = 5\n\ndef add(a, b):\n    pass\n\ndef other():\n    return X\n"))
     assert code_in(ADD, stub) == f"X = 5\n\n{ADD}\ndef other():\n    return X\n"
 
 
@@ -93,7 +93,7 @@ def test_javascript():
     demo = "// Example\nconst r = sum(1, 2);\nconsole.log(r);"
     reply = f"```js\nconst sum = (a, b) => a + b;\n\n{demo}\nmodule.exports = sum;\n```"
     assert code_in(reply, JAVASCRIPT) == "const add = (a, b) => a + b;\nmodule.exports = add;\n"
-    stub = read_brief(Task("/* Adds. */\nconst add = (a, b) => {\n", "javascript"))
+    stub = parse_task(Task("/* Adds. */\nconst add = (a, b) => {\n", "javascript"))
     opening = f"```javascript\n{stub.wording.stub.opening}"
     assert (
         code_in("\n  return a + b\n}\n```", stub, opening)

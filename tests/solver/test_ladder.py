@@ -5,8 +5,8 @@ import json
 import pytest
 
 import edgecoder
-from edgecoder.config import home
-from edgecoder.errors import InputError, MissingError
+from edgecoder.core.config import home
+from edgecoder.core.errors import InputError, MissingError
 from tests.rig.node import LARGE, SMALL, toml
 from tests.rig.scripted import Reply, ScriptedModel, fenced, in_turn
 

@@ -1,6 +1,6 @@
 import pytest
 
-from edgecoder.solver.repetition import Repetition
+from edgecoder.solve.repetition import Repetition
 
 
 def is_endless(text, size):

@@ -1,8 +1,8 @@
 import pytest
 
-from edgecoder.chat import ChatRequest, Message
-from edgecoder.solver import spotting
-from edgecoder.solver.brief import read_brief
+from edgecoder.core.chat import ChatRequest, Message
+from edgecoder.solve import spotting
+from edgecoder.solve.parsed_task import parse_task
 
 STUB = 'def add(a, b):\n    """\n    >>> add(2, 3)\n    5\n    """\n'
 EXAMPLE = "Write add(a, b). add(2, 3) == 5"
@@ -39,7 +39,7 @@ def spotted(text, *earlier):
 )
 def test_a_task_is_found(text, language, checks):
     task = spotted(text, ("system", "You are in chat mode. Show only the necessary changes.")).task()
-    assert (task.language, read_brief(task).suite.total) == (language, checks)
+    assert (task.language, parse_task(task).suite.total) == (language, checks)
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ from pydantic_core import to_json
 
 from edgecoder.api.body import Shape
 from edgecoder.api.problems import Problem
-from edgecoder.chat import Done, Image, Message, Piece, Request, Role, Tool, ToolCall
-from edgecoder.engines.written_calls import arguments_in
-from edgecoder.errors import InputError
+from edgecoder.core.chat import Done, Image, Message, Piece, Request, Role, Tool, ToolCall
+from edgecoder.core.errors import InputError
+from edgecoder.models.written_calls import arguments_in
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ _DATA_URL = re.compile(r"data:([\w.+/-]{0,50})(?:;[\w=-]{1,50})*?;base64,")
 _EFFORTS = {"none": "none", "minimal": "low", "low": "low", "medium": "medium", "high": "high", "xhigh": "high"}
 
 
-class Generation(Shape):
+class GenerationRequest(Shape):
     model: str = Field(max_length=1000)
     stream: bool = False
     temperature: float | None = None

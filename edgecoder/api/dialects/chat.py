@@ -9,8 +9,8 @@ from edgecoder.api.body import Shape
 from edgecoder.api.dialects import base
 from edgecoder.api.dialects.base import Many, Whole
 from edgecoder.api.dialects.chunks import ChoiceReply, Completion
-from edgecoder.chat import ChatRequest, Delta, Done, Message, Piece, Role, Thought, ToolCall
-from edgecoder.engines.openai_format import call_entry
+from edgecoder.core.chat import ChatRequest, Delta, Done, Message, Piece, Role, Thought, ToolCall
+from edgecoder.models.engines.openai_format import call_entry
 
 _ROLES = {"developer": "system", "function": "tool", "model": "assistant"}
 
@@ -19,7 +19,7 @@ class _ImageUrl(Shape):
     url: str
 
 
-class _Part(Shape):
+class _ChatPart(Shape):
     type: str = "text"
     text: str = ""
     refusal: str = ""
@@ -38,14 +38,14 @@ class _Call(Shape):
 
 class _Message(Shape):
     role: Annotated[Role, BeforeValidator(lambda role: _ROLES.get(name := str(role).lower(), name))]
-    content: str | Many[_Part] = ""
+    content: str | Many[_ChatPart] = ""
     tool_calls: Many[_Call] = []
     tool_call_id: str = ""
     reasoning_content: str = ""
     reasoning: Any = None
 
     def as_ours(self) -> Message:
-        parts = [_Part(text=self.content)] if isinstance(self.content, str) else self.content
+        parts = [_ChatPart(text=self.content)] if isinstance(self.content, str) else self.content
         urls = [part.image_url for part in parts if part.type == "image_url"]
         message = base.message_of(
             self.role,
@@ -64,16 +64,16 @@ class _Function(Shape):
     parameters: dict[str, Any] = {}
 
 
-class _Tool(Shape):
+class _ChatTool(Shape):
     function: _Function | None = None  # other kinds run at OpenAI
 
 
 class _AllowedTools(Shape):
     mode: Literal["auto", "required"] = "auto"
-    tools: Many[_Tool] = []
+    tools: Many[_ChatTool] = []
 
 
-class _ToolChoice(_Tool):
+class _ChatToolChoice(_ChatTool):
     allowed_tools: _AllowedTools | None = None
 
 
@@ -86,18 +86,18 @@ class _ResponseFormat(Shape):
     json_schema: _JsonSchema = _JsonSchema()
 
 
-class _Reasoning(Shape):
+class _ChatReasoning(Shape):
     effort: str | None = None
 
 
 class ChatCompletion(Completion):
     messages: Many[_Message] = Field(min_length=1)
-    tools: Many[_Tool] = []
-    tool_choice: str | _ToolChoice = "auto"
+    tools: Many[_ChatTool] = []
+    tool_choice: str | _ChatToolChoice = "auto"
     parallel_tool_calls: bool = True
     response_format: _ResponseFormat = _ResponseFormat()
     reasoning_effort: str | None = None
-    reasoning: _Reasoning = _Reasoning()
+    reasoning: _ChatReasoning = _ChatReasoning()
 
     def reply(self) -> "ChatReply":
         functions = [tool.function for tool in self.tools if tool.function]

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from edgecoder.api.body import Shape
-from edgecoder.api.dialects.base import Generation, StreamedReply, data_event, limit_of, openai_usage
-from edgecoder.chat import Done
+from edgecoder.api.dialects.base import GenerationRequest, StreamedReply, data_event, limit_of, openai_usage
+from edgecoder.core.chat import Done
 
 
 class _StreamOptions(Shape):
     include_usage: bool = False
 
 
-class Completion(Generation):
+class Completion(GenerationRequest):
     stream_options: _StreamOptions = _StreamOptions()
     max_tokens: int | None = None
     max_completion_tokens: int | None = None

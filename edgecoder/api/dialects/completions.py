@@ -6,7 +6,7 @@ from pydantic import Field
 
 from edgecoder.api.dialects.base import Texts, Whole
 from edgecoder.api.dialects.chunks import ChoiceReply, Completion
-from edgecoder.chat import Delta, Done, FillRequest, Piece
+from edgecoder.core.chat import Delta, Done, FillRequest, Piece
 
 
 class TextCompletion(Completion):

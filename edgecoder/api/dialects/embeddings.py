@@ -9,8 +9,8 @@ from pydantic import Field
 
 from edgecoder.api.body import Shape
 from edgecoder.api.dialects.base import Reply, Texts, Whole
-from edgecoder.chat import EmbedRequest
-from edgecoder.errors import EdgeCoderError
+from edgecoder.core.chat import EmbedRequest
+from edgecoder.core.errors import EdgeCoderError
 
 
 class Embeddings(Shape):

@@ -8,9 +8,9 @@ from pydantic import Field
 
 from edgecoder.api.body import Shape
 from edgecoder.api.dialects import base
-from edgecoder.api.dialects.base import Generation, Many, Texts
+from edgecoder.api.dialects.base import GenerationRequest, Many, Texts
 from edgecoder.api.dialects.messages_reply import MessageReply
-from edgecoder.chat import ChatRequest, Image, Message, Role
+from edgecoder.core.chat import ChatRequest, Image, Message, Role
 
 # Claude Code opens with a line that differs from request to request, which would spoil the prompt cache.
 _BILLING_LINE = "x-anthropic-billing-header:"
@@ -75,13 +75,13 @@ class _Turn(Shape):
             yield replace(message, calls=calls, thought="".join(block.thinking for block in blocks))
 
 
-class _Tool(Shape):
+class _MessagesTool(Shape):
     name: str = ""
     description: str = ""
     input_schema: dict[str, Any] | None = None  # absent from those that run at Anthropic
 
 
-class _ToolChoice(Shape):
+class _MessagesToolChoice(Shape):
     type: Literal["auto", "any", "tool", "none"] = "auto"
     name: str = ""
     disable_parallel_tool_use: bool = False
@@ -91,22 +91,22 @@ class _Thinking(Shape):
     type: str = "disabled"
 
 
-class _Format(Shape):
+class _MessagesFormat(Shape):
     shape: dict[str, Any] | None = Field(default=None, alias="schema")
 
 
 class _OutputConfig(Shape):
-    format: _Format = _Format()
+    format: _MessagesFormat = _MessagesFormat()
     effort: str | None = None
 
 
-class Messages(Generation):
+class Messages(GenerationRequest):
     messages: Many[_Turn] = Field(min_length=1)
     system: str | Many[_Content] = ""
     max_tokens: int | None = None
     stop_sequences: Texts = []
-    tools: Many[_Tool] = []
-    tool_choice: _ToolChoice = _ToolChoice()
+    tools: Many[_MessagesTool] = []
+    tool_choice: _MessagesToolChoice = _MessagesToolChoice()
     thinking: _Thinking = _Thinking()
     output_config: _OutputConfig = _OutputConfig()
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from edgecoder.api.dialects.base import StreamedReply, Whole, named_event
 from edgecoder.api.problems import Problem
-from edgecoder.chat import ChatRequest, Delta, Done, Piece, Thought, ToolCall
-from edgecoder.engines.tokens import likely_tokens
+from edgecoder.core.chat import ChatRequest, Delta, Done, Piece, Thought, ToolCall
+from edgecoder.models.tokens import likely_tokens
 
 
 def _text(text: str) -> dict[str, Any]:

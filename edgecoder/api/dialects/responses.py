@@ -9,25 +9,25 @@ from pydantic import Field
 
 from edgecoder.api.body import Shape
 from edgecoder.api.dialects import base
-from edgecoder.api.dialects.base import Generation, Many
+from edgecoder.api.dialects.base import GenerationRequest, Many
 from edgecoder.api.dialects.responses_reply import Callee, ResponseReply
-from edgecoder.chat import ChatRequest, Message, Role, Tool
-from edgecoder.errors import InputError
+from edgecoder.core.chat import ChatRequest, Message, Role, Tool
+from edgecoder.core.errors import InputError
 
 _STATELESS = "This node keeps no responses. Send the whole conversation in `input`, with `store: false`."
 # A custom tool takes free text, which models here can give only as a function's argument.
 _FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 
 
-class _Part(Shape):
+class _ResponsesPart(Shape):
     type: str = "input_text"
     text: str = ""
     refusal: str = ""
     image_url: str = ""
 
 
-def _message(role: Role, content: str | list[_Part]) -> Message:
-    parts = [_Part(text=content)] if isinstance(content, str) else content
+def _message(role: Role, content: str | list[_ResponsesPart]) -> Message:
+    parts = [_ResponsesPart(text=content)] if isinstance(content, str) else content
     return base.message_of(
         role,
         [part.text or part.refusal for part in parts if part.type.endswith(("text", "refusal"))],
@@ -47,14 +47,14 @@ def _one_turn(items: list[Message]) -> Message:
 class _Item(Shape):
     type: str = "message"
     role: Literal["system", "developer", "user", "assistant"] = "user"
-    content: str | Many[_Part] = ""
-    summary: Many[_Part] = []
+    content: str | Many[_ResponsesPart] = ""
+    summary: Many[_ResponsesPart] = []
     call_id: str = ""
     name: str = ""
     namespace: str = ""
     arguments: str | dict[str, Any] = ""
     input: str = ""
-    output: str | Many[_Part] = ""
+    output: str | Many[_ResponsesPart] = ""
 
     def as_ours(self, names: dict[tuple[str, str], str]) -> Message | None:
         """None for the traces of tools that run at OpenAI."""
@@ -93,7 +93,7 @@ class _Member(Shape):
         return Tool(name, self.description + grammar, _FREE_TEXT)
 
 
-class _Tool(_Member):
+class _ResponsesTool(_Member):
     tools: Many[_Member] = []  # of a namespace
 
     def members(self) -> Iterator[_Member]:
@@ -103,32 +103,32 @@ class _Tool(_Member):
         )
 
 
-class _ToolChoice(_Tool):
+class _ResponsesToolChoice(_ResponsesTool):
     mode: Literal["auto", "required"] = "required"
 
 
-class _Format(Shape):
+class _ResponsesFormat(Shape):
     type: Literal["text", "json_object", "json_schema"] = "text"
     shape: dict[str, Any] = Field(default={}, alias="schema")
 
 
 class _Text(Shape):
-    format: _Format = _Format()
+    format: _ResponsesFormat = _ResponsesFormat()
 
 
-class _Reasoning(Shape):
+class _ResponsesReasoning(Shape):
     effort: str | None = None
 
 
-class Responses(Generation):
+class Responses(GenerationRequest):
     input: str | Many[_Item]
     instructions: str = ""
     max_output_tokens: int | None = None
-    tools: Many[_Tool] = []
-    tool_choice: str | _ToolChoice = "auto"
+    tools: Many[_ResponsesTool] = []
+    tool_choice: str | _ResponsesToolChoice = "auto"
     parallel_tool_calls: bool = True
     text: _Text = _Text()
-    reasoning: _Reasoning = _Reasoning()
+    reasoning: _ResponsesReasoning = _ResponsesReasoning()
     previous_response_id: str = ""
     conversation: Any = None
     background: bool = False

@@ -7,8 +7,8 @@ from typing import Any
 
 from edgecoder.api.dialects.base import StreamedReply, Whole, named_event
 from edgecoder.api.problems import Problem
-from edgecoder.chat import ChatRequest, Delta, Done, Piece, Thought, ToolCall
-from edgecoder.engines.openai_format import tool_entry
+from edgecoder.core.chat import ChatRequest, Delta, Done, Piece, Thought, ToolCall
+from edgecoder.models.engines.openai_format import tool_entry
 
 # Codex retries a failure whose code it does not know.
 _FAILURE_CODES = {400: "invalid_prompt", 429: "rate_limit_exceeded"}

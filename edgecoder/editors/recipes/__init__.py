@@ -3,9 +3,9 @@
 import difflib
 import re
 
+from edgecoder.core.errors import InputError
 from edgecoder.editors.editor import Editor
 from edgecoder.editors.recipes import aider, claude_code, cline, codex, continue_dev, opencode, zed
-from edgecoder.errors import InputError
 
 EDITORS = {
     "continue": continue_dev.EDITOR,

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from edgecoder import codec
-from edgecoder.repo.change import Change
+from edgecoder.core import codec
+from edgecoder.core.task import Gate
 from edgecoder.repo.gates.reading import verdict
-from edgecoder.repo.index import Index
-from edgecoder.repo.outline import parse
-from edgecoder.repo.site import Site
-from edgecoder.repo.source import Source, is_test
+from edgecoder.repo.workspace.change import Change
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.outline import parse
+from edgecoder.repo.workspace.source import SourceFile, is_test
+from edgecoder.repo.workspace.workspace import Workspace
 from edgecoder.sandbox.process import last_line
 from edgecoder.sandbox.syntax import field, required_module, text_of, walk
-from edgecoder.task import Gate
 
 _SECONDS = 60
 
@@ -27,19 +27,19 @@ class _Findings:
     absent: list[tuple[str, str, str]]
 
 
-async def syntax_and_imports(change: Change, site: Site) -> tuple[Gate, Gate]:
-    bench, language = site.bench, site.project.language
-    files = {bench.from_project(file.path): file for file in change.code if file.new.language == language}
+async def syntax_and_imports(change: Change, workspace: Workspace) -> tuple[Gate, Gate]:
+    runner, language = workspace.runner, workspace.project.language
+    files = {runner.from_project(file.path): file for file in change.code if file.new.language == language}
     imports = [
         (given, *each)
         for given, file in files.items()
         for each in sorted(set(_imports(file.new, change.after)) - set(_imports(file.old, change.before)))
         if not is_test(file.path)  # a test runner has its own ways to find modules
     ]
-    probe = bench.probes / ("check_loading.py" if language == "python" else "check_loading.cjs")
+    probe = runner.probes / ("check_loading.py" if language == "python" else "check_loading.cjs")
     asked = json.dumps({"files": list(files), "imports": imports}).encode()
-    words = [bench.toolchain.executable, str(probe)]
-    run = await bench.run("syntax and imports", words, change.after.overlay, stdin=asked, seconds=_SECONDS)
+    words = [runner.toolchain.executable, str(probe)]
+    run = await runner.run("syntax and imports", words, change.after.overlay, stdin=asked, seconds=_SECONDS)
     try:
         found = codec.load(_Findings, json.loads(last_line(run.stdout)))
     except (ValueError, RecursionError):
@@ -57,13 +57,13 @@ async def syntax_and_imports(change: Change, site: Site) -> tuple[Gate, Gate]:
     return verdict("syntax", (f"{path}:{problem}" for path, problem in broken.items())), verdict("imports", absent)
 
 
-def _needs_a_compiler(source: Source, problem: str) -> bool:
+def _needs_a_compiler(source: SourceFile, problem: str) -> bool:
     root = parse(source.text, "javascript")
     is_module = "outside a module" in problem or "token 'export'" in problem
     return not root.has_error and (is_module or any(node.type.startswith("jsx") for node in walk(root)))
 
 
-def _imports(source: Source, index: Index) -> Iterator[tuple[str, str]]:
+def _imports(source: SourceFile, index: Index) -> Iterator[tuple[str, str]]:
     """Each a module, and a name in it or none. One under `try` or `if` may rightly be absent."""
     for node in walk(parse(source.text, source.language)):
         if source.language == "javascript":
@@ -77,7 +77,7 @@ def _imports(source: Source, index: Index) -> Iterator[tuple[str, str]]:
                 yield from ((module, name) for name in names or [""])
 
 
-def _is_beside(module: str, source: Source, index: Index) -> bool:
+def _is_beside(module: str, source: SourceFile, index: Index) -> bool:
     """A script imports its neighbours by their bare names."""
     folder = os.path.dirname(source.path)
     is_script = folder and f"{folder}/__init__.py" not in index.paths

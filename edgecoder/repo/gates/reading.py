@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 
 from tree_sitter import Node
 
+from edgecoder.core.task import Gate
 from edgecoder.privacy import settings, shapes
-from edgecoder.repo.change import Change, FileChange
-from edgecoder.repo.outline import Place, is_docstring, parse, places_in, words_in
 from edgecoder.repo.request import Allowance
-from edgecoder.repo.source import Source, is_product, is_test
+from edgecoder.repo.workspace.change import Change, FileChange
+from edgecoder.repo.workspace.outline import Place, is_docstring, parse, places_in, words_in
+from edgecoder.repo.workspace.source import SourceFile, is_product, is_test
 from edgecoder.sandbox.syntax import line_of, statements, text_of, walk
-from edgecoder.task import Gate
 
 _UNWRITTEN = re.compile(
     r"pass|\.\.\.|raise NotImplemented.*|throw new Error\(.*(?:not (?:yet )?implemented|todo).*", re.I | re.S
@@ -49,7 +49,7 @@ def size(change: Change, allowance: Allowance) -> Gate:
 
 
 def signatures(change: Change) -> Gate:
-    def public(source: Source) -> dict[tuple[str, tuple[str, ...]], Place]:
+    def public(source: SourceFile) -> dict[tuple[str, tuple[str, ...]], Place]:
         found = (
             p for p in places_in(source) if p.kind == "function" and not re.search(r"(?:^|\.)(?:_(?!_)|#)", p.name)
         )
@@ -61,7 +61,7 @@ def signatures(change: Change) -> Gate:
     return verdict("signatures", (f"{p.name}{' '.join(p.parameters.split())} must keep its signature" for p in changed))
 
 
-def _signature(place: Place, source: Source) -> tuple[str, ...]:
+def _signature(place: Place, source: SourceFile) -> tuple[str, ...]:
     frame = "def _{}: pass" if source.language == "python" else "function _{} {{}}"
     words = " ".join(words_in(parse(frame.format(place.parameters), source.language))).replace(", )", ")")
     header = "".join(source.lines[place.start - 1 : max(place.start, place.body - 1)]).partition("(")[0]
@@ -101,7 +101,7 @@ def _placeholders_in(file: FileChange) -> Iterator[str]:
             yield f"{file.path}:{line_of(function)} {name} has no real body"
 
 
-def _empty_functions(source: Source) -> Iterator[Node]:
+def _empty_functions(source: SourceFile) -> Iterator[Node]:
     for node in walk(parse(source.text, source.language)):
         if node.type in ("function_definition", "function_declaration", "method_definition"):
             body = node.child_by_field_name("body")

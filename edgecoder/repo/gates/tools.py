@@ -5,18 +5,18 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from edgecoder.repo.change import Change
+from edgecoder.core.task import Gate, Language
 from edgecoder.repo.gates.reading import verdict
-from edgecoder.repo.index import Index
-from edgecoder.repo.site import Site
-from edgecoder.repo.source import Source
+from edgecoder.repo.workspace.change import Change
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.source import SourceFile
+from edgecoder.repo.workspace.workspace import Workspace
 from edgecoder.sandbox.base import Run
 from edgecoder.sandbox.process import last_line
-from edgecoder.task import Gate, Language
 
 
 @dataclass(frozen=True)
-class Tool:
+class ProjectTool:
     gate: str
     language: Language
     command: str  # a formatter's takes one file's name, and its text on standard input
@@ -30,14 +30,16 @@ class Tool:
 _RUFF = r"^\.?ruff\.toml$|^\[tool\.ruff[].]"
 # For each gate, the first that the project configures.
 TOOLS = (
-    Tool("format", "python", "black -q - --stdin-filename", r"^\[tool\.black]"),
-    Tool("format", "python", "ruff format --no-cache --force-exclude - --stdin-filename", _RUFF),
-    Tool("lint", "python", "ruff check --no-cache --no-fix --force-exclude --output-format=concise", _RUFF),
-    Tool("lint", "python", "flake8 --format=default", r"^\.flake8$|^\[flake8]"),
-    Tool("types", "python", "mypy --no-pretty --cache-dir=/dev/null", r"^\.?mypy\.ini$|^\[(?:tool\.)?mypy]"),
-    Tool("format", "javascript", "prettier --stdin-filepath", r'^\.prettierrc|^prettier\.config\.|^\s*"prettier": *\{'),
-    Tool("lint", "javascript", "eslint --format=json", r'^\.eslintrc|^eslint\.config\.|^\s*"eslintConfig"'),
-    Tool("types", "javascript", "tsc --noEmit --pretty false", r"^tsconfig\.json$"),
+    ProjectTool("format", "python", "black -q - --stdin-filename", r"^\[tool\.black]"),
+    ProjectTool("format", "python", "ruff format --no-cache --force-exclude - --stdin-filename", _RUFF),
+    ProjectTool("lint", "python", "ruff check --no-cache --no-fix --force-exclude --output-format=concise", _RUFF),
+    ProjectTool("lint", "python", "flake8 --format=default", r"^\.flake8$|^\[flake8]"),
+    ProjectTool("types", "python", "mypy --no-pretty --cache-dir=/dev/null", r"^\.?mypy\.ini$|^\[(?:tool\.)?mypy]"),
+    ProjectTool(
+        "format", "javascript", "prettier --stdin-filepath", r'^\.prettierrc|^prettier\.config\.|^\s*"prettier": *\{'
+    ),
+    ProjectTool("lint", "javascript", "eslint --format=json", r'^\.eslintrc|^eslint\.config\.|^\s*"eslintConfig"'),
+    ProjectTool("types", "javascript", "tsc --noEmit --pretty false", r"^tsconfig\.json$"),
 )
 _SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json")
 _FINDING = re.compile(r"^(?:\./)?(.+?\.\w+)(?::(\d+)(?::\d+)?|\((\d+),\d+\)): (?!note:)(.+)$", re.M)
@@ -47,12 +49,12 @@ Finding = tuple[str, int, str]
 
 @dataclass
 class Tools:
-    site: Site
-    _before: dict[tuple[Tool, tuple[str, ...]], list[Finding] | None] = field(default_factory=dict)
+    workspace: Workspace
+    _before: dict[tuple[ProjectTool, tuple[str, ...]], list[Finding] | None] = field(default_factory=dict)
     _was_formatted: dict[str, bool] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        index, project = self.site.index, self.site.project
+        index, project = self.workspace.index, self.workspace.project
         folders = {project.folder, ""}
         own = [path for path in index.paths if path.rpartition("/")[0] in folders]
         names = [path.rpartition("/")[2] for path in own]
@@ -61,10 +63,10 @@ class Tools:
             t for t in TOOLS if t.language == project.language and re.search(t.settings, settings, re.M)
         ]
 
-    def _chosen(self, gate: str) -> Tool | Gate:
+    def _chosen(self, gate: str) -> ProjectTool | Gate:
         configured = [tool for tool in self._configured if tool.gate == gate]
         absent = f"{configured[0].program} is configured, but not installed" if configured else "the project has none"
-        usable = (tool for tool in configured if self.site.bench.toolchain.has(tool.program))
+        usable = (tool for tool in configured if self.workspace.runner.toolchain.has(tool.program))
         return next(usable, Gate(gate, "skipped", absent))
 
     async def format(self, change: Change) -> tuple[Gate, dict[str, bytes]]:
@@ -80,9 +82,9 @@ class Tools:
                 formatted[file.path] = file.new.rewritten(text)
         return verdict("format", (f"{tool.program} would change {path}" for path in formatted), tool.program), formatted
 
-    async def _formatted(self, tool: Tool, source: Source, index: Index) -> str | None:
-        words = [*tool.command.split(), self.site.bench.from_project(source.path)]
-        run = await self.site.bench.run(tool.program, words, index.overlay, stdin=source.text.encode())
+    async def _formatted(self, tool: ProjectTool, source: SourceFile, index: Index) -> str | None:
+        words = [*tool.command.split(), self.workspace.runner.from_project(source.path)]
+        run = await self.workspace.runner.run(tool.program, words, index.overlay, stdin=source.text.encode())
         return run.stdout.replace("\r\n", "\n") if run.outcome == "ok" else None
 
     async def check(self, gate: str, change: Change) -> Gate:
@@ -99,19 +101,21 @@ class Tools:
         known = Counter(map(_kind, self._before.get((tool, paths)) or ()))
         added = {(file.path, line) for file in change.files for line in file.added}
         new = []
-        for finding in sorted(after, key=lambda each: (self.site.project.path(each[0]), each[1]) in added):
+        for finding in sorted(after, key=lambda each: (self.workspace.project.path(each[0]), each[1]) in added):
             known[_kind(finding)] -= 1
             new += ["{}:{} {}".format(*finding)] * (known[_kind(finding)] < 0)
         return verdict(gate, new, f"{tool.program}: no new findings")
 
-    async def _findings(self, tool: Tool, paths: tuple[str, ...], index: Index) -> tuple[list[Finding] | None, Run]:
-        bench = self.site.bench
-        given = [bench.from_project(path) for path in paths if path in index.paths]
+    async def _findings(
+        self, tool: ProjectTool, paths: tuple[str, ...], index: Index
+    ) -> tuple[list[Finding] | None, Run]:
+        runner = self.workspace.runner
+        given = [runner.from_project(path) for path in paths if path in index.paths]
         if not given:
             return [], Run("ok", None, 0, "", "", 0)
         # Given files, tsc would ignore its tsconfig.json.
-        run = await bench.run(tool.program, [*tool.command.split(), *given * (tool.program != "tsc")], index.overlay)
-        output = bench.relative(run.stdout)
+        run = await runner.run(tool.program, [*tool.command.split(), *given * (tool.program != "tsc")], index.overlay)
+        output = runner.relative(run.stdout)
         found = [(path, int(line or other), text) for path, line, other, text in _FINDING.findall(output)]
         found = _from_eslint(output) if tool.program == "eslint" else found
         return found if found or run.outcome == "ok" else None, run

@@ -1,9 +1,9 @@
 """A second fence, and quick feedback for the model. The sandbox is the boundary, not this."""
 
+from edgecoder.core.task import Language
 from edgecoder.sandbox.gate import javascript, python
 from edgecoder.sandbox.gate.objection import Level, Objection
 from edgecoder.sandbox.syntax import BadSyntax
-from edgecoder.task import Language
 
 __all__ = ["Level", "Objection", "check"]
 

@@ -1,0 +1,1 @@
+"""Types, events, settings and errors that every package shares."""

@@ -1,0 +1,200 @@
+"""The node's settings: `config.toml`, under the environment."""
+
+import difflib
+import ipaddress
+import os
+import socket
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+import platformdirs
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from edgecoder.core.chat import Ability
+from edgecoder.core.errors import InputError
+from edgecoder.core.files import read_text
+from edgecoder.core.task import MAX_ATTEMPTS, MAX_BUDGET, Budget, Tier
+
+CONFIG_FORMAT = 1
+MAX_CONFIG_BYTES = 100_000
+
+_AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Port = Annotated[int, Field(ge=0, le=65535)]
+Attempts = Annotated[int, Field(ge=1, le=MAX_ATTEMPTS)]
+EngineName = Literal["ollama", "openai", "embedded"]
+
+
+def home() -> Path:
+    chosen = os.environ.get("EDGECODER_HOME")
+    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("edgecoder")
+
+
+def models_folder() -> Path:
+    chosen = os.environ.get("EDGECODER_MODELS")
+    return Path(chosen).expanduser().absolute() if chosen else home() / "models"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        settings: dict[str, Any] = {}
+        for written, value in data.items():
+            key = written.lower()
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {written!r}. {cls._suggestion(key)}")
+            if key in settings:
+                raise ValueError(f"{key!r} is set twice, in different letter case. Keep one")
+            settings[key] = value
+        return settings
+
+    @classmethod
+    def _suggestion(cls, key: str) -> str:
+        if near := difflib.get_close_matches(key, cls.model_fields, n=1):
+            return f"Did you mean {near[0]!r}?"
+        return f"The keys here are {', '.join(cls.model_fields)}"
+
+
+class NodeConfig(_Section):
+    name: str = Field(default_factory=lambda: socket.gethostname().split(".")[0], min_length=1, max_length=63)
+    slots: int = Field(default=1, ge=1, le=256)
+    queue: int = Field(default=32, ge=1, le=1024)
+    context: int | None = Field(default=None, ge=256)
+
+
+class ApiConfig(_Section):
+    host: str = "127.0.0.1"
+    port: Port = 4304
+    key: str | None = Field(default=None, pattern=r"^[!-~]*$")
+    origins: tuple[Annotated[str, _AnyCase], ...] = ()
+
+    @model_validator(mode="after")
+    def _key_beyond_loopback(self) -> Self:
+        if not self.key and not is_loopback(self.host):
+            raise ValueError(f"host {self.host} is open to other machines. Set `key`, or use 127.0.0.1")
+        return self
+
+
+class MeshConfig(_Section):
+    host: str = "0.0.0.0"
+    port: Port = 4301
+    discovery: bool = True
+    share: bool = True
+    share_on_battery: bool = False
+
+
+class SandboxConfig(_Section):
+    backend: Annotated[Literal["auto", "bubblewrap", "docker", "native"], _AnyCase] = "auto"
+    gate: Annotated[Literal["standard", "strict"], _AnyCase] = "standard"
+    timeout: float = Field(default=4.0, gt=0, le=600)
+    memory_mb: int = Field(default=256, ge=64, le=65536)
+    python_image: str | None = None
+    javascript_image: str | None = None
+
+
+class SolveConfig(_Section):
+    attempts: Attempts = 3
+    attempts_alone: Attempts = 8
+    samplers: int = Field(default=2, ge=0, le=16)
+    plan: Annotated[Literal["never", "coordinator", "always"], _AnyCase] = "never"
+    max_tokens: int = Field(default=1024, ge=16)
+    generation_timeout: float = Field(default=300.0, gt=0)
+
+
+class JobsConfig(_Section):
+    max_steps: int = Field(default=200, ge=1, le=MAX_BUDGET)
+    max_tokens: int = Field(default=200_000, ge=1, le=MAX_BUDGET)
+    max_seconds: float = Field(default=3600.0, gt=0, le=MAX_BUDGET)
+    tries: int = Field(default=3, ge=1, le=10)
+    keep_days: float = Field(default=30.0, gt=0)
+
+    def budget(self, asked: Budget) -> Budget:
+        return Budget(asked.steps or self.max_steps, asked.tokens or self.max_tokens, asked.seconds or self.max_seconds)
+
+
+class RepoConfig(_Section):
+    test_timeout: float = Field(default=30.0, gt=0, le=86400)
+    suite_timeout: float = Field(default=600.0, gt=0, le=86400)
+    memory_mb: int = Field(default=4096, ge=64, le=1 << 20)
+    edge_attempts: Attempts = 8
+
+
+class ModelConfig(_Section):
+    name: str = Field(min_length=1)
+    engine: Annotated[EngineName | None, _AnyCase] = None
+    url: str | None = None
+    api_key: str | None = Field(default=None, pattern=r"^[!-~]*$")
+    tier: Annotated[Tier | None, _AnyCase] = None
+    context: int | None = Field(default=None, ge=256)
+    abilities: tuple[Annotated[Ability, _AnyCase], ...] | None = None
+    speculate: bool = True
+
+    @model_validator(mode="after")
+    def _usable_url(self) -> Self:
+        if self.url is None:
+            if self.engine == "openai":
+                raise ValueError('engine "openai" needs a url, such as "http://127.0.0.1:8080/v1"')
+            return self
+        parts = urlsplit(self.url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError('url must look like "http://127.0.0.1:11434"')
+        if parts.username:
+            raise ValueError("url must not hold a password. Use `api_key`")
+        return self
+
+
+class Config(_Section):
+    format: int = CONFIG_FORMAT
+    node: NodeConfig = Field(default_factory=NodeConfig)
+    api: ApiConfig = ApiConfig()
+    mesh: MeshConfig = MeshConfig()
+    sandbox: SandboxConfig = SandboxConfig()
+    solve: SolveConfig = SolveConfig()
+    jobs: JobsConfig = JobsConfig()
+    repo: RepoConfig = RepoConfig()
+    # Absent: find a suitable model. Empty: this node has none.
+    models: tuple[ModelConfig, ...] | None = None
+
+
+def config_path(chosen: Path | None) -> Path:
+    return (chosen or home() / "config.toml").absolute()
+
+
+def load_config(chosen: Path | None = None) -> Config:
+    path = config_path(chosen)
+    if chosen is None and not path.exists():
+        return Config()
+    try:
+        data = tomllib.loads(read_text(path, MAX_CONFIG_BYTES))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Mend that line.") from None
+    if isinstance(data.get("format"), int) and data["format"] > CONFIG_FORMAT:
+        raise InputError(f"{path} is for a newer EdgeCoder (format {data['format']}). Upgrade.")
+    try:
+        return Config.model_validate(data)
+    except ValidationError as error:
+        raise InputError("\n".join(f"{path}: {_explain(problem)}" for problem in error.errors())) from None
+
+
+def _explain(problem: Any) -> str:
+    where = ".".join(str(part + 1) if isinstance(part, int) else part for part in problem["loc"])
+    message: str = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "tuple_type":
+        is_models = where == "models"
+        message = "write each model under [[models]], with double brackets" if is_models else 'write a list: ["..."]'
+    elif problem["type"] == "model_type":
+        message = "this is a section. Write its name in brackets, with its keys below"
+    return f"{where}: {message}" if where else message

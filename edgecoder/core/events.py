@@ -1,0 +1,89 @@
+"""What the loop tells its listeners while it works."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from edgecoder.core.task import Attempt, EscalationReason, Gate, Source, Tokens
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+    kind: Literal["notice"] = "notice"
+
+
+class Aside(Notice):
+    """For whoever is watching. The ledger has a fuller entry of its own."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Bytes of a download or a conversion."""
+
+    label: str
+    done: int
+    total: int
+    kind: Literal["progress"] = "progress"
+
+
+@dataclass(frozen=True)
+class Writing:
+    """A model has been asked, and has written this many tokens so far."""
+
+    node: str
+    model: str
+    tokens: int
+    kind: Literal["writing"] = "writing"
+
+
+@dataclass(frozen=True)
+class Attempted:
+    attempt: Attempt
+    kind: Literal["attempted"] = "attempted"
+
+
+@dataclass(frozen=True)
+class Spent:
+    """One generation has ended."""
+
+    source: Source
+    tokens: Tokens
+    kind: Literal["spent"] = "spent"
+
+
+@dataclass(frozen=True)
+class Escalated:
+    reason: EscalationReason
+    text: str
+    kind: Literal["escalated"] = "escalated"
+
+
+@dataclass(frozen=True)
+class Logged:
+    """All that one of a project's commands printed. A model sees only a part."""
+
+    label: str
+    command: str
+    output: str
+    exit_code: int | None
+    seconds: float
+    kind: Literal["logged"] = "logged"
+
+
+@dataclass(frozen=True)
+class Gated:
+    """A change has been through the gates. If it passed, `edits` lets a job that resumes try it first."""
+
+    gates: list[Gate]
+    score: float
+    edits: dict[str, tuple[str, str]]  # by path: a hash of the file as it was, and its new text
+    kind: Literal["gated"] = "gated"
+
+
+Event = Notice | Progress | Writing | Attempted | Spent | Escalated | Logged | Gated
+Emit = Callable[[Event], None]
+
+
+def ignore(event: Event) -> None:
+    """The listener for callers that have none."""

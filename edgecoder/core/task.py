@@ -1,0 +1,216 @@
+"""A task, and the account of how it was worked."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
+from typing import Any, Literal
+
+from edgecoder.core.errors import InputError
+
+MAX_TASK_BYTES = 1_000_000
+MAX_ATTEMPTS = 50
+MAX_BUDGET = 10**9
+
+Language = Literal["python", "javascript"]
+Tier = Literal["edge", "coordinator"]
+Step = Literal["generate", "resample", "repair", "recheck", "assemble"]
+EscalationReason = Literal["attempts_exhausted", "outside_subset", "timeout", "too_large", "no_local_model"]
+BudgetName = Literal["steps", "tokens", "time"]
+Outcome = Literal[
+    "passed",
+    "wrong_answer",
+    "error",
+    "name_error",
+    "syntax_error",
+    "refused",
+    "timeout",
+    "memory",
+    "output_limit",
+    "no_code",
+    "duplicate",
+    "too_large",
+    "engine_error",
+    "unchecked",
+]
+
+_LANGUAGES: dict[str, Language] = {
+    "python": "python",
+    "py": "python",
+    "javascript": "javascript",
+    "js": "javascript",
+    "mjs": "javascript",
+    "cjs": "javascript",
+}
+_MENTIONS: dict[Language, str] = {
+    "python": r"(?i)\bpython",
+    "javascript": r"(?i:\b(?:javascript|(?<![./])js|node\.?js)\b)|\b(?:in|for) Node\b",
+}
+
+
+def language_named(name: str) -> Language | None:
+    """The language for a name or a file ending."""
+    return _LANGUAGES.get(name.strip().lstrip(".").lower())
+
+
+def read_language(name: str) -> Language:
+    language = language_named(name)
+    if language is None:
+        raise InputError(f"Unknown language {name!r}. Use python or javascript.")
+    return language
+
+
+def languages_named(text: str) -> set[Language]:
+    return {language for language, mention in _MENTIONS.items() if re.search(mention, text)}
+
+
+def language_for(text: str, named: str | None) -> Language:
+    """The one that is named, or else the one that the task speaks of."""
+    if named is not None:
+        return read_language(named)
+    return "javascript" if languages_named(text) == {"javascript"} else "python"
+
+
+class Verdict(StrEnum):
+    VERIFIED = "verified"
+    RAN = "ran"
+    FAILED = "failed"
+    UNCHECKED = "unchecked"
+
+
+@dataclass(frozen=True)
+class Task:
+    """`text` is a description or a stub. Each of `tests` is source code that checks the answer."""
+
+    text: str
+    language: Language = "python"
+    tests: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        language = read_language(self.language)
+        parts = [self.text, *([self.tests] if isinstance(self.tests, str) else self.tests)]
+        try:
+            size = sum(len(part.encode()) for part in parts)
+        except UnicodeEncodeError:
+            raise InputError("The task is not valid Unicode text. Pass it as UTF-8.") from None
+        if size > MAX_TASK_BYTES:
+            raise InputError("The task and its tests are over the limit of 1 MB. Pass only the part that matters.")
+        text, *tests = (part.removeprefix("\ufeff").replace("\r\n", "\n") for part in parts)
+        if not text.strip():
+            raise InputError('The task is empty. Say what to write, as in "Write slugify(title)".')
+        object.__setattr__(self, "language", language)
+        object.__setattr__(self, "text", text)
+        object.__setattr__(self, "tests", tuple(tests))
+
+
+@dataclass(frozen=True)
+class Budget:
+    """For one task, on all nodes together. A step is one generation. None means the node's default."""
+
+    steps: int | None = None
+    tokens: int | None = None  # generated ones
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Options:
+    model: str | None = None
+    attempts: int | None = None
+    escalate: bool = True
+    python: str | None = None
+    split: bool = False
+    budget: Budget = Budget()
+
+    def __post_init__(self) -> None:
+        for name, limit in asdict(self.budget).items():
+            if limit is not None and not 0 < limit <= MAX_BUDGET:
+                raise InputError(f"The budget of {name} must be above 0, and at most {MAX_BUDGET:,}.")
+        if self.attempts is not None and not 1 <= self.attempts <= MAX_ATTEMPTS:
+            raise InputError(f"The number of attempts must be from 1 to {MAX_ATTEMPTS}.")
+        if self.model is not None and not self.model.strip():
+            raise InputError("The model's name is empty. Name one, or leave the option out.")
+
+    def anchored(self) -> "Options":
+        """With paths that mean the same to a daemon, which has another folder and another PATH."""
+        model, python = self.model, self.python
+        if model and model.lower().endswith(".gguf"):
+            model = os.path.abspath(os.path.expanduser(model))
+        if python:
+            python = os.path.abspath(shutil.which(python) or os.path.expanduser(python))
+        return replace(self, model=model, python=python)
+
+
+@dataclass(frozen=True)
+class CheckCount:
+    passed: int = 0
+    total: int = 0
+
+
+@dataclass(frozen=True)
+class Source:
+    node: str
+    model: str
+    tier: Tier
+
+
+@dataclass(frozen=True)
+class Tokens:
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(self.prompt_tokens + other.prompt_tokens, self.completion_tokens + other.completion_tokens)
+
+
+@dataclass(frozen=True)
+class Usage:
+    edge: Tokens = Tokens()
+    coordinator: Tokens = Tokens()
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One candidate. `node` is where it was run; for a `recheck` that is not where it was written."""
+
+    node: str
+    model: str
+    step: Step
+    outcome: Outcome
+    code: str = ""
+    detail: str = ""
+    seconds: float = 0.0
+    checks: CheckCount = CheckCount()
+    part: str | None = None  # the function that it was for, when the task was split
+
+
+@dataclass(frozen=True)
+class Gate:
+    """One check of a change to a repository. Only `failed` stops the change."""
+
+    name: str
+    status: Literal["passed", "failed", "warning", "skipped"]
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    verdict: Verdict
+    language: Language
+    code: str
+    plan: str | None
+    checks: CheckCount
+    solved_by: Source | None
+    escalated: bool
+    escalation_reason: EscalationReason | None
+    attempts: list[Attempt]
+    usage: Usage
+    notes: list[str] = field(default_factory=list)
+    routes: list[str] = field(default_factory=list)  # why each piece of work went where it did
+    budget_ended: BudgetName | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The Result as `solve --json` prints it."""
+        return {**asdict(self), "verdict": self.verdict.value}

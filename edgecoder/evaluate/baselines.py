@@ -1,0 +1,81 @@
+"""The ways that know nothing of checks. They get the loop's prompt and extraction, and no gate."""
+
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+
+from edgecoder.core.chat import ChatRequest
+from edgecoder.core.config import Config
+from edgecoder.core.events import Emit, Spent
+from edgecoder.core.task import Attempt, Outcome, Source
+from edgecoder.models.pool import Generate, NothingFits
+from edgecoder.models.reply import ModelReply
+from edgecoder.sandbox.choose import Sandboxes
+from edgecoder.sandbox.script import run_script
+from edgecoder.solve import prompts
+from edgecoder.solve.extract import extract
+from edgecoder.solve.mend import mend
+from edgecoder.solve.parsed_task import ParsedTask
+from edgecoder.solve.policy import Sampling
+
+# A whole reply holds prose too, so a low max_tokens that suits the loop must not apply to it.
+_LEAST_ROOM = 1024
+_FIRST = Sampling("generate", 0.0, begin_reply=False)
+_REPAIR = Sampling("repair", 0.2, begin_reply=False)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    config: Config
+    sandboxes: Sandboxes
+    parsed: ParsedTask
+    source: Source
+    generate: Generate
+    emit: Emit
+    attempts: list[Attempt] = field(default_factory=list)
+
+    async def ask_once(self) -> str:
+        return await self._write(_FIRST, None, None)
+
+    async def plan_and_repair(self) -> tuple[str, bool]:
+        """The last code that was written, and whether running it by itself gave exit status 0."""
+        plan = (await self._ask(replace(prompts.plan_request(self.parsed), max_tokens=self._room))).strip()
+        kept, failed = "", None
+        for _ in range(self.config.solve.attempts):
+            move = _REPAIR if self.attempts else _FIRST
+            code = await self._write(move, plan, failed)
+            outcome, detail = await self._run(code)
+            failed = Attempt(self.source.node, self.source.model, move.step, outcome, code, detail)
+            self.attempts.append(failed)
+            kept = code or kept
+            if outcome == "passed":
+                return code, True
+        return kept, False
+
+    @property
+    def _room(self) -> int:
+        return max(_LEAST_ROOM, self.config.solve.max_tokens)
+
+    async def _run(self, code: str) -> tuple[Outcome, str]:
+        if not code:
+            return "no_code", "the reply held no code"
+        run = await run_script(self.sandboxes, code, self.parsed.task.language, "off", None, self.emit)
+        if run.outcome == "ok":
+            return "passed", ""
+        return run.outcome, run.stderr[-1000:].strip() or run.outcome
+
+    async def _write(self, move: Sampling, plan: str | None, failed: Attempt | None) -> str:
+        reply = await self._ask(prompts.code_request(self.parsed, move, "standard", self._room, plan, failed, ""))
+        code = extract(reply, "", self.parsed)
+        return code and mend(code, self.parsed)
+
+    async def _ask(self, request: ChatRequest) -> str:
+        reply = ModelReply()
+        try:
+            async with aclosing(self.generate(request)) as events:
+                async for event in events:
+                    reply.take(event)
+                    reply.tell_progress(self.source, self.emit)
+        except NothingFits:
+            return ""
+        self.emit(Spent(self.source, reply.tokens))
+        return reply.text

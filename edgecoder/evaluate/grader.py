@@ -1,0 +1,61 @@
+"""Hidden tests, run in the command's own sandbox with no gate, the same for every way."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from edgecoder.core.config import SandboxConfig
+from edgecoder.core.errors import InputError
+from edgecoder.core.events import Emit
+from edgecoder.evaluate.tasks import EvalTask
+from edgecoder.sandbox.choose import Sandboxes
+from edgecoder.sandbox.syntax import BadSyntax
+from edgecoder.solve.checks import read_checks
+from edgecoder.solve.parsed_task import ParsedTask, parse_task
+from edgecoder.solve.verifier import Verifier, open_verifier
+
+# Hidden tests are longer than the visible ones, and a busy machine must not make a right answer wrong.
+_LEAST_SECONDS = 15.0
+
+
+@dataclass(frozen=True)
+class Grader:
+    problem: EvalTask
+    visible_checks: int
+    judge: Verifier
+
+    async def fault_in(self, code: str) -> str | None:
+        if not code:
+            return "there is no code"
+        try:
+            judged = await self.judge.run_checks(code)
+        except BadSyntax as error:
+            return str(error)
+        return None if judged.outcome == "passed" else judged.detail or judged.outcome
+
+
+def scoring_sandboxes(config: SandboxConfig) -> Sandboxes:
+    return Sandboxes(config.model_copy(update={"timeout": max(config.timeout, _LEAST_SECONDS)}))
+
+
+async def open_marker(problem: EvalTask, sandboxes: Sandboxes, emit: Emit) -> Grader:
+    """Raises InputError if the task cannot be scored, and MissingError if its language cannot be run."""
+    await sandboxes.choose(problem.task.language, None, emit)
+    visible = await asyncio.to_thread(parse_task, problem.task)
+    await open_verifier(visible, sandboxes, None, emit)  # a broken check would stop the loop
+    try:
+        judge = await open_verifier(await asyncio.to_thread(_hidden_brief, problem, visible), sandboxes, None, emit)
+    except InputError as error:
+        raise InputError(f"Its hidden tests cannot be used. {error}") from None
+    if judge.cannot_run:
+        raise InputError(judge.cannot_run.partition(". ")[0] + ".")
+    grader = Grader(problem, visible.suite.total, judge)
+    if problem.reference is not None and (fault := await grader.fault_in(problem.reference)):
+        raise InputError(f"Its own solution fails its hidden tests in this sandbox: {fault}")
+    return grader
+
+
+def _hidden_brief(problem: EvalTask, visible: ParsedTask) -> ParsedTask:
+    # Without the task's text, whose examples would become checks, and are sometimes wrong.
+    task = replace(problem.task, text="-", tests=problem.hidden_tests)
+    suite, _ = read_checks(task, visible.wording)
+    return ParsedTask(task, visible.wording, suite, suite.targets, [])

@@ -1,0 +1,104 @@
+"""A run, task by task, so that wherever it stops every way has met the same tasks."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+
+from edgecoder.core.config import SandboxConfig
+from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
+from edgecoder.core.events import Emit, Notice
+from edgecoder.evaluate.figures import compare, figures_of
+from edgecoder.evaluate.grader import Grader, open_marker, scoring_sandboxes
+from edgecoder.evaluate.results import FORMAT, Results, Scored
+from edgecoder.evaluate.summary import Summary
+from edgecoder.evaluate.tasks import EvalTask
+from edgecoder.evaluate.trial import EvalSetup, Trial, TrialAnswer, digest
+from edgecoder.evaluate.ways import Way
+
+_MOST_FAULTS_IN_A_ROW = 3
+
+
+@dataclass
+class EvalRun:
+    name: str
+    setup: EvalSetup
+    ways: list[Way]
+    skipped: dict[Way, str]
+    results: Results
+    emit: Emit
+    graders: list[Grader] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    async def choose(self, problems: Sequence[EvalTask], limit: int | None, needs_checks: bool) -> None:
+        """The first tasks that can be scored here."""
+        sandboxes = scoring_sandboxes(SandboxConfig(**self.setup.settings["sandbox"]))
+        lacking: dict[str, MissingError] = {}
+        for problem in problems:
+            if len(self.graders) == limit:
+                break
+            try:
+                if problem.task.language in lacking:
+                    raise lacking[problem.task.language].with_traceback(None)
+                grader = await open_marker(problem, sandboxes, self.emit)
+                self.graders += [grader] * bool(grader.visible_checks or not needs_checks)
+            except (InputError, MissingError) as error:
+                self.left_out[problem.id] = str(error)
+                if isinstance(error, MissingError):
+                    lacking[problem.task.language] = error
+        if self.graders:
+            return
+        if lacking:
+            raise next(iter(lacking.values()))
+        reasons = [f"{id}: {reason}" for id, reason in self.left_out.items()][:5]
+        raise InputError("\n".join(["No task is left to score. Choose others.", *reasons]))
+
+    @property
+    def unanswered(self) -> int:
+        return sum(len(self._ways_left(grader.problem)) for grader in self.graders)
+
+    async def run(
+        self, ask: Callable[[Trial], Awaitable[TrialAnswer]], on_scored: Callable[[int, Scored], None]
+    ) -> None:
+        """A task on which a model fails is left for the next run. Raises the last such fault, at the end."""
+        last_fault, in_a_row = None, 0
+        for place, grader in enumerate(self.graders, 1):
+            problem = grader.problem
+            try:
+                for way in self._ways_left(problem):
+                    answer = await ask(Trial(problem.task, way, self.setup))
+                    fault = await grader.fault_in(answer.code)
+                    self.results.add(scored := Scored(problem.id, problem.key, way, fault is None, fault, answer))
+                    on_scored(place, scored)
+                in_a_row = 0
+            except EdgeCoderError as error:
+                last_fault, in_a_row = error, in_a_row + 1
+                self.emit(Notice(f"{problem.id} is left unfinished, at {way}: {error}"))
+                if in_a_row == _MOST_FAULTS_IN_A_ROW:
+                    break
+        if last_fault:
+            raise last_fault
+
+    def summary(self) -> Summary:
+        done = [grader for grader in self.graders if not self._ways_left(grader.problem)]
+        trials = {
+            way: [scored for grader in done if (scored := self.results.get(grader.problem.key, way))]
+            for way in (self.ways if done else ())
+        }
+        mesh, once = trials.get("mesh"), trials.get("coordinator-once")
+        return Summary(
+            format=FORMAT,
+            task_set=self.name,
+            setup=self.setup,
+            tasks_chosen=len(self.graders),
+            tasks_scored=len(done),
+            without_checks=sum(not grader.visible_checks for grader in done),
+            left_out=self.left_out,
+            skipped=self.skipped,
+            ways={way: figures_of(scored) for way, scored in trials.items()},
+            mesh_against_coordinator_once=compare(mesh, once) if mesh and once else None,
+            folder=str(self.results.folder),
+        )
+
+    def _ways_left(self, problem: EvalTask) -> list[Way]:
+        """Shuffled for each task, so that no way always comes after another has warmed an engine."""
+        ways = [way for way in self.ways if not self.results.get(problem.key, way)]
+        return sorted(ways, key=lambda way: digest([problem.key, way]))

@@ -1,0 +1,110 @@
+"""A node's part in an evaluation: it names its models, and answers one task in one way."""
+
+import asyncio
+import hashlib
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+from edgecoder.core.config import Config
+from edgecoder.core.errors import InputError
+from edgecoder.core.events import Emit
+from edgecoder.core.task import Attempt, Options, Source, Tier
+from edgecoder.evaluate.baselines import Baseline
+from edgecoder.evaluate.generations import Generations
+from edgecoder.evaluate.pool import TrialPool
+from edgecoder.evaluate.replay import Replay
+from edgecoder.evaluate.trial import Claim, EvalModel, EvalSetup, EvalSurvey, Trial, TrialAnswer
+from edgecoder.evaluate.usage import UsageCounter
+from edgecoder.evaluate.ways import TIERS
+from edgecoder.mesh.scheduling.dispatcher import Dispatcher
+from edgecoder.models.local import public_name
+from edgecoder.models.offer import source_of
+from edgecoder.models.pool import ModelRequirements
+from edgecoder.sandbox.choose import Sandboxes
+from edgecoder.solve.parsed_task import parse_task
+from edgecoder.solve.pipeline import SolveOrder, Solver
+
+# The code that an answer or its score depends on.
+_SOURCES = ("solve/**/*.py", "solve/**/*.js", "sandbox/gate/*.py", "evaluate/*.py")
+
+
+def _solver_digest() -> str:
+    package = Path(__file__).parent.parent
+    paths = sorted(path for pattern in _SOURCES for path in package.glob(pattern))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
+
+
+class EvalRunner:
+    def __init__(self, config: Config, sandboxes: Sandboxes, dispatcher: Dispatcher, home: Path) -> None:
+        self._config = config
+        self._sandboxes = sandboxes
+        self._dispatcher = dispatcher
+        self._kept = Generations(home / "generations")
+        self._solver = _solver_digest()  # now, since the files may change under a running daemon
+
+    async def survey(self, emit: Emit) -> EvalSurvey:
+        """For each tier, this node's preferred model, or else a peer's."""
+        remarks = list(await self._dispatcher.prepare(None, emit))
+        await self._dispatcher.scheduler.look_again()
+        nodes = sorted(
+            self._dispatcher.scheduler.snapshot(ModelRequirements("solve")),
+            key=lambda node: (not node.is_local, node.name),
+        )
+        remarks += [f"{node.name}: {node.unavailable}" for node in nodes if node.unavailable and not node.is_local]
+        offered = [
+            EvalModel(source_of(node.name, offer), node.is_local, offer.context)
+            for node in nodes
+            for offer in node.models
+            if offer.takes_tasks and not node.unavailable
+        ]
+        first = {model.source.tier: model for model in reversed(offered)}
+        models = {tier: first[tier] for tier in get_args(Tier) if tier in first}
+        return EvalSurvey(self._setup(models, replays=True), remarks)
+
+    async def answer(self, trial: Trial, onlooker: Emit) -> TrialAnswer:
+        """Raises EdgeCoderError if a model failed, as against answering wrongly."""
+        setup = trial.setup
+        if setup != self._setup(setup.models, setup.replays):
+            raise InputError("The daemon was restarted with other settings or code. Run the command again.")
+        counter = UsageCounter(setup.models.get("coordinator"), onlooker)
+        await self._sandboxes.choose(trial.task.language, None, onlooker)  # its probe would slow the first way alone
+        replay = Replay(self._kept, self._identify, setup.replays)
+        pool = TrialPool(self._dispatcher, {tier: setup.models[tier] for tier in TIERS[trial.way]}, replay)
+        code, claim, attempts = await self._work(trial, pool, counter.hear)
+        return TrialAnswer(
+            code,
+            claim,
+            counter.usage,
+            used_coordinator=counter.has_escalated or any(each.source.tier == "coordinator" for each in counter.spent),
+            used_peer=any(each.source.node != self._config.node.name for each in counter.spent),
+            seconds=round(replay.seconds, 4),
+            replayed_seconds=round(replay.replayed_seconds, 4),
+            generations=len(counter.spent),
+            replayed=replay.replayed,
+            cut_off=replay.cut_off,
+            attempts=attempts,
+        )
+
+    async def _work(self, trial: Trial, pool: TrialPool, emit: Emit) -> tuple[str, Claim, list[Attempt]]:
+        if trial.way in ("edge-loop", "coordinator-loop", "mesh"):
+            await pool.prime_peers()
+            order = SolveOrder("eval", trial.task, Options(escalate=trial.way == "mesh"))
+            result = await Solver(self._config, self._sandboxes, pool).solve(order, emit)
+            return result.code, result.verdict.value, result.attempts
+        (model,) = pool.models.values()
+        parsed = await asyncio.to_thread(parse_task, trial.task)
+        plain = Baseline(self._config, self._sandboxes, parsed, model.source, partial(pool.generate, model), emit)
+        if trial.way != "plan-repair":
+            return await plain.ask_once(), "none", []
+        code, has_run = await plain.plan_and_repair()
+        return code, "exited_0" if has_run else "failed", plain.attempts
+
+    def _setup(self, models: dict[Tier, EvalModel], replays: bool) -> EvalSetup:
+        settings = self._config.model_dump(mode="json", include={"solve", "sandbox", "jobs"})
+        return EvalSetup(models, settings, self._solver, replays)
+
+    def _identify(self, source: Source) -> object:
+        """Seconds belong to a machine and an engine as much as to a model, and two files may share a name."""
+        listed = [model for model in self._config.models or () if public_name(model.name) == source.model]
+        return [source.node, source.model, [(model.name, model.engine, model.context) for model in listed]]

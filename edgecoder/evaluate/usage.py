@@ -1,0 +1,40 @@
+"""What one trial has cost, from the loop's events."""
+
+from edgecoder.core.events import Emit, Escalated, Event, Spent, Writing
+from edgecoder.core.task import Tier, Tokens, Usage
+from edgecoder.evaluate.trial import EvalModel
+
+
+class UsageCounter:
+    def __init__(self, coordinator: EvalModel | None, onlooker: Emit) -> None:
+        self.has_escalated = False
+        self._coordinator = coordinator.source if coordinator else None
+        self._onlooker = onlooker
+        self._ended: list[Spent] = []
+        # A peer that is stopped, because another answer passed first, never reports what it had written.
+        self._under_way: list[Spent] = []
+
+    def hear(self, event: Event) -> None:
+        coordinator = self._coordinator
+        match event:
+            case Escalated():
+                self.has_escalated = True
+            case Spent(source):
+                self._ended.append(event)
+                if source == coordinator:
+                    self._under_way = []
+            case Writing(node, model, tokens):
+                self._onlooker(event)
+                if coordinator and (node, model) == (coordinator.node, coordinator.model):
+                    self._under_way = [Spent(coordinator, Tokens(0, tokens))]
+
+    @property
+    def spent(self) -> list[Spent]:
+        return self._ended + self._under_way
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(self._tokens("edge"), self._tokens("coordinator"))
+
+    def _tokens(self, tier: Tier) -> Tokens:
+        return sum((each.tokens for each in self.spent if each.source.tier == tier), Tokens())

@@ -1,0 +1,69 @@
+"""The record of work for peers, and of plain editor traffic, which keeps counts and timings but no text."""
+
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import asdict, dataclass
+from typing import Any, TypeVar
+
+from edgecoder.core.chat import Delta, Done, Output
+from edgecoder.core.events import Emit
+from edgecoder.core.task import Options, Source
+from edgecoder.core.tracing import TRACE, Routed, Sent, Trace
+from edgecoder.jobs import transitions
+from edgecoder.jobs.runner import JobRunner
+from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.jobs.transitions import Submission
+from edgecoder.models.pool import Assignment, Placement, Report
+
+E = TypeVar("E", bound=Placement | Output)
+
+
+@dataclass(frozen=True)
+class TrafficRecorder:
+    runs: JobRunner
+
+    async def serve(
+        self, assignment: Assignment, requester: str, trace: str, work: Callable[[Emit], Awaitable[Report]], emit: Emit
+    ) -> Report:
+        asked = Submission("subtask", requester, assignment.task, options=Options(), trace=trace)
+
+        async def recorded(emit: Emit) -> tuple[Report, Callable[[LedgerTransaction], object]]:
+            report = await work(emit)
+            has_passed = report.attempts[-1].outcome == "passed"
+            return report, lambda tx: transitions.finish(tx, asked.id, "succeeded" if has_passed else "failed")
+
+        return await self.runs.attend(asked, recorded, emit)
+
+    def relay(self, events: AsyncGenerator[Output], requester: str, source: Source) -> AsyncGenerator[Output]:
+        return self._counted(events, {"route": "peer", "requester": requester, "source": asdict(source)})
+
+    def count(self, events: AsyncGenerator[E], route: str) -> AsyncGenerator[E]:
+        return self._counted(events, {"route": route})
+
+    async def _counted(self, events: AsyncGenerator[E], facts: dict[str, Any]) -> AsyncGenerator[E]:
+        started = time.monotonic()
+        facts = {"source": None, "sent": [], "outcome": "cancelled", "tokens": None, "wait": None, **facts}
+
+        def note(event: Routed | Sent) -> None:
+            if isinstance(event, Routed):
+                facts["source"] = asdict(event.source)
+            else:
+                facts["sent"].append({"node": event.node, "bytes": event.bytes, "secrets": event.secrets})
+
+        TRACE.set(Trace("", note, None))  # each stream has a task of its own
+        try:
+            async with aclosing(events):
+                async for event in events:
+                    if facts["wait"] is None and event != Delta(""):
+                        facts["wait"] = round(time.monotonic() - started, 4)
+                    if isinstance(event, Done):
+                        tokens = {"prompt_tokens": event.prompt_tokens, "completion_tokens": event.completion_tokens}
+                        facts |= {"outcome": "ok", "tokens": tokens}
+                    yield event
+        except Exception as error:
+            facts["outcome"] = type(error).__name__  # its message could quote the prompt
+            raise
+        finally:
+            facts["seconds"] = round(time.monotonic() - started, 4)
+            self.runs.ledger.later(lambda tx: tx.append("", "traffic", facts), unhurried=True)

@@ -1,0 +1,117 @@
+"""The ledger's tables, within one transaction. `append` is the only way in which a job changes."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from typing import Any
+
+from edgecoder.core.errors import InputError
+from edgecoder.jobs.job import NO_HASH, Entry, Job, Status, after, submitted_by
+from edgecoder.jobs.tallies import tallies_for
+
+_JOB_COLUMNS = [field.name for field in fields(Job)]
+_ENTRY_COLUMNS = "seq, at, job, trace, kind, body, hash"
+_SHORTEST_PREFIX = 4
+
+
+class NoSuchJob(InputError):
+    pass
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class LedgerTransaction:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        self.appended: list[tuple[Entry, Job | None]] = []
+
+    def append(self, job_id: str, kind: str, data: dict[str, Any], trace: str = "") -> Job | None:
+        """Returns the job as it now stands, or None if the entry cannot follow its status and was left out."""
+        before = self.get(job_id) if job_id else None
+        if job_id and not (before.allows(kind) and kind != "submitted" if before else kind == "submitted"):
+            return None
+        (seq, hash), body = self._last(), json.dumps(data, separators=(",", ":"))
+        row = (seq + 1, now(), job_id, before.trace if before else trace, kind, body)
+        entry = Entry(*row, Entry(*row).hash_after(hash))
+        self.db.execute(f"INSERT INTO ledger ({_ENTRY_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, entry.hash))
+        job = after(before, entry) if before else submitted_by(entry) if job_id else None
+        if job and job is not before:
+            self._index(job, before)
+        self.db.executemany(
+            "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET amount = amount + excluded.amount",
+            [(entry.at // 60_000, name, amount) for name, amount in tallies_for(entry, job)],
+        )
+        self.appended.append((entry, job))
+        return job
+
+    def head(self) -> int:
+        """The highest number that an entry ever had."""
+        row = self.db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'ledger'").fetchone()
+        return int(row[0]) if row else 0
+
+    def get(self, job_id: str) -> Job | None:
+        return next(self.jobs("id = ?", [job_id]), None)
+
+    def find(self, typed: str) -> Job:
+        """By its id or the beginning of it. On a peer, the trace's id finds the subtask that it served last."""
+        wanted = typed.strip().lower()
+        span = [wanted, wanted + "g"] if len(wanted) >= _SHORTEST_PREFIX and wanted.isascii() else ["", ""]
+        found = list(self.jobs("id >= ? AND id < ? LIMIT 2", span))
+        if len(found) > 1:
+            raise NoSuchJob(f"Several jobs begin with {wanted}. Give more of the id.")
+        found = found or list(self.jobs("trace >= ? AND trace < ? ORDER BY trace DESC, first DESC LIMIT 1", span))
+        if not found:
+            raise NoSuchJob(f"There is no job {typed[:100]!r} on this node. `edgecoder jobs list` shows the latest.")
+        return found[0]
+
+    def jobs(self, where: str, values: Sequence[object] = ()) -> Iterator[Job]:
+        return (
+            Job(*row) for row in self.db.execute(f"SELECT {', '.join(_JOB_COLUMNS)} FROM jobs WHERE {where}", values)
+        )
+
+    def latest(
+        self, limit: int, statuses: Sequence[Status] = (), parent: str = "", before: Job | None = None
+    ) -> list[Job]:
+        page = [before.first if before else 2**62, limit]
+        order = "first < ? ORDER BY first DESC LIMIT ?"
+        if not statuses:
+            return list(self.jobs(f"parent = ? AND {order}", [parent, *page]))
+        found = [
+            job for s in statuses for job in self.jobs(f"parent = ? AND status = ? AND {order}", [parent, s, *page])
+        ]
+        return sorted(found, key=lambda job: -job.first)[:limit]
+
+    def having(self, parent: str, *statuses: Status) -> list[Job]:
+        return [job for status in statuses for job in self.jobs("parent = ? AND status = ?", [parent, status])]
+
+    def counts(self, parent: str = "") -> dict[str, int]:
+        return dict(self.db.execute("SELECT status, jobs FROM counts WHERE parent = ? AND jobs > 0", [parent]))
+
+    def entries(self, where: str, values: Sequence[object] = ()) -> Iterator[Entry]:
+        return (Entry(*row) for row in self.db.execute(f"SELECT {_ENTRY_COLUMNS} FROM ledger WHERE {where}", values))
+
+    def entry(self, seq: int) -> Entry:
+        for entry in self.entries("seq = ?", [seq]):
+            return entry
+        raise LookupError(f"entry {seq} is missing")
+
+    def history(self, job: Job, since: int = 0, limit: int = -1) -> list[Entry]:
+        return list(self.entries("job = ? AND seq > ? ORDER BY seq LIMIT ?", [job.id, since, limit]))
+
+    def _last(self) -> tuple[int, str]:
+        if self.appended:
+            return self.appended[-1][0].seq, self.appended[-1][0].hash
+        row = self.db.execute("SELECT hash FROM ledger ORDER BY seq DESC LIMIT 1").fetchone()
+        return self.head(), row[0] if row else NO_HASH
+
+    def _index(self, job: Job, before: Job | None) -> None:
+        marks = ", ".join("?" * len(_JOB_COLUMNS))
+        self.db.execute(f"REPLACE INTO jobs ({', '.join(_JOB_COLUMNS)}) VALUES ({marks})", list(vars(job).values()))
+        self.db.executemany(
+            "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET jobs = jobs + excluded.jobs",
+            [(job.parent, job.status, 1), *([(before.parent, before.status, -1)] if before else [])],
+        )

@@ -1,0 +1,194 @@
+"""The moves in a job's life. Each is one transaction, so a crash leaves it made or unmade."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, Literal
+
+from edgecoder.core import codec
+from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
+from edgecoder.core.task import Options, Task
+from edgecoder.jobs.job import ENDED, UNENDED, Job, Status
+from edgecoder.jobs.transaction import LedgerTransaction, now
+from edgecoder.repo.request import MAX_GOAL_BYTES, Command, RepoRequest
+
+MOST_QUEUED = 100_000
+# A job that takes its process down with it must not do so for ever.
+MOST_CRASHES = 10
+_SUMMARY_LENGTH = 120
+
+Cause = Literal["crash", "stop", "error"]
+
+
+class Conflict(InputError):
+    """The job, as it stands, does not allow this."""
+
+
+class QueueFull(MissingError):
+    pass
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A batch has `lines`, each a task with its user's id for it. Any other job has a `task` or a `request`."""
+
+    kind: Literal["solve", "batch", "subtask"] | Command
+    origin: str
+    task: Task | None = None
+    lines: Sequence[tuple[str | int, Task]] = ()
+    options: Options = field(default_factory=Options)
+    key: str | None = None
+    trace: str = ""
+    settings: str = ""  # the configuration file that it was asked under
+    id: str = field(default_factory=new_id)
+    request: RepoRequest | None = None
+
+
+def _summary(task: Task | RepoRequest) -> str:
+    return " ".join(task.text.lstrip()[: 4 * _SUMMARY_LENGTH].partition("\n")[0].split())[:_SUMMARY_LENGTH]
+
+
+def submit(tx: LedgerTransaction, asked: Submission) -> Job:
+    """The same Idempotency-Key, or the same batch while it is unfinished, gives the job that there is."""
+    content = codec.dump({"task": asked.task, "options": asked.options})
+    content |= {"request": codec.dump(asked.request)} if asked.request else {}
+    fingerprint = hashlib.sha256(json.dumps([content, codec.dump(asked.lines), asked.settings]).encode()).hexdigest()[
+        :32
+    ]
+    if earlier := next(tx.jobs("key = ?", [asked.key]), None):
+        if earlier.fingerprint != fingerprint:
+            raise Conflict(f"That Idempotency-Key was used for another request, job {earlier.id}. Use a new one.")
+        return earlier
+    if asked.kind == "batch":
+        twins = "parent = '' AND status = ? AND kind = 'batch' AND fingerprint = ?"
+        for status in ("queued", "running"):
+            for twin in tx.jobs(twins, [status, fingerprint]):
+                return twin
+    if tx.counts().get("queued", 0) >= MOST_QUEUED:
+        raise QueueFull(f"{MOST_QUEUED:,} jobs are queued already. Wait for some to end.")
+    if len(asked.lines) > MOST_QUEUED:
+        raise InputError(f"A batch may have up to {MOST_QUEUED:,} tasks. Divide the file.")
+    subject = asked.task or asked.request
+    summary = _summary(subject) if subject else f"{len(asked.lines)} tasks: {_summary(asked.lines[0][1])}"
+    summary = summary or "the uncommitted changes"
+    head = {"kind": asked.kind, "origin": asked.origin, "parent": "", "key": asked.key, "fingerprint": fingerprint}
+    data = head | content | {"summary": summary, "settings": asked.settings}
+    job = tx.append(asked.id, "submitted", data, asked.trace or asked.id)
+    assert job
+    head |= {"kind": "solve", "parent": job.id, "key": None, "fingerprint": "", "options": content["options"]}
+    for index, (task_id, task) in enumerate(asked.lines):
+        line = {"summary": _summary(task), "task": codec.dump(task), "task_id": task_id, "index": index}
+        tx.append(id := new_id(), "submitted", head | line, id)
+    return job
+
+
+def start(tx: LedgerTransaction, job_id: str, owner: str) -> Job | None:
+    return tx.append(job_id, "started", {"owner": owner})
+
+
+def start_next(tx: LedgerTransaction, parent: str, kind: str, owner: str) -> Job | None:
+    due = "status = 'queued' AND parent = ? AND kind = ? AND not_before NOT BETWEEN ? AND ? ORDER BY first LIMIT 1"
+    # A time that is far ahead means that the clock has been set back.
+    job = next(tx.jobs(due, [parent, kind, now() + 1, now() + 600_000]), None)
+    return job and start(tx, job.id, owner)
+
+
+def finish(tx: LedgerTransaction, job_id: str, status: Status, **ending: Any) -> None:
+    """A batch's tasks that are still open end as it does."""
+    if status in ("cancelled", "dead", "failed") and tx.counts(job_id):
+        for task in tx.having(job_id, *UNENDED):
+            finish(tx, task.id, "cancelled" if task.status == "cancelling" else status, **ending)
+    tx.append(job_id, "finished", {"status": status, "result": None, "error": None, **ending})
+
+
+def fail(tx: LedgerTransaction, job_id: str, error: EdgeCoderError, tries: int) -> None:
+    """Bad input fails for good. A fault of the machine or the mesh gets further tries, and then the job is dead."""
+    job, text = tx.get(job_id), str(error).encode(errors="replace").decode()
+    is_ours = not isinstance(error, InputError) and job is not None and job.kind != "subtask"
+    if job and (job.status == "cancelling" or (is_ours and job.errors + 1 < tries)):
+        release(tx, job_id, "error", text)
+    else:
+        finish(tx, job_id, "dead" if is_ours else "failed", error=text, exit_status=error.exit_status)
+
+
+def release(tx: LedgerTransaction, job_id: str, cause: Cause, text: str) -> None:
+    """Its process has let go of it, without an answer."""
+    if (job := tx.get(job_id)) is None or job.status in ENDED:
+        return
+    if job.status == "cancelling" or (job.kind == "subtask" and cause == "stop"):
+        finish(tx, job.id, "cancelled")
+    elif job.kind == "subtask":
+        finish(tx, job.id, "failed", error=text)  # its requester has moved it elsewhere
+    elif cause == "crash" and job.kind != "batch" and _is_to_blame(tx, job):
+        finish(tx, job.id, "dead", error=f"Its process died {MOST_CRASHES} times while it ran.", exit_status=3)
+    else:
+        for task in tx.having(job.id, "running", "cancelling"):
+            release(tx, task.id, "crash" if cause == "crash" else "stop", text)
+        pause = min(2 * 4**job.errors, 300) if cause == "error" else 0
+        tx.append(job.id, "requeued", {"cause": cause, "text": text, "not_before": pause and now() + 1000 * pause})
+
+
+def _is_to_blame(tx: LedgerTransaction, job: Job) -> bool:
+    """For this crash and those just before it. A job that was only waiting for a model is a bystander."""
+    if job.crashes + 1 < MOST_CRASHES:
+        return False
+    kinds = [*(entry.kind for entry in tx.history(job)), "requeued"]
+    last_words = [before for before, kind in pairwise(kinds) if kind == "requeued"]
+    return "routed" not in last_words[-MOST_CRASHES:]
+
+
+def ask_the_user(tx: LedgerTransaction, job_id: str, question: str) -> None:
+    if not tx.append(job_id, "asked", {"text": question}):
+        release(tx, job_id, "stop", "It was told to stop.")
+
+
+def answer(tx: LedgerTransaction, job: Job, text: str) -> None:
+    if not text.strip():
+        raise InputError("The answer is empty. Say what the code should do.")
+    if len(text.encode(errors="replace")) > MAX_GOAL_BYTES or text != text.encode(errors="replace").decode():
+        raise InputError("An answer may be up to 100 KB of UTF-8 text. Pass only the part that matters.")
+    if not tx.append(job.id, "answered", {"text": text.strip()}):
+        raise Conflict(f"That job is not waiting for an answer: its status is {job.status}.")
+
+
+def cancel(tx: LedgerTransaction, job_id: str) -> None:
+    """A job that runs stays `cancelling` until its process has stopped the work."""
+    job = tx.append(job_id, "cancel_requested", {})
+    if job and not job.owner:
+        finish(tx, job.id, "cancelled")
+
+
+def revive(tx: LedgerTransaction, job: Job) -> None:
+    if job.kind == "subtask":
+        raise Conflict(f"This is work that was done for {job.origin}. Retry the job there.")
+    if job.status == "succeeded":
+        raise Conflict("That job has succeeded, so there is nothing to retry.")
+    if job.status == "waiting_human":
+        raise Conflict(f'That job waits for your answer: edgecoder jobs answer {job.id[:12]} "..."')
+    if job.status == "cancelling":
+        raise Conflict("That job is still being cancelled. Try again in a moment.")
+    if job.parent and job.status in ENDED:
+        tx.append(job.parent, "revived", {})
+    # Tasks that got an answer are done again only if there are no others.
+    for task in tx.having(job.id, "dead", "cancelled") or (tx.having(job.id, "failed") if job.status in ENDED else []):
+        tx.append(task.id, "revived", {})
+    tx.append(job.id, "revived", {})
+
+
+def finish_batch(tx: LedgerTransaction, job_id: str) -> None:
+    counts = tx.counts(job_id)
+    if counts.keys() - set(ENDED):  # the node is stopping, or a task was retried just now
+        release(tx, job_id, "stop", "Some of its tasks are still to do.")
+    elif dead := counts.get("dead"):
+        tx.append(
+            job_id, "finished", {"status": "dead", "result": None, "error": f"{dead} of its tasks could not be worked."}
+        )
+    else:
+        finish(tx, job_id, "succeeded" if counts.keys() <= {"succeeded"} else "failed")

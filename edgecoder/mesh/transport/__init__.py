@@ -1,0 +1,1 @@
+"""The peer protocol: messages, signatures, TLS, and both ends of a call."""

@@ -1,0 +1,95 @@
+"""The one way for a user's text to leave for a peer, and it redacts."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from edgecoder.core.chat import ChatRequest, EmbedRequest, FillRequest, Request, ToolCall
+from edgecoder.core.errors import InputError
+from edgecoder.core.task import Attempt, Task
+from edgecoder.core.tracing import TRACE, about_to_send
+from edgecoder.mesh.membership.peer import Peer
+from edgecoder.mesh.membership.state import Membership
+from edgecoder.mesh.transport.envelope import seal
+from edgecoder.mesh.transport.messages import Subtask
+from edgecoder.mesh.transport.wire import Refusal
+from edgecoder.models.fill import split_at_marks
+from edgecoder.models.pool import Assignment, Urgency
+from edgecoder.models.written_calls import arguments_in
+from edgecoder.privacy.redactor import Redactor
+from edgecoder.privacy.requests import redact_chat, with_strings
+
+_FIELDS = {Assignment: "assignment", ChatRequest: "chat", FillRequest: "fill", EmbedRequest: "embed"}
+
+
+@dataclass(frozen=True)
+class RedactedRequest:
+    """Made only by `redact`, and the only thing that can be sealed."""
+
+    redactor: Redactor
+    work: Assignment | Request
+
+    async def sealed(self, membership: Membership, peer: Peer, model: str, urgency: Urgency, seconds: float) -> bytes:
+        trace = TRACE.get()
+        route = (peer.protocol, membership.roster.mesh, membership.id, peer.member.id, peer.epoch)
+        subtask = Subtask(*route, secrets.token_bytes(16), seconds, urgency, model, trace=trace.id if trace else "")
+        content: dict[str, Any] = {_FIELDS[type(self.work)]: self.work}
+        sealed = seal(membership.identity, replace(subtask, **content))
+        await about_to_send(peer.name, model, self.redactor.counts["secrets"], len(sealed), self.work)
+        return sealed
+
+
+def redact(work: Assignment | Request) -> RedactedRequest:
+    redactor = Redactor()
+    match work:
+        case Assignment():
+            return RedactedRequest(redactor, _redact_assignment(work, redactor))
+        case ChatRequest():
+            return RedactedRequest(redactor, redact_chat(work, redactor))
+        case FillRequest():
+            return RedactedRequest(redactor, _redact_fill(work, redactor))
+        case EmbedRequest():
+            # Each alone, so that a text's vector does not depend on its neighbours.
+            return RedactedRequest(
+                redactor, replace(work, texts=tuple(Redactor().redact([text])[0] for text in work.texts))
+            )
+
+
+def _redact_fill(fill: FillRequest, redactor: Redactor) -> FillRequest:
+    """The cursor may stand in the middle of a secret."""
+    parts = split_at_marks(fill.prompt)
+    *parts[::2], suffix = redactor.redact_joined([*parts[::2], fill.suffix])
+    return replace(fill, prompt="".join(parts), suffix=suffix, stop=tuple(redactor.redact(fill.stop)))
+
+
+def _redact_assignment(work: Assignment, redactor: Redactor) -> Assignment:
+    task = work.task
+    failures = [text for attempt in work.failed for text in (attempt.code, attempt.detail)]
+    text, given, *rest = redactor.redact([task.text, work.given, *task.tests, *failures, *work.context])
+    tests, failures = rest[: len(task.tests)], rest[len(task.tests) :][: len(failures)]
+    # A run can cut or transform a secret past recognition, and a model can miscopy one.
+    has_secrets = bool(redactor.counts["secrets"])
+    failed = tuple(
+        replace(attempt, code=code, detail="" if has_secrets else detail)
+        for attempt, code, detail in zip(work.failed, failures[::2], failures[1::2], strict=True)
+        if not redactor.holds_a_fragment(code)
+    )
+    try:
+        return Assignment(
+            Task(text, task.language, tests), work.attempts, failed, work.greedy_first, given, budget=work.budget
+        )
+    except InputError:
+        raise Refusal("too_large", "with its placeholders, the task is over the limit") from None
+
+
+def restored(attempt: Attempt, restore: Callable[[str], str], node: str, model: str) -> Attempt:
+    """Under the name that the peer proved, whatever it wrote."""
+    return replace(attempt, node=node, model=model, code=restore(attempt.code), detail=restore(attempt.detail))
+
+
+def restored_call(call: ToolCall, restore: Callable[[str], str]) -> ToolCall:
+    """With an id of our own making, like every call that an editor gets."""
+    if (arguments := arguments_in(call.arguments)) is None:
+        raise Refusal("malformed", "its tool call's arguments are not JSON")
+    return ToolCall(restore(call.name), with_strings(arguments, restore))

@@ -1,0 +1,187 @@
+"""Which models this node runs: those configured, or suitable ones that it finds."""
+
+import asyncio
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from edgecoder.core.config import ModelConfig
+from edgecoder.core.errors import EdgeCoderError, InputError
+from edgecoder.core.events import Emit, Notice
+from edgecoder.core.task import Tier
+from edgecoder.models.engines.base import Engine, EngineError, ModelAbsent, ModelInfo, tier_of
+from edgecoder.models.engines.embedded import EmbeddedEngine
+from edgecoder.models.engines.ollama import Lists, OllamaEngine, chat_model_sizes, ollama_url, url_for
+from edgecoder.models.engines.openai import OpenAIEngine
+from edgecoder.models.weights import store
+from edgecoder.models.weights.gguf_header import read_facts
+from edgecoder.models.weights.hub import HubRefusal
+
+OLLAMA_DEFAULTS: dict[Tier, str] = {"edge": "qwen2.5-coder:1.5b", "coordinator": "qwen2.5-coder:7b"}
+EMBEDDED_DEFAULT = "hf:Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF"
+EMBEDDED_FALLBACK = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+_facts_of = cache(read_facts)  # the daemon surveys every few seconds, and a download never changes
+
+
+@dataclass(frozen=True)
+class Model:
+    engine: Engine
+    info: ModelInfo
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The models that can be used now, and why each other one cannot."""
+
+    ready: list[Model]
+    broken: dict[str, EdgeCoderError]
+    # The rest of what Ollama has: used when named, or for an ability that the others lack.
+    spare: list[Model] = field(default_factory=list)
+
+
+class Catalog:
+    def __init__(self, configured: tuple[ModelConfig, ...] | None, context: int | None = None) -> None:
+        """`context` is the window of each model that sets none."""
+        self._configured = configured
+        self._context = context
+        self._engines: dict[ModelConfig, Engine] = {}
+        self._lists: dict[tuple[str, str | None], Lists] = {}
+
+    async def survey(self) -> Survey:
+        """Asks the engines afresh, so one that has started or stopped is noticed. Downloads nothing."""
+        installed = await self.in_ollama() if self._configured is None else None
+        wanted = self._wanted(installed)
+        taken = {name for config in wanted for name in (config.name, f"{config.name}:latest")}
+        others = [ModelConfig(name=model["name"]) for model in installed or () if model["name"] not in taken]
+        tried = await asyncio.gather(*map(self._try, [*wanted, *others]))
+        outcomes, spare = tried[: len(wanted)], tried[len(wanted) :]
+        return Survey(
+            [outcome for outcome in outcomes if isinstance(outcome, Model)],
+            {c.name: o for c, o in zip(wanted, outcomes, strict=True) if isinstance(o, EdgeCoderError)},
+            [outcome for outcome in spare if isinstance(outcome, Model)],
+        )
+
+    async def prepare(self, emit: Emit) -> Survey:
+        """Like `survey`, but first downloads what the embedded engine or a first run needs."""
+        survey = await self.survey()
+        absent = [name for name, error in survey.broken.items() if isinstance(error, ModelAbsent)]
+        if self._configured is None and not _from_environment() and not survey.ready:
+            await self.fetch_default(emit)
+        elif embedded := [name for name in absent if store.is_embedded_name(name)]:
+            for name in embedded:
+                await self.fetch(name, emit)
+        else:
+            return survey
+        return await self.survey()
+
+    async def named(self, name: str, emit: Emit) -> Model:
+        """A model that the user asked for, configured or not."""
+        engine = self._engine(self._config_for(name))
+        if isinstance(engine, EmbeddedEngine):
+            await engine.fetch(emit)
+        return Model(engine, await engine.describe())
+
+    async def fetch(self, name: str, emit: Emit) -> ModelInfo:
+        engine = self._engine(self._config_for(name))
+        try:
+            await engine.fetch(emit)
+        except HubRefusal as refusal:
+            raise HubRefusal(f"{refusal} Check the name; for a gated model, set HF_TOKEN.") from None
+        return await engine.describe()
+
+    async def fetch_wanted(self, emit: Emit) -> list[ModelInfo]:
+        """Every model that the user chose, or else the default."""
+        if self._configured is None and not _from_environment():
+            return [await self.fetch_default(emit)]
+        return [await self.fetch(config.name, emit) for config in self._wanted(None)]
+
+    async def fetch_default(self, emit: Emit) -> ModelInfo:
+        if await self.in_ollama() is not None:
+            try:
+                return await self.fetch(OLLAMA_DEFAULTS["edge"], emit)
+            except EngineError as error:
+                emit(Notice(f"{error}\nUsing the embedded engine instead."))
+        try:
+            await store.fetch(EMBEDDED_DEFAULT, emit)
+        except HubRefusal as refusal:
+            emit(Notice(f"{refusal} Using {EMBEDDED_FALLBACK} instead, which is weaker at code."))
+            return await self.fetch(EMBEDDED_FALLBACK, emit)
+        return await self.fetch(EMBEDDED_DEFAULT, emit)
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(engine.close() for engine in self._engines.values()))
+        await asyncio.gather(*(lists.close() for lists in self._lists.values()))
+
+    async def in_ollama(self) -> list[dict[str, Any]] | None:
+        """None if Ollama is not running."""
+        try:
+            return await self._lists_at(ollama_url(), None).installed()
+        except EngineError:
+            return None
+
+    def _lists_at(self, url: str, api_key: str | None) -> Lists:
+        return self._lists.setdefault((url, api_key), Lists(url, api_key))
+
+    def _wanted(self, installed: list[dict[str, Any]] | None) -> list[ModelConfig]:
+        listed = _find_suitable(chat_model_sizes(installed or [])) if self._configured is None else self._configured
+        chosen = {tier: self._config_for(name) for tier, name in _from_environment().items()}
+        # The first model of a tier is the one used, so the environment's choices go first.
+        first = [config.model_copy(update={"tier": tier}) for tier, config in chosen.items()]
+        return [*first, *(config for config in listed if config.name not in {c.name for c in first})]
+
+    async def _try(self, config: ModelConfig) -> Model | EdgeCoderError:
+        try:
+            engine = self._engine(config)
+            return Model(engine, await engine.describe())
+        except EdgeCoderError as error:
+            return error
+
+    def _config_for(self, name: str) -> ModelConfig:
+        return next((c for c in self._configured or () if c.name == name), None) or ModelConfig(name=name)
+
+    def _engine(self, config: ModelConfig) -> Engine:
+        config = config.model_copy(update={"context": config.context or self._context})
+        if config not in self._engines:
+            kind = config.engine or ("embedded" if store.is_embedded_name(config.name) else "ollama")
+            if kind == "embedded":
+                self._engines[config] = EmbeddedEngine(config)
+            elif kind == "ollama":
+                self._engines[config] = OllamaEngine(config, self._lists_at(url_for(config), config.api_key))
+            else:
+                self._engines[config] = OpenAIEngine(config)
+        return self._engines[config]
+
+
+def _from_environment() -> dict[Tier, str]:
+    names = {tier: os.environ.get(f"OLLAMA_{tier.upper()}_MODEL", "").strip() for tier in OLLAMA_DEFAULTS}
+    return {tier: name for tier, name in names.items() if name}
+
+
+def _find_suitable(installed: dict[str, int | None]) -> list[ModelConfig]:
+    names = [name for name in OLLAMA_DEFAULTS.values() if name in installed]
+    if not names and not _from_environment():
+        names = choose_among(installed) or choose_among(_downloaded_chat_models())
+    return [ModelConfig(name=name) for name in names]
+
+
+def _downloaded_chat_models() -> dict[str, int | None]:
+    sizes: dict[str, int | None] = {}
+    for name in store.downloaded():
+        with suppress(InputError):  # a damaged file is reported when it is asked for by name
+            if not (facts := _facts_of(store.model_file(name))).embeds:
+                sizes[name] = facts.parameters
+    return sizes
+
+
+def choose_among(installed: dict[str, int | None]) -> list[str]:
+    """One model for each tier: a code model if there is one, and nearest the line between the tiers."""
+
+    def best(tier: Tier, larger_first: bool) -> list[str]:
+        sizes = {name: size or 0 for name, size in installed.items() if tier_of(size) == tier}
+        sign = -1 if larger_first else 1
+        return sorted(sizes, key=lambda name: ("code" not in name.lower(), sign * sizes[name]))[:1]
+
+    return best("edge", larger_first=True) + best("coordinator", larger_first=False)

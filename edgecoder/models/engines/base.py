@@ -1,0 +1,111 @@
+"""The seam: a request in, a stream of events out."""
+
+import re
+from collections.abc import AsyncGenerator, Collection
+from dataclasses import dataclass
+from typing import Protocol
+
+from edgecoder.core.chat import Ability, Output, Request
+from edgecoder.core.config import EngineName, ModelConfig
+from edgecoder.core.errors import InputError, MissingError
+from edgecoder.core.events import Emit
+from edgecoder.core.task import Tier
+from edgecoder.models.fill import fill_template
+
+# The "7B class" begins with models such as the 6.7B ones.
+COORDINATOR_PARAMETERS = 6_500_000_000
+DEFAULT_CONTEXT = 8192
+
+_EMBEDS = re.compile(r"embed|minilm|(?<![a-z])(?:bge|gte|e5)-", re.I)
+_SIZE_IN_NAME = re.compile(r"(?<![a-z\d.])(?:(\d{1,3})x)?(\d{1,4}(?:\.\d{1,2})?)([bm])(?![a-z])", re.I)
+
+
+class EngineError(MissingError):
+    """The engine is unreachable, or failed."""
+
+
+class ModelAbsent(EngineError):
+    """The engine works, but the model has to be fetched first."""
+
+
+class PromptTooLarge(EngineError):
+    """The prompt does not fit the model's window."""
+
+
+class Rejected(EngineError):
+    """The engine works, and finds fault with this request."""
+
+
+class GenerationTimeout(EngineError):
+    """The model took longer than it is allowed."""
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    engine: EngineName
+    tier: Tier
+    context: int
+    parameters: int | None = None
+    loaded: bool = True
+    abilities: tuple[Ability, ...] = ()
+    other_host: str | None = None  # where the engine runs, if not on this machine
+
+
+class Engine(Protocol):
+    config: ModelConfig
+
+    async def describe(self) -> ModelInfo:
+        """Check that the model is there and may be used. Fetches and loads nothing."""
+
+    async def fetch(self, emit: Emit) -> None:
+        """Download the model."""
+
+    def stream(self, request: Request) -> AsyncGenerator[Output]:
+        """Closing the stream stops the generation."""
+
+    async def close(self) -> None: ...
+
+
+def parameters_in(text: str) -> int | None:
+    """The size in a name or a label, such as `qwen2.5-coder:7b`, `8x7B` or `361.82M`."""
+    sizes = [
+        int(int(experts or 1) * float(number) * (1e9 if unit.lower() == "b" else 1e6))
+        for experts, number, unit in _SIZE_IN_NAME.findall(text)
+    ]
+    return max(sizes, default=None)
+
+
+def tier_of(parameters: int | None) -> Tier:
+    return "coordinator" if (parameters or 0) >= COORDINATOR_PARAMETERS else "edge"
+
+
+def guessed_abilities(name: str) -> set[Ability]:
+    """For a server that does not say."""
+    if _EMBEDS.search(name):
+        return {"embedding"}
+    return {"chat", "tools", "fill"} if fill_template(name) else {"chat", "tools"}
+
+
+def model_info(
+    config: ModelConfig,
+    engine: EngineName,
+    parameters: int | None,
+    window: int | None,
+    abilities: Collection[Ability],
+    usual_context: int = DEFAULT_CONTEXT,
+) -> ModelInfo:
+    """`window` is the most that the model or its server can take."""
+    parameters = parameters or parameters_in(config.name)
+    wanted = config.context or usual_context
+    tier, able = config.tier or tier_of(parameters), tuple(sorted(config.abilities or abilities))
+    return ModelInfo(config.name, engine, tier, min(wanted, window or wanted), parameters, abilities=able)
+
+
+def has_cloud_tag(name: str) -> bool:
+    _, colon, tag = name.lower().rpartition(":")
+    return bool(colon) and (tag.strip() == "cloud" or tag.strip().endswith("-cloud"))
+
+
+def cloud_refusal(name: str) -> InputError:
+    return InputError(f"{name} is a cloud model, and prompts never leave your LAN. Choose a local model.")

@@ -1,0 +1,106 @@
+"""llama.cpp in a child process, started on first use and again if it has died."""
+
+import asyncio
+import json
+import secrets
+import sys
+import tempfile
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from edgecoder.core.chat import Ability, Output, Request
+from edgecoder.core.config import ModelConfig
+from edgecoder.core.events import Emit
+from edgecoder.models.engines.base import EngineError, ModelAbsent, ModelInfo, model_info
+from edgecoder.models.engines.openai import OpenAIEngine
+from edgecoder.models.engines.openmp import environment_with_openmp
+from edgecoder.models.fill import fill_template
+from edgecoder.models.weights import store
+from edgecoder.models.weights.gguf_header import read_facts
+
+
+class EmbeddedEngine:
+    def __init__(self, config: ModelConfig) -> None:
+        self.config = config
+        self._path = store.model_file(config.name)
+        self._info: ModelInfo | None = None
+        self._child: asyncio.subprocess.Process | None = None
+        self._server: OpenAIEngine | None = None
+        self._starting = asyncio.Lock()
+
+    async def describe(self) -> ModelInfo:
+        name = self.config.name
+        if not self._path.is_file():
+            if name.lower().startswith("hf:"):
+                raise ModelAbsent(f"{name} is not downloaded yet. Run: edgecoder models pull {name}")
+            raise EngineError(f"There is no model file at {self._path}. Check the path.")
+        if self._info is None:
+            facts = await asyncio.to_thread(read_facts, self._path)
+            found: dict[Ability, bool] = {
+                "embedding": facts.embeds,
+                "chat": not facts.embeds,
+                "tools": facts.takes_tools and not facts.embeds,
+                "fill": fill_template(self._path.name) is not None,
+            }
+            abilities = [ability for ability, is_there in found.items() if is_there]
+            self._info = model_info(self.config, "embedded", facts.parameters, facts.window, abilities)
+        return replace(self._info, loaded=self._is_running())
+
+    async def fetch(self, emit: Emit) -> None:
+        if self.config.name.lower().startswith("hf:"):
+            await store.fetch(self.config.name, emit)
+
+    async def stream(self, request: Request) -> AsyncGenerator[Output]:
+        async with self._starting:
+            if self._server is None or not self._is_running():
+                await self.close()
+                self._server = await self._start()
+        async with aclosing(self._server.stream(request)) as events:
+            async for event in events:
+                yield event
+
+    async def close(self) -> None:
+        child, server, self._child, self._server = self._child, self._server, None, None
+        if child:
+            with suppress(ProcessLookupError):
+                child.kill()
+            await child.communicate(b"")
+        if server:
+            await server.close()
+
+    def _is_running(self) -> bool:
+        return self._child is not None and self._child.returncode is None
+
+    async def _start(self) -> OpenAIEngine:
+        key = secrets.token_urlsafe()
+        info = await self.describe()
+        settings = {
+            "path": str(self._path),
+            "context": info.context,
+            "key": key,
+            "embeds": "embedding" in info.abilities,
+            "speculates": self.config.speculate,
+        }
+        with tempfile.TemporaryFile() as log, tempfile.TemporaryDirectory() as libraries:
+            # -P: the user's folder must not shadow our modules. Its own session: Ctrl-C is ours to handle.
+            self._child = child = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", "edgecoder.models.engines.embedded_child"),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=log,
+                env=environment_with_openmp(Path(libraries)),
+                start_new_session=True,
+            )
+            assert child.stdin and child.stdout
+            child.stdin.write(json.dumps(settings).encode() + b"\n")
+            url = (await child.stdout.readline()).decode().strip()
+            if not url:
+                log.seek(0)
+                lines = log.read().decode(errors="replace").splitlines()
+                cause = next((line for line in lines if "error" in line.lower()), f"status {await child.wait()}")
+                raise EngineError(
+                    f"llama.cpp could not load {self._path}: {cause}. Check the file and free memory, or use Ollama."
+                )
+        return OpenAIEngine(ModelConfig(name=self._path.name, engine="openai", url=url, api_key=key))

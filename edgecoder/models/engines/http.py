@@ -1,0 +1,155 @@
+"""HTTP to an engine, which must be on this machine or its private network."""
+
+import ipaddress
+import json
+import re
+import socket
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import aiohttp
+import truststore
+from aiohttp.abc import ResolveResult
+from yarl import URL
+
+from edgecoder.core.config import is_loopback
+from edgecoder.core.errors import InputError
+from edgecoder.models.engines.base import EngineError, ModelAbsent, PromptTooLarge, Rejected
+
+# How Ollama, llama-server, vLLM and LM Studio word it.
+_TOO_LARGE = re.compile(r"context[ _](length|size|window)|maximum model length|too large to process", re.I)
+# Faults of the request, for which engines answer 500.
+_BAD_REQUEST = re.compile(r"invalid JSON schema|invalid format|(?:process|decode|load) image|jinja|template", re.I)
+_QUICK = aiohttp.ClientTimeout(total=10, sock_connect=3)
+_STREAMING = aiohttp.ClientTimeout(total=None, sock_connect=3)
+# Short, since an idle connection holds one of llama-server's threads, and would not tell us that its host has gone.
+_KEEP_SECONDS = 2.0
+
+
+def _is_public(address: str) -> bool:
+    try:
+        return ipaddress.ip_address(address).is_global
+    except ValueError:
+        return False
+
+
+def _public_refusal(host: str) -> InputError:
+    return InputError(
+        f"{host} is on the public internet, and prompts never leave your LAN. "
+        "Give the engine's loopback, private or VPN address."
+    )
+
+
+class _PrivateResolver(aiohttp.ThreadedResolver):
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        private = [found for found in await super().resolve(host, port, family) if not _is_public(found["host"])]
+        if not private:
+            raise _public_refusal(host)
+        return private
+
+
+def engine_failure(body: Any) -> EngineError:
+    """The error for a failure that the engine reported itself."""
+    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
+        body = inner
+    message = str(body)[:500]
+    return PromptTooLarge(message) if _TOO_LARGE.search(message) else EngineError(message)
+
+
+async def lines_of(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    """The lines that are not blank. One may hold a whole file, which aiohttp's own reader would refuse."""
+    begun: list[bytes] = []
+    async for block in response.content.iter_any():
+        *lines, rest = block.split(b"\n")
+        if lines:
+            lines[0], begun = b"".join([*begun, lines[0]]), []
+        begun.append(rest)
+        for line in lines:
+            if line.strip():
+                yield line
+    if (last := b"".join(begun)).strip():
+        yield last
+
+
+class EngineHttp:
+    def __init__(self, url: str, api_key: str | None = None) -> None:
+        self.url = url.rstrip("/")
+        self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}  # by whether they keep connections
+
+    @property
+    def other_host(self) -> str | None:
+        host = URL(self.url).host or ""
+        return None if is_loopback(host) else host
+
+    async def json(self, path: str, body: dict[str, Any] | None = None) -> Any:
+        async with self.reply(path, body, _QUICK) as response:
+            return await response.json(content_type=None)
+
+    @asynccontextmanager
+    async def reply(
+        self, path: str, body: dict[str, Any] | None, timeout: aiohttp.ClientTimeout = _STREAMING
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A 200 response. Whatever goes wrong while it is read becomes an EngineError."""
+        try:
+            async with await self._send(path, body, timeout) as response:
+                if response.status != 200:
+                    raise await self._refusal(response)
+                yield response
+        except aiohttp.ClientConnectorError:
+            raise EngineError(f"Nothing answers at {self.url}. Start the engine, or correct its url.") from None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise EngineError(f"The engine at {self.url} broke off: {str(error) or 'timed out'}") from None
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise EngineError(f"Cannot read the reply from {self.url}. Check `engine` and `url`.") from None
+
+    async def close(self) -> None:
+        while self._sessions:
+            await self._sessions.popitem()[1].close()
+
+    async def _send(
+        self, path: str, body: dict[str, Any] | None, timeout: aiohttp.ClientTimeout
+    ) -> aiohttp.ClientResponse:
+        async def send(keeps: bool) -> aiohttp.ClientResponse:
+            method, url = "GET" if body is None else "POST", self.url + path
+            return await self._open(keeps).request(method, url, json=body, timeout=timeout, allow_redirects=False)
+
+        try:
+            return await send(keeps=True)
+        except aiohttp.ClientConnectorError:
+            raise
+        except (aiohttp.ClientOSError, aiohttp.ClientConnectionResetError, aiohttp.ServerDisconnectedError):
+            return await send(keeps=False)  # the engine may have closed a kept connection just as we used it
+
+    def _open(self, keeps: bool) -> aiohttp.ClientSession:
+        if keeps not in self._sessions:
+            host = URL(self.url).host or ""
+            if _is_public(host):
+                raise _public_refusal(host)
+            connector = aiohttp.TCPConnector(
+                limit=0,
+                resolver=_PrivateResolver(),
+                force_close=not keeps,
+                keepalive_timeout=_KEEP_SECONDS if keeps else None,
+                ssl=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            )
+            self._sessions[keeps] = aiohttp.ClientSession(connector=connector, headers=self._headers)
+        return self._sessions[keeps]
+
+    async def _refusal(self, response: aiohttp.ClientResponse) -> EngineError:
+        text = await response.text(errors="replace")
+        try:
+            failure = engine_failure(json.loads(text))
+        except ValueError:
+            failure = engine_failure(text)
+        if isinstance(failure, PromptTooLarge):
+            return failure
+        if _BAD_REQUEST.search(str(failure)):
+            return Rejected(f"{str(failure).strip()}.")
+        advice = " Check this model's `api_key`." if response.status in (401, 403) else ""
+        kind = {404: ModelAbsent, 400: Rejected, 422: Rejected, 501: Rejected}.get(response.status, EngineError)
+        return kind(f"{self.url} answered {response.status}: {str(failure).strip()}.{advice}")

@@ -1,0 +1,182 @@
+"""Ollama, through its own API: the OpenAI-compatible one cannot set the window or refuse truncation."""
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic_core import from_json
+
+from edgecoder.core.chat import Ability, Done, Output, Request
+from edgecoder.core.config import ModelConfig
+from edgecoder.core.errors import EdgeCoderError, InputError
+from edgecoder.core.events import Emit, Notice, Progress
+from edgecoder.models.engines.base import (
+    DEFAULT_CONTEXT,
+    EngineError,
+    ModelAbsent,
+    ModelInfo,
+    cloud_refusal,
+    guessed_abilities,
+    has_cloud_tag,
+    model_info,
+    parameters_in,
+)
+from edgecoder.models.engines.http import EngineHttp, engine_failure, lines_of
+from edgecoder.models.engines.ollama_format import events_in, own_parameters, path_and_body
+
+_ABILITIES: dict[str, Ability] = {
+    "completion": "chat",
+    "tools": "tools",
+    "vision": "vision",
+    "insert": "fill",
+    "embedding": "embedding",
+    "thinking": "thinking",
+}
+Listed = list[dict[str, Any]]
+
+
+def ollama_url() -> str:
+    """`OLLAMA_HOST`, read by Ollama's own rules."""
+    value = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")
+    try:
+        parts = urlsplit(value if "://" in value else f"//[{value}]" if _is_bare_ipv6(value) else f"//{value}")
+        port = parts.port or {"http": 80, "https": 443}.get(parts.scheme, 11434)
+    except ValueError:
+        raise InputError(f"OLLAMA_HOST is {value!r}. Set it to HOST:PORT, as in 127.0.0.1:11434.") from None
+    host = parts.hostname or "127.0.0.1"
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"{parts.scheme or 'http'}://{f'[{host}]' if ':' in host else host}:{port}{parts.path}"
+
+
+def _is_bare_ipv6(value: str) -> bool:
+    return value.count(":") > 1 and "[" not in value
+
+
+class Lists:
+    """Ollama's lists of models. Callers share a request that is under way, however many models are looked at."""
+
+    def __init__(self, url: str, api_key: str | None = None) -> None:
+        self.http = EngineHttp(url, api_key)
+        self._asking: dict[str, asyncio.Task[Listed | EdgeCoderError]] = {}
+
+    async def get(self, path: str) -> Listed:
+        if path not in self._asking or self._asking[path].done():
+            self._asking[path] = asyncio.create_task(self._ask(path))
+        if isinstance(listed := await asyncio.shield(self._asking[path]), EdgeCoderError):
+            raise listed
+        return listed
+
+    async def installed(self) -> list[dict[str, Any]]:
+        """The models that run here. Raises EngineError if Ollama is not there."""
+        return [m for m in await self.get("/api/tags") if not (m.get("remote_host") or has_cloud_tag(m["name"]))]
+
+    async def close(self) -> None:
+        for task in self._asking.values():
+            task.cancel()
+        await asyncio.gather(*self._asking.values(), return_exceptions=True)
+        await self.http.close()
+
+    async def _ask(self, path: str) -> Listed | EdgeCoderError:
+        try:
+            with suppress(ModelAbsent):
+                listed = await self.http.json(path)
+                if isinstance(listed, dict) and "models" in listed:
+                    return listed["models"] or []
+        except EdgeCoderError as error:
+            return error
+        return EngineError(f'The server at {self.http.url} is not Ollama. Check the address, or set engine = "openai".')
+
+
+def url_for(config: ModelConfig) -> str:
+    return ollama_url() if config.url is None or os.environ.get("OLLAMA_HOST") else config.url
+
+
+def chat_model_sizes(installed: Listed) -> dict[str, int | None]:
+    return {
+        model["name"]: parameters_in(model.get("details", {}).get("parameter_size", ""))
+        for model in installed
+        if "chat" in guessed_abilities(model["name"]) and "bert" not in model.get("details", {}).get("family", "")
+    }
+
+
+class OllamaEngine:
+    def __init__(self, config: ModelConfig, lists: Lists) -> None:
+        self.config = config
+        self._lists = lists
+        self._http = lists.http
+        self._shown: tuple[str, dict[str, Any]] | None = None
+
+    async def describe(self) -> ModelInfo:
+        info = self._info(await self._show())
+        return replace(info, loaded=await self._entry("/api/ps") is not None, other_host=self._http.other_host)
+
+    async def fetch(self, emit: Emit) -> None:
+        name = self.config.name
+        if has_cloud_tag(name):
+            raise cloud_refusal(name)
+        emit(Notice(f"Asking Ollama to pull {name}."))
+        async with self._http.reply("/api/pull", {"model": name}) as response:
+            async for line in response.content:
+                status = json.loads(line)
+                if "error" in status:
+                    raise EngineError(f"Ollama could not pull {name}: {engine_failure(status)}")
+                if status.get("total", 0) > 1_000_000:
+                    emit(Progress(f"Pulling {name}", status.get("completed", 0), status["total"]))
+                if status.get("status") == "success":
+                    return
+        raise EngineError(f"Ollama stopped while pulling {name}. Try again; it resumes.")
+
+    async def stream(self, request: Request) -> AsyncGenerator[Output]:
+        # Asked every time: a name can be pointed at a cloud model while we run.
+        shown = await self._show()
+        async with self._http.reply(*path_and_body(request, self._info(shown), shown)) as response:
+            async for line in lines_of(response):
+                chunk = from_json(line)
+                if "error" in chunk:
+                    raise engine_failure(chunk)
+                for event in events_in(chunk):
+                    yield event
+                    if isinstance(event, Done):
+                        return
+        raise EngineError("Ollama's reply ended before it was done. See Ollama's log.")
+
+    async def close(self) -> None:
+        await self._lists.close()
+
+    async def _show(self) -> dict[str, Any]:
+        name = self.config.name
+        if has_cloud_tag(name):
+            raise cloud_refusal(name)
+        # The list is cheap, and its digest says whether the slower description still holds.
+        digest = (await self._entry("/api/tags") or {}).get("digest", "")
+        if self._shown and digest and self._shown[0] == digest:
+            return self._shown[1]
+        try:
+            shown = await self._http.json("/api/show", {"model": name})
+        except ModelAbsent:
+            raise ModelAbsent(
+                f"Ollama at {self._http.url} has no model {name}. Run: edgecoder models pull {name}"
+            ) from None
+        if shown.get("remote_host"):
+            raise cloud_refusal(name)
+        self._shown = digest, shown
+        return dict(shown)
+
+    async def _entry(self, path: str) -> dict[str, Any] | None:
+        names = (self.config.name.lower(), f"{self.config.name.lower()}:latest")
+        return next((m for m in await self._lists.get(path) if m["name"].lower() in names), None)
+
+    def _info(self, shown: dict[str, Any]) -> ModelInfo:
+        facts = shown.get("model_info") or {}
+        window = facts.get(f"{facts.get('general.architecture')}.context_length")
+        told = {_ABILITIES[name] for name in shown.get("capabilities", ()) if name in _ABILITIES}
+        abilities = told if "capabilities" in shown else guessed_abilities(self.config.name)
+        # A window that the user gave Ollama holds here too.
+        chosen = [*own_parameters(shown, "num_ctx"), os.environ.get("OLLAMA_CONTEXT_LENGTH", "").strip()]
+        usual = next((int(size) for size in chosen if size.isdecimal() and int(size)), DEFAULT_CONTEXT)
+        return model_info(self.config, "ollama", facts.get("general.parameter_count"), window, abilities, usual)

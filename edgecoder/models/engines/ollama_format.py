@@ -1,0 +1,90 @@
+"""Our requests in the shapes of Ollama's own API, and its chunks as our events."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from edgecoder.core.chat import (
+    ChatRequest,
+    Delta,
+    Done,
+    EmbedRequest,
+    FillRequest,
+    Message,
+    Output,
+    Request,
+    Thought,
+    ToolCall,
+    Vector,
+    sampling_of,
+)
+from edgecoder.models.engines.base import ModelInfo
+from edgecoder.models.engines.call_schema import any_call
+from edgecoder.models.engines.openai_format import tool_entry
+from edgecoder.models.written_calls import arguments_in
+
+
+def own_parameters(shown: dict[str, Any], name: str) -> list[str]:
+    """The values of one PARAMETER in the model's Modelfile."""
+    rows = (line.split(None, 1) for line in shown.get("parameters", "").splitlines())
+    return [row[1].strip() for row in rows if len(row) == 2 and row[0] == name]
+
+
+def path_and_body(request: Request, info: ModelInfo, shown: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    # The window never varies: a change reloads the model.
+    options: dict[str, Any] = {"num_ctx": info.context}
+    body = {"model": info.name, "truncate": False, "options": options}
+    if isinstance(request, EmbedRequest):
+        return "/api/embed", body | {"input": request.texts, "dimensions": request.dimensions}
+    options |= {"num_predict": min(request.max_tokens or info.context, info.context), **sampling_of(request)}
+    if not own_parameters(shown, "repeat_penalty"):
+        options["repeat_penalty"] = 1.0  # older versions default to 1.1, which harms code
+    if request.stop:
+        # A request's stop list replaces the model's, which some templates need in order to end.
+        options["stop"] = [*request.stop, *(stop[1:-1].replace("\\n", "\n") for stop in own_parameters(shown, "stop"))]
+    body["shift"] = False
+    if "thinking" in info.abilities:
+        effort = "none" if isinstance(request, FillRequest) else request.effort
+        takes_levels = shown.get("details", {}).get("family") in ("gptoss", "gpt-oss")
+        body["think"] = effort if takes_levels and effort != "none" else effort != "none"
+    if isinstance(request, FillRequest):
+        # Without a suffix, Ollama would wrap the prompt in the chat template. An empty prompt only loads the model.
+        prompt = request.prompt or "\n"
+        return "/api/generate", body | {"prompt": prompt, "suffix": request.suffix, "raw": not request.suffix}
+    return "/api/chat", body | _chat(request)
+
+
+def _chat(request: ChatRequest) -> dict[str, Any]:
+    tool_names = {call.id: call.name for message in request.messages for call in message.calls}
+    body: dict[str, Any] = {"messages": [_message(message, tool_names) for message in request.messages]}
+    if request.tools:
+        body["tools"] = list(map(tool_entry, request.tools))
+    if request.must_call:
+        # Ollama has no tool_choice. The model is held to writing a call, which is then read as one.
+        body["format"] = any_call(request.tools)
+    elif request.schema:
+        body["format"] = request.schema
+    return body
+
+
+def _message(message: Message, tool_names: dict[str, str]) -> dict[str, Any]:
+    extras = {
+        "thinking": message.thought,
+        "images": [image.data for image in message.images],
+        "tool_calls": [{"id": c.id, "function": {"name": c.name, "arguments": c.arguments}} for c in message.calls],
+        "tool_name": message.call_id and tool_names.get(message.call_id),
+        "tool_call_id": message.call_id,
+    }
+    return {"role": message.role, "content": message.content, **{key: value for key, value in extras.items() if value}}
+
+
+def events_in(chunk: dict[str, Any]) -> Iterator[Output]:
+    message = chunk.get("message", {})
+    if thought := message.get("thinking"):
+        yield Thought(thought)
+    if text := message.get("content") or chunk.get("response"):
+        yield Delta(text)
+    for call in message.get("tool_calls") or ():
+        yield ToolCall(call["function"]["name"], arguments_in(call["function"].get("arguments")) or {})
+    yield from map(Vector, chunk.get("embeddings", ()))
+    if chunk.get("done") or "embeddings" in chunk:
+        yield Done(chunk.get("prompt_eval_count", 0), chunk.get("eval_count", 0), chunk.get("done_reason") == "length")

@@ -1,0 +1,33 @@
+"""Guesses at a prompt's size. Only the engine has the tokenizer, and it has the last word."""
+
+import json
+
+from edgecoder.core.chat import ChatRequest, EmbedRequest, FillRequest, Message, Request
+
+_BYTES_PER_TOKEN = 3.6
+_TOKENS_PER_MESSAGE = 5
+_TOKENS_PER_IMAGE = 800
+
+
+def fewest_tokens(text: str) -> int:
+    """On the low side, so that nothing which fits is turned away."""
+    return len(text) // 5
+
+
+def text_of(message: Message) -> str:
+    return message.content + "".join(call.name + json.dumps(call.arguments) for call in message.calls)
+
+
+def prompt_text(request: Request) -> str:
+    """All that has to fit in one window."""
+    if isinstance(request, EmbedRequest):
+        return max(request.texts, key=len)
+    if isinstance(request, FillRequest):
+        return request.prompt + request.suffix
+    tools = (tool.name + tool.description + json.dumps(tool.parameters) for tool in request.tools)
+    return "".join([*tools, *map(text_of, request.messages)])
+
+
+def likely_tokens(request: ChatRequest) -> int:
+    extras = sum(_TOKENS_PER_MESSAGE + _TOKENS_PER_IMAGE * len(message.images) for message in request.messages)
+    return round(len(prompt_text(request).encode()) / _BYTES_PER_TOKEN) + extras

@@ -1,0 +1,1 @@
+"""Downloads, converts and reads the model files that the embedded engine runs."""

@@ -1,0 +1,67 @@
+"""A GGUF file's size, window and uses. `gguf.GGUFReader` takes seconds over the vocabulary; this skips it."""
+
+import math
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from edgecoder.core.errors import InputError
+
+_SCALARS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
+_STRING, _ARRAY = 8, 9
+
+
+@dataclass(frozen=True)
+class GgufFacts:
+    parameters: int
+    window: int | None
+    embeds: bool
+    takes_tools: bool
+
+
+def read_facts(path: Path) -> GgufFacts:
+    try:
+        with path.open("rb") as stream:
+            magic, _version, tensor_count, key_count = _read(stream, "4sIQQ")
+            if magic != b"GGUF":
+                raise ValueError
+            window, embeds, takes_tools = None, False, False
+            for _ in range(key_count):
+                key = stream.read(min(_read(stream, "Q")[0], 65535))
+                kind = _read(stream, "I")[0]
+                if key == b"tokenizer.chat_template" and kind == _STRING:
+                    takes_tools = b"tools" in stream.read(min(_read(stream, "Q")[0], 1 << 20))
+                    continue
+                value = _value(stream, kind)
+                embeds |= key.endswith(b".pooling_type") and bool(value)
+                if key.endswith(b".context_length"):
+                    window = int(value)
+            parameters = 0
+            for _ in range(tensor_count):
+                _value(stream, _STRING)
+                *shape, _kind, _offset = _read(stream, f"{min(_read(stream, 'I')[0], 4)}QIQ")
+                parameters += math.prod(shape)
+    except (ValueError, TypeError, KeyError, OverflowError, OSError, struct.error):
+        raise InputError(f"{path} is not a readable GGUF file. Download it again.") from None
+    return GgufFacts(parameters, window, embeds, takes_tools)
+
+
+def _read(stream: BinaryIO, layout: str) -> tuple[Any, ...]:
+    return struct.unpack(f"<{layout}", stream.read(struct.calcsize(f"<{layout}")))
+
+
+def _value(stream: BinaryIO, kind: int) -> Any:
+    """A scalar's value. Strings and arrays are passed over."""
+    if kind == _STRING:
+        stream.seek(_read(stream, "Q")[0], 1)
+    elif kind == _ARRAY:
+        item, count = _read(stream, "IQ")
+        if item == _STRING:
+            for _ in range(count):
+                _value(stream, item)
+        else:
+            stream.seek(count * struct.calcsize(_SCALARS[item]), 1)
+    else:
+        return _read(stream, _SCALARS[kind])[0]
+    return None

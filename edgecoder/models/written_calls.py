@@ -1,0 +1,198 @@
+"""Tool calls that a small model writes as text, made real.
+
+A reply that is nothing but calls counts, whether bare, fenced or in tags. Beside prose, only `<tool_call>`
+blocks that open or end the reply do. Text is held back only while it could still be one of these.
+"""
+
+import json
+import re
+from collections.abc import AsyncGenerator, Collection
+from contextlib import aclosing
+from typing import Any
+
+from edgecoder.core.chat import Delta, Done, Output, ToolCall
+
+_CALL_TAG, _CALL_END = "<tool_call>", "</tool_call>"
+_TAGS = ("tool_call", "tool_calls", "tool", "tools", "function_call", "function", "response", "json", "xml")
+_FENCES = ("```json", "```tool_call", "```xml", "```")
+_WRAPPERS = (*(f"<{end}{tag}>" for tag in _TAGS for end in ("", "/")), *_FENCES, "[TOOL_CALLS]", "<|python_tag|>")
+_WRAPPING = re.compile("|".join([*map(re.escape, _WRAPPERS), r"[\s\[\],]"]))
+_LONGEST_WRAPPING = 120
+_OTHER_OPENINGS = ('{"arguments":', '{"parameters":', '{"function":', '{"type":"function"')
+_STRUCTURE = re.compile(r'\\.?|["{}]', re.S)
+_DEEPEST = 100
+
+
+def arguments_in(value: Any) -> dict[str, Any] | None:
+    """Arguments come as an object, or as the JSON text of one. Models put raw line breaks in strings."""
+    try:
+        if isinstance(value, str):
+            value = json.loads(value or "{}", strict=False)
+        plain = json.loads(json.dumps(value, ensure_ascii=False, allow_nan=False).encode(errors="replace"))
+    except (ValueError, TypeError, RecursionError):
+        return None
+    return plain if isinstance(plain, dict) and _depth_is_under(plain, _DEEPEST) else None
+
+
+def _depth_is_under(value: Any, limit: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return limit > 0 and all(_depth_is_under(item, limit - 1) for item in inner)
+
+
+def _call_in(text: str, names: Collection[str]) -> ToolCall | None:
+    written = arguments_in(text) or {}
+    written = inner if isinstance(inner := written.get("function"), dict) else written
+    if not isinstance(name := written.get("name"), str) or name not in names:
+        return None
+    if written.keys() - {"name", "arguments", "parameters", "type", "id"}:  # a tool's definition, or other data
+        return None
+    is_schema = isinstance(shape := written.get("parameters"), dict) and shape.get("type") == "object"
+    if is_schema or written.get("type", "function") != "function":
+        return None
+    arguments = arguments_in(written.get("arguments", written.get("parameters", {})))
+    return None if arguments is None else ToolCall(name, arguments)
+
+
+def _could_be_wrapping(text: str) -> bool:
+    at = 0
+    while at < len(text) <= _LONGEST_WRAPPING:
+        if any(wrapper.startswith(text[at:]) for wrapper in _WRAPPERS):
+            return True
+        if not (found := _WRAPPING.match(text, at)):
+            return False
+        at = found.end()
+    return len(text) <= _LONGEST_WRAPPING
+
+
+class _Candidate:
+    """Text that may yet turn out to be nothing but calls."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        self.held: list[str] = []
+        self.calls: list[ToolCall] = []
+        self._names = names
+        self._wrapping = ""
+        self._object: list[str] = []
+        self._opening: str | None = ""  # of the object, without spaces, until it is known to be a call's
+        self._depth = 0
+        self._in_string = self._escaped = False
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.calls) and not self._depth
+
+    def accepts(self, text: str) -> bool:
+        self.held.append(text)
+        while text:
+            if not self._depth:
+                wrapping, brace, rest = text.partition("{")
+                self._wrapping += wrapping
+                if not _could_be_wrapping(self._wrapping):
+                    return False
+                if not brace:
+                    break
+                text, self._wrapping, self._object, self._opening = brace + rest, "", [], ""
+            end = self._scan(text)
+            self._object.append(text[:end])
+            if not self._opens_well(text[:end]):
+                return False
+            if not self._depth:
+                if not (call := _call_in("".join(self._object), self._names)):
+                    return False
+                self.calls.append(call)
+            text = text[end:]
+        return True
+
+    def _scan(self, text: str) -> int:
+        """How much of the text belongs to the object."""
+        start, self._escaped = int(self._escaped), False
+        for found in _STRUCTURE.finditer(text, start):
+            mark = found[0]
+            self._escaped = mark == "\\"
+            if mark == '"':
+                self._in_string = not self._in_string
+            elif mark in "{}" and not self._in_string:
+                self._depth += 1 if mark == "{" else -1
+                if not self._depth:
+                    return found.end()
+        return len(text)
+
+    def _opens_well(self, text: str) -> bool:
+        if self._opening is None:
+            return True
+        opening = self._opening + "".join(text.split())
+        known = (*_OTHER_OPENINGS, *(f'{{"name":"{name}"' for name in self._names))
+        self._opening = None if opening.startswith(known) else opening
+        return self._opening is None or any(each.startswith(opening) for each in known)
+
+
+class CallReader:
+    def __init__(self, names: Collection[str]) -> None:
+        self._names = names
+        self._candidate: _Candidate | None = _Candidate(names)
+        self._line = ""  # the start of the current line, as far as it matters
+        self._held = ""
+        self._fence = ""  # the marks that opened it
+        self._calls: list[ToolCall] = []
+        self._has_passed = False
+
+    def read(self, text: str) -> str:
+        """The text that is now known to be no call."""
+        passed = ""
+        for line in text.splitlines(keepends=True):
+            if self._candidate is None:
+                passed += self._read_prose(line)
+            elif not self._candidate.accepts(line):
+                released, calls, self._candidate = "".join(self._candidate.held), self._candidate.calls, None
+                tagged = released.split(_CALL_END, len(calls))
+                if calls and not self._has_passed and released.lstrip().startswith(_CALL_TAG) and tagged[len(calls) :]:
+                    self._calls, released = calls, tagged[-1]
+                for part in released.splitlines(keepends=True):
+                    self._follow(part)
+                passed += released
+        return passed
+
+    def finish(self) -> tuple[str, list[ToolCall]]:
+        if self._candidate is None:
+            return self._held, self._calls
+        if self._candidate.is_complete:
+            return "", self._calls + self._candidate.calls
+        return "".join(self._candidate.held), self._calls
+
+    def _read_prose(self, part: str) -> str:
+        text, self._held = self._held + part, ""
+        if not self._line and not self._fence:
+            if text.startswith(_CALL_TAG):
+                self._candidate = _Candidate(self._names)
+                return self.read(text)
+            if _CALL_TAG.startswith(text):
+                self._held = text
+                return ""
+        self._follow(text)
+        return text
+
+    def _follow(self, part: str) -> None:
+        self._has_passed = True
+        self._line = (self._line + part)[:20]
+        if part.endswith("\n"):
+            if (marks := re.match(r"\s*(`{3,}|~{3,})", self._line)) and marks[1].startswith(self._fence):
+                self._fence = "" if self._fence else marks[1]
+            self._line = ""
+
+
+async def with_real_calls(events: AsyncGenerator[Output], names: Collection[str]) -> AsyncGenerator[Output]:
+    reader = CallReader(names)
+    async with aclosing(events):
+        async for event in events:
+            if isinstance(event, Delta):
+                if text := reader.read(event.text):
+                    yield Delta(text)
+                continue
+            if isinstance(event, ToolCall | Done):
+                text, calls = reader.finish()
+                reader = CallReader(names)
+                if text.strip() or (text and isinstance(event, Done)):  # blank lines before a call are no reply
+                    yield Delta(text)
+                for call in calls:
+                    yield call
+            yield event

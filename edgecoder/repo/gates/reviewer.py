@@ -1,0 +1,63 @@
+"""A second opinion on a diff, from a call that knows nothing of the fixer's. It can object, and no more."""
+
+from dataclasses import dataclass
+
+from edgecoder.core.chat import ChatRequest, Message
+from edgecoder.core.task import Gate
+from edgecoder.repo.cascade import RepoCascade
+from edgecoder.repo.excerpts import fenced, goal_shown, shortened, system_message
+from edgecoder.repo.structured import json_in, object_of
+from edgecoder.repo.workspace.change import Change
+
+# Each question, and the objection that a "no" makes. All are put so that "yes" is the good answer.
+_QUESTIONS = {
+    "does_what_is_asked": ("Does the change do what the goal asks?", "it does not do what is asked"),
+    "is_general": ("Does it work in general, rather than only for the tests' values?", "it only suits the tests"),
+    "is_safe": ("Does all other behaviour stay as it was?", "it may break something else"),
+}
+_SCHEMA = object_of(
+    {name: {"type": "string", "enum": ["yes", "no"]} for name in _QUESTIONS}
+    | {"fix_plan": {"type": "string", "maxLength": 300}}
+)
+
+
+@dataclass(frozen=True)
+class Opinion:
+    gate: Gate
+    advice: str = ""  # for the fixer, if it objects
+
+
+async def opinion_on(change: Change, goal: str, cascade: RepoCascade) -> Opinion:
+    snapshot = change.after.snapshot
+    # A change can take a file out of git, and ignore it.
+    private = snapshot.frozen | await snapshot.git.ignored(file.path for file in change.files)
+    files = [file for file in change.files if file.path not in private]
+    if not any(file.added or file.removed for file in files):
+        return Opinion(Gate("review", "skipped", "the change has no text that a model may see"))
+    diff = "".join(file.diff(as_saved=False) for file in files)
+    shown = ""
+
+    def prompt(room: int) -> ChatRequest:
+        nonlocal shown
+        shown = shortened(diff, 600 + 2 * room)
+        questions = "\n".join(f"{name}: {question}" for name, (question, _) in _QUESTIONS.items())
+        text = (
+            f"{goal_shown(goal, room)}\n\n{fenced(shown)}\n\nAnswer yes or no, in JSON:\n{questions}\n"
+            "fix_plan: if any answer is no, one sentence on what to change. Otherwise leave it empty."
+        )
+        system = system_message("You are a careful code reviewer.", change.after, change.files[0].path, room)
+        whole = tuple(side.text for file in files[:50] for side in (file.old, file.new))
+        return ChatRequest((system, Message("user", text)), 160, 0.0, schema=_SCHEMA, context=whole)
+
+    reply = await cascade.ask(prompt)
+    said, model = json_in(reply.text), reply.source.model
+    answers = {name: str(said.get(name)).strip().lower() for name in _QUESTIONS}
+    if not set(answers.values()) <= {"yes", "no", "true", "false"}:
+        return Opinion(Gate("review", "skipped", f"{model} gave no usable answer"))
+    objections = ", and ".join(_QUESTIONS[name][1] for name, answer in answers.items() if answer in ("no", "false"))
+    part = " (it saw only part of the diff)" if shown != diff else ""
+    if not objections:
+        return Opinion(Gate("review", "passed", f"{model} has no objection{part}"))
+    plan = " ".join(str(said.get("fix_plan") or "").split())[:300]
+    detail = f"{model} thinks that {objections}{part}. {plan}".strip()
+    return Opinion(Gate("review", "warning", detail), f"A reviewer thinks that {objections}. {plan}")

@@ -1,0 +1,142 @@
+"""Takes a model's change through the gates, the cheap ones first, and stops at the first that fails."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from edgecoder.core.task import CheckCount, Gate
+from edgecoder.repo.gates import reading, testing
+from edgecoder.repo.gates.loading import syntax_and_imports
+from edgecoder.repo.gates.tools import Tools
+from edgecoder.repo.request import Allowance
+from edgecoder.repo.workspace.change import Change
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
+from edgecoder.repo.workspace.source import is_product, is_test
+from edgecoder.repo.workspace.workspace import Workspace
+
+# In the order shown. Each one's share of a candidate's score.
+WEIGHTS = {
+    "syntax": 5,
+    "format": 1,
+    "lint": 3,
+    "types": 3,
+    "target tests": 40,
+    "suite": 25,
+    "coverage": 5,
+    "tests untouched": 5,
+    "secrets": 2,
+    "placeholders": 2,
+    "imports": 2,
+    "signatures": 2,
+    "size": 1,
+    "review": 4,
+}
+_LEAST_SECONDS, _SLOWDOWN = 10, 3
+
+
+@dataclass
+class GateReport:
+    change: Change
+    found: dict[str, Gate] = field(default_factory=dict)
+    shares: dict[str, float] = field(default_factory=dict)  # for a gate that can be passed in part
+    targets: list[TestOutcome] = field(default_factory=list)
+    run: TestRun | None = None  # of the whole suite
+
+    def add(self, *gates: Gate) -> bool:
+        """Whether it is still passing."""
+        self.found |= {gate.name: gate for gate in gates}
+        return self.failed is None
+
+    @property
+    def gates(self) -> list[Gate]:
+        return [self.found.get(name, Gate(name, "skipped", "not reached")) for name in WEIGHTS]
+
+    @property
+    def failed(self) -> Gate | None:
+        return next((gate for gate in self.gates if gate.status == "failed"), None)
+
+    @property
+    def checks(self) -> CheckCount:
+        return CheckCount(sum(each.status == "passed" for each in self.targets), len(self.targets))
+
+    @property
+    def score(self) -> float:
+        worth = {"passed": 1.0, "skipped": 1.0, "warning": 0.5, "failed": 0.0}
+        earned = (WEIGHTS[name] * self.shares.get(name, worth[gate.status]) for name, gate in self.found.items())
+        return round(sum(earned) / sum(WEIGHTS.values()), 4)
+
+    @property
+    def merit(self) -> tuple[bool, float, int]:
+        return self.failed is None, self.score, -self.change.size
+
+
+@dataclass
+class GateRunner:
+    workspace: Workspace
+    baseline: TestRun
+    targets: Sequence[TestOutcome]
+    allowance: Allowance
+
+    def __post_init__(self) -> None:
+        self.tools = Tools(self.workspace)
+
+    async def judge(self, after: Index) -> GateReport:
+        report = GateReport(Change(self.workspace.index, after))
+        if not self._read(report) or not report.add(*await syntax_and_imports(report.change, self.workspace)):
+            return report
+        if self.targets and not await self._run_targets(report):
+            return report
+        # A small model cannot be taught a formatter's taste, so the formatter has its way.
+        gate, formatted = await self.tools.format(report.change)
+        report.change = Change(self.workspace.index, after.with_overlay(formatted))
+        report.add(Gate("format", "passed", "formatted by the project's formatter") if formatted else gate)
+        await self.run_suite(report)
+        if report.failed is None and self._read(report):
+            report.add(await self.tools.check("lint", report.change), await self.tools.check("types", report.change))
+        return report
+
+    def _read(self, report: GateReport) -> bool:
+        change, is_mechanic = report.change, self.allowance.files is not None
+        return report.add(
+            reading.size(change, self.allowance),
+            reading.signatures(change) if is_mechanic else Gate("signatures", "skipped", "genius mode may change them"),
+            reading.secrets(change),
+            reading.placeholders(change),
+            reading.verdict("tests untouched", reading.steering(change)),
+        )
+
+    @property
+    def _seconds(self) -> float:
+        """A wrong candidate often loops, and must not cost the whole time limit."""
+        if any(each.is_group or each.status == "timeout" for each in self.targets):
+            return self.workspace.runner.config.suite_timeout  # the baseline says nothing of how long these take
+        return min(self.workspace.runner.config.suite_timeout, _LEAST_SECONDS + _SLOWDOWN * self.baseline.seconds)
+
+    async def _run_targets(self, report: GateReport) -> bool:
+        run = await self.workspace.suite.run("target tests", report.change.after, self.targets, seconds=self._seconds)
+        return self._note_targets(report, run)
+
+    def _note_targets(self, report: GateReport, run: TestRun) -> bool:
+        report.targets = testing.standing(self.targets, self.baseline, run)
+        report.shares["target tests"] = report.checks.passed / report.checks.total
+        return report.add(testing.target_gate(report.targets))
+
+    async def run_suite(self, report: GateReport, traces_all: bool = False) -> TestRun:
+        change, before = report.change, self.baseline
+        traced = None if traces_all else [file.path for file in change.code]
+        run = report.run = await self.workspace.suite.run("the whole suite", change.after, (), traced, self._seconds)
+        if self.targets:
+            self._note_targets(report, run)  # again, since a test can pass alone and fail among the others
+        else:
+            report.add(Gate("target tests", "skipped", "the goal names none"))
+        coverage, share = testing.coverage_gate(change, run)
+        # A runner may tell of no lines at all, and a deletion may leave no place to enter.
+        can_tell = any(map(is_product, before.lines)) and any(f.touched for f in change.code if not is_test(f.path))
+        if self.targets and can_tell and not testing.reaches(change, run):
+            coverage = Gate("coverage", "failed", "the tests never ran the changed code, so they pass by chance")
+        suite = testing.suite_gate(before, run)
+        report.shares["coverage"] = share
+        passing = len(run.passes) / len(run.tests) if run.failures else 1
+        report.shares["suite"] = passing / 2 if suite.status == "failed" else passing
+        report.add(suite, coverage, reading.verdict("tests untouched", testing.lost(before, run)))
+        return run

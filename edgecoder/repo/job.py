@@ -1,0 +1,53 @@
+"""What every kind of job on a repository starts from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from edgecoder.core.config import Config
+from edgecoder.core.events import Emit, Event
+from edgecoder.core.task import CheckCount, Language, Options, Usage, Verdict
+from edgecoder.repo.cascade import RepoCascade
+from edgecoder.repo.request import RepoRequest, RepoResult
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.project import Project, find_project
+from edgecoder.repo.workspace.workspace import Workspace, open_workspace
+
+
+@dataclass(frozen=True)
+class RepoOrder:
+    id: str
+    request: RepoRequest
+    options: Options
+    answer: str | None = None  # the user's, to the job's question
+    past: Sequence[Event] = ()  # of a job that resumes
+
+
+@dataclass(frozen=True)
+class RepoJob:
+    order: RepoOrder
+    config: Config
+    index: Index
+    cascade: RepoCascade
+    emit: Emit
+    deadline: float  # by the event loop's clock
+
+    def project(self, hints: Iterable[str]) -> Project:
+        request = self.order.request
+        return find_project(self.index, Path(request.folder), request.test_command, hints)
+
+    async def workspace(self, project: Project) -> Workspace:
+        order = self.order
+        return await open_workspace(self.index, project, order.request, order.options.python, self.config, self.emit)
+
+    @property
+    def usage(self) -> Usage:
+        tokens = self.cascade.record.tokens
+        return Usage(tokens["edge"], tokens["coordinator"])
+
+    def result(self, verdict: Verdict, language: Language, **more: Any) -> RepoResult:
+        record = self.cascade.record
+        head = (self.order.id, verdict, language, "", record.plan, CheckCount(), None)
+        escalation = (record.escalated, record.escalation_reason)
+        return replace(RepoResult(*head, *escalation, record.attempts, self.usage, record.notes, record.routes), **more)

@@ -1,0 +1,1 @@
+"""Finds the places in a repository that a goal is about."""

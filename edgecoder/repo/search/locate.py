@@ -1,0 +1,121 @@
+"""Finds where a change belongs, by program: coverage, tracebacks, names and text."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from edgecoder.repo.goal import Goal
+from edgecoder.repo.workspace.index import Index, terms_in
+from edgecoder.repo.workspace.outcomes import TestOutcome
+from edgecoder.repo.workspace.outline import Place, last_line_of, parse, whole_file
+from edgecoder.repo.workspace.source import is_product
+from edgecoder.sandbox import syntax
+from edgecoder.sandbox.syntax import line_of, walk
+
+_MOST_FAILURES_READ = 20
+_MOST_FILES = 30
+_MOST_SUSPECTS = 12
+_SMALL_FILE = 40
+_JAVASCRIPT_TEST = re.compile(r"(?:\w+\.)?(?:it|test)(?:\.\w+)?")
+_CONSTANT = re.compile(r"\b[A-Za-z_]\w+")
+
+Spot = tuple[str, int]
+
+
+@dataclass(frozen=True)
+class Suspect:
+    place: Place
+    score: float
+    lines: list[int] = field(default_factory=list)  # the likeliest first
+
+
+def locate(index: Index, goal: Goal, failures: Sequence[TestOutcome], passes: Sequence[TestOutcome]) -> list[Suspect]:
+    by_line, scores = _spectrum(failures, passes), defaultdict[Place, float](float)
+    worst: dict[str, float] = {}
+    for (path, _), score in by_line.items():
+        worst[path] = max(score, worst.get(path, 0))
+    for path in sorted(filter(index.paths.__contains__, worst), key=worst.__getitem__, reverse=True)[:_MOST_FILES]:
+        for place in index.places(path):
+            # A function's first lines run when it is defined, which says nothing about it.
+            first = min(place.body, place.end) if place.kind == "function" else place.start
+            if best := max(by_line.get((path, line), 0) for line in range(first, place.end + 1)):
+                scores[place] = best * (2 if place.kind == "function" else 1)
+    shown = failures[:_MOST_FAILURES_READ]
+    for failure in shown:
+        for depth, spot in enumerate(_own_frames(failure, index)[:3]):
+            by_line[spot] = by_line.get(spot, 0) + 0.5 / (1 + depth) / len(shown)
+            if found := _place_for(spot, failure, index):
+                scores[found] += (2 if found.kind == "file" else 0.4) / (1 + depth) / len(shown)
+    tested = " ".join(f"{failure.test.rpartition('::')[2]} {test_code(failure, index)}" for failure in shown[:3])
+    for place, match in index.search(f"{goal.text} {tested}", index.code).items():
+        scores[place] += match * (0.2 if by_line else 1)
+    for place in goal.places:
+        scores[place] += 1.5
+    called, titles = set(re.findall(r"[\w$]+", tested)), set(terms_in(" ".join(each.test for each in shown)))
+    for place in list(scores):
+        named = set(terms_in(place.own_name))
+        scores[place] += 0.15 * (place.own_name in called) + 0.15 * bool(named and named <= titles)
+        scores[place] += 0.5 * (place.path in goal.files)
+    _add_constants(scores, index)
+    ranked = sorted(scores, key=lambda place: (-scores[place], place.path, place.start))[:_MOST_SUSPECTS]
+    return [Suspect(place, scores[place], _lines_by_suspicion(place, by_line)) for place in ranked]
+
+
+def _spectrum(failures: Sequence[TestOutcome], passes: Sequence[TestOutcome]) -> dict[Spot, float]:
+    """Ochiai's measure: highest for a line that every failing test runs, and no passing one."""
+    failed = Counter((path, line) for each in failures for path, lines in each.lines.items() for line in lines)
+    suspect: defaultdict[str, set[int]] = defaultdict(set)
+    for path, line in failed:
+        suspect[path].add(line)
+    suspect = defaultdict(set, {path: lines for path, lines in suspect.items() if is_product(path)})
+    passed = Counter((p, line) for each in passes for p, lines in each.lines.items() for line in lines & suspect[p])
+    return {
+        spot: count / math.sqrt(len(failures) * (count + passed[spot]))
+        for spot, count in failed.items()
+        if spot[1] in suspect[spot[0]]
+    }
+
+
+def _own_frames(failure: TestOutcome, index: Index) -> list[Spot]:
+    """Innermost first."""
+    return list(
+        dict.fromkeys(spot for spot in reversed(failure.frames) if spot[0] in index.paths and is_product(spot[0]))
+    )
+
+
+def _place_for(spot: Spot, failure: TestOutcome, index: Index) -> Place | None:
+    source, place = index.source(spot[0]), index.place_at(*spot)
+    is_broken = re.search(r"\b(?:Syntax|Indentation|Tab)Error", failure.message)
+    if source and is_broken and (len(source.lines) <= _SMALL_FILE or not (place and place.kind == "function")):
+        return whole_file(source)  # its outline cannot be trusted
+    return place
+
+
+def _add_constants(scores: defaultdict[Place, float], index: Index) -> None:
+    """A table or a pattern runs at import, so coverage never points at it: only at the functions that use it."""
+    for place in sorted(scores, key=scores.__getitem__, reverse=True)[:3]:
+        used = set(_CONSTANT.findall(index.text_of(place)))
+        for other in index.places(place.path):
+            if other.kind == "statement" and other.own_name in used and not index.text_of(other).startswith("class"):
+                scores[other] = max(scores[other], 0.6 * scores[place])
+
+
+def _lines_by_suspicion(place: Place, by_line: dict[Spot, float]) -> list[int]:
+    lines = range(place.body if place.kind == "function" else place.start, place.end + 1)
+    ran = [line for line in lines if (place.path, line) in by_line]
+    return sorted(ran or lines, key=lambda line: -by_line.get((place.path, line), 0))
+
+
+def test_code(failure: TestOutcome, index: Index) -> str:
+    own = next((line for path, line in failure.frames if path == failure.path), failure.line)
+    if (source := index.source(failure.path)) and source.language == "javascript":
+        calls = (node for node in walk(parse(source.text, "javascript")) if node.type == "call_expression")
+        tests = [node for node in calls if _JAVASCRIPT_TEST.fullmatch(syntax.field(node, "function"))]
+        if around := [node for node in tests if line_of(node) <= own <= last_line_of(node)]:
+            return "".join(source.lines[line_of(around[-1]) - 1 : last_line_of(around[-1])])
+    place = index.place_at(failure.path, own) if own else None
+    name = failure.test.rpartition("::")[2].partition("[")[0]
+    place = place or next((each for each in index.places(failure.path) if each.own_name == name), None)
+    return index.text_of(place) if place else ""

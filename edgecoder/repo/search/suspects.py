@@ -1,0 +1,30 @@
+"""The places where a change is likeliest to belong, including a function that has yet to be written."""
+
+import asyncio
+from dataclasses import replace
+
+from edgecoder.repo.goal import Goal
+from edgecoder.repo.search.absent import at_the_end, place_to_add
+from edgecoder.repo.search.locate import Suspect, locate
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
+from edgecoder.repo.workspace.source import is_product
+from edgecoder.repo.workspace.workspace import Workspace
+
+
+async def find_suspects(
+    workspace: Workspace, index: Index, goal: Goal, failures: list[TestOutcome], run: TestRun
+) -> list[Suspect]:
+    if workspace.project.language == "javascript" and any(
+        each.path in index.paths and not each.is_group for each in failures
+    ):
+        # Node counts lines by process, so only a run of their own shows what the failing tests ran.
+        alone = await workspace.suite.run("the failing tests alone", index, failures, None)
+        again = {each.test: each.lines for each in alone.failures}
+        failures = [replace(each, lines=again.get(each.test) or each.lines) for each in failures]
+    suspects = await asyncio.to_thread(locate, index, goal, failures, run.passes)
+    new = next(filter(None, (place_to_add(failure, goal, workspace, index) for failure in failures[:5])), None)
+    if new is None and goal.new_name and goal.intent == "feature" and not failures:
+        paths = [*filter(is_product, goal.files), *(each.place.path for each in suspects), *index.code]
+        new = at_the_end(paths[0], goal.new_name, index) if paths else None
+    return [Suspect(new, 10), *suspects] if new else suspects

@@ -1,0 +1,1 @@
+"""Ways to come up with a change. `base` has the interface."""

@@ -1,0 +1,72 @@
+"""Genius mode: a plan that may span files, carried out one place at a time and judged as a whole."""
+
+from dataclasses import replace
+
+from edgecoder.core.chat import ChatRequest, Message
+from edgecoder.core.events import Notice
+from edgecoder.repo.excerpts import failure_shown, fenced, goal_shown, shortened, system_message
+from edgecoder.repo.goal import Goal
+from edgecoder.repo.search.locate import Suspect
+from edgecoder.repo.strategies.workflow.drafter import Candidate, Draft, Drafter, moved
+from edgecoder.repo.strategies.workflow.prompts import EditRequest
+from edgecoder.repo.structured import json_in, object_of
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.outcomes import TestOutcome
+from edgecoder.repo.workspace.outline import Place
+
+_MOST_PLACES = 16
+_SUSPECTS_OFFERED = 6
+_PLAN_TOKENS = 900
+
+
+async def follow_a_plan(
+    drafter: Drafter, goal: Goal, suspects: list[Suspect], base: Index, failure: TestOutcome | None, temperature: float
+) -> Candidate | None:
+    likely = [suspect.place for suspect in suspects[:_SUSPECTS_OFFERED]]
+    users = [user for place in (*goal.places, likely[0]) if place.name for user in base.using(place.own_name)]
+    places = {place.label: place for place in [*dict.fromkeys([*goal.places, *likely, *users])][:_MOST_PLACES]}
+    reply = await drafter.cascade.ask(lambda room: _request(goal, places, base, failure, temperature, room))
+    given = json_in(reply.text).get("steps")
+    steps = {
+        places[step["place"]]: " ".join(str(step.get("change", "")).split())
+        for step in (given if isinstance(given, list) else [])
+        if isinstance(step, dict) and str(step.get("place")) in places
+    }
+    if not steps:
+        drafter.cascade.emit(Notice("The model gave no usable plan, so the places are tried one by one."))
+        return None
+    plan = drafter.cascade.record.plan = "\n".join(f"{n}. {p.label}: {c}" for n, (p, c) in enumerate(steps.items(), 1))
+    drafter.cascade.emit(Notice(f"Plan:\n{plan}"))
+    drafts: list[Draft] = []
+    for place, change in steps.items():
+        index = drafts[-1].index if drafts else base
+        done = f"\n\nDone so far:\n{fenced(''.join(each.code for each in drafts), place.path)}" if drafts else ""
+        move = EditRequest(
+            moved(place, index, base), temperature / 2, advice=f"The change to make here: {change}{done}"
+        )
+        drafts += (await drafter.drafts(move, index, failure, "generate"))[:1]
+    code = "\n".join(draft.code for draft in drafts)
+    return await drafter.judge([replace(drafts[-1], code=code)], "assemble") if drafts else None
+
+
+def _request(
+    goal: Goal, places: dict[str, Place], index: Index, failure: TestOutcome | None, temperature: float, room: int
+) -> ChatRequest:
+    shown = (
+        f"{label}\n{fenced(shortened(index.text_of(place), room // len(places)) or '(not shown)', place.path)}"
+        if place.kind != "new"
+        else f"{label}\n(to be written)"
+        for label, place in places.items()
+    )
+    parts = [goal_shown(goal.text, room), failure_shown(failure, index, room // 4) if failure else "", *shown]
+    parts.append(
+        "List the places above that must change, definitions before their users, and no others. Reply in JSON, with a "
+        "list of `steps`. Each has a heading from above as its `place`, and says what to `change` there."
+    )
+    step = {"place": {"type": "string", "enum": list(places)}, "change": {"type": "string", "maxLength": 200}}
+    steps = {"type": "array", "items": object_of(step), "minItems": 1, "maxItems": len(places)}
+    paths = list(dict.fromkeys(place.path for place in places.values()))
+    system = system_message("You plan changes to a code base.", index, paths[0], room)
+    messages = (system, Message("user", "\n\n".join(filter(None, parts))))
+    whole = tuple(map(index.text, [*paths, *([failure.path] if failure else [])]))
+    return ChatRequest(messages, _PLAN_TOKENS, temperature, schema=object_of({"steps": steps}), context=whole)

@@ -1,0 +1,1 @@
+"""The private copy of a repository: git, its files, and running commands on it."""

@@ -1,0 +1,73 @@
+"""A package's test script, changed so that its runner reports each test."""
+
+import json
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from edgecoder.repo.workspace.outcomes import Status, TestOutcome, explained
+
+_CALLS_A_SCRIPT = re.compile(r"\b(?:npm|yarn|pnpm) (?:run(?:-script)? ([\w:.-]+)|(test)\b)(?: --(?= ))?")
+_DEEPEST_CALL = 4
+# It would take Node's coverage for itself, and hold a narrower run to its threshold.
+_COVERAGE_TOOL = re.compile(r"\b(?:c8|nyc)(?: +-\S+)* +(?=node |mocha\b)")
+# A second reporter would need a destination of its own.
+_OWN_REPORTER = re.compile(r" --test-reporter(?:-destination)?[= ]\S+")
+_RUNNER = re.compile(r"(?:^|(?<=[\s&;/(]))(jest|mocha)(?=\s|$)[^&;|)>]*")
+_REPORT_FLAGS = {"jest": "--json --outputFile={}", "mocha": "--reporter json --reporter-option output={}"}
+_TITLE_FLAGS = {"jest": "--testNamePattern", "mocha": "--grep"}
+_STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed"}
+
+
+def script_for(scripts: object, command: str | None, reports: Path, titles: list[str]) -> str:
+    """With `titles`, jest and mocha run only the tests that are called so."""
+    known = {name: str(text) for name, text in scripts.items()} if isinstance(scripts, dict) else {}
+    has_own = known.get("test", "").strip() and "no test specified" not in known["test"]
+    script = command or ("npm test" if has_own else "node --test")
+
+    def spelt_out(call: re.Match[str]) -> str:
+        name = call[1] or call[2]
+        return " && ".join(known[each] for each in (f"pre{name}", name) if each in known) if name in known else call[0]
+
+    for _ in range(_DEEPEST_CALL):
+        script = _CALLS_A_SCRIPT.sub(spelt_out, script)
+
+    def reporting(runner: re.Match[str]) -> str:
+        file = shlex.quote(str(reports / f"{runner.start()}.report"))
+        pattern = shlex.quote(f"({'|'.join(map(re.escape, titles))})$")
+        narrowed = f"{_TITLE_FLAGS[runner[1]]}={pattern} " if titles else ""
+        return f"{runner[0].rstrip()} {_REPORT_FLAGS[runner[1]].format(file)} {narrowed}"
+
+    return _RUNNER.sub(reporting, _OWN_REPORTER.sub("", _COVERAGE_TOOL.sub("", script))).strip()
+
+
+def outcomes_in(report: str, relative: Callable[[str], str]) -> list[TestOutcome]:
+    try:
+        told = json.loads(report)
+        found = list(_from_jest(told) if "testResults" in told else _from_mocha(told))
+        outcomes = [
+            TestOutcome(relative(name), status, text=relative(text), is_group="::" not in name)
+            for name, status, text in found
+        ]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return []
+    return [explained(each) if each.has_failed else each for each in outcomes]
+
+
+def _from_jest(told: dict[str, Any]) -> Iterator[tuple[str, Status, str]]:
+    for file in told["testResults"]:
+        if file["status"] == "failed" and all(test["status"] != "failed" for test in file["assertionResults"]):
+            yield file["name"], "failed", file["message"]
+        for test in file["assertionResults"]:
+            name = "::".join([file["name"], *test["ancestorTitles"], test["title"]])
+            yield name, _STATUSES.get(test["status"], "skipped"), "\n".join(test["failureMessages"])
+
+
+def _from_mocha(told: dict[str, Any]) -> Iterator[tuple[str, Status, str]]:
+    lists: dict[str, Status] = {"passes": "passed", "pending": "skipped", "failures": "failed"}
+    for key, status in lists.items():
+        for test in told[key]:
+            parts = [test.get("file", ""), test["fullTitle"].removesuffix(test["title"]).strip(), test["title"]]
+            yield "::".join(filter(None, parts)), status, test["err"].get("stack", "")

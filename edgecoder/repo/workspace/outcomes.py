@@ -1,0 +1,134 @@
+"""What a run of the tests showed."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from edgecoder.core import codec
+
+Status = Literal["passed", "failed", "timeout", "skipped"]
+Lines = dict[str, set[int]]
+
+_FRAME = re.compile(
+    r'File "([^"\n]+)", line (\d+)|(?:^|\(|^\s+at )([^\s()][^():\n]{0,300}\.(?:py|[cm]?jsx?)):(\d+)', re.M
+)
+_ERROR = re.compile(r"^(?:E +)?([\w.]*(?:Error|Exception|TookTooLong)\b.*(?:\n(?! +at ).+){0,8})", re.M)
+
+
+@dataclass(frozen=True)
+class TestOutcome:
+    test: str  # path::name
+    status: Status
+    message: str = ""
+    text: str = ""
+    frames: list[tuple[str, int]] = field(default_factory=list)  # innermost last
+    lines: Lines = field(default_factory=dict)
+    is_group: bool = False  # a file or a command that failed before its tests could run
+    is_file: bool = False  # a script that names no tests, and is judged by its exit status
+    is_command: bool = False  # the test command as a whole
+    line: int = 0
+
+    @property
+    def path(self) -> str:
+        return self.test.partition("::")[0]
+
+    @property
+    def has_failed(self) -> bool:
+        return self.status in ("failed", "timeout")
+
+    @property
+    def brief(self) -> str:
+        return f"{self.test}: {' '.join(self.message.split())[:200] or self.status}"
+
+
+@dataclass(frozen=True)
+class TestRun:
+    tests: dict[str, TestOutcome]
+    lines: Lines  # all that ran, in a test or not
+    seconds: float
+    exit_code: int | None
+    elsewhere: set[str]  # the repository's packages that were imported from an installed copy
+    altered: list[str]  # test files that the run itself changed
+
+    @property
+    def failures(self) -> list[TestOutcome]:
+        return [outcome for outcome in self.tests.values() if outcome.has_failed]
+
+    @property
+    def passes(self) -> list[TestOutcome]:
+        return [outcome for outcome in self.tests.values() if outcome.status == "passed"]
+
+    def standing_for(self, earlier: TestOutcome, before: "TestRun") -> list[TestOutcome]:
+        """A group that now loads stands for the tests that it has brought to light."""
+        if earlier.test in self.tests or not earlier.is_group:
+            gone = TestOutcome(earlier.test, "failed", "it did not run")
+            blocker = next((each for each in self.failures if each.is_group and each.test not in before.tests), None)
+            return [self.tests.get(earlier.test) or blocker or gone]
+        new = [outcome for name, outcome in self.tests.items() if name not in before.tests]
+        inside = [outcome for outcome in new if outcome.test.startswith(f"{earlier.test}::")] or new
+        run = [outcome for outcome in inside if outcome.status != "skipped"]
+        return run or [TestOutcome(earlier.test, "failed", "none of its tests ran")]
+
+
+def merged(*many: Lines) -> Lines:
+    whole: Lines = {}
+    for lines in many:
+        for path, numbers in lines.items():
+            whole.setdefault(path, set()).update(numbers)
+    return whole
+
+
+def explained(outcome: TestOutcome) -> TestOutcome:
+    """Takes the error and the traceback from the text, for a runner that gave only that."""
+    found = list(_FRAME.finditer(outcome.text))
+    frames = [(each[1] or each[3], int((each[2] or each[4])[:9])) for each in found]
+    frames = frames if any(path.endswith(".py") for path, _ in frames) else frames[::-1]
+    errors = _ERROR.findall(outcome.text)
+    errors = errors or re.findall(r"^.*\berror: .*", outcome.text, re.M)
+    last = errors[-1] if errors else outcome.text.strip().rpartition("\n")[2]
+    return replace(outcome, frames=outcome.frames or frames, message=outcome.message or last)
+
+
+@dataclass(frozen=True)
+class _Note:
+    began: str = ""
+    lines: Lines = field(default_factory=dict)
+    elsewhere: set[str] = field(default_factory=set)
+
+
+@dataclass
+class Reports:
+    """The recorders' files, read."""
+
+    tests: dict[str, TestOutcome] = field(default_factory=dict)
+    unfinished: set[str] = field(default_factory=set)
+    loose_lines: list[Lines] = field(default_factory=list)
+    elsewhere: set[str] = field(default_factory=set)
+
+    def read(self, texts: Iterable[str], relative: Callable[[str], str]) -> None:
+        for told in _records(texts):
+            if isinstance(told, _Note):
+                self.unfinished.update(filter(None, [relative(told.began)]))
+                self.loose_lines.append(told.lines)
+                self.elsewhere |= told.elsewhere
+                continue
+            told = replace(told, test=relative(told.test), message=relative(told.message), text=relative(told.text))
+            self.unfinished.discard(told.test)
+            self.add([explained(told) if told.has_failed else told])
+
+    def add(self, outcomes: Iterable[TestOutcome]) -> None:
+        for outcome in outcomes:
+            # Of two tests with one name, the failure counts.
+            if outcome.test not in self.tests or not self.tests[outcome.test].has_failed:
+                self.tests[outcome.test] = outcome
+
+
+def _records(texts: Iterable[str]) -> Iterator[TestOutcome | _Note]:
+    for line in (line for text in texts for line in text.split("\n")):
+        try:
+            plain = json.loads(line)
+            yield codec.load(TestOutcome, plain) if "test" in plain else codec.load(_Note, plain)
+        except (ValueError, TypeError, RecursionError):
+            continue  # cut off by a limit

@@ -1,0 +1,64 @@
+"""What kind of project a repository holds: its folder, its language, its test script and its AGENTS.md."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edgecoder.core.errors import InputError
+from edgecoder.core.task import Language
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.source import is_test, language_of
+
+_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "package.json")
+_COMMANDS: dict[Language, str] = {
+    "python": r"\b(?:python[\d.]*|pytest|unittest)\b",
+    "javascript": r"\b(?:node|npm|npx|yarn|pnpm|jest|mocha|vitest)\b",
+}
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: str  # within the repository; empty for its root
+    language: Language
+    test_files: list[str]
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.folder, name)
+
+
+def find_project(index: Index, asked: Path, test_command: str | None, hints: Iterable[str]) -> Project:
+    """`hints` are the files that the goal or the diff is about."""
+    within = Path(os.path.relpath(asked.resolve(), index.snapshot.git.root))
+    marked = (f for f in (within, *within.parents) if any(str(f / name) in index.paths for name in _MARKERS))
+    folder = str(next(marked, "."))
+    prefix = "" if folder == "." else f"{folder}/"
+    code = [path for path in index.paths if path.startswith(prefix) and language_of(path)]
+    tests = list(filter(is_test, code))
+    commanded = (language for language, words in _COMMANDS.items() if re.search(words, test_command or ""))
+    counts = (Counter(filter(None, map(language_of, paths))) for paths in (hints, tests, code))
+    language = next(commanded, None) or next((count.most_common(1)[0][0] for count in counts if count), None)
+    if language is None:
+        raise InputError(f"{asked} has no Python or JavaScript files. Name another folder with --repo.")
+    return Project(prefix.rstrip("/"), language, [path for path in tests if language_of(path) == language])
+
+
+def package_json(index: Index, project: Project) -> dict[str, Any]:
+    path = project.path("package.json")
+    try:
+        package = json.loads(index.text(path) or "{}")
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}. Mend that line.") from None
+    return package if isinstance(package, dict) else {}
+
+
+def guidance_for(index: Index, path: str) -> str:
+    """Each AGENTS.md above the file, the nearest first."""
+    found = {name.lower(): name for name in index.paths if name.lower().endswith("agents.md")}
+    names = (found.get(str(folder / "agents.md").lower()) for folder in Path(path).parents)
+    texts = (re.sub(r"\n\s*\n", "\n", index.text(name)).strip() for name in names if name)
+    return "\n".join(filter(None, texts))

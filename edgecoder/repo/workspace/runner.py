@@ -1,0 +1,109 @@
+"""Runs a command on the copy, in the sandbox, and keeps its whole output for the ledger."""
+
+import asyncio
+import os
+import shlex
+import stat
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from pathlib import Path
+from urllib.parse import quote
+
+from edgecoder.core.config import RepoConfig
+from edgecoder.core.events import Emit, Logged
+from edgecoder.core.files import remove
+from edgecoder.repo.workspace.snapshot import Snapshot
+from edgecoder.repo.workspace.toolchain import Toolchain
+from edgecoder.repo.workspace.tree import Overlay, Tree
+from edgecoder.sandbox.base import Limits, Run, environment
+from edgecoder.sandbox.process import finish
+from edgecoder.sandbox.project import SYSTEM_PATH, Command, ProjectSandbox
+
+_SPARE_DISK_MB = 2048
+_MOST_PROCESSES = 256
+_MOST_OUTPUT = 10_000_000
+_MOST_REPORTED = 300_000_000
+
+
+@dataclass
+class CommandRunner:
+    sandbox: ProjectSandbox
+    snapshot: Snapshot
+    toolchain: Toolchain
+    project: str  # the folder in which commands run, within the repository
+    config: RepoConfig
+    emit: Emit
+
+    def __post_init__(self) -> None:
+        self._area = self.snapshot.folder.parent / "area"
+        self._area.mkdir()
+        self.reports = self._area / "reports"
+        self.tree = Tree(self.snapshot.folder, self._area / "copy")
+        self.probes = self.snapshot.folder.parent / "probes"
+        self.probes.mkdir()
+        for probe in files("edgecoder.repo.probes").iterdir():
+            if not probe.name.startswith("__"):
+                (self.probes / probe.name).write_bytes(probe.read_bytes())
+        for location in self.toolchain.lent:
+            (self.probes / os.path.basename(location)).symlink_to(location)
+
+    async def run(
+        self,
+        label: str,
+        words: Sequence[str],
+        overlay: Overlay,
+        env: Mapping[str, str] | None = None,
+        stdin: bytes = b"",
+        seconds: float | None = None,
+    ) -> Run:
+        await finish(asyncio.to_thread(self._prepare, overlay))
+        temporary, copy = self._area / "tmp", self.tree.folder
+        known = environment(str(temporary)) | {
+            "PATH": os.pathsep.join([str(copy / self.project / "node_modules/.bin"), *self._tool_folders]),
+            "PYTHONPATH": os.pathsep.join(map(str, [self.probes, *(copy / r for r in self.toolchain.import_roots)])),
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "PYTHONUNBUFFERED": "1",
+            "LANG": "C.UTF-8",
+        }
+        readable = (*self.toolchain.readable, str(self.probes))
+        command = Command(words, copy / self.project, known | dict(env or {}), self._area, temporary, readable, stdin)
+        disk_mb = _SPARE_DISK_MB + (sum(self.snapshot.sizes.values()) >> 20)
+        seconds = seconds or self.config.suite_timeout
+        run = await self.sandbox.run(
+            command, Limits(seconds, self.config.memory_mb, _MOST_PROCESSES, disk_mb, _MOST_OUTPUT)
+        )
+        output = self.relative(run.stdout + run.stderr)
+        self.emit(Logged(label, self.relative(shlex.join(words)), output, run.exit_code, run.seconds))
+        return replace(run, stderr=self.relative(run.stderr))
+
+    @property
+    def _tool_folders(self) -> tuple[str, ...]:
+        return (*self.toolchain.tool_folders, *SYSTEM_PATH)
+
+    def relative(self, text: str) -> str:
+        """With the repository's own paths, which are also all that a peer should see."""
+        copy = f"{self.tree.folder}/"
+        for prefix in (f"file://{quote(copy)}", f"file://{copy}", copy):
+            text = text.replace(prefix, "")
+        return text.encode(errors="replace").decode()
+
+    def from_project(self, path: str) -> str:
+        """As an argument, which no tool can take for a flag."""
+        return os.path.join(".", os.path.relpath(path, self.project or "."))
+
+    def reported(self, pattern: str) -> list[str]:
+        """The sandbox wrote these, so they may be links, pipes or endless."""
+        texts, room = [], _MOST_REPORTED
+        for path in [] if self.reports.is_symlink() else sorted(self.reports.glob(pattern)):
+            found = path.lstat()
+            if stat.S_ISREG(found.st_mode) and os.access(path, os.R_OK) and (room := room - found.st_size) > 0:
+                texts.append(path.read_text(encoding="utf-8", errors="replace"))
+        return texts
+
+    def _prepare(self, overlay: Overlay) -> None:
+        self._area.chmod(0o700)
+        remove(*(path for path in self._area.iterdir() if path != self.tree.folder))
+        self.reports.mkdir()
+        Path(self._area, "tmp").mkdir()
+        self.tree.prepare(overlay)

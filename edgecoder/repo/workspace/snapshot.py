@@ -1,0 +1,103 @@
+"""The user's files as they stood when the job began, uncommitted changes included and ignored files left out."""
+
+import asyncio
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from edgecoder.core.errors import InputError
+from edgecoder.repo.workspace.git import Git, open_repository
+
+MOST_FILES = 200_000
+MOST_BYTES = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    git: Git
+    folder: Path  # never shown to the sandbox
+    head: str | None
+    sizes: dict[str, int]  # of regular files, by path
+    uncommitted: list[str]
+    uncommittable: list[str]  # local changes that a commit of ours cannot hold
+    frozen: set[str]  # not ours to change or show: in a submodule, stored through a filter, or marked as local
+
+    def read(self, path: str) -> bytes | None:
+        return (self.folder / path).read_bytes() if path in self.sizes else None
+
+
+async def take_snapshot(git: Git, folder: Path) -> Snapshot:
+    head = await git.commit_named("HEAD")
+    own, with_submodules, unstaged, staged = await asyncio.gather(
+        git.words("ls-files", "--cached", "--others", "--exclude-standard"),
+        git.words("ls-files", "--cached", "--recurse-submodules"),
+        git.words("ls-files", "--modified", "--deleted", "--others", "--exclude-standard"),
+        git.words("diff-index", "--cached", "--name-only", head) if head else git.words("ls-files", "--cached"),
+    )
+    if await git.words("ls-files", "--unmerged"):
+        raise InputError("A merge or rebase has unresolved conflicts here. Finish or abort it first.")
+    is_ours = _outside_installed(set(own) - set(with_submodules))
+    paths = sorted(filter(is_ours, {*own, *with_submodules}))
+    if len(paths) > MOST_FILES:
+        raise InputError(f"The repository has over {MOST_FILES:,} files. Add what is generated to .gitignore.")
+    sizes = await asyncio.to_thread(copy_files, git.root, folder, paths)
+    # --assume-unchanged and --skip-worktree are how people keep local settings out of commits.
+    tagged = await git.words("ls-files", "-v")
+    marked = {entry[2:] for entry in tagged if (entry[0].islower() or entry[0] == "S") and entry[2:] in sizes}
+    frozen = set(with_submodules) - set(own) | await git.filtered(own) | marked
+    submodules = {path for path in own if path not in sizes and is_ours(path) and _is_submodule(git.root / path)}
+    changed = set(filter(is_ours, (*unstaged, *staged)))
+    for path in submodules - changed:
+        changed.update([path] if await (await open_repository(git.root / path)).words("ls-files", "--modified") else [])
+    uncommittable = sorted(changed & (frozen | submodules) | marked)
+    return Snapshot(git, folder, head, sizes, sorted(changed - frozen - submodules), uncommittable, frozen)
+
+
+def _is_submodule(path: Path) -> bool:
+    return (path / ".git").exists() if os.path.isdir(path) else False
+
+
+def _outside_installed(untracked: set[str]) -> Callable[[str], bool]:
+    """People forget to ignore their installed packages and their caches."""
+    venvs = tuple(path.removesuffix("pyvenv.cfg") for path in untracked if path.endswith("/pyvenv.cfg"))
+    generated = {"node_modules", "__pycache__"}
+    return lambda path: (
+        path not in untracked or not (path.startswith(venvs) or path.endswith("/") or generated & set(path.split("/")))
+    )
+
+
+def copy_files(source: Path, target: Path, paths: Iterable[str]) -> dict[str, int]:
+    """Links are copied, never followed. Returns the sizes of the regular files."""
+    sizes: dict[str, int] = {}
+    total = 0
+
+    @cache
+    def is_real(folder: str) -> bool:
+        if os.path.realpath(source / folder) != str(source / folder) or not (source / folder).is_dir():
+            return False
+        (target / folder).mkdir(parents=True, exist_ok=True)
+        return True
+
+    is_real("")
+    for path in paths:
+        old, new = f"{source}/{path}", f"{target}/{path}"
+        with suppress(FileNotFoundError):  # deleted, and not yet committed
+            if not is_real(os.path.dirname(path)):
+                continue
+            found = os.lstat(old)
+            if stat.S_ISLNK(found.st_mode):
+                os.symlink(os.readlink(old), new)
+            elif stat.S_ISREG(found.st_mode):
+                if (total := total + found.st_size) > MOST_BYTES:
+                    raise InputError("The repository's files are over 2 GB. Add what is generated to .gitignore.")
+                try:
+                    shutil.copy(old, new)
+                except PermissionError:
+                    raise InputError(f"{old} cannot be read. Mend its permissions, or ignore it.") from None
+                sizes[path] = found.st_size
+    return sizes

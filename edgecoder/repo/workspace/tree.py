@@ -1,0 +1,90 @@
+"""The copy that the sandbox may write in. Before each run it is put back, and a candidate's files are laid over it."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
+
+from edgecoder.core.errors import EdgeCoderError
+from edgecoder.core.files import remove
+
+# Each path's new content, or None for a file that is deleted.
+Overlay = Mapping[str, bytes | None]
+
+
+class Escapes(EdgeCoderError):
+    pass
+
+
+def lay(folder: Path, overlay: Overlay) -> None:
+    """Keeps each file's mode. Raises Escapes rather than write outside the folder, or through a link."""
+    for path, data in overlay.items():
+        target, parts = folder / path, PurePosixPath(path).parts
+        if {"..", ".git"} & {part.lower() for part in parts} or path.startswith("/") or target.resolve() != target:
+            raise Escapes(f"{path} leads outside the copy, or through a link, so it was not written.")
+        mode = target.stat().st_mode if target.is_file() else None
+        remove(target)  # it may be read-only
+        if data is not None:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(data)
+            target.chmod(mode or 0o644)
+
+
+def _mark(found: os.stat_result) -> tuple[int, ...]:
+    """No program can set a change time."""
+    if stat.S_ISDIR(found.st_mode):
+        return (found.st_mode,)
+    return found.st_mode, found.st_ino, found.st_size, found.st_ctime_ns
+
+
+class Tree:
+    def __init__(self, original: Path, folder: Path) -> None:
+        self.folder = folder
+        self._original = original
+        self._paths = [
+            os.path.relpath(os.path.join(parent, name), original)
+            for parent, folders, files in os.walk(original)
+            for name in (*folders, *files)
+        ]
+        self._marks: dict[str, tuple[int, ...]] = {}
+
+    def prepare(self, overlay: Overlay) -> None:
+        if self.folder.is_symlink() or not os.access(self.folder, os.R_OK | os.W_OK | os.X_OK):
+            remove(self.folder)
+        self.folder.mkdir(exist_ok=True)
+        intact: set[str] = set()
+        remove(*self._strays(intact))
+        for path in self._paths:
+            if path not in intact:
+                old, new = f"{self._original}/{path}", f"{self.folder}/{path}"
+                if os.path.isdir(old) and not os.path.islink(old):
+                    os.mkdir(new)
+                else:
+                    shutil.copy(old, new, follow_symlinks=False)
+                self._marks[path] = _mark(os.lstat(new))
+        lay(self.folder, overlay)
+        for path in overlay:
+            self._marks.pop(path, None)
+
+    def altered(self, paths: list[str]) -> list[str]:
+        """Those that the last run changed."""
+        return [
+            path
+            for path in paths
+            if path in self._marks
+            and not (os.path.lexists(self.folder / path) and _mark(os.lstat(self.folder / path)) == self._marks[path])
+        ]
+
+    def _strays(self, intact: set[str]) -> Iterator[str]:
+        waiting = [""]
+        while waiting:
+            prefix = waiting.pop()
+            for entry in list(os.scandir(self.folder / prefix)):
+                path = prefix + entry.name
+                if _mark(entry.stat(follow_symlinks=False)) != self._marks.get(path):
+                    yield entry.path
+                    continue
+                intact.add(path)
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(f"{path}/")

@@ -1,0 +1,1 @@
+"""Solves one task: prompts, attempts, verification and escalation."""

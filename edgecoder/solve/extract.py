@@ -1,0 +1,151 @@
+"""The code in a model's reply."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from contextlib import suppress
+
+from edgecoder.core.task import Language, language_named
+from edgecoder.sandbox.syntax import BadSyntax
+from edgecoder.solve.outline import Piece, defined, outline, undefined
+from edgecoder.solve.parsed_task import ParsedTask
+
+_FENCE = re.compile(r"(?P<lead>[^`~]{0,200}?)(?P<marks>`{3,}|~{3,})[ \t]*(?P<tag>[\w+#-]*)(?P<rest>.*)")
+_END_OF_TURN = re.compile(r"<\|(?:im_end|im_start|endoftext|eot_id|end)\|>\s*(?:$|\n)")
+_END_OF_THOUGHT = re.compile(r"""</think>(?=\s*(?:\n|```|$))""")
+_DEFINITION = re.compile(r"(?:async |export )*(?:def|class|function|const|let|var)\b|@\w")
+_CODE_START = re.compile(rf"^[ \t]*(?:{_DEFINITION.pattern}|import |from \S+ import |/\*|[A-Za-z_]\w* = )", re.M)
+_PROSE = re.compile(r"[-*#\d. ]*[A-Z`*][\w`*']*[:,]?(?: \S+ |\**$)")
+_OTHER_TAGS = {"python3": "python", "node": "javascript", "jsx": "javascript"}
+
+
+def extract(reply: str, opening: str, parsed: ParsedTask) -> str:
+    """`opening` is how we began the reply. Servers continue it, echo it, or ignore it and start afresh."""
+    candidates = [
+        code for text in readings(answer_in(reply), opening) for code in _candidates(text, parsed) if code.strip()
+    ]
+    best = min(candidates, key=lambda code: _rank(code, parsed), default="")
+    return "" if _rank(best, parsed) == _NOT_CODE else best.strip("\n").rstrip() + "\n"
+
+
+def answer_in(reply: str) -> str:
+    """Without the model's thoughts, or what it wrote past the end of its turn."""
+    reply = _END_OF_TURN.split(_END_OF_THOUGHT.split(reply.replace("\r\n", "\n"), maxsplit=1)[-1])[0]
+    return "" if reply.lstrip().startswith("<think>") else reply
+
+
+def readings(reply: str, opening: str) -> list[str]:
+    if not opening or reply.startswith(opening):
+        return [reply]
+    if reply[:1].isspace() and not reply.lstrip().startswith("```"):
+        separator = "\n" if reply.startswith(("  ", "\t")) and not opening.endswith("\n") else ""
+        return [opening + separator + reply, reply]
+    return [reply]
+
+
+_COMPLETE, _BROKEN, _PARTIAL, _NOT_CODE = range(4)
+
+
+def _rank(code: str, parsed: ParsedTask) -> int:
+    """Broken code for the right name beats sound code for none: its error can be repaired."""
+    pieces = _pieces(code, parsed.task.language)
+    if pieces is None:
+        return _BROKEN if _CODE_START.search(code) or (code.count("(") and not _PROSE.match(code)) else _NOT_CODE
+    if not any(piece.uses or piece.binds for piece in pieces) or re.fullmatch(r"\s*[\w.]*\s*", code):
+        return _NOT_CODE
+    if set(parsed.targets) <= _written(pieces):
+        return _COMPLETE
+    return _PARTIAL if any(not piece.empty and piece.kind != "import" for piece in pieces) else _NOT_CODE
+
+
+def _written(pieces: list[Piece]) -> set[str]:
+    """A usage example imports the function; it does not write it."""
+    return defined([piece for piece in pieces if piece.kind != "import"])
+
+
+def _pieces(code: str, language: Language) -> list[Piece] | None:
+    with suppress(BadSyntax):
+        return outline(code, language)
+    return None
+
+
+def _candidates(text: str, parsed: ParsedTask) -> Iterator[str]:
+    """The likeliest first."""
+    language = parsed.task.language
+    blocks = list(fenced_blocks(text, language))
+    if not blocks:
+        start = _CODE_START.search(text)
+        is_prose_first = start and _PROSE.match(text.lstrip())
+        blocks = [text[start.start() :] if start and is_prose_first else text]
+    codes = [_without_trailing_prose(textwrap.dedent(block), language) for block in blocks]
+    outlined = [(code, pieces) for code in codes if (pieces := _pieces(code, language))]
+    # A later version corrects an earlier one. With no name to look for, later blocks only show usage.
+    for code, pieces in reversed(outlined) if parsed.targets else outlined:
+        needed = undefined(pieces) | (set(parsed.targets) - _written(pieces))
+        if not parsed.targets or set(parsed.targets) & _written(pieces):
+            helpers = [
+                other
+                for other, theirs in outlined
+                if needed & (defined(theirs) - set(parsed.targets) | _written(theirs))
+            ]
+            yield "\n\n".join(part.strip("\n") for part in [*helpers, code])
+    stub = parsed.wording.stub
+    if stub and stub.opening and _is_bare_body(blocks[0], stub.unwritten[0]):
+        whole = stub.opening + "\n" + textwrap.indent(textwrap.dedent(blocks[0]), "    ").strip("\n")
+        yield from (whole, whole + "\n}") if language == "javascript" else (whole,)
+    yield from codes
+
+
+def _is_bare_body(block: str, name: str) -> bool:
+    headers = [line for line in block.split("\n") if _DEFINITION.match(line.lstrip())]
+    is_function = re.match(r"\n*(?:def|function|import|from) ", block)
+    return "return" in block and not is_function and not any(f" {name}" in line for line in headers)
+
+
+def fenced_blocks(text: str, language: Language) -> Iterator[str]:
+    """Fenced blocks in this language or in none. The last may be unclosed."""
+    lines: list[str] | None = None
+    marks, indent, wanted = "", 0, False
+    for line in text.split("\n"):
+        fence = _FENCE.fullmatch(line)
+        if lines is None:
+            if fence and not (fence["lead"].strip() and (fence["rest"].strip() or "=" in fence["lead"])):
+                tag = fence["tag"].lower()
+                marks, indent = fence["marks"], len(line) - len(line.lstrip())
+                wanted = not tag or (language_named(tag) or _OTHER_TAGS.get(tag)) == language
+                inline, closed, _ = fence["rest"].strip().partition(marks)
+                lines = None if closed else []
+                if closed and wanted:
+                    yield inline
+        elif _closes(line, marks, indent):
+            if wanted:
+                yield "\n".join([*lines, line.rstrip().rstrip(marks[0])])
+            lines = None
+        else:
+            lines.append(line)
+    if lines and wanted:
+        yield "\n".join(lines)
+
+
+def _closes(line: str, marks: str, indent: int) -> bool:
+    """Also at the end of a line of code. A deeper fence belongs to a docstring."""
+    if not line.rstrip().endswith(marks):
+        return False
+    before = line.rstrip().rstrip(marks[0])
+    return len(before) < indent + 4 if not before.strip() else not re.search(r"#|//|`|^\s*\*", before)
+
+
+def _without_trailing_prose(code: str, language: Language) -> str:
+    """Also drops a demonstration that the token limit cut short."""
+    try:
+        outline(code, language)
+    except BadSyntax as error:
+        lines = code.split("\n")
+        starts = [at for at, line in enumerate(lines) if line[:1].strip() and line[0] not in ")]}"]
+        prose = [at for at in starts if at >= error.line - 1 and _PROSE.match(lines[at])][:1]
+        last_definition = max((at for at in starts if _DEFINITION.match(lines[at])), default=len(lines))
+        demo = [at for at in starts if last_definition < at < error.line][:1]
+        for at in [*prose, *demo]:
+            if at and _pieces(kept := "\n".join(lines[:at]), language):
+                return kept
+    return code

@@ -1,0 +1,131 @@
+"""Slips that a program can mend, so that no attempt is spent on them."""
+
+import ast
+import re
+from dataclasses import replace
+
+from edgecoder.core.task import Language
+from edgecoder.sandbox.syntax import BadSyntax, parse_javascript, parse_python, text_of, walk
+from edgecoder.solve.known_imports import KNOWN_IMPORTS
+from edgecoder.solve.outline import Piece, defined, outline, undefined
+from edgecoder.solve.parsed_task import ParsedTask
+
+_TEST_TOOLS = {"unittest", "pytest", "doctest", "timeit"}
+_SHOWS_OFF = {"print", "input", "assert", "console", "__name__", *_TEST_TOOLS}
+
+
+def mend(code: str, parsed: ParsedTask) -> str:
+    try:
+        pieces = outline(code, parsed.task.language)
+        if parsed.targets:
+            pieces = _with_stub_parts(_with_right_name(_without_demo(pieces, parsed), parsed), parsed)
+        pieces = _with_imports(pieces, parsed)
+        mended = "".join(p.text if p.text.endswith("\n") or not p.text else p.text + "\n" for p in pieces)
+        outline(mended, parsed.task.language)
+    except BadSyntax:
+        return code
+    return mended.lstrip("\n") or code
+
+
+def _with_stub_parts(pieces: list[Piece], parsed: ParsedTask) -> list[Piece]:
+    """The answer is the whole stub, filled in. A model often gives only the function."""
+    written = defined(pieces)
+    pieces = [piece for piece in pieces if not (piece.empty and piece.binds <= written)]
+    if parsed.wording.stub is None:
+        return pieces
+    present = {piece.text.strip() for piece in pieces}
+    above: list[Piece] = []
+    below: list[Piece] = []
+    side = above
+    for piece in parsed.wording.stub.pieces:
+        if piece.empty:
+            side = below
+        elif piece.text.strip() not in present and not (piece.binds and piece.binds <= written):
+            side.append(piece)
+    if above and pieces and not pieces[0].text.startswith("\n"):
+        pieces[0] = replace(pieces[0], text="\n" + pieces[0].text)
+    return [*above, *pieces, *below]
+
+
+def _without_demo(pieces: list[Piece], parsed: ParsedTask) -> list[Piece]:
+    targets = set(parsed.targets)
+    definitions = [piece for piece in pieces if piece.kind == "definition"]
+    tests = {name for piece in definitions for name in piece.binds if name.lower().startswith("test")} - targets
+    needed = targets.union(*(piece.uses for piece in definitions if not piece.binds & tests))
+    users = targets | {name for piece in definitions if piece.uses & (targets | _SHOWS_OFF) for name in piece.binds}
+    last_definition = max((at for at, piece in enumerate(pieces) if piece.kind == "definition"), default=-1)
+    # What a demonstration sets up below the last definition, such as `stack = Stack()`.
+    dropped = {name for piece in pieces[last_definition + 1 :] for name in piece.binds} - needed
+    tables = {name for piece in pieces if piece.kind == "statement" for name in piece.binds} & needed
+    kept: list[Piece] = []
+    for at, piece in reversed(list(enumerate(pieces))):
+        if piece.binds & needed:
+            is_demo = False
+        elif piece.kind == "statement":
+            # Such as `count.n = 0`, `show.register(...)` or `module.exports = f`.
+            adds_to = re.match(r"(?:\s*(?:#|//).*\n)*\s*(?:export |([\w$]+)\.[\w$.]+(?: ?=(?!=)|\())", piece.text)
+            completes = (adds_to and adds_to[1] in (None, "module", "exports", *targets)) or ".prototype" in piece.text
+            is_stray = (piece.binds or piece.uses & dropped) and not piece.uses & tables
+            tries_it = at > last_definition and bool(piece.uses & users or is_stray)
+            is_demo = (not completes and (tries_it or bool(piece.uses & _SHOWS_OFF))) or "require.main" in piece.text
+        else:
+            is_demo = bool(piece.binds & (tests | _TEST_TOOLS) or piece.uses & _TEST_TOOLS)
+        if not is_demo:
+            needed |= piece.uses
+            kept.append(piece)
+    return kept[::-1]
+
+
+def _with_right_name(pieces: list[Piece], parsed: ParsedTask) -> list[Piece]:
+    provided = defined([*pieces, *(parsed.wording.stub.pieces if parsed.wording.stub else ())])
+    absent = [name for name in parsed.targets if name not in provided]
+    functions = [piece for piece in pieces if piece.kind == "definition" and not piece.empty]
+    if len(absent) != 1 or len(functions) != 1 or functions[0].binds & set(parsed.targets):
+        return pieces
+    if any(absent[0] in piece.uses for piece in pieces):
+        return pieces  # the new name would capture a call to something else
+    old = re.escape(min(functions[0].binds))
+    name = re.compile(
+        rf"(?<![\w$.]){old}(?=\s*\()|(?<=const ){old}\b|(?<=class ){old}\b|(?<=exports = ){old}\b|(?<={{ ){old}(?= }})"
+    )
+    return [replace(piece, text=name.sub(absent[0], piece.text)) for piece in pieces if not piece.empty]
+
+
+def _with_imports(pieces: list[Piece], parsed: ParsedTask) -> list[Piece]:
+    known = KNOWN_IMPORTS[parsed.task.language]
+    code = "".join(piece.text for piece in pieces)
+    lines = []
+    for name in sorted((undefined(pieces) - set(parsed.targets)) & known.keys()):
+        if name == "datetime" and not re.search(r"datetime\.(?:date|time)(?:time|delta|zone)?\b", code):
+            lines.append("from datetime import datetime")
+        elif known[name].startswith("from") or f"{name}." in code:
+            lines.append(known[name])
+    if not lines:
+        return pieces
+    after = max((at + 1 for at, piece in enumerate(pieces) if "from __future__" in piece.text), default=0)
+    gap = "" if pieces[after].kind == "import" else "\n"
+    return [*pieces[:after], Piece("import", "\n".join(lines) + "\n" + gap, frozenset(), frozenset()), *pieces[after:]]
+
+
+def joined(codes: list[str], language: Language) -> str:
+    """One file from several: each import once and at the top, and the last definition of each name."""
+    try:
+        pieces = [piece for code in codes for piece in outline(code, language)]
+    except BadSyntax:
+        return "\n\n".join(codes)
+    last = {piece.binds: piece for piece in pieces if piece.kind == "definition"}
+    imports = dict.fromkeys(piece.text.strip() for piece in pieces if piece.kind == "import")
+    rest = [p.text.strip("\n") for p in pieces if p.kind == "statement" or last.get(p.binds) is p]
+    first = "\n".join(sorted(imports, key=lambda line: "__future__" not in line))
+    return "\n\n".join(filter(None, [first, *rest])) + "\n"
+
+
+def fingerprint(code: str, language: Language) -> str:
+    """The same for code that differs only in comments and layout."""
+    try:
+        if language == "python":
+            return ast.dump(parse_python(code))
+        nodes = (node for node in walk(parse_javascript(code), every=True) if node.type != "comment")
+        return repr([node.type if node.child_count else text_of(node) for node in nodes])
+    except (BadSyntax, RecursionError):
+        return code

@@ -1,0 +1,24 @@
+"""A task, once read: what to write, and how it will be checked."""
+
+from dataclasses import dataclass
+
+from edgecoder.core.task import Task
+from edgecoder.solve.checks import CheckSuite, read_checks
+from edgecoder.solve.wording import Wording, read_wording
+
+
+@dataclass(frozen=True)
+class ParsedTask:
+    task: Task
+    wording: Wording
+    suite: CheckSuite
+    targets: tuple[str, ...]  # the names that the answer must define; none for a script
+    notes: list[str]
+
+
+def parse_task(task: Task) -> ParsedTask:
+    """Raises InputError for a broken test."""
+    wording = read_wording(task.text, task.language)
+    suite, notes = read_checks(task, wording)
+    stubbed = wording.stub.unwritten if wording.stub else ()
+    return ParsedTask(task, wording, suite, tuple(dict.fromkeys([*stubbed, *suite.targets])), notes)

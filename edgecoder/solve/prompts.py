@@ -1,0 +1,82 @@
+"""What the model is asked."""
+
+from typing import Any
+
+from edgecoder.core.chat import ChatRequest, Message
+from edgecoder.core.task import Attempt, Language
+from edgecoder.sandbox.gate import Level
+from edgecoder.solve.parsed_task import ParsedTask
+from edgecoder.solve.policy import Sampling
+
+TESTS_SHOWN = 2000
+PLAN_TOKENS, SPLIT_TOKENS = 200, 700
+_FAILED_CODE_SHOWN = 4000
+_NAMES: dict[Language, str] = {"python": "Python", "javascript": "JavaScript"}
+_DEMO_STARTS: dict[Language, tuple[str, ...]] = {
+    "python": ("\nif __name__", "\nprint(", "\nassert ", "\n# Example usage", "\n# Test case", "\n# Test the"),
+    "javascript": ("\nconsole.log(", "\nconsole.assert(", "\n// Example usage", "\n// Test case", "\n// Test the"),
+}
+
+
+def _fenced(code: str, language: Language) -> str:
+    return f"```{language}\n{code.strip(chr(10))}\n```"
+
+
+def _assignment(parsed: ParsedTask) -> str:
+    task = parsed.task
+    if parsed.wording.stub:
+        parts = [f"Complete this {_NAMES[task.language]} code.\n\n{_fenced(task.text, task.language)}"]
+    else:
+        parts = [task.text.strip()]
+    tests = "\n".join(test.strip("\n") for test in task.tests)
+    if len(tests) > TESTS_SHOWN:
+        tests = tests[:TESTS_SHOWN].rpartition("\n")[0]
+    if tests:
+        parts.append(f"It must pass these tests:\n\n{_fenced(tests, task.language)}")
+    if unnamed := [name for name in parsed.targets if name not in parsed.wording.words]:
+        parts.append(f"Define {', '.join(unnamed)}.")
+    return "\n\n".join(parts)
+
+
+def plan_request(parsed: ParsedTask) -> ChatRequest:
+    question = f"{_assignment(parsed)}\n\nGive a short numbered plan for this. Write no code yet."
+    return ChatRequest((Message("user", question),), max_tokens=PLAN_TOKENS, temperature=0.0, stop=("```",))
+
+
+def split_request(parsed: ParsedTask, schema: dict[str, Any], max_tokens: int) -> ChatRequest:
+    question = (
+        f"{_assignment(parsed)}\n\nBreak this into 2 to 6 small {_NAMES[parsed.task.language]} functions that can be "
+        "written separately: none may call another. Reply in JSON, as "
+        '{"parts": [{"name": "...", "parameters": ["..."], "description": "exactly what it returns"}]}.'
+    )
+    return ChatRequest((Message("user", question),), max_tokens, temperature=0.0, schema=schema)
+
+
+def code_request(
+    parsed: ParsedTask,
+    move: Sampling,
+    level: Level,
+    max_tokens: int,
+    plan: str | None,
+    failed: Attempt | None,
+    given: str,
+) -> ChatRequest:
+    """`failed` is the attempt to repair, or the one that a smaller model gave up on."""
+    language = parsed.task.language
+    rules = "Use no imports and no files." if level == "strict" else "Prefer the standard library."
+    system = f"You are an expert {_NAMES[language]} programmer. Reply with one block of correct code. {rules}"
+    parts = [_assignment(parsed)]
+    if given:
+        parts.append(f"This code exists already. Use it, and do not repeat it:\n\n{_fenced(given, language)}")
+    if plan:
+        parts.append(f"Follow this plan:\n{plan}")
+    if failed and len(failed.code) <= _FAILED_CODE_SHOWN:
+        ask = "Mend it." if move.step == "repair" else "Write a correct solution of your own."
+        parts.append(f"This attempt is wrong:\n\n{_fenced(failed.code, language)}\n\nError: {failed.detail}\n\n{ask}")
+    messages = [Message("system", system), Message("user", "\n\n".join(parts))]
+    if not move.begin_reply:
+        return ChatRequest(tuple(messages), max_tokens, move.temperature)
+    stub = parsed.wording.stub
+    opening = f"```{language}\n{stub.opening}" if stub and stub.opening else f"```{language}"
+    stop = ("\n```\n", *(_DEMO_STARTS[language] if parsed.targets else ()))
+    return ChatRequest((*messages, Message("assistant", opening)), max_tokens, move.temperature, stop)

@@ -1,0 +1,196 @@
+"""Gate and run a candidate against the checks. Only the harness's own report can say that they passed."""
+
+import json
+import secrets
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from edgecoder.core import codec
+from edgecoder.core.errors import MissingError
+from edgecoder.core.events import Emit
+from edgecoder.core.task import CheckCount, Language, Outcome
+from edgecoder.sandbox import gate
+from edgecoder.sandbox.base import Program, Run, Sandbox
+from edgecoder.sandbox.choose import Sandboxes
+from edgecoder.sandbox.process import last_line
+from edgecoder.solve.checks.suite import broken_test
+from edgecoder.solve.modules import as_commonjs
+from edgecoder.solve.parsed_task import ParsedTask
+
+# The first file of each is its entry point.
+_HARNESSES: dict[Language, tuple[str, ...]] = {
+    "python": ("run_checks.py", "witness.py"),
+    "javascript": ("run_checks.js", "node_test.js"),
+}
+_PROGRESS_LINE_BYTES = 64
+_USUAL_CHECKS = 125
+
+
+@dataclass(frozen=True)
+class Verification:
+    outcome: Outcome
+    detail: str
+    checks: CheckCount
+
+
+@dataclass(frozen=True)
+class _Failure:
+    outcome: Outcome
+    detail: str
+    missing: str
+
+
+@dataclass(frozen=True)
+class _Summary:
+    passed: int
+    total: int | None
+    skipped: int
+    failure: _Failure | None
+
+
+@dataclass(frozen=True)
+class _Report:
+    run: Run
+    summary: _Summary | None
+    current: str | None  # the check that was running last
+    passed: int
+
+
+@cache
+def _harness(language: Language) -> dict[str, str]:
+    folder = files("edgecoder.solve.harness")
+    return {name: folder.joinpath(name).read_text(encoding="utf-8") for name in _HARNESSES[language]}
+
+
+class Verifier:
+    """Made by `open_verifier`. If `cannot_run` is set, every candidate that passes the gate is unchecked."""
+
+    def __init__(
+        self, parsed: ParsedTask, sandboxes: Sandboxes, sandbox: Sandbox | None, cannot_run: str | None
+    ) -> None:
+        self._parsed = parsed
+        self._sandboxes = sandboxes
+        self._sandbox = sandbox
+        self.cannot_run = cannot_run
+        self.total = parsed.suite.total
+        self.skipped = 0
+        self._is_counted = False  # not if setting the tests up needs the answer
+
+    async def rehearse(self) -> None:
+        """Run the checks with no answer, to tell a broken test from a wrong answer. Raises InputError."""
+        report = await self._run(None)
+        summary = report.summary
+        if summary is None:
+            raise broken_test(
+                f"with no answer loaded, the tests did not finish: {last_line(report.run.stderr) or 'they exited'}. "
+                "Mend them, or raise the limits under [sandbox]."
+            )
+        if summary.failure and summary.failure.missing:
+            self.cannot_run = self._lacking(summary.failure.missing, "tests need")
+        elif summary.failure:
+            raise broken_test(summary.failure.detail)
+        elif summary.total is not None:
+            if summary.total < self._parsed.suite.total and self._parsed.task.language == "python":
+                raise broken_test("pytest does not collect some of the tests. A test class must have no __init__.")
+            self.skipped, self._is_counted = summary.skipped, True
+            self.total = summary.total - summary.skipped
+            if self.total <= 0:
+                raise broken_test("every test is skipped. Leave at least one to run.")
+
+    async def judge(self, code: str) -> Verification:
+        none_passed = CheckCount(0, self.total)
+        packages = self._sandbox.runtime.packages if self._sandbox else frozenset()
+        objection = gate.check(code, self._parsed.task.language, self._sandboxes.config.gate, packages)
+        if objection and not (objection.missing and self._is_wanted(objection.missing)):
+            return Verification(objection.outcome, objection.message, none_passed)
+        if objection or self.cannot_run:
+            reason = self.cannot_run or self._lacking(str(objection and objection.missing), "answer needs")
+            return Verification("unchecked", reason, none_passed)
+        return await self.run_checks(code)
+
+    async def run_checks(self, code: str) -> Verification:
+        """In the sandbox, but without the gate. Raises BadSyntax for JavaScript that cannot be parsed."""
+        return self._conclude(await self._run(code))
+
+    def _is_wanted(self, module: str) -> bool:
+        """A library that the user asked for is a missing dependency; any other is the model's invention."""
+        parsed = self._parsed
+        asked = module.lower() in {word.lower() for word in parsed.wording.words} and module not in parsed.targets
+        return asked or module in str(self.cannot_run) or (not module.isidentifier() and module in parsed.task.text)
+
+    def _lacking(self, module: str, who_needs: str) -> str:
+        if self._parsed.task.language == "python":
+            return f"The {who_needs} {module}, which the sandbox lacks. Pass --python with an interpreter that has it."
+        return f"The {who_needs} {module}, but the sandbox has only Node's own modules. Run the code yourself."
+
+    def _conclude(self, report: _Report) -> Verification:
+        summary, run = report.summary, report.run
+        if summary is None or run.outcome not in ("ok", "error"):
+            outcome: Outcome = "error" if run.outcome == "ok" else run.outcome
+            reason = last_line(run.stderr) or "the code exited before the checks were done"
+            detail = f"{reason[:300]}, in: {report.current}" if report.current else reason[:300]
+            return Verification(outcome, _encodable(detail), CheckCount(report.passed, self.total))
+        total = self.total
+        if not self._is_counted and summary.total is not None and (summary.passed or not summary.failure):
+            total = max(summary.total - summary.skipped, min(total, 1))
+        counted = CheckCount(summary.passed, max(total, summary.passed))
+        if summary.failure:
+            return Verification(summary.failure.outcome, summary.failure.detail, counted)
+        if counted.passed < counted.total:
+            return Verification("error", "a check was skipped, or did not run to its end", counted)
+        return Verification("passed", "", counted)
+
+    async def _run(self, code: str | None) -> _Report:
+        assert self._sandbox is not None
+        parsed, limits = self._parsed, self._sandboxes.limits
+        language = parsed.task.language
+        tag = secrets.token_hex(12)
+        orders: dict[str, Any] = {
+            **parsed.suite.orders,
+            "tag": tag,
+            "code": as_commonjs(code) if code and language == "javascript" else code,
+            "targets": parsed.targets,
+            "lent": self._sandbox.runtime.lent_modules,
+        }
+        # The same for most tasks, so that a sandbox that was started ahead suits the next.
+        progress_bytes = _PROGRESS_LINE_BYTES * max(self.total, _USUAL_CHECKS)
+        limits = replace(limits, output_bytes=limits.output_bytes + progress_bytes)
+        program = Program(
+            _harness(language), _HARNESSES[language][0], json.dumps(orders).encode(), waits_for_input=True
+        )
+        async with self._sandboxes.turn:
+            run = await self._sandbox.run(program, limits)
+
+        summary, current, passed = None, None, 0
+        for line in run.stdout.split("\n"):
+            try:
+                match json.loads(line.removeprefix(tag)) if line.startswith(tag) else None:
+                    case [check, int(passed)]:
+                        current = parsed.suite.labels[check] if isinstance(check, int) else str(check)
+                    case dict(told):
+                        summary = codec.load(_Summary, {**told, "failure": _cleaned(told.get("failure"))})
+            except (ValueError, LookupError):
+                continue  # cut off by a limit
+        return _Report(run, summary, current, passed)
+
+
+def _encodable(text: str) -> str:
+    """A candidate can put half of a surrogate pair into an error message."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _cleaned(failure: dict[str, str] | None) -> dict[str, str] | None:
+    return failure and {key: _encodable(value) for key, value in failure.items()}
+
+
+async def open_verifier(parsed: ParsedTask, sandboxes: Sandboxes, python: str | None, emit: Emit) -> Verifier:
+    try:
+        sandbox = await sandboxes.choose(parsed.task.language, python, emit)
+    except MissingError as error:
+        return Verifier(parsed, sandboxes, None, str(error))
+    judge = Verifier(parsed, sandboxes, sandbox, None)
+    if parsed.suite.total:
+        await judge.rehearse()
+    return judge

@@ -1,1 +1,0 @@
-"""The loop, its policy, prompts, extraction and checks."""
