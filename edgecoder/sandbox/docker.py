@@ -1,4 +1,7 @@
-"""Docker, through its command-line client, which knows the user's contexts and credentials."""
+"""Runs programs in Docker through its command-line client, which knows the user's contexts and credentials.
+
+The client also builds the images. The `docker` library can choose another engine than the client does.
+"""
 
 import asyncio
 import hashlib
