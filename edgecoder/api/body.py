@@ -9,7 +9,7 @@ from aiohttp import web
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import from_json
 
-from edgecoder.api.problems import Problem
+from edgecoder.api.errors import ApiError
 from edgecoder.mesh.transport.tls import read_body
 from edgecoder.mesh.transport.wire import Refusal
 
@@ -23,10 +23,10 @@ _ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.
 _STRING = re.compile(rb'"[^"]*+"')
 
 T = TypeVar("T")
-S = TypeVar("S", bound="Shape")
+S = TypeVar("S", bound="RequestModel")
 
 
-class Shape(BaseModel):
+class RequestModel(BaseModel):
     """Unknown fields are ignored, and null means absent."""
 
     model_config = ConfigDict(allow_inf_nan=False)
@@ -41,9 +41,9 @@ async def read_json(request: web.Request, shape: type[S], translate: Callable[[S
     try:
         body = await read_body(request.content, request.content_length, MAX_BODY_BYTES)
     except Refusal:
-        raise Problem("The request is over the limit of 32 MB. Send less.", "request_too_large", 413) from None
+        raise ApiError("The request is over the limit of 32 MB. Send less.", "request_too_large", 413) from None
     except web.RequestPayloadError:
-        raise Problem("The body cannot be decoded. Send plain JSON.", "invalid_request", 400) from None
+        raise ApiError("The body cannot be decoded. Send plain JSON.", "invalid_request", 400) from None
 
     def read() -> T:
         return translate(_shaped(shape, _parsed(body)))
@@ -55,14 +55,14 @@ def _parsed(body: bytes) -> Any:
     if _values_in(body) > MAX_VALUES:
         bare = _STRING.sub(b"", body.replace(b"\\\\", b"").replace(b'\\"', b""), MAX_VALUES)
         if _values_in(bare) > MAX_VALUES:
-            raise Problem(f"The request holds over {MAX_VALUES:,} values. Send less.", "request_too_large", 413)
+            raise ApiError(f"The request holds over {MAX_VALUES:,} values. Send less.", "request_too_large", 413)
     if _SURROGATE.search(body):
         body = _ESCAPE.sub(lambda escape: escape[1] or rb"\ufffd", body)
     try:
         return from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
     except ValueError as error:
         fault = f"nested over {MAX_DEPTH} levels deep" if "recursion" in str(error) else f"not JSON: {error}"
-        raise Problem(f"The body is {fault}.", "invalid_request", 400) from None
+        raise ApiError(f"The body is {fault}.", "invalid_request", 400) from None
 
 
 def _values_in(json: bytes) -> int:
@@ -77,4 +77,4 @@ def _shaped(shape: type[S], plain: Any) -> S:
         fault = max(error.errors(include_url=False)[:20], key=lambda fault: len(fault["loc"]))
         where = ".".join(str(part) for part in fault["loc"] if re.fullmatch(r"(?!str$)[a-z_\d]+", str(part)))
         message = "should be an object" if fault["type"] == "model_type" else fault["msg"].removeprefix("Input ")
-        raise Problem(f"{where or 'The body'}: {message}.", "invalid_request", 400, where or None) from None
+        raise ApiError(f"{where or 'The body'}: {message}.", "invalid_request", 400, where or None) from None

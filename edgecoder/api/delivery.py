@@ -9,7 +9,7 @@ from urllib.parse import quote
 from aiohttp import web
 
 from edgecoder.api.dialects.base import Reply, StreamedReply, Whole
-from edgecoder.api.problems import problem_of
+from edgecoder.api.errors import as_api_error
 from edgecoder.core import serving
 from edgecoder.core.chat import Delta, Done, Output, Thought, ToolCall, Vector
 from edgecoder.core.errors import EdgeCoderError
@@ -66,7 +66,7 @@ async def send_stream(request: web.Request, reply: StreamedReply, batches: Batch
         except EdgeCoderError as error:
             if not response.prepared:
                 raise
-            await send(reply.failure(problem_of(error)))
+            await send(reply.failure(as_api_error(error)))
     return response
 
 
@@ -83,5 +83,5 @@ async def send_events(request: web.Request, events: AsyncGenerator[str]) -> web.
                 async for batch in batches:
                     await serving.write(request, response, ("".join(batch) or ": waiting\n\n").encode())
         except EdgeCoderError as error:
-            await serving.write(request, response, server_event("error", problem_of(error).for_openai()).encode())
+            await serving.write(request, response, server_event("error", as_api_error(error).for_openai()).encode())
     return response

@@ -11,7 +11,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from edgecoder.api import delivery
-from edgecoder.api.body import Shape, read_json
+from edgecoder.api.body import RequestModel, read_json
 from edgecoder.api.checked_answer import answer_with_loop
 from edgecoder.api.dialects.base import Reply, StreamedReply
 from edgecoder.api.dialects.messages import Messages
@@ -26,7 +26,7 @@ from edgecoder.models.tokens import likely_tokens
 from edgecoder.solve import spotting
 from edgecoder.solve.message_parts import MessageParts
 
-S = TypeVar("S", bound=Shape)
+S = TypeVar("S", bound=RequestModel)
 
 
 @dataclass(frozen=True)

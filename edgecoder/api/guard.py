@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from edgecoder.api.problems import Problem, problem_of
+from edgecoder.api.errors import ApiError, as_api_error
 from edgecoder.core.config import ApiConfig, is_loopback
 from edgecoder.core.errors import EdgeCoderError
 
@@ -45,13 +45,13 @@ class Guard:
                 self._check_key(request, access)
                 return await handler(request)
             except EdgeCoderError as error:
-                return problem_of(error).response_to(request)
+                return as_api_error(error).response_to(request)
             except ConnectionError:
                 raise
             except Exception as error:
                 logging.getLogger(__name__).exception("%s failed", request.path)
                 message = f"The daemon failed: {error!r}. Its log has the details."
-                return Problem(message, "internal_error", 500).response_to(request)
+                return ApiError(message, "internal_error", 500).response_to(request)
 
         return guarded
 
@@ -77,16 +77,16 @@ class Guard:
             is_own_name = False
         # A foreign name on loopback means that a page's own name was pointed at us.
         if is_loopback(self.config.host) and not is_own_name:
-            raise Problem("This node answers only to localhost and loopback addresses. Use one.", "forbidden", 403)
+            raise ApiError("This node answers only to localhost and loopback addresses. Use one.", "forbidden", 403)
         is_own_page = access in ("anyone", "jobs") and origin == f"http://{host}"
         if origin is not None and not is_own_page and not self._is_trusted(origin):
-            raise Problem(
+            raise ApiError(
                 "Requests from web pages are refused. To allow one, list it in [api] origins.", "forbidden", 403
             )
 
     def _check_key(self, request: web.Request, access: Access) -> None:
         request[FROM_DASHBOARD] = access == "jobs" and _bears(request, self.dashboard_key)
         if access in ("jobs", "token") and not request[FROM_DASHBOARD] and not _bears(request, self.token):
-            raise Problem("Send the text of the node's `token` file as a bearer token.", "invalid_api_key", 401)
+            raise ApiError("Send the text of the node's `token` file as a bearer token.", "invalid_api_key", 401)
         if access == "key" and self.config.key and not _bears(request, self.config.key):
-            raise Problem("Send the node's [api] key, as a bearer token or in x-api-key.", "invalid_api_key", 401)
+            raise ApiError("Send the node's [api] key, as a bearer token or in x-api-key.", "invalid_api_key", 401)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from aiohttp import web
 from pydantic import ConfigDict, Field
 
-from edgecoder.api.body import Shape, read_json
+from edgecoder.api.body import RequestModel, read_json
 from edgecoder.api.delivery import send_events, server_event
 from edgecoder.api.dialects.base import Texts
 from edgecoder.api.guard import FROM_DASHBOARD
@@ -29,7 +29,7 @@ _LONGEST_KEY = 255
 _MOST_LISTED = 1000
 
 
-class _Strict(Shape):
+class _Strict(RequestModel):
     # A misspelt `tests` or `budget` would otherwise be dropped unseen.
     model_config = ConfigDict(extra="forbid")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from edgecoder.api.problems import Problem
+from edgecoder.api.errors import ApiError
 from edgecoder.core.chat import ChatRequest, EmbedRequest, FillRequest, Request
 from edgecoder.core.events import ignore
 from edgecoder.core.task import Tier
@@ -87,7 +87,7 @@ class Models:
             await self.dispatcher.scheduler.look_again()
         if not (found := found or self._spelt(name)):
             names = ", ".join([*_TIERS, *self.dispatcher.known_models()][:30])
-            raise Problem(f"No node has the model {name!r}. Choose from: {names}.", "model_not_found", 404, "model")
+            raise ApiError(f"No node has the model {name!r}. Choose from: {names}.", "model_not_found", 404, "model")
         return found
 
     def _spelt(self, name: str) -> str | None:
@@ -104,7 +104,7 @@ class Models:
             if may_look_again and not names:
                 await self.dispatcher.scheduler.look_again()
         advice = f"Name one of: {', '.join(names)}." if names else "Run: edgecoder models pull nomic-embed-text"
-        raise Problem(f"The mesh has {len(names)} embedding models. {advice}", "unsupported_by_model", 400, "model")
+        raise ApiError(f"The mesh has {len(names)} embedding models. {advice}", "unsupported_by_model", 400, "model")
 
 
 def _card(name: str, offer: Offer | None, is_local: bool, is_online: bool) -> dict[str, Any]:

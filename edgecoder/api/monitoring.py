@@ -13,11 +13,11 @@ from typing import Any
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from edgecoder.api.body import Shape, read_json
+from edgecoder.api.body import RequestModel, read_json
 from edgecoder.api.control import Controls
 from edgecoder.api.delivery import send_events, server_event
+from edgecoder.api.errors import ApiError
 from edgecoder.api.guard import Guard
-from edgecoder.api.problems import Problem
 from edgecoder.core.errors import InputError
 from edgecoder.jobs import views
 from edgecoder.jobs.database import StorageError
@@ -40,7 +40,7 @@ _FEED_SECONDS = 0.2
 _FIGURES_SECONDS = 2.0
 
 
-class _SignIn(Shape):
+class _SignIn(RequestModel):
     code: str
 
 
@@ -58,13 +58,13 @@ class Monitoring:
         name = request.match_info["name"] or "index.html"
         file = next((file for file in files("edgecoder").joinpath("dashboard").iterdir() if file.name == name), None)
         if file is None:
-            raise Problem("The dashboard has no such file.", "unknown_url", 404)
+            raise ApiError("The dashboard has no such file.", "unknown_url", 404)
         kind = mimetypes.types_map.get(f".{name.rpartition('.')[2]}")
         return web.Response(body=file.read_bytes(), content_type=kind, charset="utf-8", headers=_PAGE_HEADERS)
 
     async def sign_in(self, request: web.Request) -> web.Response:
         if not self.controls.sign_ins.redeem(await read_json(request, _SignIn, lambda given: given.code)):
-            raise Problem("This link is used or old. Run `edgecoder dashboard` again.", "invalid_api_key", 401)
+            raise ApiError("This link is used or old. Run `edgecoder dashboard` again.", "invalid_api_key", 401)
         return web.json_response({"key": self.guard.dashboard_key})
 
     async def feed(self, request: web.Request) -> web.StreamResponse:

@@ -14,11 +14,11 @@ from edgecoder.api.dialects.embeddings import Embeddings
 from edgecoder.api.dialects.messages import Messages
 from edgecoder.api.dialects.responses import Responses
 from edgecoder.api.editor import EditorRoutes
+from edgecoder.api.errors import ApiError
 from edgecoder.api.guard import Access, Guard
 from edgecoder.api.job_routes import JobRoutes
 from edgecoder.api.models import Models
 from edgecoder.api.monitoring import Monitoring
-from edgecoder.api.problems import Problem
 from edgecoder.core import serving
 from edgecoder.core.config import ApiConfig
 from edgecoder.jobs.metrics import Metrics
@@ -79,9 +79,9 @@ async def _no_such_route(request: web.Request) -> web.Response:
     for resource in request.app.router.resources():
         _, methods = await resource.resolve(request)
         if methods and "*" not in methods:
-            raise Problem(f"Use {min(methods)} for this route, not {request.method}.", "method_not_allowed", 405)
+            raise ApiError(f"Use {min(methods)} for this route, not {request.method}.", "method_not_allowed", 405)
     base = f"http://{request.host}"
-    raise Problem(
+    raise ApiError(
         f"There is no route {request.method} {request.path[:200]}. Choose an OpenAI-compatible provider with the base "
         f"URL {base}/v1, or an Anthropic one with {base}.",
         "unknown_url",

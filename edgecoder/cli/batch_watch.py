@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from edgecoder.cli.batch_file import Line
-from edgecoder.cli.common import counted, put_json
+from edgecoder.cli.common import print_json
 from edgecoder.cli.display import Display
 from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
 from edgecoder.core.task import Options
+from edgecoder.core.text import plural
 from edgecoder.node import client
 
 
@@ -52,9 +53,7 @@ class BatchWatch:
             self.display.line(reason, "red")
         if self.lacking:
             self.display.line(f"When that is mended: edgecoder jobs retry {self._job}")
-        counts = [
-            counted(n, kind) if kind == "bad line" else f"{n} {kind}" for kind, n in self.tally.most_common() if n
-        ]
+        counts = [plural(n, kind) if kind == "bad line" else f"{n} {kind}" for kind, n in self.tally.most_common() if n]
         self.display.line(", ".join(counts))
 
     def _heard(self, item: dict[str, Any]) -> None:
@@ -67,7 +66,7 @@ class BatchWatch:
             )
             self.display.line(f"{opening}. Its Results stay at: edgecoder jobs export {self._job} --results")
             if self.detach:
-                put_json(item["job"])
+                print_json(item["job"])
                 return
         elif item["index"] not in self._ended:  # one that is retried meanwhile ends twice
             self._ended.add(item["index"])
@@ -83,4 +82,4 @@ class BatchWatch:
         if status == MissingError.exit_status:
             self.lacking[result["notes"][0]] = None
         self.display.pause()
-        put_json(result)
+        print_json(result)

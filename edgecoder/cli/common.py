@@ -25,38 +25,38 @@ def group(summary: str) -> typer.Typer:
     )
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Text from a model, a peer or a program must not drive the terminal."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:
-    return harmless(" ".join(text.split()))
+    return escape_controls(" ".join(text.split()))
 
 
-def put(text: str) -> None:
+def write_out(text: str) -> None:
     """The result, exactly as it is unless a terminal would act on it."""
-    sys.stdout.write(harmless(text) if sys.stdout.isatty() else text)
+    sys.stdout.write(escape_controls(text) if sys.stdout.isatty() else text)
     sys.stdout.flush()
 
 
-def say(text: str) -> None:
-    print(harmless(text), flush=True)
+def print_out(text: str) -> None:
+    print(escape_controls(text), flush=True)
 
 
-def tell(text: str) -> None:
-    print(harmless(text), file=sys.stderr, flush=True)
+def print_err(text: str) -> None:
+    print(escape_controls(text), file=sys.stderr, flush=True)
 
 
-def put_json(value: object) -> None:
-    put(json.dumps(value) + "\n")
+def print_json(value: object) -> None:
+    write_out(json.dumps(value) + "\n")
 
 
-def report(as_json: bool, value: object, text: str) -> None:
+def print_result(as_json: bool, value: object, text: str) -> None:
     if as_json:
-        put_json(value)
+        print_json(value)
     else:
-        say(text)
+        print_out(text)
 
 
 def read_input(path: Path | None, limit: int) -> str:
@@ -66,10 +66,6 @@ def read_input(path: Path | None, limit: int) -> str:
     if path is None and sys.stdin.isatty():
         raise InputError("There is nothing to read. Name a file, or pipe text in.")
     return read_stream(sys.stdin.buffer, "Standard input", limit)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def table(rows: list[list[str]]) -> str:

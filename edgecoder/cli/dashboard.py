@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from edgecoder.cli.common import AsJson, ConfigFile, report, tell
+from edgecoder.cli.common import AsJson, ConfigFile, print_err, print_result
 
 
 def dashboard(
@@ -26,7 +26,7 @@ def dashboard(
         return f"{daemon.url}/dashboard/#code={asyncio.run(client.call('sign-in', config, needs_daemon=True))}"
 
     url = link()
-    report(as_json, {"url": url}, url)
+    print_result(as_json, {"url": url}, url)
     if not as_json:
         is_open = not no_open and webbrowser.open(link())
-        tell(f"{'It is open in your browser. ' * is_open}The link above works once, within five minutes.")
+        print_err(f"{'It is open in your browser. ' * is_open}The link above works once, within five minutes.")

@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
-from edgecoder.cli.common import AsJson, ConfigFile, counted, put, put_json, read_input, say, tell
+from edgecoder.cli.common import AsJson, ConfigFile, print_err, print_json, print_out, read_input, write_out
 from edgecoder.core.errors import MissingError
 from edgecoder.core.task import MAX_TASK_BYTES
+from edgecoder.core.text import plural
 
 
 def doctor(as_json: AsJson = False, config: ConfigFile = None) -> None:
@@ -21,11 +22,11 @@ def doctor(as_json: AsJson = False, config: ConfigFile = None) -> None:
         findings = asyncio.run(examine(config, display))
     is_well = all(finding.status != "fail" for finding in findings)
     if as_json:
-        put_json({"ok": is_well, "checks": list(map(asdict, findings))})
+        print_json({"ok": is_well, "checks": list(map(asdict, findings))})
     else:
         for finding in findings:
             text = "\n".join(filter(None, [finding.detail, finding.remedy]))
-            say(f"{finding.status:<5} {finding.name:<8} " + text.replace("\n", "\n" + " " * 15))
+            print_out(f"{finding.status:<5} {finding.name:<8} " + text.replace("\n", "\n" + " " * 15))
     raise typer.Exit(0 if is_well else MissingError.exit_status)
 
 
@@ -41,7 +42,7 @@ def redact(
     (text,) = redactor.redact([read_input(file, MAX_TASK_BYTES)])
     counts = redactor.counts
     if as_json:
-        put_json({"text": text, **counts})
+        print_json({"text": text, **counts})
     else:
-        put(text)
-        tell(f"Removed {counted(counts['secrets'], 'secret')} and {counted(counts['user_names'], 'user name')}.")
+        write_out(text)
+        print_err(f"Removed {plural(counts['secrets'], 'secret')} and {plural(counts['user_names'], 'user name')}.")

@@ -8,9 +8,10 @@ from rich import progress
 from rich.console import Console
 from rich.text import Text
 
-from edgecoder.cli.common import counted, harmless, one_line
+from edgecoder.cli.common import escape_controls, one_line
 from edgecoder.core.events import Attempted, Escalated, Event, Notice, Progress, Writing
 from edgecoder.core.task import Attempt, Result, Verdict
+from edgecoder.core.text import plural
 
 _VERDICT_STYLES = {"verified": "bold green", "ran": "bold yellow", "failed": "bold red", "unchecked": "bold yellow"}
 
@@ -52,13 +53,15 @@ class Display:
             case Progress(label, done, total):
                 self.bar(label, done, total, f"{done / 1e6:.0f} of {total / 1e6:.0f} MB")
             case Writing(node, model, tokens):
-                self._moving(f"{node} ({model})", None, 0, counted(tokens, "token") if tokens else "reading")
+                self._moving(f"{node} ({model})", None, 0, plural(tokens, "token") if tokens else "reading")
             case Attempted(attempt):
                 self._attempt(attempt)
 
     def line(self, text: str, style: str = "") -> None:
         self.pause()
-        self._console.print(Text((time.strftime("%H:%M:%S ") if self._with_clock else "") + harmless(text), style))
+        self._console.print(
+            Text((time.strftime("%H:%M:%S ") if self._with_clock else "") + escape_controls(text), style)
+        )
 
     def pause(self) -> None:
         if self._live.live.is_started:
@@ -74,7 +77,7 @@ class Display:
             self.pause()
 
     def verdict(self, result: Result) -> None:
-        checks = f"{result.checks.passed} of {counted(result.checks.total, 'check')} passed"
+        checks = f"{result.checks.passed} of {plural(result.checks.total, 'check')} passed"
         source = f" Written by {result.solved_by.model} on {result.solved_by.node}." if result.solved_by else ""
         texts = {
             Verdict.VERIFIED: f"{checks} in this node's sandbox.{source}",
@@ -93,7 +96,7 @@ class Display:
 
     def labelled(self, verdict: str, text: str) -> None:
         self.pause()
-        self._console.print(Text.assemble((verdict, _VERDICT_STYLES[verdict]), ": ", harmless(text)))
+        self._console.print(Text.assemble((verdict, _VERDICT_STYLES[verdict]), ": ", escape_controls(text)))
 
     def has_told(self, note: str) -> bool:
         return note in self._told

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from edgecoder.cli.common import counted, one_line, report, tell
+from edgecoder.cli.common import one_line, print_err, print_result
 from edgecoder.cli.display import Display
 from edgecoder.cli.evaluate_table import by_reason, summary_text
 from edgecoder.cli.task_set_file import read_task_set
@@ -15,6 +15,7 @@ from edgecoder.core import codec
 from edgecoder.core.config import home
 from edgecoder.core.errors import MissingError
 from edgecoder.core.files import write_private
+from edgecoder.core.text import plural
 from edgecoder.evaluate.chart import chart
 from edgecoder.evaluate.results import Scored, kept_apart, open_results
 from edgecoder.evaluate.run import EvalRun
@@ -83,7 +84,7 @@ def _introduce(eval_run: EvalRun, apart: str | None, display: Display) -> None:
     if apart and not kept:
         display.line(apart, "yellow")
     resuming = f" Resuming: {kept} of {tasks * ways} answers are there already." if kept else ""
-    display.line(f"{counted(tasks, 'task')} in {counted(ways, 'way')}.{resuming} Ctrl-C stops, and keeps what is done.")
+    display.line(f"{plural(tasks, 'task')} in {plural(ways, 'way')}.{resuming} Ctrl-C stops, and keeps what is done.")
 
 
 def _show(display: Display, tasks: int, place: int, scored: Scored) -> None:
@@ -97,10 +98,10 @@ def _show(display: Display, tasks: int, place: int, scored: Scored) -> None:
 
 def _report(summary: Summary, folder: Path, as_json: bool) -> None:
     plain = codec.dump(summary)
-    report(as_json, plain, summary_text(summary))
+    print_result(as_json, plain, summary_text(summary))
     if summary.ways:
         write_private(folder / "summary.json", json.dumps(plain, indent=1) + "\n")
         write_private(folder / "chart.svg", chart(summary))
-        tell(f"The chart is {folder / 'chart.svg'}, and each answer is in results.jsonl beside it.")
+        print_err(f"The chart is {folder / 'chart.svg'}, and each answer is in results.jsonl beside it.")
     if summary.tasks_scored < summary.tasks_chosen:
-        tell("The run is not finished. The same command resumes it.")
+        print_err("The run is not finished. The same command resumes it.")

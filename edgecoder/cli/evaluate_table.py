@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from edgecoder.cli.common import counted, one_line, table
+from edgecoder.cli.common import one_line, table
+from edgecoder.core.text import plural
 from edgecoder.evaluate.figures import Comparison, WayFigures
 from edgecoder.evaluate.summary import Summary
 
@@ -16,7 +17,7 @@ _MOST_NAMES = 8
 
 
 def summary_text(summary: Summary) -> str:
-    scored = counted(summary.tasks_scored, "task")
+    scored = plural(summary.tasks_scored, "task")
     scored += f" of {summary.tasks_chosen}" if summary.tasks_scored < summary.tasks_chosen else ""
     parts = ["\n".join(map(one_line, [f"{summary.task_set}, {scored}", *summary.models]))]
     if summary.ways:
@@ -74,7 +75,7 @@ def _notes(summary: Summary) -> list[str]:
         )
     if summary.without_checks:
         notes.append(
-            f"No visible checks in {counted(summary.without_checks, 'task')}, where the loop takes the first code "
+            f"No visible checks in {plural(summary.without_checks, 'task')}, where the loop takes the first code "
             "that runs. --with-checks leaves those out."
         )
     if cut := [f"{way} {figures.cut_off}" for way, figures in summary.ways.items() if figures.cut_off]:

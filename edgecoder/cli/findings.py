@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from edgecoder.cli.common import counted, one_line, put, put_json, say, table
+from edgecoder.cli.common import one_line, print_json, print_out, table, write_out
+from edgecoder.core.text import plural
 
 if TYPE_CHECKING:
     from edgecoder.cli.display import Display
@@ -27,13 +28,13 @@ def present(result: dict[str, Any], as_json: bool, display: "Display") -> int:
     display.pause()
     is_answer, is_review = result["intent"] == "question", result["intent"] == "review"
     if as_json:
-        put_json(result)
+        print_json(result)
     elif is_answer:
-        put(cited(result) + "\n" * bool(result["answer"]))
+        write_out(cited(result) + "\n" * bool(result["answer"]))
     elif is_review:
-        say(gates_table(result["gates"]))
+        print_out(gates_table(result["gates"]))
     else:
-        put(result["diff"])
+        write_out(result["diff"])
         if result["gates"]:
             display.line(gates_table(result["gates"]))
     if result.get("question"):
@@ -66,5 +67,5 @@ def _meaning(result: dict[str, Any], is_review: bool) -> str:
         return f"the change failed at: {failed}." if is_review else f"no attempt passed, so there is no branch.{best}"
     writer = " Written by {model} on {node}.".format(**by) if by and not is_review else ""
     if verdict == "verified":
-        return f"{checks['passed']} of {counted(checks['total'], 'test')} passed in this node's sandbox.{writer}"
+        return f"{checks['passed']} of {plural(checks['total'], 'test')} passed in this node's sandbox.{writer}"
     return f"no gate failed, but your own tests do not prove it.{writer}"

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edgecoder.cli.common import AsJson, ConfigFile, counted, group, put, put_json, report, tell
+from edgecoder.cli.common import AsJson, ConfigFile, group, print_err, print_json, print_result, write_out
 from edgecoder.core.errors import InputError, error_for
+from edgecoder.core.text import plural
 
 if TYPE_CHECKING:
     from edgecoder.jobs.job import Job
@@ -35,10 +36,12 @@ def list_jobs(
         jobs = tx.latest(limit, statuses_named(status or []), tx.find(batch).id if batch else "")
         listed = [(views.full if as_json else views.brief)(tx, job) for job in jobs]
         dead = tx.counts().get("dead", 0)
-    report(as_json, listed, jobs_table(listed) if listed else "No such jobs." if status or batch else "No jobs yet.")
+    print_result(
+        as_json, listed, jobs_table(listed) if listed else "No such jobs." if status or batch else "No jobs yet."
+    )
     _point_out_waiting(jobs)
     if dead and not (as_json or status or batch):
-        tell(f"{counted(dead, 'job')} could not be worked. List them with --status dead.")
+        print_err(f"{plural(dead, 'job')} could not be worked. List them with --status dead.")
 
 
 @app.command()
@@ -53,7 +56,7 @@ def show(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None:
     with reading(home()) as tx:
         history = checked_history(tx, job := tx.find(id))
         shown = views.full(tx, job) | {"timeline": [entry.to_dict() for entry in history]}
-    report(as_json, shown, timeline(shown))
+    print_result(as_json, shown, timeline(shown))
     _point_out_waiting([job])
 
 
@@ -65,7 +68,7 @@ def _point_out_waiting(jobs: "list[Job]") -> None:
     owners = Owners(home())
     unended = [job for job in jobs if job.status in ("queued", "running") and not job.parent]
     if (idle := [job for job in unended if not owners.is_alive(job.owner)]) and not locator.is_running(home()):
-        tell(
+        print_err(
             f"Nothing is working on {idle[0].id[:12]}. Start the daemon, or run: edgecoder jobs retry {idle[0].id[:12]}"
         )
 
@@ -76,7 +79,7 @@ def cancel(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> Non
     from edgecoder.node import client
 
     job = asyncio.run(client.call("cancel", config, {"text": id}))
-    report(as_json, job, f"Job {job['id'][:12]} is {job['status']}.")
+    print_result(as_json, job, f"Job {job['id'][:12]} is {job['status']}.")
 
 
 @app.command()
@@ -90,7 +93,7 @@ def retry(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None
         job = asyncio.run(client.call("retry", config, {"text": id}, display))
         if "intent" in (job["result"] or {}) and not as_json:
             raise typer.Exit(present(job["result"], as_json, display))
-    report(as_json, job, f"Job {job['id'][:12]}: {job['status']}. See: edgecoder jobs show {job['id'][:12]}")
+    print_result(as_json, job, f"Job {job['id'][:12]}: {job['status']}. See: edgecoder jobs show {job['id'][:12]}")
     raise typer.Exit({"failed": 1, "cancelled": 1, "dead": 3}.get(job["status"], 0))
 
 
@@ -124,12 +127,12 @@ def receipt(id: JobId, as_json: AsJson = True, config: ConfigFile = None) -> Non
 
     with reading(home()) as tx:
         signed = issue(tx, tx.find(id), own_identity(home()))
-    put(json.dumps(signed, indent=1) + "\n")
+    write_out(json.dumps(signed, indent=1) + "\n")
     redactor = Redactor()
     redactor.redact([signed["task"]["text"], *signed["task"]["tests"], signed["code"]])
     if found := redactor.counts["secrets"]:
-        tell(
-            f"warning: this receipt holds the task as you wrote it, with {counted(found, 'secret')}. Mind who gets it."
+        print_err(
+            f"warning: this receipt holds the task as you wrote it, with {plural(found, 'secret')}. Mind who gets it."
         )
 
 
@@ -150,18 +153,18 @@ def export(
     with reading(home()) as tx:
         if id is None:
             for entry in audit.checked_entries(tx):
-                put_json(entry.to_dict())
+                print_json(entry.to_dict())
             return
         job, unended = tx.find(id), 0
         for each in [job, *tx.jobs("parent = ? ORDER BY first", [job.id])]:
             history = audit.checked_history(tx, each)
             for entry in () if results else history:
-                put_json(entry.to_dict())
+                print_json(entry.to_dict())
             if results and each.kind == "solve" and each.last:
-                put_json(views.answer_to(tx, each)["result"])
+                print_json(views.answer_to(tx, each)["result"])
             unended += results and each.kind == "solve" and not each.last
     if unended:
-        tell(f"{counted(unended, 'task')} still to end.")
+        print_err(f"{plural(unended, 'task')} still to end.")
 
 
 @app.command()
@@ -173,7 +176,7 @@ def check(as_json: AsJson = False, config: ConfigFile = None) -> None:
 
     with reading(home()) as tx:
         found = check_all(tx)
-    report(
+    print_result(
         as_json,
         found,
         f"The ledger is whole. Entries: {found['entries']}. Jobs: {found['jobs']}. Last hash: {found['head']}",

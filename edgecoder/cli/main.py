@@ -23,7 +23,7 @@ from edgecoder.cli import (
     solve,
     verify,
 )
-from edgecoder.cli.common import group, say, tell
+from edgecoder.cli.common import group, print_err, print_out
 from edgecoder.core.errors import EdgeCoderError, MissingError
 
 app = group("Coding help that stays on your LAN, and runs its answers before it trusts them.")
@@ -49,7 +49,7 @@ def _show_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        say(f"edgecoder {version('edgecoder')}")
+        print_out(f"edgecoder {version('edgecoder')}")
         raise typer.Exit
 
 
@@ -74,8 +74,8 @@ def main() -> None:
     try:
         app(prog_name="edgecoder")
     except EdgeCoderError as error:
-        tell(f"error: {error}")
+        print_err(f"error: {error}")
         sys.exit(error.exit_status)
     except OSError as error:
-        tell(f"error: {error}. Check free space and permissions; EDGECODER_HOME moves this node's files.")
+        print_err(f"error: {error}. Check free space and permissions; EDGECODER_HOME moves this node's files.")
         sys.exit(MissingError.exit_status)

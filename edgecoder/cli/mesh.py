@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from edgecoder.cli.common import AsJson, ConfigFile, group, harmless, report, tell
+from edgecoder.cli.common import AsJson, ConfigFile, escape_controls, group, print_err, print_result
 from edgecoder.cli.members import members_text
 from edgecoder.core.errors import InputError
 
@@ -25,11 +25,11 @@ def invite(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Print a code that admits one machine. The first invitation creates the mesh."""
     invitation = _call("invite", config, needs_daemon=True)
     code = invitation["code"]
-    report(as_json, invitation, code)
+    print_result(as_json, invitation, code)
     if not as_json:
-        tell(f"On the other machine, within ten minutes, run:\n  edgecoder mesh join {code}")
-        tell("Or, where multicast is blocked:")
-        tell("\n".join(f"  edgecoder mesh join {code}@{address}" for address in invitation["addresses"]))
+        print_err(f"On the other machine, within ten minutes, run:\n  edgecoder mesh join {code}")
+        print_err("Or, where multicast is blocked:")
+        print_err("\n".join(f"  edgecoder mesh join {code}@{address}" for address in invitation["addresses"]))
 
 
 @app.command()
@@ -43,16 +43,16 @@ def join(
 
     read_invitation(code)
     node = _call("join", config, needs_daemon=True, text=code)
-    report(as_json, node, f"Joined as {node['name']}.\n{members_text(node, with_own=False)}")
+    print_result(as_json, node, f"Joined as {node['name']}.\n{members_text(node, with_own=False)}")
 
 
 @app.command()
 def peers(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """List the other members."""
     node = _call("status", config, needs_daemon=True)
-    report(as_json, node["peers"], members_text(node, with_own=False))
+    print_result(as_json, node["peers"], members_text(node, with_own=False))
     for advice in node["advice"] if as_json else ():
-        tell(advice)
+        print_err(advice)
 
 
 @app.command()
@@ -67,16 +67,16 @@ def revoke(
     found = _call("find", config, needs_daemon=True, text=node)
     if found["invited"]:
         fate = "They are removed too." if with_invitees else "They stay; --with-invitees removes them too."
-        tell(f"These came in through {found['name']}: {', '.join(found['invited'])}. {fate}")
+        print_err(f"These came in through {found['name']}: {', '.join(found['invited'])}. {fate}")
     if not yes and not sys.stdin.isatty():
         raise InputError("A revocation cannot be undone. Add --yes to confirm it.")
     if not yes:
-        typer.confirm(harmless(f"Revoke {found['name']} ({found['id'][:12]}) for good?"), abort=True, err=True)
+        typer.confirm(escape_controls(f"Revoke {found['name']} ({found['id'][:12]}) for good?"), abort=True, err=True)
     outcome = _call("revoke", config, needs_daemon=True, text=found["id"], with_invitees=with_invitees)
     text = f"Revoked {', '.join(member['name'] for member in outcome['revoked'])}."
     if outcome["absent"]:
         text += f"\nNot reached: {', '.join(outcome['absent'])}. Each is told when it next meets a node that knows."
-    report(as_json, outcome, text)
+    print_result(as_json, outcome, text)
 
 
 @app.command()
@@ -86,4 +86,4 @@ def leave(as_json: AsJson = False, config: ConfigFile = None) -> None:
     text = "Left the mesh."
     if outcome["absent"] and not outcome["told"]:
         text += f"\nNo member could be told. Ask one to run: edgecoder mesh revoke {outcome['id'][:12]}"
-    report(as_json, outcome, text)
+    print_result(as_json, outcome, text)

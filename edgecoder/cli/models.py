@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from edgecoder.cli.common import AsJson, ConfigFile, group, put_json, report, say, table, tell
+from edgecoder.cli.common import AsJson, ConfigFile, group, print_err, print_json, print_out, print_result, table
 
 app = group("This node's models.")
 
@@ -26,9 +26,9 @@ def list_models(as_json: AsJson = False, config: ConfigFile = None) -> None:
     survey = asyncio.run(look())
     models = [model.info for model in [*survey.ready, *survey.spare]]
     for problem in survey.broken.values():
-        tell(str(problem))
+        print_err(str(problem))
     if as_json:
-        put_json(list(map(asdict, models)))
+        print_json(list(map(asdict, models)))
     elif models:
         sizes = [f"{model.parameters / 1e9:.1f}B" if model.parameters else "?" for model in models]
         tiers = [model.info.tier for model in survey.ready] + ["by name"] * len(survey.spare)
@@ -36,9 +36,9 @@ def list_models(as_json: AsJson = False, config: ConfigFile = None) -> None:
             [model.name, model.engine, tier, size, str(model.context), ", ".join(model.abilities)]
             for model, tier, size in zip(models, tiers, sizes, strict=True)
         ]
-        say(table([["NAME", "ENGINE", "TIER", "SIZE", "WINDOW", "ABILITIES"], *rows]))
+        print_out(table([["NAME", "ENGINE", "TIER", "SIZE", "WINDOW", "ABILITIES"], *rows]))
     elif not survey.broken:
-        tell("This node has no model. `edgecoder models pull` fetches the default one.")
+        print_err("This node has no model. `edgecoder models pull` fetches the default one.")
 
 
 @app.command()
@@ -66,4 +66,4 @@ def pull(
     with Display() as display:
         models = asyncio.run(fetch(display))
     text = "\n".join(f"{model.name} is ready ({model.tier})." for model in models)
-    report(as_json, list(map(asdict, models)), text or "No model is configured.")
+    print_result(as_json, list(map(asdict, models)), text or "No model is configured.")

@@ -4,7 +4,7 @@ import asyncio
 import platform
 import time
 
-from edgecoder.cli.common import AsJson, ConfigFile, group, report
+from edgecoder.cli.common import AsJson, ConfigFile, group, print_result
 from edgecoder.cli.members import members_text
 from edgecoder.core.errors import EdgeCoderError
 
@@ -31,7 +31,7 @@ def status(as_json: AsJson = False, config: ConfigFile = None) -> None:
     node = asyncio.run(client.call("status", config, needs_daemon=True))
     where = f", at {', '.join(node['addresses'])}" if node["addresses"] else ""
     heading = f"{node['name']} is running EdgeCoder {node['release']}{where}."
-    report(as_json, node, f"{heading}\n{members_text(node, with_own=True)}")
+    print_result(as_json, node, f"{heading}\n{members_text(node, with_own=True)}")
 
 
 @app.command()
@@ -46,7 +46,7 @@ def stop(as_json: AsJson = False, config: ConfigFile = None) -> None:
         if time.monotonic() > deadline:
             raise EdgeCoderError(f"The daemon has not stopped after {_STOP_SECONDS} s. Look at its output.")
         time.sleep(0.05)
-    report(as_json, {"stopped": True}, "Stopped.")
+    print_result(as_json, {"stopped": True}, "Stopped.")
 
 
 @app.command()
@@ -65,7 +65,7 @@ def install_service(as_json: AsJson = False, config: ConfigFile = None) -> None:
     write_private(service.path, service.text)
     text = f"Wrote {service.path}." + (f" The earlier one is now {backup.name}." if backup else "")
     text += f"\nStart it, now and at each login, with:\n  {service.enable}"
-    report(as_json, {"path": str(service.path), "enable": service.enable}, text)
+    print_result(as_json, {"path": str(service.path), "enable": service.enable}, text)
 
 
 @app.command()
@@ -80,4 +80,4 @@ def new_identity(as_json: AsJson = False, config: ConfigFile = None) -> None:
     else:  # directly, since the old files may be too damaged to start a node with
         forget_mesh(home())
         id = own_identity(home()).id
-    report(as_json, {"id": id}, f"This node is now {id[:12]}, in no mesh. Join with `edgecoder mesh join CODE`.")
+    print_result(as_json, {"id": id}, f"This node is now {id[:12]}, in no mesh. Join with `edgecoder mesh join CODE`.")

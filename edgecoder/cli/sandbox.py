@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from edgecoder.cli.common import AsJson, ConfigFile, group, put, put_json, read_input, tell
+from edgecoder.cli.common import AsJson, ConfigFile, group, print_err, print_json, read_input, write_out
 from edgecoder.cli.solve import Python
 from edgecoder.core.task import MAX_TASK_BYTES, Options, language_named, read_language
 
@@ -40,10 +40,10 @@ def run(
     with Display() as display:
         outcome = asyncio.run(run_script(sandboxes, code, language, gate or settings.gate, interpreter, display))
     if as_json:
-        put_json(asdict(outcome))
+        print_json(asdict(outcome))
     else:
-        put(outcome.stdout)
+        write_out(outcome.stdout)
         status = "" if outcome.exit_code is None else f"status {outcome.exit_code}, "
         summary = f"{outcome.outcome} ({outcome.backend}, {status}{outcome.seconds:.2f} s)"
-        tell("\n".join(filter(None, [outcome.stderr.rstrip("\n"), summary])))
+        print_err("\n".join(filter(None, [outcome.stderr.rstrip("\n"), summary])))
     raise typer.Exit(0 if outcome.outcome == "ok" else 1)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edgecoder.cli.common import AsJson, ConfigFile, put, put_json, tell
+from edgecoder.cli.common import AsJson, ConfigFile, print_err, print_json, write_out
 
 if TYPE_CHECKING:
     from edgecoder.editors.settings_file import SettingsFile, Written
@@ -38,17 +38,17 @@ def setup(
         files: list[dict[str, object]] = [{"path": str(file.path), "text": file.text} for file in plan.files]
         for entry, outcome in zip(files, written, strict=False):
             entry |= asdict(outcome) | {"backup": outcome.backup and str(outcome.backup)}
-        put_json({"editor": name, "url": endpoint.url, "files": files, "start": start, "warnings": warnings})
+        print_json({"editor": name, "url": endpoint.url, "files": files, "start": start, "warnings": warnings})
         return
     if write:
         for file, outcome in zip(plan.files, written, strict=True):
-            tell(_outcome_text(file, outcome))
+            print_err(_outcome_text(file, outcome))
     else:
         several = len(plan.files) > 1
-        put("".join((f"--- # {file.path}\n" if several else "") + file.text for file in plan.files))
+        write_out("".join((f"--- # {file.path}\n" if several else "") + file.text for file in plan.files))
         where = "Each part goes in the file named above it" if several else f"This goes in {plan.files[0].path}"
-        tell(f"\n{where}. Add --write to merge it in, after a backup.")
-    tell("\n".join([start, *(f"warning: {warning}" for warning in warnings)]))
+        print_err(f"\n{where}. Add --write to merge it in, after a backup.")
+    print_err("\n".join([start, *(f"warning: {warning}" for warning in warnings)]))
 
 
 def _outcome_text(file: "SettingsFile", outcome: "Written") -> str:

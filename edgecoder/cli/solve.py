@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from edgecoder.cli.common import AsJson, ConfigFile, put, put_json, read_input, tell
+from edgecoder.cli.common import AsJson, ConfigFile, print_err, print_json, read_input, write_out
 from edgecoder.core.errors import InputError
 from edgecoder.core.task import (
     MAX_TASK_BYTES,
@@ -74,10 +74,10 @@ def solve(
         result = codec.load(Result, plain)
         is_saved = out is not None and _save(result, out)
         if as_json:
-            put_json(plain)
+            print_json(plain)
         elif not is_saved:
             display.pause()
-            put(result.code)
+            write_out(result.code)
         display.verdict(result)
     raise typer.Exit(0 if result.verdict in (Verdict.VERIFIED, Verdict.RAN) else 1)
 
@@ -94,11 +94,11 @@ def _save(result: Result, out: Path) -> bool:
     if not result.code:
         return False
     if out.is_file() and out.stat().st_size and result.verdict in (Verdict.FAILED, Verdict.UNCHECKED):
-        tell(f"{out} is left as it was, since this answer did not pass.")
+        print_err(f"{out} is left as it was, since this answer did not pass.")
         return False
     try:
         out.write_text(result.code, encoding="utf-8")
     except OSError as error:
-        tell(f"Cannot write to {out}: {error.strerror}. The code is on standard output.")
+        print_err(f"Cannot write to {out}: {error.strerror}. The code is on standard output.")
         return False
     return True

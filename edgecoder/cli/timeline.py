@@ -4,8 +4,9 @@ import textwrap
 import time
 from typing import Any
 
-from edgecoder.cli.common import counted, one_line, table
+from edgecoder.cli.common import one_line, table
 from edgecoder.cli.findings import cited, gates_table, scores_line
+from edgecoder.core.text import plural
 
 
 def _clock(at: float, layout: str = "%Y-%m-%d %H:%M:%S") -> str:
@@ -83,7 +84,7 @@ def _described(kind: str, data: dict[str, Any]) -> tuple[str, list[str]]:
         case "routed":
             return f"routed to {data['reason']}", []
         case "sent":
-            removed = counted(data["secrets"], "secret")
+            removed = plural(data["secrets"], "secret")
             return f"sent to {data['node']} ({data['model']}), with {removed} removed", _sent(data["content"])
         case "spent":
             return "{model} on {node} read {prompt_tokens} tokens and wrote {completion_tokens}".format(

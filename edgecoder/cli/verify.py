@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
-from edgecoder.cli.common import AsJson, ConfigFile, counted, one_line, read_input, report
+from edgecoder.cli.common import AsJson, ConfigFile, one_line, print_result, read_input
 from edgecoder.cli.solve import Python
 from edgecoder.core.task import CheckCount, Options, Verdict
+from edgecoder.core.text import plural
 
 _STANDINGS = {
     "self": "this node",
@@ -20,7 +21,7 @@ _STANDINGS = {
 
 
 def _outcome(verdict: Verdict, checks: CheckCount) -> str:
-    return f"{verdict}, {checks.passed} of {counted(checks.total, 'check')} passed."
+    return f"{verdict}, {checks.passed} of {plural(checks.total, 'check')} passed."
 
 
 def verify(
@@ -65,5 +66,5 @@ def verify(
         "detail": judged.detail,
         "agrees": agrees,
     }
-    report(as_json, found, "\n".join(map(one_line, lines)))
+    print_result(as_json, found, "\n".join(map(one_line, lines)))
     raise typer.Exit(0 if agrees and verdict is passed else 1)

@@ -10,8 +10,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BeforeValidator, Field
 from pydantic_core import to_json
 
-from edgecoder.api.body import Shape
-from edgecoder.api.problems import Problem
+from edgecoder.api.body import RequestModel
+from edgecoder.api.errors import ApiError
 from edgecoder.core.chat import Done, Image, Message, Piece, Request, Role, Tool, ToolCall
 from edgecoder.core.errors import InputError
 from edgecoder.models.written_calls import arguments_in
@@ -25,7 +25,7 @@ _DATA_URL = re.compile(r"data:([\w.+/-]{0,50})(?:;[\w=-]{1,50})*?;base64,")
 _EFFORTS = {"none": "none", "minimal": "low", "low": "low", "medium": "medium", "high": "high", "xhigh": "high"}
 
 
-class GenerationRequest(Shape):
+class GenerationRequest(RequestModel):
     model: str = Field(max_length=1000)
     stream: bool = False
     temperature: float | None = None
@@ -77,7 +77,7 @@ class StreamedReply(Reply):
     def heartbeat(self) -> str:
         return ": waiting\n\n"
 
-    def failure(self, problem: Problem) -> str:
+    def failure(self, problem: ApiError) -> str:
         return data_event(problem.for_openai())
 
 

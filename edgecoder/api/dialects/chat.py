@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from edgecoder.api.body import Shape
+from edgecoder.api.body import RequestModel
 from edgecoder.api.dialects import base
 from edgecoder.api.dialects.base import Many, Whole
 from edgecoder.api.dialects.chunks import ChoiceReply, Completion
@@ -15,28 +15,28 @@ from edgecoder.models.engines.openai_format import call_entry
 _ROLES = {"developer": "system", "function": "tool", "model": "assistant"}
 
 
-class _ImageUrl(Shape):
+class _ImageUrl(RequestModel):
     url: str
 
 
-class _ChatPart(Shape):
+class _ChatPart(RequestModel):
     type: str = "text"
     text: str = ""
     refusal: str = ""
     image_url: _ImageUrl | str = ""
 
 
-class _Called(Shape):
+class _Called(RequestModel):
     name: str
     arguments: str | dict[str, Any] = ""
 
 
-class _Call(Shape):
+class _Call(RequestModel):
     id: str = ""
     function: _Called
 
 
-class _Message(Shape):
+class _Message(RequestModel):
     role: Annotated[Role, BeforeValidator(lambda role: _ROLES.get(name := str(role).lower(), name))]
     content: str | Many[_ChatPart] = ""
     tool_calls: Many[_Call] = []
@@ -58,17 +58,17 @@ class _Message(Shape):
         return replace(message, calls=tuple(calls), call_id=self.tool_call_id, thought=thought)
 
 
-class _Function(Shape):
+class _Function(RequestModel):
     name: str
     description: str = ""
     parameters: dict[str, Any] = {}
 
 
-class _ChatTool(Shape):
+class _ChatTool(RequestModel):
     function: _Function | None = None  # other kinds run at OpenAI
 
 
-class _AllowedTools(Shape):
+class _AllowedTools(RequestModel):
     mode: Literal["auto", "required"] = "auto"
     tools: Many[_ChatTool] = []
 
@@ -77,16 +77,16 @@ class _ChatToolChoice(_ChatTool):
     allowed_tools: _AllowedTools | None = None
 
 
-class _JsonSchema(Shape):
+class _JsonSchema(RequestModel):
     shape: dict[str, Any] = Field(default={}, alias="schema")
 
 
-class _ResponseFormat(Shape):
+class _ResponseFormat(RequestModel):
     type: Literal["", "text", "json_object", "json_schema"] = "text"
     json_schema: _JsonSchema = _JsonSchema()
 
 
-class _ChatReasoning(Shape):
+class _ChatReasoning(RequestModel):
     effort: str | None = None
 
 

@@ -4,12 +4,12 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from edgecoder.api.body import Shape
+from edgecoder.api.body import RequestModel
 from edgecoder.api.dialects.base import GenerationRequest, StreamedReply, data_event, limit_of, openai_usage
 from edgecoder.core.chat import Done
 
 
-class _StreamOptions(Shape):
+class _StreamOptions(RequestModel):
     include_usage: bool = False
 
 

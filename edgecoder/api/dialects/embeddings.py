@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from edgecoder.api.body import Shape
+from edgecoder.api.body import RequestModel
 from edgecoder.api.dialects.base import Reply, Texts, Whole
 from edgecoder.core.chat import EmbedRequest
 from edgecoder.core.errors import EdgeCoderError
 
 
-class Embeddings(Shape):
+class Embeddings(RequestModel):
     model: str = Field(max_length=1000)
     input: Texts = Field(min_length=1, max_length=2048)
     encoding_format: Literal["float", "base64"] = "float"

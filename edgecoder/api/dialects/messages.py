@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from edgecoder.api.body import Shape
+from edgecoder.api.body import RequestModel
 from edgecoder.api.dialects import base
 from edgecoder.api.dialects.base import GenerationRequest, Many, Texts
 from edgecoder.api.dialects.messages_reply import MessageReply
@@ -16,14 +16,14 @@ from edgecoder.core.chat import ChatRequest, Image, Message, Role
 _BILLING_LINE = "x-anthropic-billing-header:"
 
 
-class _Source(Shape):
+class _Source(RequestModel):
     type: str = ""
     media_type: str = "image/png"
     data: str = ""
     url: str = ""
 
 
-class _Content(Shape):
+class _Content(RequestModel):
     type: str
     text: str = ""
     source: _Source | str = _Source()
@@ -59,7 +59,7 @@ def _message(role: Role, content: str | list[_Content] | list[_Block]) -> Messag
     return base.message_of(role, texts, images, others)
 
 
-class _Turn(Shape):
+class _Turn(RequestModel):
     role: Literal["user", "assistant", "system"]
     content: str | Many[_Block] = ""
 
@@ -75,27 +75,27 @@ class _Turn(Shape):
             yield replace(message, calls=calls, thought="".join(block.thinking for block in blocks))
 
 
-class _MessagesTool(Shape):
+class _MessagesTool(RequestModel):
     name: str = ""
     description: str = ""
     input_schema: dict[str, Any] | None = None  # absent from those that run at Anthropic
 
 
-class _MessagesToolChoice(Shape):
+class _MessagesToolChoice(RequestModel):
     type: Literal["auto", "any", "tool", "none"] = "auto"
     name: str = ""
     disable_parallel_tool_use: bool = False
 
 
-class _Thinking(Shape):
+class _Thinking(RequestModel):
     type: str = "disabled"
 
 
-class _MessagesFormat(Shape):
+class _MessagesFormat(RequestModel):
     shape: dict[str, Any] | None = Field(default=None, alias="schema")
 
 
-class _OutputConfig(Shape):
+class _OutputConfig(RequestModel):
     format: _MessagesFormat = _MessagesFormat()
     effort: str | None = None
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from edgecoder.api.dialects.base import StreamedReply, Whole, named_event
-from edgecoder.api.problems import Problem
+from edgecoder.api.errors import ApiError
 from edgecoder.core.chat import ChatRequest, Delta, Done, Piece, Thought, ToolCall
 from edgecoder.models.tokens import likely_tokens
 
@@ -66,7 +66,7 @@ class MessageReply(StreamedReply):
         """It may come before `message_start`, which has to name the model that answers."""
         return named_event("ping")
 
-    def failure(self, problem: Problem) -> str:
+    def failure(self, problem: ApiError) -> str:
         return named_event("error", error=problem.for_anthropic()["error"])
 
     def _message(self, content: list[dict[str, Any]], done: Done) -> dict[str, Any]:

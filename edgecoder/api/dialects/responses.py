@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from edgecoder.api.body import Shape
+from edgecoder.api.body import RequestModel
 from edgecoder.api.dialects import base
 from edgecoder.api.dialects.base import GenerationRequest, Many
 from edgecoder.api.dialects.responses_reply import Callee, ResponseReply
@@ -19,7 +19,7 @@ _STATELESS = "This node keeps no responses. Send the whole conversation in `inpu
 _FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 
 
-class _ResponsesPart(Shape):
+class _ResponsesPart(RequestModel):
     type: str = "input_text"
     text: str = ""
     refusal: str = ""
@@ -44,7 +44,7 @@ def _one_turn(items: list[Message]) -> Message:
     return Message("assistant", content, calls=tuple(call for item in items for call in item.calls), thought=thought)
 
 
-class _Item(Shape):
+class _Item(RequestModel):
     type: str = "message"
     role: Literal["system", "developer", "user", "assistant"] = "user"
     content: str | Many[_ResponsesPart] = ""
@@ -74,11 +74,11 @@ class _Item(Shape):
         return None
 
 
-class _Grammar(Shape):
+class _Grammar(RequestModel):
     definition: str = ""
 
 
-class _Member(Shape):
+class _Member(RequestModel):
     type: str = "function"
     name: str = ""
     namespace: str = ""
@@ -107,16 +107,16 @@ class _ResponsesToolChoice(_ResponsesTool):
     mode: Literal["auto", "required"] = "required"
 
 
-class _ResponsesFormat(Shape):
+class _ResponsesFormat(RequestModel):
     type: Literal["text", "json_object", "json_schema"] = "text"
     shape: dict[str, Any] = Field(default={}, alias="schema")
 
 
-class _Text(Shape):
+class _Text(RequestModel):
     format: _ResponsesFormat = _ResponsesFormat()
 
 
-class _ResponsesReasoning(Shape):
+class _ResponsesReasoning(RequestModel):
     effort: str | None = None
 
 

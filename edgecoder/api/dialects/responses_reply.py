@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from edgecoder.api.dialects.base import StreamedReply, Whole, named_event
-from edgecoder.api.problems import Problem
+from edgecoder.api.errors import ApiError
 from edgecoder.core.chat import ChatRequest, Delta, Done, Piece, Thought, ToolCall
 from edgecoder.models.engines.openai_format import tool_entry
 
@@ -100,7 +100,7 @@ class ResponseReply(StreamedReply):
         """Codex counts only real events as signs of life."""
         return self._begin() or self._event("response.in_progress", response=self._response("in_progress"))
 
-    def failure(self, problem: Problem) -> str:
+    def failure(self, problem: ApiError) -> str:
         is_too_long = problem.code == "context_length_exceeded"
         code = problem.code if is_too_long else _FAILURE_CODES.get(problem.status, "server_error")
         failed = self._response("failed") | {"error": {"code": code, "message": str(problem)}}

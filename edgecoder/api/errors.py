@@ -24,7 +24,7 @@ _ANTHROPIC_TYPES = {
 }
 
 
-class Problem(EdgeCoderError):
+class ApiError(EdgeCoderError):
     def __init__(self, message: str, code: str, status: int, param: str | None = None) -> None:
         super().__init__(message)
         self.code = code
@@ -47,26 +47,26 @@ class Problem(EdgeCoderError):
         return web.json_response(self.for_anthropic() if is_anthropic else self.for_openai(), status=self.status)
 
 
-def problem_of(error: EdgeCoderError) -> Problem:
+def as_api_error(error: EdgeCoderError) -> ApiError:
     """Agents retry a 5xx many times, so whatever cannot succeed as it stands is a 4xx."""
     match error:
-        case Problem():
+        case ApiError():
             return error
         case NothingFits():
             # Claude Code compacts its history on reading the first words.
             message = f"The prompt is too long: it exceeds the context window. {error}"
-            return Problem(f"{message} Shorten it, or raise a model's `context`.", "context_length_exceeded", 400)
+            return ApiError(f"{message} Shorten it, or raise a model's `context`.", "context_length_exceeded", 400)
         case NobodyAble():
             advice = "Use a model that can. If this one can, list its `abilities` under [[models]]."
-            return Problem(f"No model can serve this request. {error} {advice}", "unsupported_by_model", 400)
+            return ApiError(f"No model can serve this request. {error} {advice}", "unsupported_by_model", 400)
         case NoSuchJob():
-            return Problem(str(error), "job_not_found", 404)
+            return ApiError(str(error), "job_not_found", 404)
         case Conflict() | Tampered():
-            return Problem(str(error), "conflict", 409)
+            return ApiError(str(error), "conflict", 409)
         case StorageError():
-            return Problem(str(error), "storage", 507)
+            return ApiError(str(error), "storage", 507)
         case InputError() | Rejected():
-            return Problem(str(error), "invalid_request", 400)
+            return ApiError(str(error), "invalid_request", 400)
         case AllBusy() | QueueFull():
-            return Problem(str(error), "busy", 429)
-    return Problem(str(error), "unavailable", 503)
+            return ApiError(str(error), "busy", 429)
+    return ApiError(str(error), "unavailable", 503)
