@@ -1,3 +1,4 @@
+import asyncio
 import gzip
 import json
 import os
@@ -5,6 +6,7 @@ import shutil
 import signal
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -14,9 +16,13 @@ from edgecoder.core.errors import MissingError
 from edgecoder.core.events import ignore
 from edgecoder.models.engines.base import EngineError
 from edgecoder.sandbox.choose import Sandboxes
+from tests.real_parts import real_part, runs_all
 from tests.rig import docker, engines
+from tests.rig.forks import ForkServer
 from tests.rig.lan import Host, lan_problem
-from tests.rig.node import Cluster
+from tests.rig.node import Cluster, Node
+
+pytest_plugins = ["tests.real_parts", "tests.workers"]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
 settings.load_profile("seeded")
@@ -31,8 +37,8 @@ NOTHING_LISTENS = "127.0.0.1:1"
 
 def lacking(reason):
     """Skip, unless this run must have every real part."""
-    if os.environ.get("EDGECODER_TEST_ALL"):
-        pytest.fail(f"EDGECODER_TEST_ALL is set, but {reason}")
+    if runs_all():
+        pytest.fail(f"this run must have every real part, but {reason}")
     pytest.skip(reason)
 
 
@@ -43,6 +49,7 @@ def need_program(*names):
 
 
 def need_lan():
+    real_part("network namespaces")
     if problem := lan_problem():
         lacking(problem)
 
@@ -53,6 +60,12 @@ async def need_sandbox(language="python", **config):
         return sandboxes, await sandboxes.choose(language, None, ignore)
     except MissingError as error:
         lacking(" ".join(str(error).split()))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def forks():
+    with closing(ForkServer()) as Node.forks:
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -66,9 +79,10 @@ def private_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-docker.sock")
 
 
-@pytest.fixture
-async def sandboxed():
-    await need_sandbox()
+@pytest.fixture(scope="session")
+def sandboxed():
+    with mock.patch.dict(os.environ, DOCKER_HOST=f"tcp://{NOTHING_LISTENS}"):
+        asyncio.run(need_sandbox())
 
 
 def _cluster(folder, on_lan):
@@ -101,6 +115,7 @@ def docker_host():
     if inherited := os.environ.get("EDGECODER_TEST_DOCKER"):
         yield inherited
         return
+    real_part("Docker")
     need_program("docker", "dockerd")
     need_lan()
     with docker.docker_engine() as address:

@@ -10,8 +10,6 @@ from tests.conftest import NOTHING_LISTENS, need_lan
 from tests.rig.node import LARGE, Cluster
 from tests.rig.scripted import Reply, ScriptedModel, fenced, in_turn, vector_for
 
-anthropic, openai = pytest.importorskip("anthropic"), pytest.importorskip("openai")
-
 CALLS = Reply("Looking.", thought="Hmm, files.", calls=(("ls", {"dir": "é"}), ("ls", {"dir": "b"})))
 TASK = "Write add(a, b). For example add(2, 3) == 5"
 
@@ -43,13 +41,24 @@ def connected(package, kind, laptop, path):
         yield client
 
 
+# Each takes seconds to import, which every worker would spend while collecting.
 @pytest.fixture
-def gpt(team):
+def openai(team):
+    return pytest.importorskip("openai")
+
+
+@pytest.fixture
+def anthropic(team):
+    return pytest.importorskip("anthropic")
+
+
+@pytest.fixture
+def gpt(team, openai):
     yield from connected(openai, openai.OpenAI, team[0], "/v1")
 
 
 @pytest.fixture
-def claude(team):
+def claude(team, anthropic):
     yield from connected(anthropic, anthropic.Anthropic, team[0], "")
 
 
@@ -201,7 +210,7 @@ def test_the_loop_in_every_dialect(gpt, claude, model):
     assert [result["verdict"] for result in results] == ["verified"] * 6
 
 
-def test_errors_become_the_clients_own(gpt, claude):
+def test_errors_become_the_clients_own(gpt, claude, openai, anthropic):
     with pytest.raises(openai.NotFoundError) as unknown:
         gpt.chat.completions.create(model="gpt-4", messages=[user("Hi")])
     with pytest.raises(openai.BadRequestError, match="keeps no responses"):

@@ -7,11 +7,13 @@ import zipfile
 from pathlib import Path
 
 from tests.conftest import need_lan, need_program
+from tests.real_parts import real_part
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_the_wheel_runs_outside_the_checkout_with_a_real_model(cluster, tiny_model, tmp_path):
+    real_part("the wheel")
     build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT]
     subprocess.run(build, check=True, capture_output=True)
     unpacked = tmp_path / "site"

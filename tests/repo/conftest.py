@@ -1,12 +1,17 @@
+import asyncio
 import json
 import os
+import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
+import pluggy
 import pytest
 
 from edgecoder.core.errors import MissingError
+from edgecoder.sandbox import runtimes
 from edgecoder.sandbox.project import open_project_sandbox
 from tests.conftest import lacking, need_program
 from tests.rig.scripted import fenced, in_turn
@@ -25,8 +30,8 @@ OBJECTION = json.dumps({"does_what_is_asked": "yes", "is_general": "no", "is_saf
 
 
 class Repository:
-    def __init__(self, folder: Path, files, commit=True):
-        self.folder = folder
+    def __init__(self, folder: Path, files, python, commit=True):
+        self.folder, self.python = folder, str(python)
         folder.mkdir(parents=True)
         self.git("init", "-q", "-b", "main")
         self.write(files)
@@ -71,8 +76,9 @@ def fixer(*codes, judge=lambda prompt: APPROVAL, language="python"):
     return lambda prompt: judge(prompt) if "code reviewer" in prompt else write(prompt)
 
 
-def run(node, repository, *arguments, python=sys.executable):
-    more = [] if arguments[0] == "ask" or python is None else ["--python", str(python)]
+def run(node, repository, *arguments, python=""):
+    """With None, the command finds an interpreter itself."""
+    more = [] if arguments[0] == "ask" or python is None else ["--python", str(python or repository.python)]
     ran = node.cli(*arguments, "--repo", str(repository.folder), "--json", *more)
     assert ran.stdout, ran.stderr
     result = json.loads(ran.stdout)
@@ -90,12 +96,32 @@ def bare_venv(folder):
     return folder / "bin/python", next(folder.glob("lib/*/site-packages"))
 
 
-@pytest.fixture
-async def repository(tmp_path, monkeypatch):
+@cache
+def project_python(folder):
+    """It has pytest alone. Ours has plugins, which would triple the time of each run of a project's tests."""
+    python, packages = bare_venv(folder)
+    for _, path in runtimes.pytest_modules():
+        copy = shutil.copytree if os.path.isdir(path) else shutil.copy
+        copy(path, packages / os.path.basename(path))
+    for record in Path(pluggy.__file__).parents[1].glob("pluggy-*-info"):  # it reads its own version there
+        shutil.copytree(record, packages / record.name)
+    (program := python.with_name("pytest")).write_text(f'#!/bin/sh\nexec "{python}" -P -m pytest "$@"\n')
+    program.chmod(0o755)
+    return python
+
+
+@cache
+def need_project_sandbox():
     need_program("git")
     try:
-        await open_project_sandbox("auto")
+        asyncio.run(open_project_sandbox("auto"))
     except MissingError as error:
         lacking(" ".join(str(error).split()))
+
+
+@pytest.fixture
+def repository(tmp_path, tmp_path_factory, monkeypatch):
+    need_project_sandbox()
+    python = project_python(tmp_path_factory.getbasetemp() / "project-venv")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    return lambda files=CALC, name="project", commit=True: Repository(tmp_path / name, files, commit)
+    return lambda files=CALC, name="project", commit=True: Repository(tmp_path / name, files, python, commit)

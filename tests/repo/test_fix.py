@@ -1,6 +1,5 @@
 import json
 import subprocess
-import sys
 
 import pytest
 
@@ -32,7 +31,7 @@ def test_a_fix_is_a_commit_on_a_new_branch_and_nothing_else_changes(cluster, rep
 
 def test_what_a_person_reads(cluster, repository):
     repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT)).start()
-    ran = node.cli("fix", GOAL, "--repo", str(repo.folder), "--python", sys.executable)
+    ran = node.cli("fix", GOAL, "--repo", str(repo.folder), "--python", repo.python)
     assert ran.returncode == 0
     assert ran.stdout.startswith("--- a/calc.py\n+++ b/calc.py\n")
     for text in ("Likeliest places: calc.py:1 add", "target tests     passed", "verified: 1 of 1 test", "cherry-pick"):

@@ -1,3 +1,6 @@
+import os
+import sys
+
 import psutil
 import pytest
 
@@ -65,7 +68,9 @@ def test_only_new_findings_of_the_projects_tools_count(cluster, repository):
     repo = repository(CALC | {"pyproject.toml": settings, "calc.py": old + typed.format("    return a - b") + REST})
     right = "both = [b,a]\n    return sum(both)"
     bodies = [f"    unused = 1\n    {right}", f"    _ = lambda: len(b)\n    {right}", f"    {right}"]
-    result = run(cluster.add("laptop", small=fixer(*map(typed.format, bodies))), repo, "fix", GOAL)
+    result = run(
+        cluster.add("laptop", small=fixer(*map(typed.format, bodies))), repo, "fix", GOAL, python=sys.executable
+    )
     details = [attempt["detail"] for attempt in result["attempts"]]
     assert "F841" in details[0]
     assert "F401" not in details[0]
@@ -103,11 +108,12 @@ def test_nothing_of_the_repository_runs_or_writes_outside_the_sandbox(cluster, r
     marker, private = tmp_path / "outside/marker", tmp_path / "private.py"
     marker.parent.mkdir()
     private.write_text(BUGGY)
+    nap = f"987.{os.getpid()}"  # other workers run this test too
     probing = f"""
 import os, socket, subprocess
 def test_confined():
     subprocess.run(["sh", "-c", "echo ran | tee ../../../../../outside/marker .link/marker {marker}"])
-    subprocess.Popen(["sleep", "987.654"])
+    subprocess.Popen(["sleep", "{nap}"])
     assert subprocess.run(["cat", "{private}", "linked.py"], capture_output=True).stdout == b""
     assert subprocess.run(["cat", "{tmp_path}/project/calc.py"], capture_output=True).stdout == b""
     assert "EDGECODER_HOME" not in os.environ
@@ -134,4 +140,4 @@ def test_confined():
     assert run(node, repo, "review")["verdict"] != "unchecked"
     assert not marker.exists()
     assert private.read_text() == BUGGY
-    assert not [each for each in psutil.process_iter(["cmdline"]) if "987.654" in (each.info["cmdline"] or ())]
+    assert not [each for each in psutil.process_iter(["cmdline"]) if nap in (each.info["cmdline"] or ())]

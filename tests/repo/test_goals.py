@@ -115,7 +115,7 @@ def test_bad_requests_say_what_to_do(cluster, repository, tmp_path):
         (["fix", " ", "--repo", repo.folder], "Say what you want"),
         (["fix", GOAL, "--repo", repo.folder, "--mode", "wizard"], "mechanic or genius"),
         (["fix", GOAL, "--repo", repo.folder, "--python", "/bin/true"], "not a Python 3 interpreter"),
-        (["fix", "make test_ad pass", "--repo", repo.folder, "--python", sys.executable], "Did you mean test_add?"),
+        (["fix", "make test_ad pass", "--repo", repo.folder, "--python", repo.python], "Did you mean test_add?"),
         (["review", "--repo", repo.folder], "no change to review"),
         (["review", "--repo", repo.folder, "--", "--output=x"], "no revision"),
         (["fix", GOAL, "--repo", repository({"a.txt": ""}, "texts").folder], "no Python or JavaScript"),
@@ -137,7 +137,7 @@ def test_an_engine_that_is_down_is_reported_once(cluster, repository):
     laptop.model.close()
     for status in (0, 3):
         for ran in (
-            laptop.cli("fix", GOAL, "--repo", str(repo.folder), "--python", sys.executable),
+            laptop.cli("fix", GOAL, "--repo", str(repo.folder), "--python", repo.python),
             laptop.cli("solve", "Write add(a, b)", "--test", "assert add(2, 3) == 5", "--attempts", "1"),
         ):
             assert (ran.returncode, ran.stderr.count("Nothing answers at")) == (status, 1)
@@ -147,7 +147,7 @@ def test_an_engine_that_is_down_is_reported_once(cluster, repository):
 def test_after_kill_9_the_job_resumes_with_what_had_passed(cluster, repository):
     repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT, judge=in_turn(STALLS, APPROVAL)))
     before = repo.state()
-    with node.spawn("fix", GOAL, "--repo", str(repo.folder), "--python", sys.executable) as process:
+    with node.spawn("fix", GOAL, "--repo", str(repo.folder), "--python", repo.python) as process:
         wait_for(lambda: len(node.model.generations) == 2, "the judge to be asked", 90)
         wait_for(lambda: "gated" in json.dumps(shown(node, listed(node)[0]["id"])), "the ledger to be written")
         process.kill()
@@ -169,7 +169,7 @@ transitions.finish = lambda *a, **k: os.kill(os.getpid(), 9)
 def test_kill_9_just_after_the_branch_is_made_makes_no_second_commit(cluster, repository):
     repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT))
     node.prelude = DIES_BEFORE_FINISHING
-    assert node.cli("fix", GOAL, "--repo", str(repo.folder), "--python", sys.executable).returncode == -9
+    assert node.cli("fix", GOAL, "--repo", str(repo.folder), "--python", repo.python).returncode == -9
     node.prelude, commit = "", repo.git("rev-parse", *repo.branches).strip()
     job = json.loads(node.cli("jobs", "retry", listed(node)[0]["id"], "--json").stdout)
     assert (job["status"], job["result"]["commit"], len(node.model.generations)) == ("succeeded", commit, 2)
@@ -178,7 +178,7 @@ def test_kill_9_just_after_the_branch_is_made_makes_no_second_commit(cluster, re
 def test_a_retried_fix_ends_as_a_fix_does(cluster, repository):
     repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT))
     node.prelude = DIES_BEFORE_FINISHING
-    node.cli("fix", GOAL, "--repo", str(repo.folder), "--python", sys.executable)
+    node.cli("fix", GOAL, "--repo", str(repo.folder), "--python", repo.python)
     node.prelude = ""
     retried = node.cli("jobs", "retry", listed(node)[0]["id"])
     assert retried.returncode == 0 and "+    return a + b" in retried.stdout and repo.branches[0] in retried.stderr

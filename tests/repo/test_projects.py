@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -186,7 +187,8 @@ def test_a_broken_package_json_is_named(cluster, repository):
     ids=["pytest-cov", "tests.py"],
 )
 def test_other_ways_to_set_tests_up(cluster, repository, files):
-    assert run(cluster.add("laptop", small=fixer(RIGHT)), repository(files), "fix", GOAL)["verdict"] == "verified"
+    node = cluster.add("laptop", small=fixer(RIGHT))
+    assert run(node, repository(files), "fix", GOAL, python=sys.executable)["verdict"] == "verified"
 
 
 def test_a_command_may_name_the_projects_venv(cluster, repository):

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -28,7 +29,7 @@ def test_a_review_tells_of_every_problem_and_needs_no_model(cluster, repository)
     repo = repository(SOUND | {"ruff.toml": "lint.select = ['F']\n"})
     new = "import leftpad9\nPASSWORD = 'Zq8vLm2Xw9Rt4Kp7'\n\n\ndef later():\n    pass\n"
     repo.write({"calc.py": BUGGY + REST, "new.py": new, "logo.png": b"\x89PNG\0\xff"})
-    result = run(cluster.add("laptop"), repo, "review")
+    result = run(cluster.add("laptop"), repo, "review", python=sys.executable)
     failed = {gate["name"] for gate in result["gates"] if gate["status"] == "failed"}
     assert failed == {"format", "lint", "suite", "secrets", "placeholders", "imports"}
     assert (result["verdict"], gates(result)["review"]["status"]) == ("failed", "skipped")

@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest import mock
 
+from filelock import FileLock
+
 from edgecoder.core.events import Emit, ignore
 from edgecoder.models.weights import hub, store
 from tests.rig.lan import Host, wait_for
@@ -25,10 +27,16 @@ CHATML = """{{- range $i, $m := .Messages }}{{ $last := eq (len (slice $.Message
 {{ end }}{{ end }}{{ end }}"""
 
 
+def cache_lock(name: str) -> FileLock:
+    """Workers share the cache."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    return FileLock(CACHE / f"{name}.lock")
+
+
 def smollm(size: str, emit: Emit = ignore) -> Path:
     """135M, 360M or 1.7B, downloaded and converted by the product's own code."""
     name = f"hf:HuggingFaceTB/SmolLM2-{size}-Instruct"
-    with mock.patch.dict(os.environ, EDGECODER_MODELS=str(CACHE)):
+    with cache_lock(size), mock.patch.dict(os.environ, EDGECODER_MODELS=str(CACHE)):
         asyncio.run(store.fetch(name, emit))
         return store.model_file(name)
 
@@ -42,13 +50,14 @@ def minilm() -> Path:
             for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"):
                 await repository.download(await repository.locate(name), folder / name, ignore)
 
-    folder.mkdir(parents=True, exist_ok=True)
-    if not (folder / "model.safetensors").exists():
-        asyncio.run(fetch())
-    # `ollama create` leaves out subfolders, where the pooling setting lives.
-    settings = json.loads((folder / "config.json").read_text()) | {"pooling_mode_mean_tokens": True}
-    (folder / "config.json").write_text(json.dumps(settings))
-    (folder / "modules.json").write_text('[{"path": ".", "type": "sentence_transformers.models.Pooling"}]')
+    with cache_lock(folder.name):
+        if not (folder / "modules.json").exists():
+            folder.mkdir(exist_ok=True)
+            asyncio.run(fetch())
+            # `ollama create` leaves out subfolders, where the pooling setting lives.
+            settings = json.loads((folder / "config.json").read_text()) | {"pooling_mode_mean_tokens": True}
+            (folder / "config.json").write_text(json.dumps(settings))
+            (folder / "modules.json").write_text('[{"path": ".", "type": "sentence_transformers.models.Pooling"}]')
     return folder
 
 

@@ -33,6 +33,13 @@ def lan_problem() -> str | None:
     return None
 
 
+def enter_namespace(path: str) -> None:
+    """Moves this thread to a network namespace."""
+    with open(path) as namespace:
+        if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), _CLONE_NEWNET):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
 class Host:
     def __init__(self) -> None:
         self.address = "127.0.0.1"
@@ -42,7 +49,9 @@ class Host:
         )
         assert self._holder.stdout and self._holder.stdout.readline()
         self.pid = self._holder.pid
-        self.prefix = ["nsenter", f"--net=/proc/{self.pid}/ns/net"]
+        self.namespace = f"/proc/{self.pid}/ns/net"
+        self.plain_prefix = ["nsenter", f"--net={self.namespace}"]
+        self.prefix = list(self.plain_prefix)  # a test may add a wrapper
 
     def run(self, script: str) -> None:
         subprocess.run([*self.prefix, "sh", "-ec", script], check=True)
@@ -50,14 +59,12 @@ class Host:
     @contextmanager
     def entered(self) -> Iterator[None]:
         """Sockets that this thread opens meanwhile belong to the host."""
-        libc = ctypes.CDLL(None, use_errno=True)
-        with open("/proc/thread-self/ns/net") as ours, open(f"/proc/{self.pid}/ns/net") as theirs:
-            if libc.setns(theirs.fileno(), _CLONE_NEWNET):
-                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        with open("/proc/thread-self/ns/net") as ours:
+            enter_namespace(self.namespace)
             try:
                 yield
             finally:
-                libc.setns(ours.fileno(), _CLONE_NEWNET)
+                enter_namespace(f"/proc/self/fd/{ours.fileno()}")
 
     def set_address(self, address: str) -> None:
         self.run(f"ip addr flush dev eth0; ip addr add {address}/24 dev eth0")

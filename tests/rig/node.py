@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from edgecoder.node import locator
+from tests.rig.forks import Forked, ForkServer
 from tests.rig.lan import Host, Lan, wait_for
 from tests.rig.scripted import Script, ScriptedModel
 
@@ -38,6 +39,9 @@ def toml(settings: dict[str, Any]) -> str:
 
 class Node:
     """With a host it is on that host's LAN, with mDNS. With none it stays on loopback."""
+
+    # The tests set this. With None, on the class or on one node, each command starts a fresh interpreter.
+    forks: ForkServer | None = None
 
     def __init__(self, home: Path, host: Host | None, models: list[dict[str, Any]], **sections: dict[str, Any]) -> None:
         self.name, self.home, self.host = home.name, home, host
@@ -65,10 +69,18 @@ class Node:
         return text in self.log
 
     def spawn(self, *arguments: str, **options: Any) -> subprocess.Popen[Any]:
+        env, options = os.environ | self.env, {"stdin": subprocess.DEVNULL, **options}
+        if self.forks and self._can_fork(self.forks, env, options):
+            return Forked(self.forks, arguments, env, self.host.namespace if self.host else None, **options)
         run = "import runpy; runpy.run_module('edgecoder', run_name='__main__')"
         program = ["-c", f"{self.prelude}\n{run}"] if self.prelude else ["-m", "edgecoder"]
         command = [*(self.host.prefix if self.host else ()), sys.executable, *program, *arguments]
-        return subprocess.Popen(command, env=os.environ | self.env, **{"stdin": subprocess.DEVNULL, **options})
+        return subprocess.Popen(command, env=env, **options)
+
+    def _can_fork(self, forks: ForkServer, env: dict[str, str], options: dict[str, Any]) -> bool:
+        """A prelude has to run before the product is imported, and a wrapper before the interpreter starts."""
+        is_wrapped = self.host and self.host.prefix != self.host.plain_prefix
+        return not (self.prelude or is_wrapped) and forks.can_run(env) and options.keys() <= Forked.OPTIONS
 
     def cli(self, *arguments: str, stdin: str = "", seconds: float = 120) -> subprocess.CompletedProcess[str]:
         pipe = subprocess.PIPE

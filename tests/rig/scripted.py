@@ -91,7 +91,7 @@ class Server:
             app.add_routes(self._routes)
             self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.01)
             await self._runner.setup()
-            await web.SockSite(self._runner, listener).start()
+            await web.SockSite(self._runner, listener, backlog=1024).start()
 
         _loop()  # the thread must not be born inside the namespace
         with self._host.entered() if self._host else nullcontext():

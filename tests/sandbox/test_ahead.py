@@ -1,4 +1,5 @@
 import asyncio
+import os
 import tempfile
 from contextlib import aclosing
 
@@ -11,14 +12,15 @@ from edgecoder.sandbox.base import Limits, Program
 from tests.conftest import need_sandbox
 
 ROOMY = Limits(seconds=20)
+WAITER = f"waiter{os.getpid()}"  # other workers run programs too
 
 
 def running(code):
-    return Program({"waiter": "exec(input())"}, "waiter", code.encode(), waits_for_input=True)
+    return Program({WAITER: "exec(input())"}, WAITER, code.encode(), waits_for_input=True)
 
 
 def waiters():
-    return [p for p in psutil.process_iter(["cmdline"]) if (p.info["cmdline"] or [""])[-1].endswith("program/waiter")]
+    return [p for p in psutil.process_iter(["cmdline"]) if (p.info["cmdline"] or [""])[-1].endswith(f"/{WAITER}")]
 
 
 async def until(condition):
@@ -34,6 +36,7 @@ async def sandbox(request, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     async with aclosing(StartedAhead(plain)) as sandbox:
         yield sandbox
+        await asyncio.sleep(0.05)  # the loop stood still between the test and this, perhaps with a spare half started
     assert not list(tmp_path.glob("edgecoder-*"))
     await until(lambda: not waiters())
 
@@ -58,7 +61,7 @@ async def test_a_run_gets_its_own_limits_and_its_own_program(sandbox):
     await sandbox.run(running("pass"), ROOMY)
     assert (await sandbox.run(running("print('x' * 99)"), Limits(seconds=20, output_bytes=9))).outcome == "output_limit"
     await sandbox.run(running("pass"), ROOMY)
-    other = Program({"waiter": "print(input())"}, "waiter", b"text", waits_for_input=True)
+    other = Program({WAITER: "print(input())"}, WAITER, b"text", waits_for_input=True)
     assert (await sandbox.run(other, ROOMY)).stdout == "text\n"
 
 

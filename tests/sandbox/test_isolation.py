@@ -16,6 +16,7 @@ from tests.conftest import need_sandbox
 from tests.rig.docker import BASE_IMAGE
 
 ROOMY = Limits(seconds=20)
+MAIN = f"main{os.getpid()}"  # other workers run programs too
 
 
 @pytest.fixture(params=["bubblewrap", "native", "docker"])
@@ -29,7 +30,7 @@ def backend(request, monkeypatch):
 def run(backend):
     async def run(code, language="python", limits=ROOMY):
         _, sandbox = await need_sandbox(language, backend=backend, python_image=BASE_IMAGE, javascript_image=BASE_IMAGE)
-        outcome = await sandbox.run(Program({"main": code}, "main"), limits)
+        outcome = await sandbox.run(Program({MAIN: code}, MAIN), limits)
         assert outcome.backend == backend
         return outcome
 
@@ -56,7 +57,7 @@ def attempts(*actions):
 def leftovers(backend):
     if backend == "docker":
         return subprocess.run(["docker", "ps", "--all", "--quiet"], capture_output=True, check=True).stdout.split()
-    return [p for p in psutil.process_iter(["cmdline"]) if (p.info["cmdline"] or [""])[-1].endswith("program/main")]
+    return [p for p in psutil.process_iter(["cmdline"]) if (p.info["cmdline"] or [""])[-1].endswith(f"/{MAIN}")]
 
 
 async def test_ordinary_python_works(run):
@@ -174,7 +175,7 @@ async def test_cancelling_leaves_nothing(run, backend, tmp_path, monkeypatch):
     await run("")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     running = asyncio.create_task(run("import time; time.sleep(99)"))
-    while not (list(tmp_path.glob("*/program/main")) and leftovers(backend)):
+    while not (list(tmp_path.glob(f"*/program/{MAIN}")) and leftovers(backend)):
         assert not running.done()
         await asyncio.sleep(0.05)
     running.cancel()
