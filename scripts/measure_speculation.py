@@ -16,12 +16,13 @@ from dataclasses import dataclass, field
 from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.config import ModelConfig
 from edgecoder.core.events import ignore
+from edgecoder.core.task import Source
 from edgecoder.evaluate.tasks import built_in
 from edgecoder.models.engines.embedded import EmbeddedEngine
 from edgecoder.models.reply import ModelReply
 from edgecoder.solve.parsed_task import parse_task
-from edgecoder.solve.policy import Sampling
 from edgecoder.solve.prompts import code_request
+from edgecoder.solve.sampling import Sampling
 
 MAX_TOKENS = 160
 REWRITTEN: tuple[Callable[..., object], ...] = (shlex.quote, shlex.split, textwrap.indent, ast.get_docstring)
@@ -35,9 +36,9 @@ class Tally:
 
     async def add(self, engine: EmbeddedEngine, request: ChatRequest) -> None:
         """From the first token, since reading the prompt is the same work either way."""
-        reply, started = ModelReply(), 0.0
+        reply, started = ModelReply(Source("here", "measured", "edge")), 0.0
         async for event in engine.stream(request):
-            reply.take(event)
+            reply.add(event)
             started = started or (time.monotonic() if reply.text else 0.0)
         self.seconds += time.monotonic() - started
         self.tokens += reply.tokens.completion_tokens

@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 from edgecoder.api.dialects.base import Reply
 from edgecoder.core.chat import ChatRequest, Delta, Done, Output, Thought
-from edgecoder.core.events import Attempted, Escalated, Event, Notice
+from edgecoder.core.events import Attempted, Escalated, Event, Notice, UnreadExample
 from edgecoder.core.task import Options, Result, Verdict
+from edgecoder.core.text import plural
 from edgecoder.jobs.service import Jobs
 from edgecoder.models.pool import NothingFits, Placement
 from edgecoder.models.tokens import likely_tokens
@@ -19,7 +20,11 @@ _UNREAD = " Some of your examples could not be read, and were not checked."
 async def answer_with_loop(
     jobs: Jobs, parts: MessageParts, reply: Reply, add: Callable[[Placement | Output], None]
 ) -> None:
+    has_unread = parts.has_unread_checks
+
     def emit(event: Event) -> None:
+        nonlocal has_unread
+        has_unread = has_unread or isinstance(event, UnreadExample)
         if reply.shows_thoughts and (line := _progress(event)):
             add(Thought(f"{line}\n\n"))
 
@@ -29,8 +34,8 @@ async def answer_with_loop(
     if result.solved_by:
         add(Placement(result.solved_by, "", True, " ".join(result.routes[-1:])))
     reply.extra = {"edgecoder": result.to_dict()}
-    has_unread = parts.has_unread_checks or any("could not be read" in note for note in result.notes)
-    add(Delta(as_markdown(result, jobs.solver.config.node.name) + _UNREAD * has_unread))
+    text = as_markdown(result, jobs.solver.config.node.name)
+    add(Delta(text + _UNREAD if has_unread else text))
     # Editors take the prompt's count for the size of the conversation, so it is no sum over attempts.
     assert isinstance(reply.request, ChatRequest)
     add(Done(likely_tokens(reply.request), (result.usage.edge + result.usage.coordinator).completion_tokens))
@@ -45,7 +50,7 @@ def as_markdown(result: Result, here: str) -> str:
 
 def _verdict(result: Result, here: str) -> str:
     total, source = result.checks.total, result.solved_by
-    checks = f"{result.checks.passed} of {total} check{'s' * (total != 1)} passed"
+    checks = f"{result.checks.passed} of {plural(total, 'check')} passed"
     where = f"in the sandbox on {_literal(here)}"
     sentences = {
         Verdict.VERIFIED: f"Verified: {checks} {where}.",

@@ -17,6 +17,10 @@ class Aside(Notice):
     """For whoever is watching. The ledger has a fuller entry of its own."""
 
 
+class UnreadExample(Notice):
+    """An example in the task could not be made into a check."""
+
+
 @dataclass(frozen=True)
 class Progress:
     """Bytes of a download or a conversion."""

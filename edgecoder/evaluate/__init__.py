@@ -1,1 +1,1 @@
-"""Scoring a task set. A node answers (`bench`); the command alone holds the hidden tests (`scoring`)."""
+"""Scores a task set. A node answers each task (`runner`), and only the command holds the hidden tests (`run`)."""

@@ -1,21 +1,20 @@
-"""The ways that know nothing of checks. They get the loop's prompt and extraction, and no gate."""
+"""The ways of answering that use no checks. They get the loop's prompt and extraction, and no gate."""
 
-from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
 from edgecoder.core.chat import ChatRequest
 from edgecoder.core.config import Config
-from edgecoder.core.events import Emit, Spent
-from edgecoder.core.task import Attempt, Outcome, Source
+from edgecoder.core.events import Emit
+from edgecoder.core.task import Attempt, Budget, Outcome, Source
 from edgecoder.models.pool import Generate, NothingFits
-from edgecoder.models.reply import ModelReply
+from edgecoder.models.session import ModelSession
 from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.sandbox.script import run_script
 from edgecoder.solve import prompts
 from edgecoder.solve.extract import extract
 from edgecoder.solve.mend import mend
 from edgecoder.solve.parsed_task import ParsedTask
-from edgecoder.solve.policy import Sampling
+from edgecoder.solve.sampling import Sampling
 
 # A whole reply holds prose too, so a low max_tokens that suits the loop must not apply to it.
 _LEAST_ROOM = 1024
@@ -37,7 +36,7 @@ class Baseline:
         return await self._write(_FIRST, None, None)
 
     async def plan_and_repair(self) -> tuple[str, bool]:
-        """The last code that was written, and whether running it by itself gave exit status 0."""
+        """Returns the last code that was written, and whether running it by itself gave exit status 0."""
         plan = (await self._ask(replace(prompts.plan_request(self.parsed), max_tokens=self._room))).strip()
         kept, failed = "", None
         for _ in range(self.config.solve.attempts):
@@ -69,13 +68,7 @@ class Baseline:
         return code and mend(code, self.parsed)
 
     async def _ask(self, request: ChatRequest) -> str:
-        reply = ModelReply()
         try:
-            async with aclosing(self.generate(request)) as events:
-                async for event in events:
-                    reply.take(event)
-                    reply.tell_progress(self.source, self.emit)
+            return (await ModelSession(Budget(), self.emit).ask(self.generate, request, self.source)).text
         except NothingFits:
             return ""
-        self.emit(Spent(self.source, reply.tokens))
-        return reply.text

@@ -23,7 +23,7 @@ def request_key(model: object, request: ChatRequest) -> str:
 
 
 def _without_blanks(fields: dict[str, object]) -> dict[str, object]:
-    """So that a field which requests gain later leaves the keys as they are. A temperature of 0 is not blank."""
+    """A field that requests gain later must not change the stored keys. A temperature of 0 is not blank."""
     return {name: value for name, value in fields.items() if value or type(value) in (int, float)}
 
 

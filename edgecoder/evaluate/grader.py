@@ -1,4 +1,4 @@
-"""Hidden tests, run in the command's own sandbox with no gate, the same for every way."""
+"""Runs an answer's hidden tests, in the command's own sandbox and with no gate, alike for every way."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -21,40 +21,41 @@ _LEAST_SECONDS = 15.0
 class Grader:
     problem: EvalTask
     visible_checks: int
-    judge: Verifier
+    verifier: Verifier
 
     async def fault_in(self, code: str) -> str | None:
         if not code:
             return "there is no code"
         try:
-            judged = await self.judge.run_checks(code)
+            found = await self.verifier.run_checks(code)
         except BadSyntax as error:
             return str(error)
-        return None if judged.outcome == "passed" else judged.detail or judged.outcome
+        return None if found.outcome == "passed" else found.detail or found.outcome
 
 
 def scoring_sandboxes(config: SandboxConfig) -> Sandboxes:
     return Sandboxes(config.model_copy(update={"timeout": max(config.timeout, _LEAST_SECONDS)}))
 
 
-async def open_marker(problem: EvalTask, sandboxes: Sandboxes, emit: Emit) -> Grader:
+async def open_grader(problem: EvalTask, sandboxes: Sandboxes, emit: Emit) -> Grader:
     """Raises InputError if the task cannot be scored, and MissingError if its language cannot be run."""
     await sandboxes.choose(problem.task.language, None, emit)
     visible = await asyncio.to_thread(parse_task, problem.task)
     await open_verifier(visible, sandboxes, None, emit)  # a broken check would stop the loop
     try:
-        judge = await open_verifier(await asyncio.to_thread(_hidden_brief, problem, visible), sandboxes, None, emit)
+        hidden = await asyncio.to_thread(_with_hidden_tests, problem, visible)
+        verifier = await open_verifier(hidden, sandboxes, None, emit)
     except InputError as error:
         raise InputError(f"Its hidden tests cannot be used. {error}") from None
-    if judge.cannot_run:
-        raise InputError(judge.cannot_run.partition(". ")[0] + ".")
-    grader = Grader(problem, visible.suite.total, judge)
+    if verifier.cannot_run:
+        raise InputError(verifier.cannot_run.partition(". ")[0] + ".")
+    grader = Grader(problem, visible.suite.total, verifier)
     if problem.reference is not None and (fault := await grader.fault_in(problem.reference)):
         raise InputError(f"Its own solution fails its hidden tests in this sandbox: {fault}")
     return grader
 
 
-def _hidden_brief(problem: EvalTask, visible: ParsedTask) -> ParsedTask:
+def _with_hidden_tests(problem: EvalTask, visible: ParsedTask) -> ParsedTask:
     # Without the task's text, whose examples would become checks, and are sometimes wrong.
     task = replace(problem.task, text="-", tests=problem.hidden_tests)
     suite, _ = read_checks(task, visible.wording)

@@ -1,29 +1,41 @@
-"""The node's own crew, held to the models under test, with generations that go through a Replay."""
+"""A ModelPool that offers only the models under test, and passes their generations through a Replay."""
 
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
 from edgecoder.core.chat import Output, Request
 from edgecoder.core.errors import MissingError
 from edgecoder.core.events import Emit
-from edgecoder.core.task import Source, Tier
+from edgecoder.core.task import Tier
 from edgecoder.evaluate.replay import Replay
 from edgecoder.evaluate.trial import EvalModel
+from edgecoder.models.engines.base import EngineError, PromptTooLarge
 from edgecoder.models.pool import (
     Assignment,
     Delivery,
     Generate,
-    LocalLoop,
+    Lease,
     ModelPool,
     ModelRequirements,
     NobodyCan,
     NothingFits,
     Placement,
-    Report,
+    broke_down,
 )
-from edgecoder.solve.policy import broke_down
+
+
+async def _ending_the_trial(generate: Generate, request: Request) -> AsyncGenerator[Output]:
+    """The attempt loop would record an EngineError as a failed attempt."""
+    try:
+        async with aclosing(generate(request)) as events:
+            async for event in events:
+                yield event
+    except PromptTooLarge:
+        raise
+    except EngineError as error:
+        raise MissingError(str(error)) from None
 
 
 def _held_to(need: ModelRequirements, model: EvalModel) -> ModelRequirements:
@@ -41,25 +53,29 @@ class TrialPool:
     replay: Replay
 
     async def prepare(self, model: str | None, emit: Emit) -> list[str]:
-        return []  # done for the whole run, off the clock
+        return []  # the survey did that for the whole run, outside any trial's time
 
-    async def work(self, need: ModelRequirements, assignment: Assignment, locally: LocalLoop, emit: Emit) -> Delivery:
-        async def replayed(generate: Generate, source: Source) -> Report:
-            return await locally(partial(self.replay.generate, source, True, generate), source)
-
+    @asynccontextmanager
+    async def assign(
+        self, need: ModelRequirements, assignment: Assignment, emit: Emit
+    ) -> AsyncIterator[Lease | Delivery]:
         model = self._model_for(need)
-        if model is None:
-            return await self.pool.work(need, assignment, replayed, emit)
         try:
-            delivery = await self.pool.work(_held_to(need, model), assignment, replayed, emit)
+            async with self.pool.assign(_held_to(need, model) if model else need, assignment, emit) as assigned:
+                if isinstance(assigned, Lease):
+                    live = partial(_ending_the_trial, assigned.generate) if model else assigned.generate
+                    yield Lease(
+                        assigned.placement, partial(self.replay.generate, assigned.placement.source, True, live)
+                    )
+                elif model and broke_down(assigned.report.attempts[-1]):
+                    raise MissingError(assigned.report.attempts[-1].detail)
+                else:
+                    yield assigned
         except NobodyCan as refusal:
             # A model is avoided once it has found the prompt too long, or has claimed a false pass.
-            if isinstance(refusal, NothingFits) or need.avoid:
+            if model is None or isinstance(refusal, NothingFits) or need.avoid:
                 raise
             raise MissingError(str(refusal)) from None
-        if broke_down(last := delivery.report.attempts[-1]):
-            raise MissingError(last.detail)
-        return delivery
 
     def stream(self, needs: Sequence[ModelRequirements], request: Request) -> AsyncGenerator[Placement | Output]:
         return self.pool.stream(needs, request)
@@ -74,7 +90,7 @@ class TrialPool:
                 await self.replay.prime(model.source, partial(self._live, model))
 
     def _model_for(self, need: ModelRequirements) -> EvalModel | None:
-        """None leaves it to the mesh: idle peers that sample beside the coordinator, or a node with no model."""
+        """None leaves the choice to the mesh. That is for idle peers that sample, and for a node with no model."""
         if need.place == "idle_peer":
             return None
         allowed = [model for tier, model in self.models.items() if need.tier in (None, tier)]

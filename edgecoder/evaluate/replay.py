@@ -1,4 +1,4 @@
-"""One trial's generations and its clock.
+"""Replays or records one trial's generations, and keeps its time.
 
 A trial's time is what it would have been had nothing been kept, and had no other way run before it. So a
 replayed generation counts the seconds that it first took, and an engine's prefix cache is set up off the clock.
@@ -40,7 +40,7 @@ class Replay:
         return time.monotonic() - self._started + self.replayed_seconds
 
     async def prime(self, source: Source, live: Generate) -> None:
-        """Load the model, and leave in its cache what this trial would have left, in place of another way's prompt."""
+        """Loads the model, and replaces another way's prompt in its cache with this trial's last one."""
         with self._off_the_clock():
             async with aclosing(live(replace(self._last_asked.get(source, _UNRELATED), max_tokens=1))) as events:
                 async for _ in events:
@@ -69,10 +69,10 @@ class Replay:
             if source not in self._in_step:
                 await self.prime(source, live)
             self._last_asked[source] = request
-            started, reply = time.monotonic(), ModelReply()
+            started, reply = time.monotonic(), ModelReply(source)
             async with aclosing(live(request)) as events:
                 async for event in events:
-                    reply.take(event)
+                    reply.add(event)
                     if isinstance(event, Delta):
                         yield event
             done = replace(reply.done or Done(), completion_tokens=reply.tokens.completion_tokens)

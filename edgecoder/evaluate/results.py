@@ -29,7 +29,7 @@ class Scored:
 
 
 class Results:
-    """One line for each trial, on disk before the next begins. A line that a crash tore is a trial to do again."""
+    """Each trial is one line, on disk before the next begins. If a crash tears a line, its trial is run again."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -73,7 +73,7 @@ def open_results(parent: Path, name: str, setup: EvalSetup) -> Iterator[Results]
 
 
 def kept_apart(results: Results, name: str, setup: EvalSetup) -> str | None:
-    """Why the latest other run of this set is not resumed."""
+    """Says why the latest other run of this set is not resumed."""
     others = [
         path
         for path in results.folder.parent.glob("*/setup.json")

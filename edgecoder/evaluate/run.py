@@ -1,4 +1,4 @@
-"""A run, task by task, so that wherever it stops every way has met the same tasks."""
+"""Runs an evaluation task by task, so that every way has met the same tasks whenever it stops."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from edgecoder.core.config import SandboxConfig
 from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
 from edgecoder.core.events import Emit, Notice
 from edgecoder.evaluate.figures import compare, figures_of
-from edgecoder.evaluate.grader import Grader, open_marker, scoring_sandboxes
+from edgecoder.evaluate.grader import Grader, open_grader, scoring_sandboxes
 from edgecoder.evaluate.results import FORMAT, Results, Scored
 from edgecoder.evaluate.summary import Summary
 from edgecoder.evaluate.tasks import EvalTask
@@ -29,7 +29,7 @@ class EvalRun:
     left_out: dict[str, str] = field(default_factory=dict)
 
     async def choose(self, problems: Sequence[EvalTask], limit: int | None, needs_checks: bool) -> None:
-        """The first tasks that can be scored here."""
+        """Takes the first `limit` tasks that can be scored here."""
         sandboxes = scoring_sandboxes(SandboxConfig(**self.setup.settings["sandbox"]))
         lacking: dict[str, MissingError] = {}
         for problem in problems:
@@ -38,8 +38,9 @@ class EvalRun:
             try:
                 if problem.task.language in lacking:
                     raise lacking[problem.task.language].with_traceback(None)
-                grader = await open_marker(problem, sandboxes, self.emit)
-                self.graders += [grader] * bool(grader.visible_checks or not needs_checks)
+                grader = await open_grader(problem, sandboxes, self.emit)
+                if grader.visible_checks or not needs_checks:
+                    self.graders.append(grader)
             except (InputError, MissingError) as error:
                 self.left_out[problem.id] = str(error)
                 if isinstance(error, MissingError):
@@ -99,6 +100,6 @@ class EvalRun:
         )
 
     def _ways_left(self, problem: EvalTask) -> list[Way]:
-        """Shuffled for each task, so that no way always comes after another has warmed an engine."""
+        """The order is shuffled for each task, so that no way always comes after another has warmed an engine."""
         ways = [way for way in self.ways if not self.results.get(problem.key, way)]
         return sorted(ways, key=lambda way: digest([problem.key, way]))

@@ -22,8 +22,8 @@ from edgecoder.models.local import public_name
 from edgecoder.models.offer import source_of
 from edgecoder.models.pool import ModelRequirements
 from edgecoder.sandbox.choose import Sandboxes
+from edgecoder.solve.cascade import SolveOrder, Solver
 from edgecoder.solve.parsed_task import parse_task
-from edgecoder.solve.pipeline import SolveOrder, Solver
 
 # The code that an answer or its score depends on.
 _SOURCES = ("solve/**/*.py", "solve/**/*.js", "sandbox/gate/*.py", "evaluate/*.py")
@@ -44,7 +44,7 @@ class EvalRunner:
         self._solver = _solver_digest()  # now, since the files may change under a running daemon
 
     async def survey(self, emit: Emit) -> EvalSurvey:
-        """For each tier, this node's preferred model, or else a peer's."""
+        """Picks a model for each tier: this node's preferred one, or else a peer's."""
         remarks = list(await self._dispatcher.prepare(None, emit))
         await self._dispatcher.scheduler.look_again()
         nodes = sorted(
@@ -62,13 +62,13 @@ class EvalRunner:
         models = {tier: first[tier] for tier in get_args(Tier) if tier in first}
         return EvalSurvey(self._setup(models, replays=True), remarks)
 
-    async def answer(self, trial: Trial, onlooker: Emit) -> TrialAnswer:
-        """Raises EdgeCoderError if a model failed, as against answering wrongly."""
+    async def answer(self, trial: Trial, listener: Emit) -> TrialAnswer:
+        """Raises EdgeCoderError if a model failed, which is not the same as answering wrongly."""
         setup = trial.setup
         if setup != self._setup(setup.models, setup.replays):
             raise InputError("The daemon was restarted with other settings or code. Run the command again.")
-        counter = UsageCounter(setup.models.get("coordinator"), onlooker)
-        await self._sandboxes.choose(trial.task.language, None, onlooker)  # its probe would slow the first way alone
+        counter = UsageCounter(setup.models.get("coordinator"), listener)
+        await self._sandboxes.choose(trial.task.language, None, listener)  # its probe would slow the first way alone
         replay = Replay(self._kept, self._identify, setup.replays)
         pool = TrialPool(self._dispatcher, {tier: setup.models[tier] for tier in TIERS[trial.way]}, replay)
         code, claim, attempts = await self._work(trial, pool, counter.hear)
@@ -94,11 +94,11 @@ class EvalRunner:
             return result.code, result.verdict.value, result.attempts
         (model,) = pool.models.values()
         parsed = await asyncio.to_thread(parse_task, trial.task)
-        plain = Baseline(self._config, self._sandboxes, parsed, model.source, partial(pool.generate, model), emit)
+        baseline = Baseline(self._config, self._sandboxes, parsed, model.source, partial(pool.generate, model), emit)
         if trial.way != "plan-repair":
-            return await plain.ask_once(), "none", []
-        code, has_run = await plain.plan_and_repair()
-        return code, "exited_0" if has_run else "failed", plain.attempts
+            return await baseline.ask_once(), "none", []
+        code, has_run = await baseline.plan_and_repair()
+        return code, "exited_0" if has_run else "failed", baseline.attempts
 
     def _setup(self, models: dict[Tier, EvalModel], replays: bool) -> EvalSetup:
         settings = self._config.model_dump(mode="json", include={"solve", "sandbox", "jobs"})

@@ -32,7 +32,7 @@ def built_in() -> list[EvalTask]:
 
 
 def only(problems: Sequence[EvalTask], parity: str | None) -> list[EvalTask]:
-    """By the digits that end each id. If an id has none, by place in the set, from 1."""
+    """Keeps the odd or even tasks, by the digit that ends each id. If an id has none, tasks are numbered from 1."""
     digits = [problem.id[-1] for problem in problems if re.fullmatch("[0-9]", problem.id[-1:])]
     numbers = map(int, digits) if len(digits) == len(problems) else range(1, len(problems) + 1)
     numbered = zip(numbers, problems, strict=True)

@@ -9,7 +9,7 @@ from edgecoder.core import codec
 from edgecoder.core.task import Attempt, Source, Task, Tier, Usage
 from edgecoder.evaluate.ways import Way
 
-# The loop's verdicts, and then those of the plain ways.
+# The loop's verdicts, and then those of the baselines.
 Claim = Literal["verified", "ran", "failed", "unchecked", "exited_0", "none"]
 
 

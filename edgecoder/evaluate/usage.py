@@ -1,4 +1,4 @@
-"""What one trial has cost, from the loop's events."""
+"""Counts one trial's tokens from its events, including those of a peer that was stopped."""
 
 from edgecoder.core.events import Emit, Escalated, Event, Spent, Writing
 from edgecoder.core.task import Tier, Tokens, Usage
@@ -6,10 +6,10 @@ from edgecoder.evaluate.trial import EvalModel
 
 
 class UsageCounter:
-    def __init__(self, coordinator: EvalModel | None, onlooker: Emit) -> None:
+    def __init__(self, coordinator: EvalModel | None, listener: Emit) -> None:
         self.has_escalated = False
         self._coordinator = coordinator.source if coordinator else None
-        self._onlooker = onlooker
+        self._listener = listener
         self._ended: list[Spent] = []
         # A peer that is stopped, because another answer passed first, never reports what it had written.
         self._under_way: list[Spent] = []
@@ -24,7 +24,7 @@ class UsageCounter:
                 if source == coordinator:
                     self._under_way = []
             case Writing(node, model, tokens):
-                self._onlooker(event)
+                self._listener(event)
                 if coordinator and (node, model) == (coordinator.node, coordinator.model):
                     self._under_way = [Spent(coordinator, Tokens(0, tokens))]
 

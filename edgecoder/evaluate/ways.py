@@ -20,7 +20,7 @@ WAYS = tuple(TIERS)
 
 
 def read_ways(typed: Sequence[str]) -> list[Way]:
-    """Each may be a list with commas. None means all."""
+    """Each text may list several ways, with commas. Naming none means all."""
     names = {name.strip().lower().replace("_", "-") for text in typed for name in text.split(",")} - {""}
     if unknown := sorted(names - set(WAYS)):
         raise InputError(f"There is no way called {unknown[0]!r}. Choose from {', '.join(WAYS)}.")

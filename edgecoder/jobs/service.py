@@ -24,8 +24,8 @@ from edgecoder.jobs.runner import JobRunner
 from edgecoder.jobs.transaction import LedgerTransaction
 from edgecoder.jobs.transitions import Submission
 from edgecoder.repo.request import RepoRequest
+from edgecoder.solve.cascade import SolveOrder, Solver
 from edgecoder.solve.parsed_task import parse_task
-from edgecoder.solve.pipeline import SolveOrder, Solver
 
 DRAIN_SECONDS = 3.0
 _TEND_SECONDS = 2.0

@@ -1,4 +1,4 @@
-"""A peer's subtask, worked with this node's own model, loop and sandbox."""
+"""Does a peer's subtask with this node's own model, attempt loop and sandbox."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -21,7 +21,7 @@ from edgecoder.models.pool import Assignment, Report
 from edgecoder.models.slots import Ticket
 from edgecoder.privacy.redactor import Redactor
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.solve.pipeline import work_for_peer
+from edgecoder.solve.attempts import work_for_peer
 
 
 def _private(text: str) -> str:

@@ -1,6 +1,7 @@
-"""The seam between solving a task and finding a model for it, here or on a peer."""
+"""How a job finds a model, on this node or a peer, without knowing of the mesh."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, get_args
 
@@ -15,18 +16,24 @@ URGENCIES: tuple[Urgency, ...] = get_args(Urgency)
 Generate = Callable[[Request], AsyncGenerator[Output]]
 
 
+# The ledger stores the names of this exception and its subclasses, so they cannot change.
 class NobodyCan(MissingError):
-    """No model that meets the need could be reached. The message says why, node by node."""
+    """No model that meets the requirements could be reached. The message says why, node by node."""
 
 
 class NothingFits(NobodyCan):
-    """There are such models, but the prompt is too long for each."""
+    """There are suitable models, but the prompt is too long for each."""
 
 
 def without_problems(error: Exception, problems: Sequence[str]) -> str:
-    """The message, for a caller that reports this node's `problems` itself."""
+    """Shortens an error's message for a caller that reports this node's `problems` itself."""
     told = " ".join(problems).rstrip(".")
     return str(error).replace(told, "has no working model") if told else str(error)
+
+
+def broke_down(attempt: Attempt) -> bool:
+    """The engine failed or hung, so asking it again now would do no good."""
+    return attempt.outcome == "engine_error" or (attempt.outcome == "timeout" and not attempt.code)
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,8 @@ class ModelRequirements:
 
 @dataclass(frozen=True)
 class Assignment:
+    """A task for one model to attempt. This and Report are part of the peer protocol."""
+
     task: Task
     attempts: int
     failed: tuple[Attempt, ...] = ()  # earlier candidates, best first
@@ -63,9 +72,17 @@ class Report:
 @dataclass(frozen=True)
 class Placement:
     source: Source
-    worker: str
+    worker: str  # the node's id and the model's name
     is_local: bool
     reason: str
+
+
+@dataclass(frozen=True)
+class Lease:
+    """A model on this node, for the caller to make the attempts with."""
+
+    placement: Placement
+    generate: Generate
 
 
 @dataclass(frozen=True)
@@ -75,18 +92,17 @@ class Delivery:
     redacted: bool = False
 
 
-LocalLoop = Callable[[Generate, Source], Awaitable[Report]]
-
-
 class ModelPool(Protocol):
     async def prepare(self, model: str | None, emit: Emit) -> list[str]:
-        """Make this node's models ready. Returns what is wrong with any of them."""
+        """Makes this node's models ready, and returns what is wrong with any of them."""
 
-    async def work(self, need: ModelRequirements, assignment: Assignment, locally: LocalLoop, emit: Emit) -> Delivery:
-        """Calls `locally` if the best model is on this node. Raises NobodyCan."""
+    def assign(
+        self, need: ModelRequirements, assignment: Assignment, emit: Emit
+    ) -> AbstractAsyncContextManager[Lease | Delivery]:
+        """Gives a Lease if the best model is on this node, or else a peer's finished work. Raises NobodyCan."""
 
     def stream(self, needs: Sequence[ModelRequirements], request: Request) -> AsyncGenerator[Placement | Output]:
-        """From a model that meets the first need that can be met. Raises NobodyCan.
+        """Streams a reply from a model that meets the first of `needs` that can be met. Raises NobodyCan.
 
         A Placement comes first, and only once the model has begun to answer.
         """

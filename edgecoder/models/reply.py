@@ -1,46 +1,34 @@
 """A model's reply, gathered as it streams in."""
 
-import time
 from dataclasses import dataclass, field
 
 from edgecoder.core.chat import Delta, Done, Output
-from edgecoder.core.events import Emit, Writing
 from edgecoder.core.task import Source, Tokens
-
-_SECONDS_BETWEEN_TELLINGS = 0.25
 
 
 @dataclass
 class ModelReply:
+    source: Source
+    opening: str = ""  # the beginning that we wrote for the model, which `text` continues
     done: Done | None = None
-    _parts: list[str] = field(default_factory=list)
-    _told_at: float = 0.0
+    _chunks: list[str] = field(default_factory=list)
 
-    def take(self, event: Output) -> None:
+    def add(self, event: Output) -> None:
         if isinstance(event, Done):
             self.done = event
         elif isinstance(event, Delta) and event.text:
-            self._parts.append(event.text)
-
-    def tell_progress(self, source: Source, emit: Emit) -> None:
-        if not self.done and time.monotonic() > self._told_at + _SECONDS_BETWEEN_TELLINGS:
-            self._told_at = time.monotonic()
-            emit(Writing(source.node, source.model, len(self._parts)))
-
-    @property
-    def is_empty(self) -> bool:
-        return not (self.done or self._parts)
+            self._chunks.append(event.text)
 
     @property
     def text(self) -> str:
-        """An engine can send half of a surrogate pair."""
-        return "".join(self._parts).encode(errors="replace").decode()
+        """An engine can send half of a surrogate pair, which could not be stored."""
+        return "".join(self._chunks).encode(errors="replace").decode()
 
     @property
     def tokens(self) -> Tokens:
-        """A reply that broke off has no usage, nor has every server's. A chunk is about a token."""
+        """Where the server has reported no usage, each chunk counts as one token."""
         done = self.done or Done()
-        return Tokens(done.prompt_tokens, done.completion_tokens or len(self._parts))
+        return Tokens(done.prompt_tokens, done.completion_tokens or len(self._chunks))
 
     @property
     def was_cut(self) -> bool:

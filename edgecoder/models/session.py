@@ -1,58 +1,111 @@
-"""A job's budget, shared out among the models that work on it at once."""
+"""The one way for a job to ask a model. It owns the job's budget, its token counts, and each reply's stream.
+
+Models that work on a job at the same time each get a share of the budget, which is a session too. Whatever a
+share spends, on this node or on a peer, is also counted against the session that it came from.
+"""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+import time
+from collections import defaultdict
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
 
-from edgecoder.core.events import Attempted, Event, Spent, Writing
-from edgecoder.core.task import Budget, BudgetName
+from edgecoder.core.chat import ChatRequest, Delta, Output
+from edgecoder.core.events import Attempted, Emit, Event, Spent, Writing
+from edgecoder.core.task import MAX_BUDGET, Budget, BudgetName, Source, Tier, Tokens, Usage
+from edgecoder.models.pool import Placement
+from edgecoder.models.reply import ModelReply
 
-
-@dataclass
-class Grant:
-    """What one model may spend, here or on a peer. `steps` and `tokens` count down."""
-
-    steps: int
-    tokens: int
-    seconds: float | None
-    is_working: bool = False  # as against waiting for its turn
+_PROGRESS_SECONDS = 0.25
 
 
 class ModelSession:
-    def __init__(self, budget: Budget, spent: Sequence[Spent], seconds_spent: float, counts_waits: bool) -> None:
-        """Time spent waiting for a busy model counts only while a person waits too."""
-        assert budget.steps is not None and budget.tokens is not None and budget.seconds is not None
-        self.ended: BudgetName | None = None
-        self._budget = budget
+    def __init__(self, budget: Budget, emit: Emit, past: Sequence[Event] = (), counts_waits: bool = True) -> None:
+        """A job that resumes has spent its `past`. Without `counts_waits`, time runs only while a model writes."""
+        self.budget = budget
+        self.steps_left, self.tokens_left = budget.steps or MAX_BUDGET, budget.tokens or MAX_BUDGET
+        self.ended: BudgetName | None = None  # the limit that cancelled the work, if one did
+        self.answered_at = 0.0  # when the latest request got its slot
+        self._emit = emit
+        self._tokens: defaultdict[Tier, Tokens] = defaultdict(Tokens)
+        self._shares: list[ModelSession] = []
+        self._share_returned = asyncio.Event()
+        self._is_writing = False
         self._counts_waits = counts_waits
-        self._steps, self._seconds = budget.steps - len(spent), budget.seconds - seconds_spent
-        self._tokens = budget.tokens - sum(each.tokens.completion_tokens for each in spent)
-        self._grants: list[Grant] = []
-        self._returned = asyncio.Event()
         self._clock: asyncio.Timeout | None = None
+        self._seconds_left = budget.seconds or MAX_BUDGET
+        self._seconds_left -= sum(event.attempt.seconds for event in past if isinstance(event, Attempted))
+        self._created_at = time.monotonic()
+        for event in past:
+            self._count(event)
+
+    async def ask(
+        self,
+        generate: Callable[[ChatRequest], AsyncGenerator[Placement | Output]],
+        request: ChatRequest,
+        source: Source | None = None,
+        stop_when: Callable[[str], bool] | None = None,
+        on_placed: Callable[[Placement], None] | None = None,
+    ) -> ModelReply:
+        """Streams one reply, and charges for it even if it breaks off.
+
+        With no `source`, the stream must begin with a Placement. `stop_when` sees each piece of the text.
+        """
+        request = replace(request, max_tokens=max(1, min(request.max_tokens or MAX_BUDGET, self.tokens_left)))
+        reply, has_begun, reported_at = None, False, 0.0
+        try:
+            async with aclosing(generate(request)) as events:
+                async for event in events:
+                    if isinstance(event, Placement):
+                        source = event.source
+                        if on_placed:
+                            on_placed(event)
+                    if reply is None:
+                        assert source
+                        reply, self.answered_at = ModelReply(source, request.opening), time.monotonic()
+                    has_begun = has_begun or event != Delta("")  # an empty one says only that a slot was free
+                    if not isinstance(event, Placement):
+                        reply.add(event)
+                    if not reply.done and time.monotonic() > reported_at + _PROGRESS_SECONDS:
+                        reported_at = time.monotonic()
+                        self.hear(Writing(reply.source.node, reply.source.model, reply.tokens.completion_tokens))
+                    if stop_when and isinstance(event, Delta) and stop_when(event.text):
+                        break
+        finally:
+            if reply and has_begun:
+                self.hear(Spent(reply.source, reply.tokens))
+        assert reply
+        return reply
+
+    def hear(self, event: Event) -> None:
+        """Counts an event from this node's model or a peer's, and passes it on."""
+        self._count(event)
+        self._emit(event)
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(self._tokens["edge"], self._tokens["coordinator"])
 
     @property
     def used_up(self) -> BudgetName | None:
-        return "steps" if self._steps <= 0 else "tokens" if self._tokens <= 0 else None
+        if self.steps_left <= 0:
+            return "steps"
+        return "tokens" if self.tokens_left <= 0 else None
 
     @property
     def has_spare(self) -> bool:
-        return min(self._free()) > 0
+        return min(self._unshared()) > 0
 
-    def allowed(self, name: BudgetName) -> str:
-        budget = self._budget
-        return {
-            "steps": f"steps ({budget.steps})",
-            "tokens": f"tokens ({budget.tokens})",
-            "time": f"time ({budget.seconds:g} s)",
-        }[name]
+    @property
+    def is_stopping(self) -> bool:
+        return self._clock is not None and self._clock.expired()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Cancels the work inside, and returns, when any part of the budget runs out."""
+        """When the time runs out, or the shares have spent the rest, this cancels the work inside and sets `ended`."""
         try:
-            async with asyncio.timeout(self._seconds) as self._clock:
+            async with asyncio.timeout(self._created_at + self._seconds_left - time.monotonic()) as self._clock:
                 self._set_clock()
                 yield
         except TimeoutError:
@@ -60,55 +113,58 @@ class ModelSession:
                 raise
             self.ended = self.ended or "time"
 
-    @property
-    def is_stopping(self) -> bool:
-        return self._clock is not None and self._clock.expired()
-
     @asynccontextmanager
-    async def grant(self, steps: int, tokens_a_step: int) -> AsyncIterator[Grant]:
-        """Waits while others hold all that is left."""
+    async def share(self, steps: int, tokens_a_step: int, emit: Emit) -> AsyncIterator["ModelSession"]:
+        """Reserves part of the budget for one model. It waits while other shares hold all that is left."""
         assert self._clock
         while not self.has_spare:
-            if not self._grants:
+            if not self._shares:
                 self._stop()
-            self._returned.clear()
-            await self._returned.wait()
-        free = self._free()
-        steps = min(steps, free[0])
-        seconds = (
-            max(0.0, (self._clock.when() or 0) - asyncio.get_running_loop().time()) if self._counts_waits else None
-        )
-        self._grants.append(grant := Grant(steps, min(steps * tokens_a_step, free[1]), seconds))
+            self._share_returned.clear()
+            await self._share_returned.wait()
+        free_steps, free_tokens = self._unshared()
+        steps, seconds = min(steps, free_steps), None
+        if self._counts_waits:
+            seconds = max(0.0, (self._clock.when() or 0) - asyncio.get_running_loop().time())
+
+        def hear(event: Event) -> None:
+            self._count(event)
+            emit(event)
+
+        share = ModelSession(Budget(steps, min(steps * tokens_a_step, free_tokens), seconds), hear)
+        self._shares.append(share)
         try:
-            yield grant
+            yield share
         finally:
-            self._grants = [other for other in self._grants if other is not grant]
-            self._returned.set()
+            self._shares.remove(share)
+            self._share_returned.set()
             self._set_clock()
 
-    def charge(self, grant: Grant, event: Event) -> None:
-        if isinstance(event, Writing | Attempted):
-            grant.is_working = isinstance(event, Writing)
-            self._set_clock()
+    def _count(self, event: Event) -> None:
         if isinstance(event, Spent):
-            tokens = max(0, event.tokens.completion_tokens)
-            self._steps, self._tokens = self._steps - 1, self._tokens - tokens
-            grant.steps, grant.tokens = grant.steps - 1, grant.tokens - tokens
-        # A peer may not keep to its grant, and one that takes over from another starts afresh.
-        elif isinstance(event, Attempted) and event.attempt.outcome != "passed" and min(self._steps, self._tokens) < 0:
+            self.steps_left -= 1
+            self.tokens_left -= max(0, event.tokens.completion_tokens)
+            self._tokens[event.source.tier] += event.tokens
+        elif isinstance(event, Writing | Attempted):
+            self._is_writing = isinstance(event, Writing)
+            self._set_clock()
+        # A peer may not keep to its share, and one that takes over from another starts afresh.
+        is_overspent = min(self.steps_left, self.tokens_left) < 0
+        if is_overspent and isinstance(event, Attempted) and event.attempt.outcome != "passed":
             self._stop()
 
     def _set_clock(self) -> None:
         if self._clock is None or self._counts_waits or self.ended or self.is_stopping:
             return
         now, deadline = asyncio.get_running_loop().time(), self._clock.when()
-        self._seconds = self._seconds if deadline is None else deadline - now
-        should_run = self._seconds <= 0 or any(grant.is_working for grant in self._grants)
-        self._clock.reschedule(now + self._seconds if should_run else None)
+        if deadline is not None:
+            self._seconds_left = deadline - now
+        should_run = self._seconds_left <= 0 or any(share._is_writing for share in self._shares)
+        self._clock.reschedule(now + self._seconds_left if should_run else None)
 
-    def _free(self) -> tuple[int, int]:
-        steps = self._steps - sum(max(0, grant.steps) for grant in self._grants)
-        return steps, self._tokens - sum(max(0, grant.tokens) for grant in self._grants)
+    def _unshared(self) -> tuple[int, int]:
+        steps = self.steps_left - sum(max(0, share.steps_left) for share in self._shares)
+        return steps, self.tokens_left - sum(max(0, share.tokens_left) for share in self._shares)
 
     def _stop(self) -> None:
         if self._clock and not self.is_stopping:

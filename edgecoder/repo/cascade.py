@@ -1,134 +1,116 @@
-"""A job's way to its models. It keeps the budget, and shrinks a prompt until it fits."""
+"""Asks a model for a repository job, following `next_stage`, and shortens each prompt until it fits."""
 
-from collections.abc import Callable, Sequence
-from contextlib import aclosing
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 from edgecoder.core.chat import ChatRequest
 from edgecoder.core.errors import EdgeCoderError, MissingError
-from edgecoder.core.events import Aside, Emit, Escalated, Spent
-from edgecoder.core.task import BudgetName, EscalationReason, Options, Source, Tier
+from edgecoder.core.events import Aside, Escalated
+from edgecoder.core.task import Options, Source, Tier
 from edgecoder.models.pool import ModelPool, ModelRequirements, NobodyCan, NothingFits, Placement, without_problems
 from edgecoder.models.reply import ModelReply
+from edgecoder.models.session import ModelSession
+from edgecoder.solve.escalation import CascadeOptions, StageResult, next_stage
 from edgecoder.solve.record import TaskRecord
 
 # Characters of context beside the code itself. A small model does worse with more, and a laptop reads slowly.
 _ROOMS: dict[Tier, tuple[int, ...]] = {"edge": (2400, 800, 0), "coordinator": (9000, 2400, 800, 0)}
 
-Prompt = Callable[[int], ChatRequest]
+Prompt = Callable[[int], ChatRequest]  # builds a request with that many characters of context
 
 
 class BudgetEnded(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class WriterReply:
-    text: str
-    opening: str
-    source: Source
-    was_cut: bool
-
-
 @dataclass
 class RepoCascade:
     pool: ModelPool
     options: Options
+    policy: CascadeOptions
+    session: ModelSession
     record: TaskRecord
-    emit: Emit
-    steps: int  # left
-    tokens: int
-    tier: Tier = "edge"
-    last_source: Source | None = field(default=None, init=False)
-    _failed: set[Tier] = field(default_factory=set, init=False)
-    _edge_error: EdgeCoderError | None = field(default=None, init=False)
-    _problems: list[str] | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        self.last_source: Source | None = None
+        self._history: list[StageResult] = []
+        self._edge_error: EdgeCoderError | None = None
+        self._problems: list[str] | None = None
+        first = next_stage(self._history, self.policy)
+        assert first
+        self._stage = first
 
     @property
-    def used_up(self) -> BudgetName | None:
-        return "steps" if self.steps <= 0 else "tokens" if self.tokens <= 0 else None
+    def tier(self) -> Tier:
+        return "coordinator" if self._stage.asks_coordinator else "edge"
 
-    def _needs(self) -> Sequence[ModelRequirements]:
-        options = self.options
-        if self.tier == "coordinator":
-            return [ModelRequirements("solve", "anywhere" if options.escalate else "here", tier="coordinator")]
-        if options.model:
-            return [ModelRequirements("solve", "anywhere" if options.escalate else "here", model=options.model)]
-        return [ModelRequirements("solve", "here"), *([ModelRequirements("solve")] if options.escalate else [])]
-
-    def escalate(self, reason: EscalationReason, why: str) -> bool:
-        is_strongest = "coordinator" in (self.tier, self.last_source and self.last_source.tier)
-        if is_strongest or not self.options.escalate or "coordinator" in self._failed:
-            return False
-        self.tier, self.record.escalation_reason = "coordinator", reason
-        self.emit(Escalated(reason, f"Escalating: {why}."))
-        return True
-
-    async def ask(self, prompt: Prompt) -> WriterReply:
-        """Of the other tier, if this one cannot answer. Raises BudgetEnded, NothingFits or another EdgeCoderError."""
+    async def ask(self, prompt: Prompt) -> ModelReply:
+        """If no model answers, the next stage's is asked. Raises BudgetEnded, NothingFits or another EdgeCoderError."""
         if self._problems is None:
-            self._problems = await self.pool.prepare(self.options.model, self.emit)
-        while not self.used_up:
+            self._problems = await self.pool.prepare(self.options.model, self.record.emit)
+        while not self.session.used_up:
             try:
-                reply = await self._fitted(prompt)
+                reply = await self._ask_until_it_fits(prompt)
             except EdgeCoderError as error:
-                self._turn_elsewhere(error)
+                self._fail_over(error)
                 continue
-            self.record.escalated |= self.tier == "coordinator" and self.record.escalation_reason is not None
+            self.record.escalated |= self._stage.asks_coordinator and self.record.escalation_reason is not None
             for problem in self._problems:
                 self.record.note(problem)
             return reply
         raise BudgetEnded
 
-    def _turn_elsewhere(self, error: EdgeCoderError) -> None:
-        is_too_large = isinstance(error, NothingFits)
-        said = without_problems(error, self._problems or ())
-        if self.tier == "edge":
+    def end_stage(self, why: str, error: EdgeCoderError | None = None) -> bool:
+        """Goes on to the next stage, and returns whether there is one. If not, the same models are asked as before."""
+        answered_by = self.last_source.tier if self.last_source else None
+        result = StageResult(self._stage, answered_by, error is not None, isinstance(error, NothingFits))
+        stage = next_stage([*self._history, result], self.policy)
+        if stage is None:
+            return False
+        self._history.append(result)
+        self._stage = stage
+        if stage.reason:
+            self.record.escalation_reason = stage.reason
+            self.record.emit(Escalated(stage.reason, f"Escalating: {why}."))
+        return True
+
+    def _fail_over(self, error: EdgeCoderError) -> None:
+        said, was_coordinator = without_problems(error, self._problems or ()), self._stage.asks_coordinator
+        if not was_coordinator:
             self._edge_error = error
-            self._failed.update([] if is_too_large else ["edge"])
-            why = f"the first model failed. {said}".rstrip(".")
-            if self.escalate("too_large" if is_too_large else "no_local_model", why):
-                return
-        else:
-            self._failed.add("coordinator")
-            if "edge" not in self._failed:
-                if self.record.escalation_reason:
-                    self.record.note(f"No coordinator could be reached. {said}")
-                self.tier = "edge"
-                return
-        if isinstance(error, NobodyCan) and not is_too_large:
+        if self.end_stage(f"the first model failed. {said}".rstrip("."), error):
+            if was_coordinator and self.record.escalation_reason:
+                self.record.note(f"No coordinator could be reached. {said}")
+        elif isinstance(error, NobodyCan) and not isinstance(error, NothingFits):
             reasons = self._problems or [str(self._edge_error or error)]
             raise MissingError(f"No model could take the job. {' '.join(reasons)}") from None
-        raise error
+        else:
+            raise error
 
-    async def _fitted(self, prompt: Prompt) -> WriterReply:
+    async def _ask_until_it_fits(self, prompt: Prompt) -> ModelReply:
+        ask = partial(self.session.ask, partial(self.pool.stream, self._needs()), on_placed=self._note_route)
         *larger, smallest = _ROOMS[self.tier]
         for room in larger:
             try:
-                return await self._stream(prompt(room))
+                return await ask(prompt(room))
             except NothingFits:
                 continue
-        return await self._stream(prompt(smallest))
+        return await ask(prompt(smallest))
 
-    async def _stream(self, request: ChatRequest) -> WriterReply:
-        request = replace(request, max_tokens=min(request.max_tokens or self.tokens, self.tokens))
-        source, reply = None, ModelReply()
-        try:
-            async with aclosing(self.pool.stream(self._needs(), request)) as events:
-                async for event in events:
-                    if isinstance(event, Placement):
-                        if not event.is_local and event.source != self.last_source:
-                            self.emit(Aside(f"Sent to {event.source.node} ({event.source.model}), redacted."))
-                        source = self.last_source = event.source
-                        self.record.routes += [event.reason] * (self.record.routes[-1:] != [event.reason])
-                    else:
-                        reply.take(event)
-                    if source:
-                        reply.tell_progress(source, self.emit)
-        finally:
-            if source:
-                self.steps, self.tokens = self.steps - 1, self.tokens - reply.tokens.completion_tokens
-                self.record.tokens[source.tier] += reply.tokens
-                self.emit(Spent(source, reply.tokens))
-        assert source
-        return WriterReply(reply.text, request.opening, source, reply.was_cut)
+    def _needs(self) -> list[ModelRequirements]:
+        options = self.options
+        if self._stage.asks_coordinator:
+            return [ModelRequirements("solve", "anywhere" if options.escalate else "here", tier="coordinator")]
+        if options.model:
+            return [ModelRequirements("solve", "anywhere" if options.escalate else "here", model=options.model)]
+        here = ModelRequirements("solve", "here")
+        return [here, ModelRequirements("solve")] if options.escalate else [here]
+
+    def _note_route(self, placement: Placement) -> None:
+        source = placement.source
+        if not placement.is_local and source != self.last_source:
+            self.record.emit(Aside(f"Sent to {source.node} ({source.model}), redacted."))
+        self.last_source = source
+        if self.record.routes[-1:] != [placement.reason]:
+            self.record.routes.append(placement.reason)

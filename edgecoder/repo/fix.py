@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
-from edgecoder.core.events import Attempted, Gated, Notice, Spent
+from edgecoder.core.events import Notice
 from edgecoder.core.task import BudgetName, CheckCount, Verdict
+from edgecoder.core.text import list_some
 from edgecoder.models.pool import NothingFits
 from edgecoder.repo.cascade import BudgetEnded
 from edgecoder.repo.gates.runner import GateReport, GateRunner
@@ -15,31 +16,32 @@ from edgecoder.repo.job import RepoJob
 from edgecoder.repo.model_tests import write_tests
 from edgecoder.repo.request import ALLOWANCES, RepoResult
 from edgecoder.repo.search.suspects import find_suspects
-from edgecoder.repo.strategies.workflow.drafter import Drafter
-from edgecoder.repo.strategies.workflow.rounds import review_the_best
-from edgecoder.repo.strategies.workflow.strategy import Workflow
+from edgecoder.repo.strategies.base import FixTask
+from edgecoder.repo.strategies.candidates import Candidates
+from edgecoder.repo.strategies.choose import choose_strategy
+from edgecoder.repo.strategies.loop import review_the_best, run_strategy
 from edgecoder.repo.targets import named_tests, related_failures, why_untrusted
 from edgecoder.repo.workspace import deliver
 from edgecoder.repo.workspace.outcomes import TestOutcome
 from edgecoder.repo.workspace.project import Project
 from edgecoder.repo.workspace.workspace import Workspace
 
-_PLACES_TOLD = 3
+_NAMES_TOLD = 3
 
 
 async def fix(job: RepoJob) -> RepoResult:
     order = job.order
     text = "\n".join(filter(None, [order.request.text.strip(), order.answer]))
     goal = await asyncio.to_thread(read_goal, text, job.index, order.answer)
-    return await _Fix(job, goal, job.project([*goal.files, *(place.path for place in goal.places)])).run()
+    return await FixRun(job, goal, job.project([*goal.files, *(place.path for place in goal.places)])).run()
 
 
 @dataclass
-class _Fix:
+class FixRun:
     job: RepoJob
     goal: Goal
     project: Project
-    drafter: Drafter | None = None
+    candidates: Candidates | None = None
     places: list[str] = field(default_factory=list)
     model_tests: list[str] = field(default_factory=list)
 
@@ -51,25 +53,22 @@ class _Fix:
         except MissingError as error:
             return self._ending(Verdict.UNCHECKED, str(error))
         try:
-            async with asyncio.timeout_at(job.deadline):
+            async with job.session.running():
                 if early := await self._work(workspace):
                     return early
-        except TimeoutError:
-            ended = "time"
+            ended = job.session.ended
         except BudgetEnded:
-            ended = job.cascade.used_up or "steps"
+            ended = job.session.used_up or "steps"
         except NothingFits as error:
-            job.cascade.record.note(
-                f"The goal and the code are too long. {error} Shorten it, or raise a model's `context`."
-            )
+            job.record.note(f"The goal and the code are too long. {error} Shorten it, or raise a model's `context`.")
         except EdgeCoderError as error:
-            if not (self.drafter and self.drafter.candidates):
+            if not (self.candidates and self.candidates.best):
                 raise
-            job.cascade.record.note(str(error))
+            job.record.note(str(error))
         return await self._conclude(ended)
 
     async def _work(self, workspace: Workspace) -> RepoResult | None:
-        """A result, if the job ends before any change is tried."""
+        """Returns a result only if the job ends before any change is tried."""
         job, goal, index = self.job, self.goal, self.job.index
         job.emit(Notice("Running the tests on a copy, for a baseline."))
         baseline = await workspace.suite.run("baseline", index, (), None)
@@ -96,31 +95,22 @@ class _Fix:
         if not suspects:
             return self._ending(Verdict.FAILED, "Nothing leads to the code at fault. Name its function or file.")
         if targets:
-            job.emit(Notice(f"To make pass: {_some([each.test for each in targets])}"))
-        job.emit(Notice(f"Likeliest places: {', '.join(self.places[:_PLACES_TOLD])}"))
+            job.emit(Notice(f"To make pass: {list_some([each.test for each in targets], _NAMES_TOLD)}"))
+        job.emit(Notice(f"Likeliest places: {', '.join(self.places[:_NAMES_TOLD])}"))
 
         if not targets and goal.intent != "refactor":
             if not (written := await write_tests(workspace, goal, suspects[0].place, baseline, job.cascade)):
                 return self._ending(Verdict.FAILED, "No model wrote a test that fails. Write one, and name it.")
             index, baseline, targets = written.index, written.baseline, written.failures
             self.model_tests = list(index.overlay)
-        allowance, is_genius = ALLOWANCES[job.order.request.mode], job.order.request.mode == "genius"
-        gates = GateRunner(workspace, baseline, targets, allowance)
-        self.drafter = Drafter(goal.text, job.cascade, gates, keeps_headers=not is_genius and goal.intent == "fix")
-        await self._recheck_what_passed(self.drafter)
-        edge_tries = job.order.options.attempts or job.config.repo.edge_attempts
-        await Workflow(workspace, goal, self.drafter, suspects, index, targets, edge_tries, is_genius).run()
-        await review_the_best(self.drafter)
+        mode = job.order.request.mode
+        self.candidates = Candidates(GateRunner(workspace, baseline, targets, ALLOWANCES[mode]), job.record)
+        if not self.model_tests:
+            await self.candidates.recheck(job.order.past)
+        strategy = choose_strategy(job, FixTask(goal, workspace, index, targets, suspects), self.candidates)
+        await run_strategy(strategy, self.candidates)
+        await review_the_best(strategy, self.candidates, goal.text, job.cascade)
         return None
-
-    async def _recheck_what_passed(self, drafter: Drafter) -> None:
-        author, code, passed = None, "", None
-        for event in self.job.order.past:
-            author = event.source if isinstance(event, Spent) else author
-            code = event.attempt.code if isinstance(event, Attempted) else code
-            passed = (event.edits, author, code) if isinstance(event, Gated) and event.edits and author else passed
-        if passed and not self.model_tests:
-            await drafter.recheck(*passed)
 
     def _nothing_to_do(self, named: list[TestOutcome]) -> RepoResult:
         passed = sum(each.status == "passed" for each in named)
@@ -135,18 +125,18 @@ class _Fix:
         return self._ending(Verdict.VERIFIED, note, checks=CheckCount(passed, passed))
 
     def _ending(self, verdict: Verdict, note: str = "", **more: Any) -> RepoResult:
-        self.job.cascade.record.notes += filter(None, [note])
+        self.job.record.notes += filter(None, [note])
         facts = {"intent": self.goal.intent, "places": self.places, "model_tests": self.model_tests}
         return self.job.result(verdict, self.project.language, **facts | more)
 
     async def _conclude(self, ended: BudgetName | None) -> RepoResult:
-        best = self.drafter.best if self.drafter else None
+        best = self.candidates.best if self.candidates else None
         out_of = f"The budget of {ended} ran out." if ended else ""
-        if self.drafter is None or best is None:
+        if self.candidates is None or best is None:
             return self._ending(Verdict.FAILED, out_of, budget_ended=ended)
-        report, author = best.report, best.draft.author
+        report, author = best.report, best.proposal.author
         facts: dict[str, Any] = {
-            "code": best.draft.code,
+            "code": best.code,
             "solved_by": author,
             "diff": report.change.diff(),
             "gates": report.gates,
@@ -159,7 +149,7 @@ class _Fix:
             CheckCount() if self.model_tests else report.checks if report.targets else CheckCount(by_suite, by_suite)
         )
         verdict = Verdict.VERIFIED if checks.total else Verdict.RAN
-        self._note_limits(report, self.drafter.still_failing_there())
+        self._note_limits(report, self.candidates.still_failing_there())
         message = deliver.message_for(self.goal.text, verdict, [author.model], report.gates)
         commit = await deliver.commit(report.change, message)
         # cherry-pick refuses a file that has uncommitted changes.
@@ -173,7 +163,7 @@ class _Fix:
         return self._ending(verdict, checks=checks, branch=branch, commit=commit, **facts)
 
     def _note_limits(self, report: GateReport, still_failing: list[TestOutcome]) -> None:
-        notes, snapshot = self.job.cascade.record.notes, self.job.index.snapshot
+        notes, snapshot = self.job.record.notes, self.job.index.snapshot
         if self.model_tests:
             notes.append(f"{self.model_tests[0]} is model-written, so it is no proof. Read it first.")
         if any(each.is_file or each.is_command for each in report.targets):
@@ -181,12 +171,8 @@ class _Fix:
         if still_failing:
             notes.append(f"{still_failing[0].test} failed before, runs the changed lines, and still fails.")
         if snapshot.uncommittable:
-            notes.append(
-                f"The tests saw any local changes in {_some(snapshot.uncommittable)}, but the branch lacks them."
-            )
+            paths = list_some(snapshot.uncommittable, _NAMES_TOLD)
+            notes.append(f"The tests saw any local changes in {paths}, but the branch lacks them.")
         if snapshot.uncommitted:
-            notes.append(f"The commit below the fix holds your uncommitted changes: {_some(snapshot.uncommitted)}")
-
-
-def _some(names: list[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+            paths = list_some(snapshot.uncommitted, _NAMES_TOLD)
+            notes.append(f"The commit below the fix holds your uncommitted changes: {paths}")

@@ -7,12 +7,14 @@ from typing import Any
 
 from edgecoder.core.config import Config
 from edgecoder.core.events import Emit, Event
-from edgecoder.core.task import CheckCount, Language, Options, Usage, Verdict
+from edgecoder.core.task import CheckCount, Language, Options, Verdict
+from edgecoder.models.session import ModelSession
 from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.request import RepoRequest, RepoResult
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.project import Project, find_project
 from edgecoder.repo.workspace.workspace import Workspace, open_workspace
+from edgecoder.solve.record import TaskRecord
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,8 @@ class RepoOrder:
     id: str
     request: RepoRequest
     options: Options
-    answer: str | None = None  # the user's, to the job's question
-    past: Sequence[Event] = ()  # of a job that resumes
+    answer: str | None = None  # the user's answer to the job's question
+    past: Sequence[Event] = ()  # the events of a job that resumes
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,10 @@ class RepoJob:
     order: RepoOrder
     config: Config
     index: Index
+    session: ModelSession
+    record: TaskRecord
     cascade: RepoCascade
     emit: Emit
-    deadline: float  # by the event loop's clock
 
     def project(self, hints: Iterable[str]) -> Project:
         request = self.order.request
@@ -41,13 +44,10 @@ class RepoJob:
         order = self.order
         return await open_workspace(self.index, project, order.request, order.options.python, self.config, self.emit)
 
-    @property
-    def usage(self) -> Usage:
-        tokens = self.cascade.record.tokens
-        return Usage(tokens["edge"], tokens["coordinator"])
-
     def result(self, verdict: Verdict, language: Language, **more: Any) -> RepoResult:
-        record = self.cascade.record
+        record = self.record
         head = (self.order.id, verdict, language, "", record.plan, CheckCount(), None)
         escalation = (record.escalated, record.escalation_reason)
-        return replace(RepoResult(*head, *escalation, record.attempts, self.usage, record.notes, record.routes), **more)
+        return replace(
+            RepoResult(*head, *escalation, record.attempts, self.session.usage, record.notes, record.routes), **more
+        )

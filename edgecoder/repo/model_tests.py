@@ -21,6 +21,7 @@ from edgecoder.repo.workspace.project import package_json
 from edgecoder.repo.workspace.source import SourceFile, is_test
 from edgecoder.repo.workspace.workspace import Workspace
 from edgecoder.sandbox.syntax import line_of, statements, text_of
+from edgecoder.solve.escalation import TEST_ATTEMPTS
 
 _TRIES = 4
 _TOKENS = 350
@@ -43,8 +44,8 @@ async def write_tests(
         workspace, place, path
     )
     for turn in range(_TRIES):
-        if turn == _TRIES // 2:
-            cascade.escalate("attempts_exhausted", "no usable test was written")
+        if turn == TEST_ATTEMPTS:
+            cascade.end_stage("no usable test was written")
         reply = await cascade.ask(partial(_request, workspace.index, goal, place, header + first, 0.8 if turn else 0.0))
         blocks = code_blocks(reply.text, reply.opening, SourceFile(path, ""))
         text = _tests_only(SourceFile(path, blocks[0] if blocks else ""), header, name)
@@ -62,10 +63,10 @@ async def write_tests(
             failures = [each for each in failures if each.path == path or each.path not in index.paths]
             broken = next((each.brief for each in failures if _BROKEN.search(each.message + each.text[-300:])), None)
             if failures and not broken:
-                cascade.emit(Notice(f"{reply.source.model} wrote {path}, which fails before the change."))
+                cascade.record.emit(Notice(f"{reply.source.model} wrote {path}, which fails before the change."))
                 return ModelTests(index, run, failures)
             problem = broken or "they do not fail before the change"
-        cascade.emit(Notice(f"The tests that {reply.source.model} wrote are of no use: {problem}."))
+        cascade.record.emit(Notice(f"The tests that {reply.source.model} wrote are of no use: {problem}."))
     return None
 
 

@@ -1,4 +1,4 @@
-"""What a user asks of a repository, and the account that comes back."""
+"""What a user asks of a repository, and the result that comes back."""
 
 import os
 import shutil
@@ -48,7 +48,7 @@ class RepoRequest:
             raise InputError("The test command is empty. Give one, or leave --test-cmd out.")
 
     def anchored(self) -> "RepoRequest":
-        """With paths that mean the same to a daemon, which has another folder and another PATH."""
+        """Makes its paths absolute, since a daemon has another working folder and another PATH."""
         python = shutil.which("python3")
         folder = os.path.abspath(os.path.expanduser(self.folder))
         return replace(self, folder=folder, active_python=python and os.path.abspath(python))
@@ -56,7 +56,7 @@ class RepoRequest:
 
 @dataclass(frozen=True)
 class RepoResult(Result):
-    """Of a fix or a review. `code` is what the model wrote, and `diff` is the change that it makes."""
+    """The result of a fix or a review. `code` is what the model wrote, and `diff` is the change that it makes."""
 
     intent: Intent = "fix"
     branch: str | None = None

@@ -1,18 +1,19 @@
-"""Takes a job on a repository, in a private folder that is gone when the job is."""
+"""Runs `fix`, `review` or `ask` on a repository, in a private folder that is gone when the job is."""
 
 import asyncio
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from edgecoder.core.config import Config
-from edgecoder.core.events import Attempted, Emit, Spent
+from edgecoder.core.events import Emit
 from edgecoder.core.files import remove
 from edgecoder.models.pool import ModelPool
+from edgecoder.models.session import ModelSession
 from edgecoder.repo.ask.command import ask
 from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.fix import fix
@@ -24,6 +25,7 @@ from edgecoder.repo.workspace.git import open_repository
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.snapshot import take_snapshot
 from edgecoder.sandbox.process import finish
+from edgecoder.solve.escalation import options_for_repository
 from edgecoder.solve.record import TaskRecord
 
 
@@ -34,23 +36,19 @@ class RepoService:
     folder: Path
 
     async def work(self, order: RepoOrder, emit: Emit) -> RepoResult | Answer:
-        request, budget = order.request, self.config.jobs.budget(order.options.budget)
-        assert budget.steps and budget.tokens and budget.seconds
-        spent = [event for event in order.past if isinstance(event, Spent)]
-        steps = min(budget.steps, ALLOWANCES[request.mode].steps) - len(spent)
-        tokens = budget.tokens - sum(each.tokens.completion_tokens for each in spent)
-        seconds = budget.seconds - sum(event.attempt.seconds for event in order.past if isinstance(event, Attempted))
-        deadline = asyncio.get_running_loop().time() + seconds
-
+        request, options = order.request, order.options
+        budget = self.config.jobs.budget(options.budget)
+        assert budget.steps
+        budget = replace(budget, steps=min(budget.steps, ALLOWANCES[request.mode].steps))
+        session, record = ModelSession(budget, emit, order.past), TaskRecord.after(order.past, emit)
         intent = {"ask": "question", "review": "review"}.get(request.command) or intent_of(request.text)
-        wants_the_best = request.mode == "genius" or intent in ("question", "review")
-        cascade = RepoCascade(self.pool, order.options, TaskRecord.after(order.past, emit), emit, steps, tokens)
-        cascade.tier = "coordinator" if wants_the_best and not order.options.model else "edge"
+        wants_best_model = request.mode == "genius" or intent in ("question", "review")
+        policy = options_for_repository(self.config, options, wants_best_model)
+        cascade = RepoCascade(self.pool, options, policy, session, record)
         git = await open_repository(Path(request.folder))
-        async with self._room() as room:
-            job = RepoJob(
-                order, self.config, Index(await take_snapshot(git, room / "snapshot")), cascade, emit, deadline
-            )
+        async with self._private_folder() as private:
+            index = Index(await take_snapshot(git, private / "snapshot"))
+            job = RepoJob(order, self.config, index, session, record, cascade, emit)
             if intent == "question":
                 return await ask(job, request.text)
             if intent == "review":
@@ -58,19 +56,19 @@ class RepoService:
             return await fix(job)
 
     @asynccontextmanager
-    async def _room(self) -> AsyncIterator[Path]:
+    async def _private_folder(self) -> AsyncIterator[Path]:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        room = self.folder.resolve() / uuid.uuid4().hex[:12]
-        with FileLock(f"{room}.lock"):
+        private = self.folder.resolve() / uuid.uuid4().hex[:12]
+        with FileLock(f"{private}.lock"):
             try:
                 await asyncio.to_thread(self.sweep)
-                room.mkdir()
-                yield room
+                private.mkdir()
+                yield private
             finally:
-                await finish(asyncio.to_thread(remove, room, f"{room}.lock"))
+                await finish(asyncio.to_thread(remove, private, f"{private}.lock"))
 
     def sweep(self) -> None:
-        """Removes the rooms of processes that were killed."""
+        """Removes the folders of processes that were killed."""
         for lock in self.folder.glob("*.lock"):
             with suppress(Timeout), FileLock(lock, timeout=0):
                 remove(lock.with_suffix(""), lock)

@@ -1,134 +1,125 @@
-"""One model's attempts at one task: generate, extract, mend, gate, run, and again."""
+"""One model's attempts at one task: generate, extract, mend, verify, and again. It runs on the model's own node."""
 
-import math
+import asyncio
 import time
-from contextlib import aclosing, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from edgecoder.core.chat import ChatRequest, Delta
 from edgecoder.core.config import Config
-from edgecoder.core.events import Attempted, Emit, Spent
-from edgecoder.core.task import Attempt, CheckCount, Outcome, Source, Tokens
+from edgecoder.core.events import Attempted, Emit
+from edgecoder.core.task import Attempt, CheckCount, Outcome, Source
 from edgecoder.models.engines.base import EngineError, GenerationTimeout, PromptTooLarge, parameters_in, tier_of
 from edgecoder.models.pool import Assignment, Generate, Report
-from edgecoder.models.reply import ModelReply
+from edgecoder.models.session import ModelSession
+from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.solve import prompts
 from edgecoder.solve.extract import extract
 from edgecoder.solve.mend import fingerprint, joined, mend
-from edgecoder.solve.parsed_task import ParsedTask
-from edgecoder.solve.policy import CUT_OFF, Sampling, next_move
+from edgecoder.solve.parsed_task import ParsedTask, parse_task
 from edgecoder.solve.repetition import Repetition
-from edgecoder.solve.verifier import Verification, Verifier
+from edgecoder.solve.sampling import Sampling, next_sampling
+from edgecoder.solve.verifier import Verification, Verifier, open_verifier
 
 _ENGINE_OUTCOMES: dict[type[EngineError], Outcome] = {PromptTooLarge: "too_large", GenerationTimeout: "timeout"}
+_CUT_OFF = " (the reply was cut off by the budget, or by max_tokens under [solve])"
 
 
 @dataclass
 class AttemptLoop:
     config: Config
     parsed: ParsedTask
-    judge: Verifier
+    verifier: Verifier
     assignment: Assignment
     generate: Generate
     source: Source
     emit: Emit
-    _tokens: Tokens = field(default_factory=Tokens)
-    _steps: int = 0
-    _started: float = 0.0
-    _seen: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._session = ModelSession(self.assignment.budget, self.emit)
+        self._was_cut = False
+        # Code that was never run, for want of a package at the peer, deserves its turn.
+        tried = [old for old in self.assignment.failed if old.outcome != "unchecked"]
+        self._seen = {fingerprint(old.code, self.parsed.task.language) for old in tried}
 
     async def run(self) -> Report:
-        language = self.parsed.task.language
-        # Code that was never run, for want of a package at the peer, deserves its turn.
-        self._seen = {fingerprint(old.code, language) for old in self.assignment.failed if old.outcome != "unchecked"}
         plan = await self._plan()
         handed_over = await self._handed_over()
         attempts: list[Attempt] = []
-        while move := next_move(attempts, self.assignment.attempts, self.assignment.greedy_first, bool(handed_over)):
-            self._started = time.monotonic()
-            failed = attempts[-1] if move.step == "repair" else None if attempts else handed_over
-            code, judged = await self._try(move, plan, failed)
-            seconds = round(time.monotonic() - self._started, 2)
-            node, model = self.source.node, self.source.model
+        while sampling := next_sampling(attempts, self.assignment, bool(handed_over), self._was_cut):
+            started, shown = time.monotonic(), None
+            if not attempts:
+                shown = handed_over
+            elif sampling.step == "repair":
+                shown = attempts[-1]
+            code, verification = await self._attempt(sampling, plan, shown)
+            # An attempt's time leaves out the wait for a slot.
+            seconds = round(time.monotonic() - max(started, self._session.answered_at), 2)
+            outcome, detail, checks = verification.outcome, verification.detail, verification.checks
             attempts.append(
-                Attempt(node, model, move.step, judged.outcome, code, judged.detail, seconds, judged.checks)
+                Attempt(self.source.node, self.source.model, sampling.step, outcome, code, detail, seconds, checks)
             )
             self.emit(Attempted(attempts[-1]))
-            if min(self._left) <= 0:
+            if self._session.used_up:
                 break
         return Report(self.source, attempts, plan)
 
-    @property
-    def _left(self) -> tuple[float, float]:
-        """Steps, and tokens."""
-        budget = self.assignment.budget
-        return (budget.steps or math.inf) - self._steps, (budget.tokens or math.inf) - self._tokens.completion_tokens
+    async def _attempt(self, sampling: Sampling, plan: str | None, shown: Attempt | None) -> tuple[str, Verification]:
+        """`shown` is a failed attempt for the prompt to include."""
+        config, given, language = self.config, self.assignment.given, self.parsed.task.language
+        request = prompts.code_request(
+            self.parsed, sampling, config.sandbox.gate, config.solve.max_tokens, plan, shown, given
+        )
+        repetition = Repetition()
+        try:
+            reply = await self._session.ask(self.generate, request, self.source, stop_when=repetition.read)
+        except EngineError as error:
+            if shown and isinstance(error, PromptTooLarge):
+                return await self._attempt(sampling, plan, None)  # the task alone may still fit
+            return "", self._not_run(_ENGINE_OUTCOMES.get(type(error), "engine_error"), str(error))
+        self._was_cut = reply.was_cut
+        if repetition.is_endless:
+            return "", self._not_run("output_limit", "the model kept repeating itself, so it was stopped")
+        code = extract(reply.text, reply.opening, self.parsed)
+        if not code:
+            return "", self._not_run("no_code", "the reply held no code")
+        code = mend(joined([given, code], language) if given else code, self.parsed)
+        if (mark := fingerprint(code, language)) in self._seen:
+            return code, self._not_run("duplicate", "the same code as an earlier attempt, so it was not run")
+        self._seen.add(mark)
+        verification = await self.verifier.judge(code)
+        if reply.was_cut and verification.outcome != "passed":
+            return code, replace(verification, detail=verification.detail + _CUT_OFF)
+        return code, verification
+
+    def _not_run(self, outcome: Outcome, detail: str) -> Verification:
+        return Verification(outcome, detail, CheckCount(0, self.verifier.total))
 
     async def _plan(self) -> str | None:
-        steps, tokens = self._left
-        if self.config.solve.plan in ("always", self.source.tier) and steps > 1 and tokens > 2 * prompts.PLAN_TOKENS:
+        session, request = self._session, prompts.plan_request(self.parsed)
+        can_afford = session.steps_left > 1 and session.tokens_left > 2 * prompts.PLAN_TOKENS
+        if self.config.solve.plan in ("always", self.source.tier) and can_afford:
             with suppress(EngineError):  # the first attempt will meet the same error, and report it
-                return (await self._ask(prompts.plan_request(self.parsed), Repetition())).text.strip() or None
+                return (await session.ask(self.generate, request, self.source, Repetition().read)).text.strip() or None
         return None
 
     async def _handed_over(self) -> Attempt | None:
-        """The smaller model's best try, for a coordinator's first prompt."""
+        """The smaller model's best attempt, which a coordinator is shown in its first prompt."""
         if not (self.assignment.failed and self.assignment.greedy_first and self.source.tier == "coordinator"):
             return None
         if (size := parameters_in(self.source.model)) and tier_of(size) == "edge":
-            return None  # a coordinator only by its setting: one so small copies what it is shown
+            return None  # it is a coordinator only by its setting, and one so small copies what it is shown
         best = self.assignment.failed[0]
         if best.detail:
             return best
         # The error was withheld, since it could echo a secret. Running the redacted code gives a safe one.
-        judged = await self.judge.judge(best.code)
-        return Attempt(best.node, best.model, best.step, judged.outcome, best.code, judged.detail or best.outcome)
+        again = await self.verifier.judge(best.code)
+        return Attempt(best.node, best.model, best.step, again.outcome, best.code, again.detail or best.outcome)
 
-    async def _try(self, move: Sampling, plan: str | None, failed: Attempt | None) -> tuple[str, Verification]:
-        config, given = self.config, self.assignment.given
-        request = prompts.code_request(
-            self.parsed, move, config.sandbox.gate, config.solve.max_tokens, plan, failed, given
-        )
-        repetition = Repetition()
-        try:
-            reply = await self._ask(request, repetition)
-        except EngineError as error:
-            if failed and isinstance(error, PromptTooLarge):
-                return await self._try(move, plan, None)  # the task alone may still fit
-            return "", self._without_running(_ENGINE_OUTCOMES.get(type(error), "engine_error"), str(error))
-        if repetition.is_endless:
-            return "", self._without_running("output_limit", "the model kept repeating itself, so it was stopped")
-        code = extract(reply.text, request.messages[-1].content if move.begin_reply else "", self.parsed)
-        if not code:
-            return "", self._without_running("no_code", "the reply held no code")
-        language = self.parsed.task.language
-        code = mend(joined([given, code], language) if given else code, self.parsed)
-        if (mark := fingerprint(code, language)) in self._seen:
-            return code, self._without_running("duplicate", "the same code as an earlier attempt, so it was not run")
-        self._seen.add(mark)
-        judged = await self.judge.judge(code)
-        if reply.was_cut and judged.outcome != "passed":
-            return code, replace(judged, detail=judged.detail + CUT_OFF)
-        return code, judged
 
-    def _without_running(self, outcome: Outcome, detail: str) -> Verification:
-        return Verification(outcome, detail, CheckCount(0, self.judge.total))
-
-    async def _ask(self, request: ChatRequest, repetition: Repetition) -> ModelReply:
-        reply, has_begun = ModelReply(), False
-        request = replace(request, max_tokens=int(max(1, min(request.max_tokens or 1, self._left[1]))))
-        try:
-            async with aclosing(self.generate(request)) as events:
-                async for event in events:
-                    if not has_begun:  # an attempt's time leaves out the wait for a slot
-                        self._started, has_begun = time.monotonic(), True
-                    reply.take(event)
-                    reply.tell_progress(self.source, self.emit)
-                    repetition.read(event.text if isinstance(event, Delta) else "")
-                    if repetition.is_endless:
-                        break
-        finally:
-            if not reply.is_empty:
-                self._tokens, self._steps = self._tokens + reply.tokens, self._steps + 1
-                self.emit(Spent(self.source, reply.tokens))
-        return reply
+async def work_for_peer(
+    config: Config, sandboxes: Sandboxes, assignment: Assignment, generate: Generate, source: Source, emit: Emit
+) -> Report:
+    """It has no ModelPool, so a peer's task can never be passed on, let alone in a circle."""
+    parsed = await asyncio.to_thread(parse_task, assignment.task)
+    verifier = await open_verifier(parsed, sandboxes, None, emit)
+    return await AttemptLoop(config, parsed, verifier, assignment, generate, source, emit).run()

@@ -1,4 +1,7 @@
-"""A task's way up: the first model, then a coordinator with idle peers beside it, then more tries."""
+"""From a Task to a Result. The path to a model is this file, then `attempts.py`, then `models/session.py`.
+
+The cascade carries out the stages that `escalation.next_stage` chooses, and runs again here whatever a peer wrote.
+"""
 
 import asyncio
 import random
@@ -7,30 +10,33 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from edgecoder.core.config import Config
-from edgecoder.core.events import Attempted, Emit, Escalated, Event, Spent
-from edgecoder.core.task import Attempt, Budget, Options, Source, Tier
+from edgecoder.core.errors import MissingError
+from edgecoder.core.events import Attempted, Emit, Escalated, Event, Spent, UnreadExample
+from edgecoder.core.task import Attempt, BudgetName, EscalationReason, Options, Result, Source, Step, Task, Tier
 from edgecoder.models.pool import (
     Assignment,
     Delivery,
-    Generate,
+    Lease,
     ModelPool,
     ModelRequirements,
     NobodyCan,
     NothingFits,
-    Report,
+    Urgency,
+    broke_down,
     without_problems,
 )
 from edgecoder.models.session import ModelSession
+from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.solve.attempts import AttemptLoop
-from edgecoder.solve.parsed_task import ParsedTask
-from edgecoder.solve.policy import broke_down, escalation_reason, merit
-from edgecoder.solve.record import TaskRecord
-from edgecoder.solve.verifier import Verifier
+from edgecoder.solve.escalation import Stage, StageResult, next_stage, options_for_task
+from edgecoder.solve.parsed_task import ParsedTask, parse_task
+from edgecoder.solve.record import TaskRecord, merit
+from edgecoder.solve.split import solve_in_parts
+from edgecoder.solve.verifier import Verifier, open_verifier
 
 _FAILURES_CARRIED = 3
 _ENGINE_RETRIES = 3
-_ATTEMPTS_WHEN_SPREAD = 2
-_REASONS = {
+_REASONS: dict[EscalationReason, str] = {
     "attempts_exhausted": "no attempt passed",
     "outside_subset": "the gate refused every attempt",
     "timeout": "every attempt ran out of time",
@@ -39,67 +45,109 @@ _REASONS = {
 }
 
 
+@dataclass(frozen=True)
+class SolveOrder:
+    id: str
+    task: Task
+    options: Options
+    urgency: Urgency = "solve"
+    is_attended: bool = True  # a person is waiting, so time spent in a queue counts against the budget
+    past: Sequence[Event] = ()  # the events of a job that resumes
+
+
+@dataclass(frozen=True)
+class Solver:
+    config: Config
+    sandboxes: Sandboxes
+    pool: ModelPool
+
+    async def solve(self, order: SolveOrder, emit: Emit) -> Result:
+        options, urgency = order.options, order.urgency
+        parsed = await asyncio.to_thread(parse_task, order.task)
+        verifier = await open_verifier(parsed, self.sandboxes, options.python, emit)
+        record = TaskRecord.after(order.past, emit)
+        for note in parsed.notes:
+            record.note(note, UnreadExample)
+        # A batch has prepared the models once, for all its tasks.
+        problems = [] if urgency == "batch" else await self.pool.prepare(options.model, emit)
+        if verifier.skipped:
+            record.note(f"{verifier.skipped} of the tests are marked to be skipped or to fail, and are not counted.")
+        session = ModelSession(self.config.jobs.budget(options.budget), emit, order.past, order.is_attended)
+        cascade = Cascade(self.config, self.pool, options, session, parsed, verifier, record, problems)
+
+        await cascade.recheck_best_unverified()
+        async with session.running():
+            if options.split and not record.settled:
+                await solve_in_parts(cascade, self.sandboxes, urgency)
+            if not record.settled:
+                is_spread = options.escalate and (urgency == "batch" or options.model is not None)
+                await cascade.run(ModelRequirements(urgency, "anywhere" if is_spread else "here", model=options.model))
+        if session.ended:
+            await cascade.recheck_best_unverified()
+
+        ended = None if record.settled else session.ended or session.used_up
+        cascade.explain(ended)
+        return record.result(order.id, order.task.language, verifier, session.usage, ended)
+
+
 @dataclass
 class Cascade:
     config: Config
     pool: ModelPool
-    parsed: ParsedTask
-    judge: Verifier
     options: Options
-    record: TaskRecord
-    emit: Emit
     session: ModelSession
-    given: str = ""
-    context: tuple[str, ...] = ()
-    problems: Sequence[str] = ()  # with this node's models
+    parsed: ParsedTask
+    verifier: Verifier
+    record: TaskRecord
+    problems: Sequence[str] = ()  # what is wrong with this node's models
+    given: str = ""  # code that the answer builds on
+    context: tuple[str, ...] = ()  # never sent: text that shows what is secret in the rest
     refusals: list[NobodyCan] = field(default_factory=list)
-    _heard_from: set[Tier] = field(default_factory=set)  # tiers that gave code since the escalation began
-    _unreliable: set[str] = field(default_factory=set)
+    distrusted: set[str] = field(default_factory=set)  # workers that broke down, or claimed a false pass
+    _gave_code: set[Tier] = field(default_factory=set)  # since the escalation began
 
-    async def climb(self, first: ModelRequirements) -> None:
-        options, record, settings = self.options, self.record, self.config.solve
-        budget = options.attempts or settings.attempts
-        spread = first.urgency == "batch" and not options.attempts
-        # From a split that was of no use, or from before a crash.
-        earlier, judged_earlier = len(record.attempts), len(record.judged)
-        started_on = await self.work(first, min(budget, _ATTEMPTS_WHEN_SPREAD) if spread else budget)
-        own = [attempt for attempt, _ in record.judged[judged_earlier:]]
-        used = sum(attempt.step != "recheck" for attempt in record.attempts[earlier:])
-        if record.settled or (started_on is None and first.model and not self._too_large()):
-            return
-        if options.escalate and not (started_on and started_on.tier == "coordinator"):
-            record.escalation_reason = "too_large" if self._too_large() else escalation_reason(own)
-            if await self._escalate(first, budget) or record.settled:
-                return
-        if started_on is None and options.escalate and first.place == "here":
-            first, used = replace(first, place="anywhere"), 0  # a peer's small model is better than none
-        elif started_on is None:
-            return
-        if (more := (options.attempts or max(budget, settings.attempts_alone)) - used) > 0:
-            await self.work(first, more, greedy_first=not used)
+    async def run(self, first: ModelRequirements) -> None:
+        record, options = self.record, options_for_task(self.config, self.options, first)
+        history: list[StageResult] = []
+        while stage := next_stage(history, options):
+            assert stage.attempts
+            # The record may hold attempts from a split that was of no use, or from before a crash.
+            earlier, checked_earlier = len(record.attempts), len(record.checked)
+            if stage.asks_coordinator:
+                author = await self._escalate(stage, first.urgency)
+            else:
+                need = replace(first, place="anywhere") if stage.asks_peers else first
+                author = await self.work(need, stage.attempts, stage.greedy_first)
+            result = StageResult(
+                stage,
+                answered_by=author.tier if author else None,
+                is_unavailable=author is None,
+                is_too_large=any(isinstance(refusal, NothingFits) for refusal in self.refusals),
+                is_settled=record.settled,
+                attempts=sum(attempt.step != "recheck" for attempt in record.attempts[earlier:]),
+                outcomes=frozenset(attempt.outcome for attempt, _ in record.checked[checked_earlier:]),
+            )
+            history.append(result)
 
-    def _too_large(self) -> bool:
-        return any(isinstance(refusal, NothingFits) for refusal in self.refusals)
-
-    async def _escalate(self, first: ModelRequirements, budget: int) -> bool:
-        """Whether a coordinator worked on the task. The first answer that passes here cancels the rest."""
+    async def _escalate(self, stage: Stage, urgency: Urgency) -> Source | None:
+        """A coordinator works with idle peers beside it. The first answer that passes here cancels the rest."""
         record = self.record
-        assert record.escalation_reason
-        self.emit(Escalated(record.escalation_reason, f"Escalating: {_REASONS[record.escalation_reason]}."))
-        was_hard = record.escalation_reason == "attempts_exhausted" and first.urgency != "batch"
-        self._heard_from.clear()
-        idle = ModelRequirements("batch", "idle_peer")
-        coordinator = asyncio.create_task(self.work(ModelRequirements(first.urgency, tier="coordinator"), budget))
+        assert stage.reason and stage.attempts
+        record.escalation_reason = stage.reason
+        record.emit(Escalated(stage.reason, f"Escalating: {_REASONS[stage.reason]}."))
+        self._gave_code.clear()
+        coordinator = asyncio.create_task(self.work(ModelRequirements(urgency, tier="coordinator"), stage.attempts))
+        idle_peer = ModelRequirements("batch", "idle_peer")
         running = {coordinator} | {
-            asyncio.create_task(self.work(idle, min(budget, _ATTEMPTS_WHEN_SPREAD), greedy_first=False))
-            for _ in range(self.config.solve.samplers if was_hard else 0)
+            asyncio.create_task(self.work(idle_peer, stage.sampler_attempts, greedy_first=False))
+            for _ in range(stage.samplers)
         }
         try:
             while running and not record.settled:
                 done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
-                worked = [task.result() for task in done]
-                record.escalated = record.escalated or any(worked) or bool(self._heard_from)
-                if coordinator in done and not coordinator.result() and "coordinator" not in self._heard_from:
+                authors = [task.result() for task in done]
+                record.escalated = record.escalated or any(authors) or bool(self._gave_code)
+                if coordinator in done and not coordinator.result() and "coordinator" not in self._gave_code:
                     why = without_problems(self.refusals[-1], self.problems)
                     record.note(f"No coordinator could be reached. {why}")
                 if coordinator.done() and coordinator.result():
@@ -108,79 +156,92 @@ class Cascade:
             for task in running:
                 task.cancel()
             await asyncio.gather(*running, return_exceptions=True)
-        return not coordinator.cancelled() and coordinator.result() is not None
+        return None if coordinator.cancelled() else coordinator.result()
 
-    async def work(self, need: ModelRequirements, budget: int, greedy_first: bool = True) -> Source | None:
-        """Spend the attempts, moving on from a model that breaks down or misleads. None if none would do."""
-        worked_by: Source | None = None
+    async def work(self, need: ModelRequirements, attempts: int, greedy_first: bool = True) -> Source | None:
+        """Spends the attempts, failing over from a model that breaks down or misleads. Returns the last one used."""
+        author: Source | None = None
         retries = 0
         while True:
             try:
-                delivery = await self._deliver(replace(need, avoid=frozenset(self._unreliable)), budget, greedy_first)
+                delivery = await self._assign(replace(need, avoid=frozenset(self.distrusted)), attempts, greedy_first)
             except NobodyCan as refusal:
                 if need.place != "idle_peer":
                     self.refusals.append(refusal)
-                return worked_by
-            report = delivery.report
+                return author
             await self._accept(delivery)
-            last = report.attempts[-1]
+            report, last = delivery.report, delivery.report.attempts[-1]
             if self.record.settled:
                 return report.source
             if last.outcome == "engine_error" and need.urgency == "batch" and retries < _ENGINE_RETRIES:
                 retries += 1  # nobody waits on a batch, and the engine may only be restarting
                 await asyncio.sleep(retries * random.uniform(0.5, 1.5))
-                continue
-            if broke_down(last) or last.outcome in ("too_large", "passed"):
+            elif broke_down(last) or last.outcome in ("too_large", "passed"):
                 self._distrust(delivery, last)
-                continue
-            worked_by, budget, greedy_first = report.source, budget - len(report.attempts), False
-            # A peer that cannot run the checks stops after one candidate.
-            if budget <= 0 or last.outcome != "unchecked":
-                return worked_by
+            else:
+                author, attempts, greedy_first = report.source, attempts - len(report.attempts), False
+                # A peer that cannot run the checks stops after one candidate, so it is asked again.
+                if attempts <= 0 or last.outcome != "unchecked":
+                    return author
 
-    async def _deliver(self, need: ModelRequirements, attempts: int, greedy_first: bool) -> Delivery:
-        settings = self.config.solve
+    async def _assign(self, need: ModelRequirements, attempts: int, greedy_first: bool) -> Delivery:
+        """Has one model make the attempts: in the loop here if it is this node's, or else in its peer's loop."""
+        record, settings = self.record, self.config.solve
         if need.place == "idle_peer" and not self.session.has_spare:
             raise NobodyCan("The coordinator has what is left of the budget.")
-        async with self.session.grant(attempts + (settings.plan != "never"), settings.max_tokens) as grant:
-            failed = tuple(attempt for attempt, _ in self.record.ranked()[:_FAILURES_CARRIED])
-            budget = Budget(grant.steps, grant.tokens, grant.seconds)
-            assignment = Assignment(self.parsed.task, attempts, failed, greedy_first, self.given, self.context, budget)
-            heard: list[Event] = []
-            is_local = False
+        heard: list[Event] = []
+        is_local = False
 
-            def emit(event: Event) -> None:
-                heard.extend([event] * isinstance(event, Spent | Attempted))
-                if isinstance(event, Spent):
-                    self.record.tokens[event.source.tier] += event.tokens
-                self.session.charge(grant, event)
-                self.emit(event)
+        def emit(event: Event) -> None:
+            if isinstance(event, Spent | Attempted):
+                heard.append(event)
+            record.emit(event)
 
-            async def locally(generate: Generate, source: Source) -> Report:
-                nonlocal is_local
-                is_local, heard[:] = True, []
-                return await AttemptLoop(self.config, self.parsed, self.judge, assignment, generate, source, emit).run()
-
+        steps = attempts if settings.plan == "never" else attempts + 1
+        async with self.session.share(steps, settings.max_tokens, emit) as share:
+            failed = tuple(attempt for attempt, _ in record.ranked()[:_FAILURES_CARRIED])
+            task, budget = self.parsed.task, share.budget
+            assignment = Assignment(task, attempts, failed, greedy_first, self.given, self.context, budget)
             try:
-                return await self.pool.work(need, assignment, locally, emit)
+                async with self.pool.assign(need, assignment, share.hear) as assigned:
+                    if not isinstance(assigned, Lease):
+                        return assigned
+                    is_local = True
+                    heard.clear()
+                    source, generate = assigned.placement.source, assigned.generate
+                    loop = AttemptLoop(
+                        self.config, self.parsed, self.verifier, assignment, generate, source, share.hear
+                    )
+                    return Delivery(assigned.placement, await loop.run())
             except asyncio.CancelledError:
                 if self.session.is_stopping:
-                    self._salvage(heard, is_local, need)
+                    record.salvage(heard, is_local, was_for_coordinator=need.tier == "coordinator")
                 raise
 
-    def _salvage(self, heard: list[Event], is_local: bool, need: ModelRequirements) -> None:
-        """The budget ran out before a report came."""
-        record, source = self.record, None
-        for event in heard:
-            if isinstance(event, Spent):
-                source = event.source
-                record.escalated |= need.tier == "coordinator" and record.escalation_reason is not None
-            elif isinstance(event, Attempted) and source:
-                record.attempts.append(event.attempt)
-                (record.judged if is_local else record.unjudged).append((event.attempt, source))
+    async def _accept(self, delivery: Delivery) -> None:
+        record, report = self.record, delivery.report
+        record.attempts += report.attempts
+        record.plan = report.plan or record.plan
+        record.routes.append(delivery.placement.reason)
+        offered = [attempt for attempt in report.attempts if attempt.code]
+        if offered:
+            self._gave_code.add(report.source.tier)
+        if delivery.placement.is_local:
+            record.checked += [(attempt, report.source) for attempt in report.attempts]
+            return
+        codes = list(dict.fromkeys(attempt.code for attempt in sorted(offered, key=merit, reverse=True)))
+        # Placeholders can make a right answer fail at the peer, so then each one gets its run here.
+        try:
+            for code in codes if delivery.redacted else codes[:1]:
+                await self.check_here(code, report.source)
+                if record.settled:
+                    return
+        except asyncio.CancelledError:
+            record.unverified += [(attempt, report.source) for attempt in offered]
+            raise
 
     def _distrust(self, delivery: Delivery, last: Attempt) -> None:
-        self._unreliable.add(delivery.placement.worker)
+        self.distrusted.add(delivery.placement.worker)
         node = delivery.report.source.node
         if last.outcome == "passed":
             cause = " It saw placeholders where the task has secrets." if delivery.redacted else ""
@@ -188,39 +249,40 @@ class Cascade:
         elif last.outcome == "too_large":
             self.refusals.append(NothingFits(f"{node}: {last.detail}"))
 
-    async def _accept(self, delivery: Delivery) -> None:
-        record, report = self.record, delivery.report
-        record.attempts += report.attempts
-        record.plan = report.plan or record.plan
-        record.routes.append(delivery.placement.reason)
-        self._heard_from.update(report.source.tier for attempt in report.attempts if attempt.code)
-        if delivery.placement.is_local:
-            record.judged += [(attempt, report.source) for attempt in report.attempts]
-            return
-        offered = [attempt for attempt in report.attempts if attempt.code]
-        codes = list(dict.fromkeys(attempt.code for attempt in sorted(offered, key=merit, reverse=True)))
-        # Placeholders can make a right answer fail at the peer, so then each one gets its run here.
-        try:
-            for code in codes if delivery.redacted else codes[:1]:
-                await self.recheck(code, report.source)
-                if record.settled:
-                    return
-        except asyncio.CancelledError:
-            record.unjudged += [(attempt, report.source) for attempt in offered]
-            raise
-
-    async def recheck(self, code: str, source: Source) -> None:
+    async def check_here(self, code: str, author: Source, step: Step = "recheck") -> None:
         started = time.monotonic()
-        judged = await self.judge.judge(code)
+        found = await self.verifier.judge(code)
         seconds, here = round(time.monotonic() - started, 2), self.config.node.name
-        attempt = Attempt(here, source.model, "recheck", judged.outcome, code, judged.detail, seconds, judged.checks)
+        attempt = Attempt(here, author.model, step, found.outcome, code, found.detail, seconds, found.checks)
         self.record.attempts.append(attempt)
-        self.record.judged.append((attempt, source))
-        self.emit(Attempted(attempt))
+        self.record.checked.append((attempt, author))
+        self.record.emit(Attempted(attempt))
 
-    async def recheck_the_best_unjudged(self) -> None:
-        written = [entry for entry in self.record.unjudged if entry[0].code]
-        self.record.unjudged.clear()
+    async def recheck_best_unverified(self) -> None:
+        written = [entry for entry in self.record.unverified if entry[0].code]
+        self.record.unverified.clear()
         if written and not self.record.settled:
-            attempt, source = max(written, key=lambda entry: merit(entry[0]))
-            await self.recheck(attempt.code, source)
+            attempt, author = max(written, key=lambda entry: merit(entry[0]))
+            await self.check_here(attempt.code, author)
+
+    def for_part(self, parsed: ParsedTask, verifier: Verifier, record: TaskRecord) -> "Cascade":
+        """A cascade for one part of a split task, which draws on the same budget."""
+        context = (self.parsed.task.text, *self.parsed.task.tests)
+        return Cascade(self.config, self.pool, self.options, self.session, parsed, verifier, record, context=context)
+
+    def explain(self, ended: BudgetName | None) -> None:
+        """Notes why the work fell short. Raises MissingError if no model could be asked at all."""
+        record, budget = self.record, self.session.budget
+        if ended:
+            limit = {"steps": budget.steps, "tokens": budget.tokens, "time": f"{budget.seconds:g} s"}[ended]
+            outcome = ". This is the best attempt so far." if record.ranked() else " before a whole answer was written."
+            record.note(f"The budget of {ended} ({limit}) ran out{outcome}")
+        elif all(attempt.outcome in ("engine_error", "too_large") for attempt in record.attempts):
+            too_large = [refusal for refusal in self.refusals if isinstance(refusal, NothingFits)]
+            if not too_large:
+                reasons = [*self.problems, *(attempt.detail for attempt in record.attempts)]
+                reasons = reasons or list(map(str, self.refusals[-1:]))
+                raise MissingError(f"No model could take the task. {' '.join(dict.fromkeys(reasons))}")
+            record.note(f"The task is too long. {too_large[-1]} Shorten it, or raise a model's `context`.")
+        for problem in self.problems:
+            record.note(problem)

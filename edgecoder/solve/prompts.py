@@ -6,7 +6,7 @@ from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.task import Attempt, Language
 from edgecoder.sandbox.gate import Level
 from edgecoder.solve.parsed_task import ParsedTask
-from edgecoder.solve.policy import Sampling
+from edgecoder.solve.sampling import Sampling
 
 TESTS_SHOWN = 2000
 PLAN_TOKENS, SPLIT_TOKENS = 200, 700

@@ -10,26 +10,37 @@ from edgecoder.core.task import (
     CheckCount,
     EscalationReason,
     Language,
+    Outcome,
     Result,
     Source,
-    Tier,
-    Tokens,
     Usage,
     Verdict,
 )
-from edgecoder.solve.policy import is_settled, merit
 from edgecoder.solve.verifier import Verifier
+
+_NEVER_RAN: set[Outcome] = {"syntax_error", "refused", "duplicate"}
+
+
+def merit(attempt: Attempt) -> tuple[bool, bool, bool, int, bool]:
+    """A sort key: the better attempt is the greater."""
+    outcome = attempt.outcome
+    return (
+        outcome == "passed",
+        outcome == "unchecked",
+        bool(attempt.code) and outcome not in _NEVER_RAN,
+        attempt.checks.passed,
+        outcome == "wrong_answer",
+    )
 
 
 @dataclass
 class TaskRecord:
     emit: Emit
     attempts: list[Attempt] = field(default_factory=list)
-    # Only what this node's own sandbox judged. A peer's word never gets in here.
-    judged: list[tuple[Attempt, Source]] = field(default_factory=list)
+    # Only what this node's own sandbox ran. A peer's word never gets in here.
+    checked: list[tuple[Attempt, Source]] = field(default_factory=list)
     # Candidates that were cut off on their way here, and have yet to be run.
-    unjudged: list[tuple[Attempt, Source]] = field(default_factory=list)
-    tokens: dict[Tier, Tokens] = field(default_factory=lambda: {"edge": Tokens(), "coordinator": Tokens()})
+    unverified: list[tuple[Attempt, Source]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     routes: list[str] = field(default_factory=list)
     plan: str | None = None
@@ -38,44 +49,55 @@ class TaskRecord:
 
     @staticmethod
     def after(past: Sequence[Event], emit: Emit) -> "TaskRecord":
-        """Whatever passed before has to pass again."""
+        """The record of a job that resumes. An attempt that passed before has to pass again."""
         record, sources = TaskRecord(emit), dict[tuple[str, str], Source]()
         for event in past:
             match event:
                 case Escalated(reason):
                     record.escalation_reason = reason
-                case Spent(source, tokens):
+                case Spent(source):
                     sources[source.node, source.model] = source
-                    record.tokens[source.tier] += tokens
                     record.escalated |= record.escalation_reason is not None and source.tier == "coordinator"
                 case Attempted(attempt):
                     record.attempts.append(attempt)
                     if not attempt.part and (writer := sources.get((attempt.node, attempt.model))):
-                        record.unjudged.append((attempt, writer))
+                        record.unverified.append((attempt, writer))
         return record
 
-    def note(self, text: str) -> None:
+    def salvage(self, heard: Sequence[Event], is_local: bool, was_for_coordinator: bool) -> None:
+        """Keeps the attempts of a model that the budget stopped before it could report."""
+        author = None
+        for event in heard:
+            if isinstance(event, Spent):
+                author = event.source
+                self.escalated |= was_for_coordinator and self.escalation_reason is not None
+            elif isinstance(event, Attempted) and author:
+                self.attempts.append(event.attempt)
+                (self.checked if is_local else self.unverified).append((event.attempt, author))
+
+    def note(self, text: str, kind: type[Notice] = Notice) -> None:
         if text not in self.notes:
             self.notes.append(text)
-            self.emit(Notice(text))
+            self.emit(kind(text))
 
     @property
     def settled(self) -> bool:
-        return is_settled([attempt for attempt, _ in self.judged])
+        """No further attempt could give a better verdict."""
+        return any(attempt.outcome in ("passed", "unchecked") for attempt, _ in self.checked)
 
     def ranked(self) -> list[tuple[Attempt, Source]]:
-        """Distinct candidates, best first. Among equals a coordinator's goes first."""
-        written = [entry for entry in self.judged if entry[0].code and entry[0].outcome != "duplicate"]
+        """The distinct candidates, best first. Among equals a coordinator's goes first."""
+        written = [entry for entry in self.checked if entry[0].code and entry[0].outcome != "duplicate"]
         return sorted(written, key=lambda entry: (merit(entry[0]), entry[1].tier == "coordinator"), reverse=True)
 
-    def result(self, id: str, language: Language, judge: Verifier, budget_ended: BudgetName | None) -> Result:
+    def result(self, id: str, language: Language, verifier: Verifier, usage: Usage, ended: BudgetName | None) -> Result:
         best, source = next(iter(self.ranked()), (None, None))
-        checks = best.checks if best else CheckCount(0, judge.total)
+        checks = best.checks if best else CheckCount(0, verifier.total)
         if best and best.outcome == "passed":
             verdict = Verdict.VERIFIED if checks.total else Verdict.RAN
-        elif best and (best.outcome == "unchecked" or judge.cannot_run):
+        elif best and (best.outcome == "unchecked" or verifier.cannot_run):
             verdict = Verdict.UNCHECKED
-            self.notes.append(judge.cannot_run or best.detail)
+            self.notes.append(verifier.cannot_run or best.detail)
         else:
             verdict = Verdict.FAILED
         return Result(
@@ -89,8 +111,8 @@ class TaskRecord:
             escalated=self.escalated,
             escalation_reason=self.escalation_reason,
             attempts=self.attempts,
-            usage=Usage(self.tokens["edge"], self.tokens["coordinator"]),
+            usage=usage,
             notes=self.notes,
             routes=self.routes,
-            budget_ended=budget_ended,
+            budget_ended=ended,
         )

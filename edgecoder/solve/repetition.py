@@ -10,7 +10,7 @@ _WORD = re.compile(r"[A-Za-z]{2}")
 
 
 class Repetition:
-    """The same few lines of code, again and again. Branches that differ only in their numbers count as the same."""
+    """Looks for a few lines of code that recur. Branches that differ only in their numbers count as the same."""
 
     def __init__(self) -> None:
         self.is_endless = False
@@ -18,13 +18,15 @@ class Repetition:
         self._lines: deque[str] = deque(maxlen=_LONGEST_BLOCK)  # the latest first
         self._streaks = [0] * _LONGEST_BLOCK  # at n, how many lines in a row were the same as n + 1 lines earlier
 
-    def read(self, text: str) -> None:
+    def read(self, text: str) -> bool:
+        """Takes the next piece of the reply, and returns `is_endless`."""
         *ends, rest = text.split("\n")
         for end in ends:
             if line := "".join([*self._unfinished, end]).rstrip():
                 self._read_line(line)
             self._unfinished.clear()
         self._unfinished.append(rest)
+        return self.is_endless
 
     def _read_line(self, line: str) -> None:
         line = re.sub(r"\d+", "0", line) if _BRANCH.fullmatch(line) else line

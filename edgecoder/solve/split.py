@@ -1,82 +1,88 @@
-"""A coordinator's division of a task into functions that can be written apart."""
+"""`--split`: a coordinator divides a task into functions that can be written apart, and then assembled."""
 
+import asyncio
 import json
 import keyword
 import re
-from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 from edgecoder.core import codec
-from edgecoder.core.errors import InputError
-from edgecoder.core.events import Spent, Writing
-from edgecoder.core.task import Task
-from edgecoder.models.pool import ModelPool, ModelRequirements, Placement
-from edgecoder.models.reply import ModelReply
-from edgecoder.models.session import ModelSession
+from edgecoder.core.errors import EdgeCoderError, InputError
+from edgecoder.core.events import Attempted, Event, Notice
+from edgecoder.core.task import Attempt, Source, Task
+from edgecoder.models.pool import ModelRequirements, Urgency
+from edgecoder.models.structured import ReplySchema, constrained
+from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.solve import prompts
+from edgecoder.solve.mend import joined
 from edgecoder.solve.outline import outline
 from edgecoder.solve.parsed_task import ParsedTask, parse_task
 from edgecoder.solve.record import TaskRecord
+from edgecoder.solve.verifier import open_verifier
+
+if TYPE_CHECKING:
+    from edgecoder.solve.cascade import Cascade
 
 _MOST_PARTS = 6
 _MOST_TESTS_TRIED = 100
-_NAME = {"type": "string", "pattern": "^[A-Za-z_][A-Za-z0-9_]{0,40}$"}
-_PART = {
-    "type": "object",
-    "properties": {
-        "name": _NAME,
-        "parameters": {"type": "array", "items": _NAME, "maxItems": 6},
-        "description": {"type": "string", "maxLength": 400},
-    },
-    "required": ["name", "parameters", "description"],
-    "additionalProperties": False,
-}
-SCHEMA = {
-    "type": "object",
-    "properties": {"parts": {"type": "array", "items": _PART, "minItems": 1, "maxItems": _MOST_PARTS}},
-    "required": ["parts"],
-    "additionalProperties": False,
-}
+_Name = Annotated[str, constrained(pattern="^[A-Za-z_][A-Za-z0-9_]{0,40}$")]
+
+
+class Part(ReplySchema):
+    name: _Name
+    parameters: Annotated[list[_Name], constrained(maxItems=6)]
+    description: Annotated[str, constrained(maxLength=400)]
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(self.parameters)}): {self.description}"
+
+
+class Split(ReplySchema):
+    parts: Annotated[list[Part], constrained(minItems=1, maxItems=_MOST_PARTS)]
 
 
 class UselessSplit(Exception):
     """The message says why."""
 
 
-@dataclass(frozen=True)
-class Part:
-    name: str
-    parameters: list[str]
-    description: str
-
-    def __str__(self) -> str:
-        return f"{self.name}({', '.join(self.parameters)}): {self.description}"
-
-
-async def ask_for_parts(
-    pool: ModelPool, need: ModelRequirements, parsed: ParsedTask, record: TaskRecord, session: ModelSession
-) -> list[Part]:
-    """Raises UselessSplit, or what `ModelPool.stream` raises."""
-    reply = ModelReply()
-    async with (
-        session.grant(1, prompts.SPLIT_TOKENS) as grant,
-        aclosing(pool.stream([need], prompts.split_request(parsed, SCHEMA, grant.tokens))) as events,
-    ):
-        async for event in events:
-            if isinstance(event, Placement):
-                source = event.source
-                session.charge(grant, Writing(source.node, source.model, 0))
-                record.routes.append(event.reason)
-            else:
-                reply.take(event)
-        spent = Spent(source, reply.tokens)
-        record.tokens[source.tier] += spent.tokens
-        session.charge(grant, spent)
-        record.emit(spent)
+async def solve_in_parts(whole: "Cascade", sandboxes: Sandboxes, urgency: Urgency) -> None:
+    """If the split does not settle the task, the record gets a note that says why."""
+    record, parsed = whole.record, whole.parsed
+    need = ModelRequirements(urgency, "anywhere" if whole.options.escalate else "here", tier="coordinator")
     try:
-        listed = codec.load(list[Part], json.loads(reply.text)["parts"])
-    except (ValueError, LookupError, TypeError, RecursionError):
+        parts = _independent(await _ask_for_parts(whole, need), parsed)
+        record.plan = "\n".join(map(str, parts))
+        record.emit(Notice(f"Split into {len(parts)} parts: {', '.join(part.name for part in parts)}."))
+        for_a_part = ModelRequirements("batch", need.place, model=whole.options.model)
+        async with asyncio.TaskGroup() as group:
+            solving = [group.create_task(_solve_part(part, whole, sandboxes, for_a_part)) for part in parts]
+        written = [task.result() for task in solving]
+        code = joined([attempt.code for attempt, _ in written], parsed.task.language)
+        if parsed.targets and set(parsed.targets) <= {part.name for part in parts}:
+            await whole.check_here(code, written[-1][1], "assemble")
+        else:
+            await replace(whole, given=code).work(need, whole.options.attempts or whole.config.solve.attempts)
+        if not record.settled:
+            raise UselessSplit("the assembled parts do not pass")
+    except* (UselessSplit, EdgeCoderError) as group_error:
+        cause = str(group_error.exceptions[0]).rstrip(".")
+        record.note(f"The split was of no use ({cause}), so the task is solved whole.")
+
+
+async def _ask_for_parts(whole: "Cascade", need: ModelRequirements) -> list[Part]:
+    request = prompts.split_request(whole.parsed, Split.model_json_schema(), prompts.SPLIT_TOKENS)
+    generate, routes = partial(whole.pool.stream, [need]), whole.record.routes
+    async with whole.session.share(1, prompts.SPLIT_TOKENS, whole.record.emit) as share:
+        reply = await share.ask(generate, request, on_placed=lambda placement: routes.append(placement.reason))
+    try:
+        return codec.load(Split, json.loads(reply.text)).parts
+    except (ValueError, RecursionError):
         raise UselessSplit("the coordinator's reply was not a list of parts") from None
+
+
+def _independent(listed: list[Part], parsed: ParsedTask) -> list[Part]:
     parts = list({part.name: part for part in listed}.values())
     if not all(re.fullmatch(r"[A-Za-z_]\w*", part.name) and not keyword.iskeyword(part.name) for part in parts):
         raise UselessSplit("a part has no usable name")
@@ -90,8 +96,28 @@ async def ask_for_parts(
     return parts
 
 
-def task_for(part: Part, whole: ParsedTask) -> ParsedTask:
-    """The part's own task, with those of the user's tests that need nothing else."""
+async def _solve_part(
+    part: Part, whole: "Cascade", sandboxes: Sandboxes, need: ModelRequirements
+) -> tuple[Attempt, Source]:
+    def emit(event: Event) -> None:
+        if isinstance(event, Attempted):
+            event = Attempted(replace(event.attempt, part=part.name))
+        whole.record.emit(event)
+
+    parsed = replace(_task_for(part, whole.parsed), targets=(part.name,))
+    verifier = await open_verifier(parsed, sandboxes, whole.options.python, emit)
+    record = TaskRecord(emit, routes=whole.record.routes)
+    try:
+        await whole.for_part(parsed, verifier, record).run(need)
+    finally:
+        whole.record.attempts += [replace(attempt, part=part.name) for attempt in record.attempts]
+    if not record.settled:
+        raise UselessSplit(f"no model could write {part.name}")
+    return record.ranked()[0]
+
+
+def _task_for(part: Part, whole: ParsedTask) -> ParsedTask:
+    """A part's task has those of the user's tests that need no other function."""
     task = whole.task
     text = f"Write the function {part}"
     tests: list[str] = []

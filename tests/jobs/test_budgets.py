@@ -9,7 +9,7 @@ from tests.solver.test_ladder import RIGHT, TEST, wrong
 
 NEARLY = fenced("def add(a, b):\n    return 5")
 TESTS = (TEST, "assert add(1, 1) == 2")
-IGNORES_ITS_BUDGET = "from edgecoder.solve import attempts; attempts.AttemptLoop._left = (99, 9999)"
+IGNORES_ITS_BUDGET = "from edgecoder.models.session import ModelSession; ModelSession.used_up = None"
 
 
 def solve(node, **budget):

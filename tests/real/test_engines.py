@@ -14,7 +14,7 @@ from edgecoder.core.config import ModelConfig
 from edgecoder.core.events import ignore
 from edgecoder.models.catalog import Catalog
 from edgecoder.models.engines.base import EngineError, PromptTooLarge
-from edgecoder.solve.split import SCHEMA
+from edgecoder.solve.split import Split
 from tests.conftest import need_lan, need_program
 from tests.rig import engines
 from tests.rig.lan import Host, wait_for
@@ -75,7 +75,7 @@ async def test_a_prompt_is_never_cut_silently(model):
 
 
 async def test_a_schema_constrains_the_reply(model):
-    chunks, _ = await ask(model, "Split 'sort, then sum' into parts.", schema=SCHEMA, max_tokens=30)
+    chunks, _ = await ask(model, "Split 'sort, then sum' into parts.", schema=Split.model_json_schema(), max_tokens=30)
     assert "".join("".join(chunks).split()).startswith('{"parts":[{"name":"')
 
 

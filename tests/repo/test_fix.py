@@ -212,3 +212,12 @@ def test_genius_mode_plans_across_files_and_may_change_a_signature(cluster, repo
     assert (result["verdict"], result["solved_by"]["tier"], result["escalated"]) == ("verified", "coordinator", False)
     assert result["plan"] == "1. price.py:1 net: Take a rate.\n2. cart.py:4 total: Pass it."
     assert repo.git("diff", "--name-only", "main", result["branch"]).split() == ["cart.py", "price.py"]
+
+
+def test_a_plan_whose_last_step_changes_nothing_is_still_tried(cluster, repository):
+    steps = [{"place": "calc.py:1 add", "change": "Add."}, {"place": "calc.py:5 double", "change": "Nothing."}]
+    write, plan = fixer(RIGHT, "def double(n):\n    return n * 2"), json.dumps({"steps": steps})
+    node = cluster.add("box", large=lambda prompt: plan if "You plan" in prompt else write(prompt))
+    result = run(node, repository(), "fix", f"{GOAL}, minding `double`", "--mode", "genius")
+    assert "2. calc.py:5 double" in result["plan"]
+    assert [(each["step"], each["outcome"]) for each in result["attempts"]] == [("assemble", "passed")]

@@ -9,7 +9,7 @@ _LONGEST_PAUSE = 60.0
 
 
 def jittered(seconds: float) -> float:
-    """So that nodes which failed together do not return together."""
+    """Nodes that failed together should not all return at the same moment."""
     return seconds * random.uniform(0.75, 1.25)
 
 
@@ -25,7 +25,7 @@ class CircuitBreaker:
 
     @property
     def on_trial(self) -> bool:
-        """After a pause, one job at a time until one succeeds."""
+        """After a pause, the peer gets one job at a time until one succeeds."""
         return self._failures > 0
 
     def failed(self) -> None:

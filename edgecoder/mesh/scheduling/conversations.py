@@ -1,4 +1,4 @@
-"""Where each conversation was last answered, since that engine may still hold its prompt."""
+"""Remembers where each conversation was last answered, since that engine may still hold its prompt."""
 
 from collections import OrderedDict
 from collections.abc import Iterator

@@ -1,14 +1,15 @@
-"""Runs work on this node or a peer, and moves it when that goes wrong."""
+"""Sends work to the model that the scheduler chose, here or on a peer, and fails over when that goes wrong."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
 from edgecoder.core.chat import ChatRequest, Delta, Output, Request
 from edgecoder.core.errors import EdgeCoderError, MissingError
 from edgecoder.core.events import Aside, Emit, ignore
+from edgecoder.core.text import plural
 from edgecoder.mesh.membership.peer import Peer, Unreachable
 from edgecoder.mesh.scheduling.conversations import Conversations
 from edgecoder.mesh.scheduling.routing import RouteRequest
@@ -20,10 +21,9 @@ from edgecoder.mesh.transport.wire import Refusal
 from edgecoder.models.engines.base import EngineError, Rejected
 from edgecoder.models.local import LocalModels, public_name
 from edgecoder.models.offer import Offer
-from edgecoder.models.pool import Assignment, Delivery, LocalLoop, ModelRequirements, Placement
+from edgecoder.models.pool import Assignment, Delivery, Lease, ModelRequirements, Placement, broke_down
 from edgecoder.models.slots import Ticket, batch_share
 from edgecoder.models.tokens import fewest_tokens, prompt_text
-from edgecoder.solve.policy import broke_down
 from edgecoder.solve.prompts import TESTS_SHOWN
 
 _FAULTS = (Unreachable, Refusal, EngineError)
@@ -34,7 +34,7 @@ class StreamBroken(EdgeCoderError):
 
 
 class Dispatcher:
-    """The `Crew` of a node."""
+    """A node's `ModelPool`."""
 
     def __init__(self, local_models: LocalModels, mesh: Mesh) -> None:
         self.scheduler = Scheduler(local_models, mesh)
@@ -71,31 +71,37 @@ class Dispatcher:
         self._ever_offered |= {offer.name: offer for view in views for offer in view.models}
         return self._ever_offered
 
-    async def work(self, need: ModelRequirements, assignment: Assignment, locally: LocalLoop, emit: Emit) -> Delivery:
+    @asynccontextmanager
+    async def assign(
+        self, need: ModelRequirements, assignment: Assignment, emit: Emit
+    ) -> AsyncIterator[Lease | Delivery]:
         need = replace(need, model=need.model and public_name(need.model))
         size = fewest_tokens(assignment.task.text + assignment.given + "".join(assignment.task.tests)[:TESTS_SHOWN])
         search = PlacementSearch(RouteRequest(need, size + 50), emit)
         redacted: outbound.RedactedRequest | None = None
         while True:
             choice, placement = await self.scheduler.place(search)
+            if choice.node.is_local:
+                generate = partial(self._local_models.generate, choice.offer.name, Ticket(HERE, need.urgency))
+                with self.scheduler.counted(choice, need):
+                    yield Lease(placement, generate)
+                return
             try:
                 with self.scheduler.counted(choice, need) as peer:
-                    if peer is None:
-                        generate = partial(self._local_models.generate, choice.offer.name, Ticket(HERE, need.urgency))
-                        return Delivery(placement, await locally(generate, placement.source))
+                    assert peer
                     redacted = redacted or await asyncio.to_thread(outbound.redact, assignment)
                     removed = redacted.redactor.counts["secrets"]
-                    secrets = f", with {removed} secret{'s' * (removed != 1)} removed" if removed else ""
+                    secrets = f", with {plural(removed, 'secret')} removed" if removed else ""
                     emit(Aside(f"Sending the task to {peer.name} ({placement.source.model}){secrets}."))
                     report = await self._remote(peer, placement, redacted, need, assignment).work(emit)
+                break
             except _FAULTS as fault:
                 await self.scheduler.blame(choice, fault, search)
-                continue
-            if broke_down(report.attempts[-1]):
-                peer.breaker.failed()
-            else:
-                peer.breaker.succeeded()
-            return Delivery(placement, report, redacted=any(redacted.redactor.counts.values()))
+        if broke_down(report.attempts[-1]):
+            peer.breaker.failed()
+        else:
+            peer.breaker.succeeded()
+        yield Delivery(placement, report, redacted=any(redacted.redactor.counts.values()))
 
     async def stream(self, needs: Sequence[ModelRequirements], request: Request) -> AsyncGenerator[Placement | Output]:
         need, *fallbacks = needs

@@ -1,7 +1,8 @@
-"""Where work should go: a pure function of a snapshot, for the earliest expected finish."""
+"""Chooses the model that should finish a request soonest, as a pure function of a snapshot of the mesh."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from edgecoder.models.offer import Offer
 from edgecoder.models.pool import URGENCIES, ModelRequirements
@@ -13,7 +14,6 @@ _LOAD_SECONDS = 5.0
 # Breaks ties in favour of keeping code on its own machine.
 _NETWORK_SECONDS = 0.01
 _ALONE = "no other node is in the mesh"
-_TRIED = "already tried"
 _INABILITIES = {
     "chat": "writes no text",
     "tools": "does not support tools",
@@ -55,16 +55,43 @@ class Choice:
         return worker_key(self.node.id, self.offer.name)
 
 
+class Obstacle(Enum):
+    AWAY = auto()  # the node has a suitable model, but is unavailable
+    UNAVAILABLE = auto()
+    NO_SUCH_TIER = auto()
+    NO_SUCH_MODEL = auto()
+    LACKS_ABILITY = auto()
+    ALREADY_TRIED = auto()
+    WINDOW_TOO_SMALL = auto()
+    BUSY = auto()
+
+
+@dataclass(frozen=True)
+class PassedOver:
+    node: str
+    obstacle: Obstacle
+    why: str
+
+    def __str__(self) -> str:
+        return f"{self.node}: {self.why}"
+
+
 @dataclass(frozen=True)
 class Decision:
     choice: Choice | None
     reason: str
-    # With no choice, what stood in the way of a suitable model.
-    worth_waiting: bool = False
-    too_large: bool = False
-    is_unable: bool = False
-    is_away: bool = False
-    passed_over: tuple[str, ...] = ()
+    passed_over: tuple[PassedOver, ...] = ()  # only when there is no choice
+
+    def met(self, obstacle: Obstacle) -> bool:
+        return any(each.obstacle is obstacle for each in self.passed_over)
+
+    @property
+    def worth_waiting(self) -> bool:
+        return self.met(Obstacle.BUSY)
+
+    @property
+    def too_large(self) -> bool:
+        return self.met(Obstacle.WINDOW_TOO_SMALL) and not self.worth_waiting
 
 
 def worker_key(node: str, model: str) -> str:
@@ -72,79 +99,64 @@ def worker_key(node: str, model: str) -> str:
 
 
 def route(nodes: Sequence[NodeView], job: RouteRequest) -> Decision:
-    passed_over: list[str] = []
+    passed_over: list[PassedOver] = []
     usable: list[tuple[NodeView, Offer]] = []
-    full = too_small = unable = away = False
     for node in nodes:
         if (job.need.place == "here" and not node.is_local) or (job.need.place == "idle_peer" and node.is_local):
             continue
-        offers = _offers(node, job.need)
-        fitting = [offer for offer in offers if offer.context > job.prompt_tokens]
-        if node.unavailable:
-            away |= bool(offers)
-            passed_over.append(f"{node.name}: {node.unavailable}")
-        elif not offers and (missing := _missing_abilities(node, job.need)):
-            unable = True
-            passed_over.append(f"{node.name}: {missing}")
-        elif not offers:
-            passed_over.append(f"{node.name}: {_lacks(node, job.need)}")
-        elif not fitting:
-            too_small = True
-            window = max(offer.context for offer in offers)
-            passed_over.append(f"{node.name}: about {job.prompt_tokens} tokens do not fit its window of {window}")
-        elif node.is_full or (job.need.place == "idle_peer" and any(node.work.values())):
-            full = True
-            passed_over.append(f"{node.name}: busy")
+        found = _best_offer(node, job)
+        if isinstance(found, Offer):
+            usable.append((node, found))
         else:
-            usable.append((node, fitting[0]))  # a node's owner lists the preferred model first
+            passed_over.append(PassedOver(node.name, *found))
     if not usable:
-        reason = _listed(passed_over) or _ALONE
-        return Decision(None, reason, full, too_small and not full, unable, away, tuple(passed_over))
+        return Decision(None, _listed(list(map(str, passed_over))) or _ALONE, tuple(passed_over))
 
     # A model that has not been timed is taken to be as quick as the best, so that it gets its turn.
     quickest = max((offer.tokens_per_second or 0 for _, offer in usable), default=0) or _TOKENS_PER_SECOND
     reading = max((offer.prompt_tokens_per_second or 0 for _, offer in usable), default=0) or _PROMPT_TOKENS_PER_SECOND
-    choices = [Choice(node, offer, _finish(node, offer, job, quickest, reading)) for node, offer in usable]
+    choices = [Choice(node, offer, _expected_seconds(node, offer, job, quickest, reading)) for node, offer in usable]
     best, *others = sorted(choices, key=lambda choice: (choice.seconds, choice.node.id))
     rivals = [f"{choice.node.name}: {choice.seconds:.1f} s" for choice in others]
     reason = f"{best.node.name} ({best.offer.name}): expected in {best.seconds:.1f} s, {_grounds(best, job)}"
-    return Decision(best, f"{reason}. Not {_listed(rivals + passed_over)}" if rivals or passed_over else reason)
+    rivals += map(str, passed_over)
+    return Decision(best, f"{reason}. Not {_listed(rivals)}" if rivals else reason)
 
 
 def route_first(nodes: Sequence[NodeView], jobs: Sequence[RouteRequest]) -> Decision:
-    """For the first of these alternatives that can be met, now or after a wait."""
-    refused = []
+    """Routes the first of these alternatives that can be met, now or after a wait."""
+    passed_over: list[PassedOver] = []
     for job in jobs:
         decision = route(nodes, job)
         if decision.choice or decision.worth_waiting:
             return decision
-        refused.append(decision)
-    reasons = dict.fromkeys(reason for each in refused for reason in each.passed_over)
+        passed_over += decision.passed_over
     # That a node lacks one tier is no news when there is more to say about it.
-    explained = {reason.partition(": ")[0] for reason in reasons if ": has no " not in reason}
-    telling = [r for r in reasons if ": has no " not in r or r.partition(": ")[0] not in explained]
-    return Decision(
-        None,
-        _listed(telling) or _ALONE,
-        too_large=any(each.too_large for each in refused),
-        is_unable=any(each.is_unable for each in refused),
-        is_away=any(each.is_away for each in refused),
-        passed_over=tuple(reason for reason in telling if not reason.endswith(_TRIED)),
-    )
+    explained = {each.node for each in passed_over if each.obstacle is not Obstacle.NO_SUCH_TIER}
+    told = [each for each in passed_over if each.obstacle is not Obstacle.NO_SUCH_TIER or each.node not in explained]
+    return Decision(None, _listed(list(dict.fromkeys(map(str, told)))) or _ALONE, tuple(told))
+
+
+def _best_offer(node: NodeView, job: RouteRequest) -> Offer | tuple[Obstacle, str]:
+    need, offers = job.need, _offers(node, job.need)
+    if node.unavailable:
+        return Obstacle.AWAY if offers else Obstacle.UNAVAILABLE, node.unavailable
+    if not offers:
+        return _why_no_offer(node, need)
+    fitting = [offer for offer in offers if offer.context > job.prompt_tokens]
+    if not fitting:
+        window = max(offer.context for offer in offers)
+        return Obstacle.WINDOW_TOO_SMALL, f"about {job.prompt_tokens} tokens do not fit its window of {window}"
+    if node.is_full or (need.place == "idle_peer" and any(node.work.values())):
+        return Obstacle.BUSY, "busy"
+    return fitting[0]  # a node's owner lists the preferred model first
 
 
 def _meant(node: NodeView, need: ModelRequirements) -> list[Offer]:
+    """The node's models of the right name and tier, whatever their abilities."""
     if need.model:
         return [offer for offer in node.models if offer.name == need.model and need.tier in (None, offer.tier)]
     return [offer for offer in node.models if (offer.takes_tasks or need.spares) and need.tier in (None, offer.tier)]
-
-
-def _missing_abilities(node: NodeView, need: ModelRequirements) -> str | None:
-    lacks = {offer.name: need.abilities.difference(offer.abilities) for offer in _meant(node, need)}
-    if not lacks or not all(lacks.values()):
-        return None
-    name = min(lacks, key=lambda name: len(lacks[name]))
-    return f"{name} {' and '.join(_INABILITIES[ability] for ability in sorted(lacks[name]))}"
 
 
 def _offers(node: NodeView, need: ModelRequirements) -> list[Offer]:
@@ -155,13 +167,19 @@ def _offers(node: NodeView, need: ModelRequirements) -> list[Offer]:
     return [offer for offer in offers if worker_key(node.id, offer.name) not in need.avoid]
 
 
-def _lacks(node: NodeView, need: ModelRequirements) -> str:
+def _why_no_offer(node: NodeView, need: ModelRequirements) -> tuple[Obstacle, str]:
+    lacks = {offer.name: need.abilities.difference(offer.abilities) for offer in _meant(node, need)}
+    if lacks and all(lacks.values()):
+        name = min(lacks, key=lambda name: len(lacks[name]))
+        return Obstacle.LACKS_ABILITY, f"{name} {' and '.join(_INABILITIES[each] for each in sorted(lacks[name]))}"
     if any(worker_key(node.id, offer.name) in need.avoid and need.tier in (None, offer.tier) for offer in node.models):
-        return _TRIED
-    return f"does not have {need.model}" if need.model else f"has no {f'{need.tier} ' if need.tier else ''}model"
+        return Obstacle.ALREADY_TRIED, "already tried"
+    if need.model:
+        return Obstacle.NO_SUCH_MODEL, f"does not have {need.model}"
+    return Obstacle.NO_SUCH_TIER, f"has no {need.tier} model" if need.tier else "has no model"
 
 
-def _finish(node: NodeView, offer: Offer, job: RouteRequest, writing: float, reading: float) -> float:
+def _expected_seconds(node: NodeView, offer: Offer, job: RouteRequest, writing: float, reading: float) -> float:
     writing, reading = offer.tokens_per_second or writing, offer.prompt_tokens_per_second or reading
     typical = job.prompt_tokens / reading + job.reply_tokens / writing
     rank = URGENCIES.index(job.need.urgency)

@@ -13,7 +13,7 @@ from edgecoder.core.tracing import TRACE, Routed
 from edgecoder.mesh.membership.peer import Peer, Unreachable
 from edgecoder.mesh.scheduling.breaker import jittered
 from edgecoder.mesh.scheduling.peer_view import is_away, offered_lately, view_of
-from edgecoder.mesh.scheduling.routing import Choice, Decision, NodeView, RouteRequest, route_first
+from edgecoder.mesh.scheduling.routing import Choice, Decision, NodeView, Obstacle, RouteRequest, route_first
 from edgecoder.mesh.service import Mesh
 from edgecoder.models.engines.base import EngineError, PromptTooLarge
 from edgecoder.models.local import LocalModels
@@ -35,12 +35,12 @@ class AllBusy(NobodyCan):
 
 
 class NobodyAble(NobodyCan):
-    """There are such models, but each lacks an ability that the request needs."""
+    """There are suitable models, but each lacks an ability that the request needs."""
 
 
 @dataclass
 class PlacementSearch:
-    """One job's way round the mesh. `fallbacks` are tried in turn when nothing meets the job's own need."""
+    """The state of one search for a worker. `fallbacks` are tried in turn when nothing meets the job's own need."""
 
     job: RouteRequest
     emit: Emit
@@ -99,7 +99,7 @@ class Scheduler:
 
     @contextmanager
     def counted(self, choice: Choice, need: ModelRequirements) -> Iterator[Peer | None]:
-        """Entered with no await after routing, so the next decision sees this job."""
+        """Counts the job as in flight. Enter it with no await after routing, so that the next decision sees it."""
         peer = self.peers.get(choice.node.id)
         try:
             if peer is None:
@@ -146,7 +146,7 @@ class Scheduler:
             search.emit(Notice(f"{what}. Looking for another node."))
 
     async def _wait_in_line(self, search: PlacementSearch, decision: Decision) -> Decision:
-        """First come, first served, and only the head of the line keeps looking."""
+        """Requests are served in the order they came, and only the first in line keeps looking."""
         if self._waiting >= MOST_WAITING_REQUESTS:
             raise AllBusy(f"{decision.reason}, and {self._waiting} requests wait already. Try again later.")
         self._waiting += 1
@@ -162,7 +162,10 @@ class Scheduler:
 
     async def _wait_or_give_up(self, search: PlacementSearch, decision: Decision) -> None:
         need, waited = search.job.need, time.monotonic() - search.waiting_since
-        others = decision.passed_over[:6] if search.faults else [decision.reason]
+        others = [decision.reason]
+        if search.faults:  # they say already which workers were tried
+            untried = (str(each) for each in decision.passed_over if each.obstacle is not Obstacle.ALREADY_TRIED)
+            others = list(dict.fromkeys(untried))[:6]
         reason = ". ".join(dict.fromkeys([*(what for _, what in search.faults), *others])).rstrip(".") + "."
         peers = list(self.peers.values()) if any(each.place == "anywhere" for each in search.needs) else []
         if decision.worth_waiting and need.place != "idle_peer":
@@ -178,9 +181,11 @@ class Scheduler:
         elif not self._may_return(need, peers, waited):
             if decision.too_large or search.too_large:
                 raise NothingFits(reason)
-            if decision.is_unable and not decision.is_away and not search.faults:
+            if decision.met(Obstacle.LACKS_ABILITY) and not decision.met(Obstacle.AWAY) and not search.faults:
                 raise NobodyAble(reason)
-            raise NobodyCan(reason + " This node is not in a mesh." * (need.place != "here" and not self._mesh.gossip))
+            if need.place != "here" and not self._mesh.gossip:
+                reason += " This node is not in a mesh."
+            raise NobodyCan(reason)
         if not decision.worth_waiting and time.monotonic() > self._surveyed_at + 1:
             self._surveyed_at = time.monotonic()
             await self._local_models.refresh()

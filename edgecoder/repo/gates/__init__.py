@@ -1,1 +1,1 @@
-"""The checks that a change must pass. `keeper` runs them in order."""
+"""The checks that a change to a repository must pass. `runner` lists them, and runs them in order."""

@@ -48,7 +48,7 @@ def size(change: Change, allowance: Allowance) -> Gate:
     return Gate("size", "passed", said)
 
 
-def signatures(change: Change) -> Gate:
+def signatures(change: Change, complaint: str = "must keep its signature") -> Gate:
     def public(source: SourceFile) -> dict[tuple[str, tuple[str, ...]], Place]:
         found = (
             p for p in places_in(source) if p.kind == "function" and not re.search(r"(?:^|\.)(?:_(?!_)|#)", p.name)
@@ -58,7 +58,7 @@ def signatures(change: Change) -> Gate:
     files = [file for file in change.files if is_product(file.path)]
     kept = {file.path: public(file.new) for file in files}
     changed = [place for file in files for key, place in public(file.old).items() if key not in kept[file.path]]
-    return verdict("signatures", (f"{p.name}{' '.join(p.parameters.split())} must keep its signature" for p in changed))
+    return verdict("signatures", (f"{p.name}{' '.join(p.parameters.split())} {complaint}" for p in changed))
 
 
 def _signature(place: Place, source: SourceFile) -> tuple[str, ...]:

@@ -1,12 +1,13 @@
-"""A second opinion on a diff, from a call that knows nothing of the fixer's. It can object, and no more."""
+"""The review gate: a model reads the diff with no knowledge of how it was written. It can only warn."""
 
 from dataclasses import dataclass
+from typing import Annotated, Literal
 
 from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.task import Gate
+from edgecoder.models.structured import ReplySchema, constrained, json_in
 from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.excerpts import fenced, goal_shown, shortened, system_message
-from edgecoder.repo.structured import json_in, object_of
 from edgecoder.repo.workspace.change import Change
 
 # Each question, and the objection that a "no" makes. All are put so that "yes" is the good answer.
@@ -15,16 +16,22 @@ _QUESTIONS = {
     "is_general": ("Does it work in general, rather than only for the tests' values?", "it only suits the tests"),
     "is_safe": ("Does all other behaviour stay as it was?", "it may break something else"),
 }
-_SCHEMA = object_of(
-    {name: {"type": "string", "enum": ["yes", "no"]} for name in _QUESTIONS}
-    | {"fix_plan": {"type": "string", "maxLength": 300}}
-)
+
+
+class ReviewerReply(ReplySchema):
+    does_what_is_asked: Literal["yes", "no"]
+    is_general: Literal["yes", "no"]
+    is_safe: Literal["yes", "no"]
+    fix_plan: Annotated[str, constrained(maxLength=300)]
+
+
+_SCHEMA = ReviewerReply.model_json_schema()
 
 
 @dataclass(frozen=True)
 class Opinion:
     gate: Gate
-    advice: str = ""  # for the fixer, if it objects
+    advice: str = ""  # for the strategy, if it objects
 
 
 async def opinion_on(change: Change, goal: str, cascade: RepoCascade) -> Opinion:

@@ -14,7 +14,7 @@ from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.source import is_product, is_test
 from edgecoder.repo.workspace.workspace import Workspace
 
-# In the order shown. Each one's share of a candidate's score.
+# Every gate, in the order that users see them, with its weight in a candidate's score.
 WEIGHTS = {
     "syntax": 5,
     "format": 1,
@@ -43,7 +43,7 @@ class GateReport:
     run: TestRun | None = None  # of the whole suite
 
     def add(self, *gates: Gate) -> bool:
-        """Whether it is still passing."""
+        """Returns whether the change is still passing."""
         self.found |= {gate.name: gate for gate in gates}
         return self.failed is None
 
@@ -82,7 +82,7 @@ class GateRunner:
 
     async def judge(self, after: Index) -> GateReport:
         report = GateReport(Change(self.workspace.index, after))
-        if not self._read(report) or not report.add(*await syntax_and_imports(report.change, self.workspace)):
+        if not self._run_static(report) or not report.add(*await syntax_and_imports(report.change, self.workspace)):
             return report
         if self.targets and not await self._run_targets(report):
             return report
@@ -91,11 +91,11 @@ class GateRunner:
         report.change = Change(self.workspace.index, after.with_overlay(formatted))
         report.add(Gate("format", "passed", "formatted by the project's formatter") if formatted else gate)
         await self.run_suite(report)
-        if report.failed is None and self._read(report):
+        if report.failed is None and self._run_static(report):
             report.add(await self.tools.check("lint", report.change), await self.tools.check("types", report.change))
         return report
 
-    def _read(self, report: GateReport) -> bool:
+    def _run_static(self, report: GateReport) -> bool:
         change, is_mechanic = report.change, self.allowance.files is not None
         return report.add(
             reading.size(change, self.allowance),

@@ -1,6 +1,5 @@
-"""`review`: the gates and the judge, on the user's own diff."""
+"""`review`: runs the gates and the reviewer on the user's own diff."""
 
-import asyncio
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -27,19 +26,17 @@ from edgecoder.repo.workspace.workspace import Workspace
 async def review(job: RepoJob, revision: str) -> RepoResult:
     change, purpose = await change_named(revision, job.index, job.emit)
     project = job.project(file.path for file in change.files)
-    report, notes = GateReport(change), job.cascade.record.notes
-    signatures = reading.signatures(change)
+    report, notes = GateReport(change), job.record.notes
     report.add(reading.size(change, Allowance(0)), reading.secrets(change), reading.placeholders(change))
-    changed = signatures.detail.replace("must keep its signature", "has changed")
+    changed = reading.signatures(change, "has changed").detail
     report.add(Gate("signatures", "warning" if changed else "passed", changed))
-    try:
-        async with asyncio.timeout_at(job.deadline):
-            try:
-                await _run_gates(report, await job.workspace(project), job)
-            except MissingError as error:
-                notes.append(str(error))
-            report.add(await _opinion(change, purpose, job))
-    except TimeoutError:
+    async with job.session.running():
+        try:
+            await _run_gates(report, await job.workspace(project), job)
+        except MissingError as error:
+            notes.append(str(error))
+        report.add(await _opinion(change, purpose, job))
+    if job.session.ended:
         notes.append("The budget of time ran out.")
     job.emit(Gated(report.gates, report.score, {}))
     run = report.run
@@ -76,13 +73,13 @@ async def _run_gates(report: GateReport, workspace: Workspace, job: RepoJob) -> 
 
 def _tests_untouched(change: Change, before: TestRun, after: TestRun) -> Gate:
     edited = [file for file in change.files if is_test(file.path) and file.removed]
-    gate = reading.verdict("tests untouched", [*testing.lost(before, after), *_bent(change, before, after)])
+    gate = reading.verdict("tests untouched", [*testing.lost(before, after), *_edited_to_pass(change, before, after)])
     if gate.status == "passed" and edited:
         return replace(gate, status="warning", detail=f"existing tests are edited in {edited[0].path}")
     return gate
 
 
-def _bent(change: Change, before: TestRun, after: TestRun) -> Iterator[str]:
+def _edited_to_pass(change: Change, before: TestRun, after: TestRun) -> Iterator[str]:
     touched = {(file.path, place.own_name) for file in change.files if is_test(file.path) for place in file.touched}
     for earlier in before.failures:
         name, now = earlier.test.rpartition("::")[2].partition("[")[0], after.tests.get(earlier.test)

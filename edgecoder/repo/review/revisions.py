@@ -11,7 +11,7 @@ _UNSTATED = "improve the code without breaking it"
 
 
 async def change_named(revision: str, index: Index, emit: Emit) -> tuple[Change, str]:
-    """Also what it is for, by its commits' subjects."""
+    """Returns the change, and its purpose as its commits' subjects state it."""
     git, head = index.snapshot.git, index.snapshot.head
     if head is None:
         raise InputError("This repository has no commit to compare with. Make a first commit.")

@@ -1,15 +1,18 @@
 """Genius mode: a plan that may span files, carried out one place at a time and judged as a whole."""
 
+from collections.abc import AsyncIterator
 from dataclasses import replace
+from typing import Annotated
 
 from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.events import Notice
+from edgecoder.models.structured import ReplySchema, constrained, json_in
 from edgecoder.repo.excerpts import failure_shown, fenced, goal_shown, shortened, system_message
 from edgecoder.repo.goal import Goal
 from edgecoder.repo.search.locate import Suspect
-from edgecoder.repo.strategies.workflow.drafter import Candidate, Draft, Drafter, moved
+from edgecoder.repo.strategies.base import Draft, Proposal
+from edgecoder.repo.strategies.workflow.drafter import Drafter, moved
 from edgecoder.repo.strategies.workflow.prompts import EditRequest
-from edgecoder.repo.structured import json_in, object_of
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome
 from edgecoder.repo.workspace.outline import Place
@@ -21,7 +24,8 @@ _PLAN_TOKENS = 900
 
 async def follow_a_plan(
     drafter: Drafter, goal: Goal, suspects: list[Suspect], base: Index, failure: TestOutcome | None, temperature: float
-) -> Candidate | None:
+) -> AsyncIterator[Proposal]:
+    """Yields an empty proposal for each step that gave no code, and then the other steps as one change."""
     likely = [suspect.place for suspect in suspects[:_SUSPECTS_OFFERED]]
     users = [user for place in (*goal.places, likely[0]) if place.name for user in base.using(place.own_name)]
     places = {place.label: place for place in [*dict.fromkeys([*goal.places, *likely, *users])][:_MOST_PLACES]}
@@ -33,20 +37,25 @@ async def follow_a_plan(
         if isinstance(step, dict) and str(step.get("place")) in places
     }
     if not steps:
-        drafter.cascade.emit(Notice("The model gave no usable plan, so the places are tried one by one."))
-        return None
+        drafter.cascade.record.emit(Notice("The model gave no usable plan, so the places are tried one by one."))
+        return
     plan = drafter.cascade.record.plan = "\n".join(f"{n}. {p.label}: {c}" for n, (p, c) in enumerate(steps.items(), 1))
-    drafter.cascade.emit(Notice(f"Plan:\n{plan}"))
-    drafts: list[Draft] = []
+    drafter.cascade.record.emit(Notice(f"Plan:\n{plan}"))
+    done: list[Proposal] = []
     for place, change in steps.items():
-        index = drafts[-1].index if drafts else base
-        done = f"\n\nDone so far:\n{fenced(''.join(each.code for each in drafts), place.path)}" if drafts else ""
-        move = EditRequest(
-            moved(place, index, base), temperature / 2, advice=f"The change to make here: {change}{done}"
+        index, code = done[-1].drafts[0].index if done else base, "".join(each.drafts[0].code for each in done)
+        so_far = f"\n\nDone so far:\n{fenced(code, place.path)}" if done else ""
+        edit = EditRequest(
+            moved(place, index, base), temperature / 2, advice=f"The change to make here: {change}{so_far}"
         )
-        drafts += (await drafter.drafts(move, index, failure, "generate"))[:1]
-    code = "\n".join(draft.code for draft in drafts)
-    return await drafter.judge([replace(drafts[-1], code=code)], "assemble") if drafts else None
+        proposal = await drafter.propose(edit, index, failure, "generate")
+        if proposal.drafts:
+            done.append(proposal)
+        else:
+            yield proposal
+    if done:
+        whole = Draft(done[-1].drafts[0].index, "\n".join(each.drafts[0].code for each in done))
+        yield replace(done[-1], drafts=[whole], base=base, step="assemble")
 
 
 def _request(
@@ -63,10 +72,16 @@ def _request(
         "List the places above that must change, definitions before their users, and no others. Reply in JSON, with a "
         "list of `steps`. Each has a heading from above as its `place`, and says what to `change` there."
     )
-    step = {"place": {"type": "string", "enum": list(places)}, "change": {"type": "string", "maxLength": 200}}
-    steps = {"type": "array", "items": object_of(step), "minItems": 1, "maxItems": len(places)}
+
+    class PlanStep(ReplySchema):
+        place: Annotated[str, constrained(enum=list(places))]
+        change: Annotated[str, constrained(maxLength=200)]
+
+    class Plan(ReplySchema):
+        steps: Annotated[list[PlanStep], constrained(minItems=1, maxItems=len(places))]
+
     paths = list(dict.fromkeys(place.path for place in places.values()))
     system = system_message("You plan changes to a code base.", index, paths[0], room)
     messages = (system, Message("user", "\n\n".join(filter(None, parts))))
     whole = tuple(map(index.text, [*paths, *([failure.path] if failure else [])]))
-    return ChatRequest(messages, _PLAN_TOKENS, temperature, schema=object_of({"steps": steps}), context=whole)
+    return ChatRequest(messages, _PLAN_TOKENS, temperature, schema=Plan.model_json_schema(), context=whole)

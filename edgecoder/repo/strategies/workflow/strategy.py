@@ -1,24 +1,22 @@
-"""Tries the likeliest places until a change passes every gate, and keeps any ground that is gained on the way."""
+"""Tries the likeliest places until a change passes every gate, and builds on any change that mends a part."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import AsyncGenerator, Iterator
 
 from edgecoder.core.events import Notice
-from edgecoder.core.task import Tier
+from edgecoder.core.task import Step, Tier
 from edgecoder.models.pool import NothingFits
-from edgecoder.repo.cascade import BudgetEnded
+from edgecoder.repo.cascade import BudgetEnded, RepoCascade
 from edgecoder.repo.gates.testing import lost, regressions
-from edgecoder.repo.goal import Goal
+from edgecoder.repo.request import Mode
 from edgecoder.repo.search.absent import place_to_add
-from edgecoder.repo.search.locate import Suspect
 from edgecoder.repo.search.suspects import find_suspects
-from edgecoder.repo.strategies.workflow.drafter import Candidate, Drafter, moved
+from edgecoder.repo.strategies.base import Candidate, FixTask, Proposal
+from edgecoder.repo.strategies.candidates import Candidates
+from edgecoder.repo.strategies.workflow.drafter import Drafter, moved
 from edgecoder.repo.strategies.workflow.moves import moves_for
 from edgecoder.repo.strategies.workflow.plan import follow_a_plan
 from edgecoder.repo.strategies.workflow.prompts import EditRequest
-from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome
-from edgecoder.repo.workspace.workspace import Workspace
 
 _STEPS_FOR_A_BETTER = 4
 _TRIES_BETWEEN_PLANS = 6
@@ -26,78 +24,89 @@ _TRIES_BETWEEN_PLANS = 6
 _REPAIRABLE = {"syntax", "imports", "lint", "types", "signatures", "placeholders", "secrets"}
 
 
-@dataclass
 class Workflow:
-    workspace: Workspace
-    goal: Goal
-    drafter: Drafter
-    suspects: list[Suspect]
-    base: Index  # what the next candidate builds on
-    failures: list[TestOutcome]
-    edge_tries: int
-    plans: bool
-    _tries: int = 0
-    _gained: int = 0
-    _moves: dict[Tier, Iterator[EditRequest]] = field(default_factory=dict)  # each tier begins with its own best guess
+    """The `Strategy` for small models."""
 
-    async def run(self) -> None:
-        """Raises BudgetEnded, or what the last model that could be asked raised."""
-        cascade = self.drafter.cascade
-        while not self.drafter.has_passed:
-            if self._tries and cascade.steps <= 1:  # the last is the judge's
+    def __init__(self, task: FixTask, cascade: RepoCascade, candidates: Candidates, mode: Mode) -> None:
+        self._goal, self._workspace = task.goal, task.workspace
+        self._cascade, self._candidates = cascade, candidates
+        self._plans = mode == "genius"
+        self._drafter = Drafter(task.goal.text, cascade, keeps_headers=not self._plans and task.goal.intent == "fix")
+        # These four move on whenever a change mends some of the targets.
+        self._base, self._failures, self._suspects = task.base, task.targets, task.suspects
+        self._gained = 0
+        self._tries = 0
+        self._edits: dict[Tier, Iterator[EditRequest]] = {}  # each tier begins with its own best guess
+
+    async def changes(self) -> AsyncGenerator[Proposal, Candidate | None]:
+        while not self._candidates.has_passed:
+            if self._tries and not self._has_a_step:
                 raise BudgetEnded
-            if self._tries >= self.edge_tries:
-                cascade.escalate("attempts_exhausted", "no attempt passed")
-            await self._learn_from(await self._repaired(await self._try()))
+            if self._tries >= self._cascade.policy.first_attempts:
+                self._cascade.end_stage("no attempt passed")
+            found, was_blind, failure = None, False, next(iter(self._failures), None)
+            if self._plans and self._tries % _TRIES_BETWEEN_PLANS == 0:
+                temperature = 0.8 if self._tries else 0.0
+                plan = follow_a_plan(self._drafter, self._goal, self._suspects, self._base, failure, temperature)
+                async for planned in plan:
+                    found = yield planned
+            elif proposal := await self._propose(edit := self._next_edit(), failure):
+                found, was_blind = (yield proposal), bool(edit.blind_from)
+            if found and (repair := await self._repair(found, was_blind, failure)):
+                found = (yield repair) or found
+            await self._learn_from(found)
             self._tries += 1
         # Tests that still fail in the changed code may be failing of the same bug.
         for _ in range(_STEPS_FOR_A_BETTER):
-            if (left := self.drafter.still_failing_there()) and cascade.steps > 1:
-                await self.drafter.attempt(self._next_move(), self.base, left[0], "resample")
+            if (left := self._candidates.still_failing_there()) and self._has_a_step:
+                yield await self._drafter.propose(self._next_edit(), self._base, left[0], "resample")
 
-    async def _try(self) -> Candidate | None:
-        failure = next(iter(self.failures), None)
-        if self.plans and self._tries % _TRIES_BETWEEN_PLANS == 0:
-            temperature = 0.8 if self._tries else 0.0
-            return await follow_a_plan(self.drafter, self.goal, self.suspects, self.base, failure, temperature)
-        move = self._next_move()
+    async def revise(self, candidate: Candidate, advice: str) -> Proposal:
+        edit = EditRequest(moved(candidate.proposal.place, candidate.index), 0.2, advice=advice)
+        return await self._drafter.propose(edit, candidate.index, None, "repair")
+
+    @property
+    def _has_a_step(self) -> bool:
+        return self._cascade.session.steps_left > 1  # the last is kept for the reviewer
+
+    def _next_edit(self) -> EditRequest:
+        may_hide = self._goal.intent == "fix"
+        edits = self._edits.setdefault(self._cascade.tier, moves_for(self._suspects, self._base, may_hide))
+        return next(filter(self._drafter.is_worth_asking, edits))
+
+    async def _propose(self, edit: EditRequest, failure: TestOutcome | None) -> Proposal | None:
+        """A place that is too long for every model is given up, and None is returned."""
+        step: Step = "resample" if self._tries else "generate"
         try:
-            return await self.drafter.attempt(move, self.base, failure, "resample" if self._tries else "generate")
+            return await self._drafter.propose(edit, self._base, failure, step)
         except NothingFits as error:
-            self.suspects, self._moves = [each for each in self.suspects if each.place != move.place], {}
-            if not self.suspects:
+            self._suspects, self._edits = [each for each in self._suspects if each.place != edit.place], {}
+            if not self._suspects:
                 raise
-            self.drafter.cascade.record.note(f"{move.place.label} is too long for the model. {error}")
+            self._cascade.record.note(f"{edit.place.label} is too long for the model. {error}")
             return None
 
-    def _next_move(self) -> EditRequest:
-        tier = self.drafter.cascade.tier
-        moves = self._moves.setdefault(tier, moves_for(self.suspects, self.base, self.goal.intent == "fix"))
-        return next(filter(self.drafter.is_worth, moves))
-
-    async def _repaired(self, found: Candidate | None) -> Candidate | None:
-        gate = found.report.failed if found else None
-        if not (found and gate and gate.name in _REPAIRABLE) or self.drafter.cascade.steps <= 1:
-            return found
-        if found.draft.is_blind and gate.name not in ("lint", "types"):
-            return found  # another try is likelier to help than a repair
+    async def _repair(self, found: Candidate, was_blind: bool, failure: TestOutcome | None) -> Proposal | None:
+        gate = found.report.failed
+        if not (gate and gate.name in _REPAIRABLE and self._has_a_step):
+            return None
+        is_from_a_tool = gate.name in ("lint", "types")
+        if was_blind and not is_from_a_tool:
+            return None  # another try is likelier to help than a repair
         # Where the outline is broken, or the signature is not to change, the model starts again from the old code.
-        starts_again = gate.name in ("syntax", "signatures")
-        base = self.base if starts_again else found.index
-        move = EditRequest(
-            moved(found.draft.place, base), 0.2, advice=f"An earlier try was refused. {gate.name}: {gate.detail}"
-        )
-        failure = None if gate.name in ("lint", "types") else next(iter(self.failures), None)
-        return await self.drafter.attempt(move, base, failure, "repair") or found
+        base = self._base if gate.name in ("syntax", "signatures") else found.index
+        advice = f"An earlier try was refused. {gate.name}: {gate.detail}"
+        edit = EditRequest(moved(found.proposal.place, base), 0.2, advice=advice)
+        return await self._drafter.propose(edit, base, None if is_from_a_tool else failure, "repair")
 
     async def _learn_from(self, found: Candidate | None) -> None:
-        """A change that gains some of the targets, and breaks nothing, is where the search goes on from."""
+        """If a change mends some of the targets and breaks nothing, later tries build on it."""
         if found is None or found.report.failed is None or found.report.failed.name != "target tests":
             return
-        report, gates = found.report, self.drafter.gates
+        report, place, gates = found.report, found.proposal.place, self._candidates.gates
         left = [each for each in report.targets if each.has_failed]
-        needs_more = found.draft.place.kind == "new" and any(
-            (more := place_to_add(each, self.goal, self.workspace, found.index)) and more.name != found.draft.place.name
+        needs_more = place.kind == "new" and any(
+            (more := place_to_add(each, self._goal, self._workspace, found.index)) and more.name != place.name
             for each in left[:5]
         )
         if report.checks.passed <= self._gained and not needs_more:
@@ -106,13 +115,13 @@ class Workflow:
         if regressions(gates.baseline, run) or any(lost(gates.baseline, run)):
             return
         left = [each for each in report.targets if each.has_failed]
-        if left and self._is_elsewhere(left, found) | needs_more:
-            suspects = await find_suspects(self.workspace, found.index, self.goal, left, run)
+        if left and (needs_more or self._is_elsewhere(left, found)):
+            suspects = await find_suspects(self._workspace, found.index, self._goal, left, run)
             if suspects:
-                self.base, self.failures, self.suspects, self._moves = found.index, left, suspects, {}
+                self._base, self._failures, self._suspects, self._edits = found.index, left, suspects, {}
                 self._gained = report.checks.passed
-                self.drafter.cascade.emit(Notice(f"That mends a part. Going on from it, at {suspects[0].place.label}."))
+                self._cascade.record.emit(Notice(f"That mends a part. Going on from it, at {suspects[0].place.label}."))
 
     def _is_elsewhere(self, left: list[TestOutcome], found: Candidate) -> bool:
         """If every test that still fails runs the new lines, they are more likely wrong than half right."""
-        return not all(map(found.is_run_by, left)) or self._tries >= self.edge_tries
+        return not all(map(found.is_run_by, left)) or self._tries >= self._cascade.policy.first_attempts

@@ -1,0 +1,69 @@
+"""A strategy proposes changes to a workspace. The gates judge them, and do not know who wrote them."""
+
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import Protocol
+
+from edgecoder.core.task import Source, Step
+from edgecoder.repo.gates.runner import GateReport
+from edgecoder.repo.goal import Goal
+from edgecoder.repo.search.locate import Suspect
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.outcomes import TestOutcome
+from edgecoder.repo.workspace.outline import Place
+from edgecoder.repo.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class FixTask:
+    """What a strategy starts from."""
+
+    goal: Goal
+    workspace: Workspace
+    base: Index  # the workspace's files, with any tests that a model wrote for the goal
+    targets: list[TestOutcome]  # the failing tests that must pass
+    suspects: list[Suspect]  # where the change is likeliest to belong
+
+
+@dataclass(frozen=True)
+class Draft:
+    index: Index  # the files with the change made; see `Index.with_overlay`
+    code: str  # what the model wrote
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """One attempt. Its drafts are ways to read one reply, the likeliest first; a reply with no code has none."""
+
+    drafts: list[Draft]
+    base: Index  # the files that it was written against
+    author: Source
+    step: Step
+    place: Place  # where the change is, which may be a whole file
+    started: float  # by `time.monotonic`
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A proposal's best draft, with what the gates found."""
+
+    proposal: Proposal
+    code: str
+    report: GateReport
+
+    @property
+    def index(self) -> Index:
+        return self.report.change.after
+
+    def is_run_by(self, test: TestOutcome) -> bool:
+        return any(test.lines.get(file.path, set()).intersection(file.added) for file in self.report.change.code)
+
+
+class Strategy(Protocol):
+    """Its methods may raise whatever `RepoCascade.ask` raises. The job then ends with its best candidate."""
+
+    def changes(self) -> AsyncGenerator[Proposal, Candidate | None]:
+        """Yields proposals until it is done. Each `yield` gets back the judged candidate, or None if nothing ran."""
+
+    async def revise(self, candidate: Candidate, advice: str) -> Proposal:
+        """Answers the reviewer's objection to a candidate that has passed the other gates."""

@@ -1,0 +1,127 @@
+"""Takes each proposal through the gates, records it as an attempt, and knows the best so far."""
+
+import hashlib
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from edgecoder.core.events import Attempted, Event, Gated, Spent
+from edgecoder.core.task import Attempt, CheckCount, Outcome
+from edgecoder.repo.gates.runner import GateReport, GateRunner
+from edgecoder.repo.strategies.base import Candidate, Draft, Proposal
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.outcomes import TestOutcome
+from edgecoder.repo.workspace.outline import parse, whole_file, words_in
+from edgecoder.repo.workspace.source import SourceFile
+from edgecoder.repo.workspace.tree import Escapes
+from edgecoder.solve.record import TaskRecord
+
+# The outcome of an attempt that fails each gate. For any other gate it is "refused".
+_OUTCOMES: dict[str, Outcome] = {
+    "syntax": "syntax_error",
+    "imports": "name_error",
+    "target tests": "wrong_answer",
+    "suite": "wrong_answer",
+    "lint": "error",
+    "types": "error",
+    "coverage": "error",
+}
+
+
+@dataclass
+class Candidates:
+    gates: GateRunner
+    record: TaskRecord
+    _all: list[Candidate] = field(default_factory=list)
+    _seen: set[int] = field(default_factory=set)
+
+    @property
+    def best(self) -> Candidate | None:
+        return max(self._all, key=lambda each: each.report.merit, default=None)
+
+    @property
+    def has_passed(self) -> bool:
+        return bool(self.best and not self.best.report.failed)
+
+    def still_failing_there(self) -> list[TestOutcome]:
+        """The tests that run the best candidate's new lines, and fail."""
+        best = self.best
+        return list(filter(best.is_run_by, best.report.run.failures)) if best and best.report.run else []
+
+    async def judge(self, proposal: Proposal) -> Candidate | None:
+        """Judges the drafts until one passes, and records the best of them."""
+        if not proposal.drafts:
+            self._record(proposal, "", "no_code", "the reply held no usable code")
+            return None
+        self._seen.add(fingerprint(proposal.base, proposal.drafts[0].index.overlay))  # a draft that changes nothing
+        judged: list[Candidate] = []
+        for draft in proposal.drafts:
+            if (mark := fingerprint(draft.index, draft.index.overlay)) in self._seen:
+                continue
+            self._seen.add(mark)
+            try:
+                judged.append(Candidate(proposal, draft.code, await self.gates.judge(draft.index)))
+            except Escapes as error:
+                self._record(proposal, draft.code, "refused", str(error))
+                return None
+            if not judged[-1].report.failed:
+                break
+        if not judged:
+            detail = "the same as code that has been tried, so it was not run"
+            self._record(proposal, proposal.drafts[0].code, "duplicate", detail)
+            return None
+        found = max(judged, key=lambda each: each.report.merit[:2])
+        self._all.append(found)
+        report, failed = found.report, found.report.failed
+        detail = f"{failed.name}: {failed.detail}" if failed else ""
+        self._record(proposal, found.code, _outcome(report), detail, report.checks)
+        files = [] if failed else report.change.files
+        edits = {file.path: (_digest(self.gates.workspace.index, file.path), file.new.text) for file in files}
+        self.record.emit(Gated(report.gates, report.score, edits))
+        return found
+
+    async def recheck(self, past: Sequence[Event]) -> None:
+        """Judges again the last change that passed before a crash, unless its files have changed since."""
+        author, code, passed = None, "", None
+        for event in past:
+            if isinstance(event, Spent):
+                author = event.source
+            elif isinstance(event, Attempted):
+                code = event.attempt.code
+            elif isinstance(event, Gated) and event.edits and author:
+                passed = event.edits, author, code
+        if passed is None:
+            return
+        base, (edits, author, code) = self.gates.workspace.index, passed
+        if all(_digest(base, path) == was for path, (was, _) in edits.items()):
+            sources = {path: base.source(path) or SourceFile(path, "") for path in edits}
+            after = base.with_overlay({path: sources[path].rewritten(text) for path, (_, text) in edits.items()})
+            place = whole_file(next(iter(sources.values())))
+            await self.judge(Proposal([Draft(after, code)], base, author, "recheck", place, time.monotonic()))
+
+    def _record(
+        self, proposal: Proposal, code: str, outcome: Outcome, detail: str, checks: CheckCount | None = None
+    ) -> None:
+        author, seconds = proposal.author, round(time.monotonic() - proposal.started, 2)
+        checks = checks if checks and checks.total else CheckCount(0, len(self.gates.targets))
+        part = proposal.place.name or proposal.place.path
+        attempt = Attempt(author.node, author.model, proposal.step, outcome, code, detail, seconds, checks, part)
+        self.record.attempts.append(attempt)
+        self.record.emit(Attempted(attempt))
+
+
+def fingerprint(index: Index, paths: Iterable[str]) -> int:
+    """Files that differ only in layout or comments have the same fingerprint."""
+    sources = (index.source(path) or SourceFile(path, "") for path in sorted(paths))
+    return hash(tuple((each.path, *words_in(parse(each.text, each.language))) for each in sources))
+
+
+def _digest(index: Index, path: str) -> str:
+    return hashlib.sha256(index.data(path) or b"").hexdigest()
+
+
+def _outcome(report: GateReport) -> Outcome:
+    if report.failed is None:
+        return "passed"
+    is_slow = any(each.status == "timeout" for each in report.targets)
+    return "timeout" if is_slow else _OUTCOMES.get(report.failed.name, "refused")

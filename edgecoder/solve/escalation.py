@@ -1,0 +1,144 @@
+"""When a job tries again, escalates or stops. `solve` and repository jobs both follow `next_stage`, which does no I/O.
+
+A stage is a run of attempts by one kind of model. These always hold:
+- A job escalates at most once, and never from a model that is a coordinator already.
+- A job that a coordinator has worked on to the end does not go back to the first model.
+- A retry is the last stage, so a job has at most three.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from edgecoder.core.config import Config
+from edgecoder.core.task import EscalationReason, Options, Outcome, Tier
+from edgecoder.models.pool import ModelRequirements
+
+# How often `fix` lets the first model try to write a test, before it escalates.
+TEST_ATTEMPTS = 2
+# A batch's tasks and the samplers compete for the same nodes, so each takes few attempts.
+_ATTEMPTS_WHEN_SPREAD = 2
+
+
+class Action(Enum):
+    START = auto()
+    ESCALATE = auto()
+    RETRY = auto()
+
+
+@dataclass(frozen=True)
+class Stage:
+    action: Action
+    attempts: int | None  # None goes on until the job's budget ends
+    asks_coordinator: bool = False  # otherwise it asks the first model: this node's own, or the one that the user named
+    asks_peers: bool = False  # any node's small model may stand in for the first
+    greedy_first: bool = True
+    reason: EscalationReason | None = None
+    samplers: int = 0  # idle peers that try beside the coordinator
+    sampler_attempts: int = 0
+
+
+@dataclass(frozen=True)
+class StageResult:
+    stage: Stage
+    answered_by: Tier | None
+    is_unavailable: bool = False  # it ended because no model would take the work
+    is_too_large: bool = False  # a model refused the prompt as too long
+    is_settled: bool = False  # no further attempt could give a better verdict
+    attempts: int = 0
+    outcomes: frozenset[Outcome] = frozenset()  # of the attempts that this node checked
+
+
+@dataclass(frozen=True)
+class CascadeOptions:
+    may_escalate: bool
+    first_attempts: int
+    coordinator_attempts: int | None = None
+    attempts_alone: int | None = None  # for the first model in all, if no coordinator takes over
+    samplers: int = 0
+    starts_on_coordinator: bool = False
+    needs_first_model: bool = False  # the user named it, so its absence is an error
+    can_ask_peers: bool = False  # the first stage did not ask them
+    can_shorten: bool = False  # after one prompt was too long, the next may fit
+
+
+def next_stage(history: Sequence[StageResult], options: CascadeOptions) -> Stage | None:
+    """None means stop."""
+    if not history:
+        if options.starts_on_coordinator:
+            return Stage(Action.START, options.coordinator_attempts, asks_coordinator=True)
+        return Stage(Action.START, options.first_attempts)
+    first, last = history[0], history[-1]
+    if last.is_settled or last.stage.action is Action.RETRY:
+        return None
+
+    if not last.stage.asks_coordinator:
+        if last.is_unavailable and options.needs_first_model and not last.is_too_large:
+            return None
+        if options.may_escalate and last.answered_by != "coordinator":
+            return _escalation(last, options)
+        return None if last.is_unavailable else _retry(options, last.attempts)
+
+    if not last.is_unavailable:
+        return None
+    # No coordinator would take the job, so it goes back to the first model if that can help.
+    if first is last:
+        return _retry(options, 0)
+    if not first.is_unavailable or (first.is_too_large and options.can_shorten):
+        return _retry(options, first.attempts)
+    if options.can_ask_peers:  # a peer's small model is better than none
+        return Stage(Action.RETRY, options.attempts_alone, asks_peers=True)
+    return None
+
+
+def _escalation(first: StageResult, options: CascadeOptions) -> Stage:
+    reason, attempts = _reason(first), options.coordinator_attempts
+    return Stage(
+        Action.ESCALATE,
+        attempts,
+        asks_coordinator=True,
+        reason=reason,
+        samplers=options.samplers if reason == "attempts_exhausted" else 0,
+        sampler_attempts=min(attempts or 0, _ATTEMPTS_WHEN_SPREAD),
+    )
+
+
+def _reason(first: StageResult) -> EscalationReason:
+    outcomes = first.outcomes - {"duplicate"}
+    if first.is_too_large or "too_large" in outcomes:
+        return "too_large"
+    if first.is_unavailable and outcomes <= {"engine_error"}:
+        return "no_local_model"
+    if outcomes == {"refused"}:
+        return "outside_subset"
+    return "timeout" if outcomes == {"timeout"} else "attempts_exhausted"
+
+
+def _retry(options: CascadeOptions, used: int) -> Stage | None:
+    if options.attempts_alone is None:
+        return Stage(Action.RETRY, None)
+    left = options.attempts_alone - used
+    return Stage(Action.RETRY, left, greedy_first=not used) if left > 0 else None
+
+
+def options_for_task(config: Config, options: Options, first: ModelRequirements) -> CascadeOptions:
+    settings, is_batch = config.solve, first.urgency == "batch"
+    attempts = options.attempts or settings.attempts
+    return CascadeOptions(
+        may_escalate=options.escalate,
+        first_attempts=min(attempts, _ATTEMPTS_WHEN_SPREAD) if is_batch and not options.attempts else attempts,
+        coordinator_attempts=attempts,
+        attempts_alone=options.attempts or max(attempts, settings.attempts_alone),
+        samplers=0 if is_batch else settings.samplers,
+        needs_first_model=first.model is not None,
+        can_ask_peers=first.place == "here",
+    )
+
+
+def options_for_repository(config: Config, options: Options, wants_best_model: bool) -> CascadeOptions:
+    return CascadeOptions(
+        may_escalate=options.escalate,
+        first_attempts=options.attempts or config.repo.edge_attempts,
+        starts_on_coordinator=wants_best_model and not options.model,
+        can_shorten=True,
+    )
