@@ -17,3 +17,18 @@ def __getattr__(name: str) -> object:
 
     module = {"EdgeCoderError": "core.errors", "solve": "library", "asolve": "library"}.get(name, "core.task")
     return getattr(import_module(f"edgecoder.{module}"), name)
+
+
+def _keep_the_function_solve() -> None:
+    """Importing the package solve/ would replace the function of that name."""
+    import sys
+
+    class Package(type(sys)):  # type: ignore[misc]
+        def __setattr__(self, name: str, value: object) -> None:
+            if name != "solve":
+                super().__setattr__(name, value)
+
+    sys.modules[__name__].__class__ = Package
+
+
+_keep_the_function_solve()
