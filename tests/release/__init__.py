@@ -1,0 +1,1 @@
+"""What the first release promised. Additions pass; a removal, a renaming or a new meaning fails."""
