@@ -12,6 +12,8 @@ _MEANINGFUL = {
     *("escalated", "escalation_reason", "budget_ended", "passed", "total", "task_id", "format", "online", "engine"),
     *("type", "object", "role", "finish_reason", "stop_reason", "secrets", "exit_code", "abilities", "stopped"),
 }
+# Whether these come up is the search's own business.
+_BY_POLICY = ("duplicate", "resample", "repair", "no_code")
 _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
 
 
@@ -33,7 +35,7 @@ class Facts(defaultdict[str, set[str]]):
         elif isinstance(value, list):
             for item in value:
                 self.shape(f"{subject}[{_label(item, field)}]", item, with_values, field)
-        elif with_values and field in _MEANINGFUL:
+        elif with_values and field in _MEANINGFUL and value not in _BY_POLICY:
             self.note(subject, f"is {json.dumps(value)}")
 
 

@@ -1,6 +1,6 @@
 """Records the release's surfaces: python -m tests.release.record [SURFACE...]
 
-It runs only where the package is still the released one, as in the commit that added this file.
+It runs only where the package is still the released one, as in the commit that last changed `recorded/`.
 """
 
 import json

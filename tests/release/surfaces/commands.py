@@ -86,7 +86,7 @@ def _repositories(run, repository):
     work.git(repository, "merge", "-q", fixed["branch"])
     vague = run("fix, too vague", "fix", "make it better", "--repo", repository, "--test-cmd", "true")
     run("jobs list, waiting", "jobs", "list", "--status", "waiting_human")
-    run("jobs answer", "jobs", "answer", vague["id"], work.QUESTION)
+    run("jobs answer", "jobs", "answer", vague["id"], work.QUESTION, with_values=False)
 
 
 def _looking(run):

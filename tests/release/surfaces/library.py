@@ -12,6 +12,8 @@ from tests.release import work
 
 
 def observe(facts, cluster):
+    _results_and_errors(facts, cluster)
+    # Only now, since a subpackage that the work has loaded would hide an offered name that it shares.
     for name in edgecoder.__all__:
         facts.note("__all__", name)
     for name in ("solve", "asolve", "Task", "Result"):
@@ -23,6 +25,8 @@ def observe(facts, cluster):
     facts.note("EdgeCoderError", f"exit_status {edgecoder.EdgeCoderError('text').exit_status}")
     facts.note("EdgeCoderError", *(f"is a {base.__name__}" for base in edgecoder.EdgeCoderError.__mro__))
 
+
+def _results_and_errors(facts, cluster):
     node, bare = cluster.add("laptop", work.small, work.large), cluster.add("bare")
     with patch.dict(os.environ, EDGECODER_HOME=str(node.home)):
         _results(facts, node)
