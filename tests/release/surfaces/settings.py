@@ -3,7 +3,7 @@
 import json
 import socket
 
-from edgecoder.config import Config
+from edgecoder.core.config import Config
 
 # The release's limits and choices, so that narrowing one shows.
 _NUMBERS = (0, 0.5, 1, 10, 16, 50, 64, 256, 600, 1024, 65535, 65536, 86400, 1 << 20, 10**9)
