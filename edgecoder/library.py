@@ -7,7 +7,8 @@ from pathlib import Path
 
 from edgecoder.core import codec
 from edgecoder.core.errors import InputError
-from edgecoder.core.task import Budget, Language, Options, Result, Task, language_for
+from edgecoder.core.task import Budget, Options, Result, Task, language_for
+from edgecoder.languages.names import LanguageName
 from edgecoder.node import client
 
 StrPath = str | os.PathLike[str]
@@ -17,7 +18,7 @@ async def asolve(
     task: Task | str,
     *,
     tests: Sequence[str] = (),
-    language: Language | None = None,
+    language: LanguageName | None = None,
     model: str | None = None,
     attempts: int | None = None,
     escalate: bool = True,
@@ -47,7 +48,7 @@ def solve(
     task: Task | str,
     *,
     tests: Sequence[str] = (),
-    language: Language | None = None,
+    language: LanguageName | None = None,
     model: str | None = None,
     attempts: int | None = None,
     escalate: bool = True,

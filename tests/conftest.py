@@ -14,6 +14,7 @@ from hypothesis import settings
 from edgecoder.core.config import SandboxConfig
 from edgecoder.core.errors import MissingError
 from edgecoder.core.events import ignore
+from edgecoder.languages.registry import interpreter_for
 from edgecoder.models.engines.base import EngineError
 from edgecoder.sandbox.choose import Sandboxes
 from tests.real_parts import real_part, runs_all
@@ -57,7 +58,7 @@ def need_lan():
 async def need_sandbox(language="python", **config):
     sandboxes = Sandboxes(SandboxConfig(**config))
     try:
-        return sandboxes, await sandboxes.choose(language, None, ignore)
+        return sandboxes, await sandboxes.choose(interpreter_for(language), None, ignore)
     except MissingError as error:
         lacking(" ".join(str(error).split()))
 

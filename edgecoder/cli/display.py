@@ -12,6 +12,7 @@ from edgecoder.cli.common import escape_controls, one_line
 from edgecoder.core.events import Attempted, Escalated, Event, Notice, Progress, Writing
 from edgecoder.core.task import Attempt, Result, Verdict
 from edgecoder.core.text import plural
+from edgecoder.languages.names import NAMES
 
 _VERDICT_STYLES = {"verified": "bold green", "ran": "bold yellow", "failed": "bold red", "unchecked": "bold yellow"}
 
@@ -90,7 +91,7 @@ class Display:
         text = texts[result.verdict] if result.code else "no model gave any code."
         self.labelled(result.verdict.value, text)
         if {attempt.outcome for attempt in result.attempts} - {"duplicate"} == {"syntax_error"}:
-            self.line(f"Nothing parsed as {result.language}. Only python and javascript can be run; --lang chooses.")
+            self.line(f"Nothing parsed as {result.language}. Only {' and '.join(NAMES)} can be run; --lang chooses.")
         if result.verdict is Verdict.VERIFIED and result.checks.total < 3:
             self.line("So few checks are weak evidence. Read the code, or add more.", "dim")
 

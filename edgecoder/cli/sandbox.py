@@ -9,19 +9,20 @@ import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, group, print_err, print_json, read_input, write_out
 from edgecoder.cli.solve import Python
-from edgecoder.core.task import MAX_TASK_BYTES, Options, language_named, read_language
+from edgecoder.core.task import MAX_TASK_BYTES, Options, read_language
+from edgecoder.languages.names import ANY_TITLE, DEFAULT_LANGUAGE, NAMES, language_named
 
 app = group("The sandbox.")
 
 
 @app.command()
 def run(
-    file: Annotated[Path, typer.Argument(help="A Python or JavaScript program, or - for standard input.")],
+    file: Annotated[Path, typer.Argument(help=f"A {ANY_TITLE} program, or - for standard input.")],
     backend: Annotated[
         Literal["auto", "bubblewrap", "docker", "native"] | None, typer.Option(case_sensitive=False)
     ] = None,
     gate: Annotated[Literal["standard", "strict", "off"] | None, typer.Option(case_sensitive=False)] = None,
-    lang: Annotated[str | None, typer.Option(metavar="python|javascript", help="Default: by file ending.")] = None,
+    lang: Annotated[str | None, typer.Option(metavar="|".join(NAMES), help="Default: by file ending.")] = None,
     python: Python = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
@@ -29,10 +30,10 @@ def run(
     """Run a program as a candidate would be run."""
     from edgecoder.cli.display import Display
     from edgecoder.core.config import load_config
+    from edgecoder.languages.script import run_script
     from edgecoder.sandbox.choose import Sandboxes
-    from edgecoder.sandbox.script import run_script
 
-    language = read_language(lang) if lang else language_named(file.suffix) or "python"
+    language = read_language(lang) if lang else language_named(file.suffix) or DEFAULT_LANGUAGE
     code = read_input(file, MAX_TASK_BYTES)
     settings = load_config(config).sandbox
     sandboxes = Sandboxes(settings.model_copy(update={"backend": backend or settings.backend}))

@@ -10,17 +10,8 @@ import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, print_err, print_json, read_input, write_out
 from edgecoder.core.errors import InputError
-from edgecoder.core.task import (
-    MAX_TASK_BYTES,
-    Budget,
-    Language,
-    Options,
-    Result,
-    Task,
-    Verdict,
-    language_for,
-    language_named,
-)
+from edgecoder.core.task import MAX_TASK_BYTES, Budget, Options, Result, Task, Verdict, language_for
+from edgecoder.languages.names import NAMES, LanguageName, language_named
 
 ModelName = Annotated[str | None, typer.Option(metavar="NAME", help="Start with this model.")]
 Attempts = Annotated[int | None, typer.Option(metavar="N", help="Attempts for each tier.")]
@@ -35,7 +26,7 @@ def solve(
     task: Annotated[str | None, typer.Argument(help="What to write, or - for standard input.")] = None,
     file: Annotated[Path | None, typer.Option(metavar="PATH", help="A description or a stub.")] = None,
     lang: Annotated[
-        str | None, typer.Option(metavar="python|javascript", help="Default: by the files, or the task.")
+        str | None, typer.Option(metavar="|".join(NAMES), help="Default: by the files, or the task.")
     ] = None,
     test: Annotated[list[str] | None, typer.Option(metavar="CODE", help="A check. Repeatable.")] = None,
     tests: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A file of checks.")] = None,
@@ -82,11 +73,13 @@ def solve(
     raise typer.Exit(0 if result.verdict in (Verdict.VERIFIED, Verdict.RAN) else 1)
 
 
-def _with_file(said: str, file: Path | None, language: Language) -> str:
+def _with_file(said: str, file: Path | None, language: LanguageName) -> str:
     if file is None:
         return said
     if said and language_named(file.suffix):  # as a comment, so that a stub is still a stub
-        said = textwrap.indent(said, "# " if language == "python" else "// ")
+        from edgecoder.languages.registry import LANGUAGES
+
+        said = textwrap.indent(said, f"{LANGUAGES[language].comment} ")
     return "\n\n".join(filter(None, [said, read_input(file, MAX_TASK_BYTES)]))
 
 

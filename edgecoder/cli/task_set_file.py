@@ -1,4 +1,4 @@
-"""A task set's JSON Lines: HumanEval's format, or a batch's with `hidden_tests`."""
+"""Reads a task set from JSON Lines, in HumanEval's format or in a batch's with `hidden_tests`."""
 
 import gzip
 import zlib
@@ -11,6 +11,7 @@ from edgecoder.core.errors import InputError
 from edgecoder.core.files import read_stream
 from edgecoder.core.task import Task
 from edgecoder.evaluate.tasks import EvalTask
+from edgecoder.languages.names import DEFAULT_LANGUAGE
 
 _MOST_PROBLEMS_SHOWN = 5
 
@@ -34,7 +35,7 @@ def read_task_set(path: Path) -> list[EvalTask]:
 
     _, bad = read_lines(_text_of(path), read)
     if bad:
-        more = [f"and {len(bad) - _MOST_PROBLEMS_SHOWN} more"] * (len(bad) > _MOST_PROBLEMS_SHOWN)
+        more = [f"and {len(bad) - _MOST_PROBLEMS_SHOWN} more"] if len(bad) > _MOST_PROBLEMS_SHOWN else []
         raise InputError("\n".join([f"{path} cannot be used.", *bad[:_MOST_PROBLEMS_SHOWN], *more]))
     if not problems:
         raise InputError(f"{path} has no tasks. Write one JSON object on each line.")
@@ -57,7 +58,7 @@ def _from_human_eval(fields: dict[str, Any]) -> dict[str, Any]:
     if not all(isinstance(text, str) for text in (prompt, test, entry, body)) or not test.strip():
         raise InputError("HumanEval's format needs `prompt` and `test`, as text. The batch format calls it `task`.")
     family, slash, _ = str(fields.get("task_id", "")).partition("/")
-    language = fields.get("language") or (family if slash and not entry else "python")
+    language = fields.get("language") or (family if slash and not entry else DEFAULT_LANGUAGE)
     return {
         **({"id": fields["task_id"]} if "task_id" in fields else {}),
         "task": prompt,

@@ -1,7 +1,6 @@
 """A task, and the account of how it was worked."""
 
 import os
-import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -9,12 +8,12 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from edgecoder.core.errors import InputError
+from edgecoder.languages.names import DEFAULT_LANGUAGE, NAMES, LanguageName, language_named, languages_mentioned
 
 MAX_TASK_BYTES = 1_000_000
 MAX_ATTEMPTS = 50
 MAX_BUDGET = 10**9
 
-Language = Literal["python", "javascript"]
 Tier = Literal["edge", "coordinator"]
 Step = Literal["generate", "resample", "repair", "recheck", "assemble"]
 EscalationReason = Literal["attempts_exhausted", "outside_subset", "timeout", "too_large", "no_local_model"]
@@ -36,41 +35,20 @@ Outcome = Literal[
     "unchecked",
 ]
 
-_LANGUAGES: dict[str, Language] = {
-    "python": "python",
-    "py": "python",
-    "javascript": "javascript",
-    "js": "javascript",
-    "mjs": "javascript",
-    "cjs": "javascript",
-}
-_MENTIONS: dict[Language, str] = {
-    "python": r"(?i)\bpython",
-    "javascript": r"(?i:\b(?:javascript|(?<![./])js|node\.?js)\b)|\b(?:in|for) Node\b",
-}
 
-
-def language_named(name: str) -> Language | None:
-    """The language for a name or a file ending."""
-    return _LANGUAGES.get(name.strip().lstrip(".").lower())
-
-
-def read_language(name: str) -> Language:
+def read_language(name: str) -> LanguageName:
     language = language_named(name)
     if language is None:
-        raise InputError(f"Unknown language {name!r}. Use python or javascript.")
+        raise InputError(f"Unknown language {name!r}. Use {' or '.join(NAMES)}.")
     return language
 
 
-def languages_named(text: str) -> set[Language]:
-    return {language for language, mention in _MENTIONS.items() if re.search(mention, text)}
-
-
-def language_for(text: str, named: str | None) -> Language:
-    """The one that is named, or else the one that the task speaks of."""
+def language_for(text: str, named: str | None) -> LanguageName:
+    """Return the language that is named, or else the only one that the text mentions, or else the default."""
     if named is not None:
         return read_language(named)
-    return "javascript" if languages_named(text) == {"javascript"} else "python"
+    mentioned = languages_mentioned(text)
+    return mentioned.pop() if len(mentioned) == 1 else DEFAULT_LANGUAGE
 
 
 class Verdict(StrEnum):
@@ -85,7 +63,7 @@ class Task:
     """`text` is a description or a stub. Each of `tests` is source code that checks the answer."""
 
     text: str
-    language: Language = "python"
+    language: LanguageName = DEFAULT_LANGUAGE
     tests: Sequence[str] = ()
 
     def __post_init__(self) -> None:
@@ -107,7 +85,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Budget:
-    """For one task, on all nodes together. A step is one generation. None means the node's default."""
+    """The limits for one task, on all nodes together. A step is one generation. None means the node's default."""
 
     steps: int | None = None
     tokens: int | None = None  # generated ones
@@ -133,7 +111,7 @@ class Options:
             raise InputError("The model's name is empty. Name one, or leave the option out.")
 
     def anchored(self) -> "Options":
-        """With paths that mean the same to a daemon, which has another folder and another PATH."""
+        """Make the paths absolute, since a daemon has another folder and another PATH."""
         model, python = self.model, self.python
         if model and model.lower().endswith(".gguf"):
             model = os.path.abspath(os.path.expanduser(model))
@@ -198,7 +176,7 @@ class Gate:
 class Result:
     id: str
     verdict: Verdict
-    language: Language
+    language: LanguageName
     code: str
     plan: str | None
     checks: CheckCount
@@ -212,5 +190,5 @@ class Result:
     budget_ended: BudgetName | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        """The Result as `solve --json` prints it."""
+        """Return the Result as `solve --json` prints it."""
         return {**asdict(self), "verdict": self.verdict.value}

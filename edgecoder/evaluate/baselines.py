@@ -6,10 +6,10 @@ from edgecoder.core.chat import ChatRequest
 from edgecoder.core.config import Config
 from edgecoder.core.events import Emit
 from edgecoder.core.task import Attempt, Budget, Outcome, Source
+from edgecoder.languages.script import run_script
 from edgecoder.models.pool import Generate, NothingFits
 from edgecoder.models.session import ModelSession
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.sandbox.script import run_script
 from edgecoder.solve import prompts
 from edgecoder.solve.extract import extract
 from edgecoder.solve.mend import mend

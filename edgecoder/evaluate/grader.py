@@ -7,8 +7,9 @@ from edgecoder.core.config import SandboxConfig
 from edgecoder.core.errors import InputError
 from edgecoder.core.events import Emit
 from edgecoder.evaluate.tasks import EvalTask
+from edgecoder.languages.registry import interpreter_for
+from edgecoder.languages.syntax import BadSyntax
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.sandbox.syntax import BadSyntax
 from edgecoder.solve.checks import read_checks
 from edgecoder.solve.parsed_task import ParsedTask, parse_task
 from edgecoder.solve.verifier import Verifier, open_verifier
@@ -39,7 +40,7 @@ def scoring_sandboxes(config: SandboxConfig) -> Sandboxes:
 
 async def open_grader(problem: EvalTask, sandboxes: Sandboxes, emit: Emit) -> Grader:
     """Raises InputError if the task cannot be scored, and MissingError if its language cannot be run."""
-    await sandboxes.choose(problem.task.language, None, emit)
+    await sandboxes.choose(interpreter_for(problem.task.language), None, emit)
     visible = await asyncio.to_thread(parse_task, problem.task)
     await open_verifier(visible, sandboxes, None, emit)  # a broken check would stop the loop
     try:

@@ -17,6 +17,7 @@ from edgecoder.evaluate.replay import Replay
 from edgecoder.evaluate.trial import Claim, EvalModel, EvalSetup, EvalSurvey, Trial, TrialAnswer
 from edgecoder.evaluate.usage import UsageCounter
 from edgecoder.evaluate.ways import TIERS
+from edgecoder.languages.registry import interpreter_for
 from edgecoder.mesh.scheduling.dispatcher import Dispatcher
 from edgecoder.models.local import public_name
 from edgecoder.models.offer import source_of
@@ -26,12 +27,11 @@ from edgecoder.solve.cascade import SolveOrder, Solver
 from edgecoder.solve.parsed_task import parse_task
 
 # The code that an answer or its score depends on.
-_SOURCES = ("solve/**/*.py", "solve/**/*.js", "sandbox/gate/*.py", "evaluate/*.py")
+_SOURCES = ("solve/**/*.py", "languages/**/*.py", "languages/*/harness/*.*", "evaluate/*.py")
 
 
-def _solver_digest() -> str:
-    package = Path(__file__).parent.parent
-    paths = sorted(path for pattern in _SOURCES for path in package.glob(pattern))
+def _solver_digest(package: Path = Path(__file__).parent.parent) -> str:
+    paths = sorted({path for pattern in _SOURCES for path in package.glob(pattern)})
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
 
 
@@ -68,7 +68,8 @@ class EvalRunner:
         if setup != self._setup(setup.models, setup.replays):
             raise InputError("The daemon was restarted with other settings or code. Run the command again.")
         counter = UsageCounter(setup.models.get("coordinator"), listener)
-        await self._sandboxes.choose(trial.task.language, None, listener)  # its probe would slow the first way alone
+        # Done here, since its probe would slow the first way alone.
+        await self._sandboxes.choose(interpreter_for(trial.task.language), None, listener)
         replay = Replay(self._kept, self._identify, setup.replays)
         pool = TrialPool(self._dispatcher, {tier: setup.models[tier] for tier in TIERS[trial.way]}, replay)
         code, claim, attempts = await self._work(trial, pool, counter.hear)

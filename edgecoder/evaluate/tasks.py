@@ -9,6 +9,7 @@ from importlib.resources import files
 
 from edgecoder.core.task import Task
 from edgecoder.evaluate.trial import digest
+from edgecoder.languages.names import DEFAULT_LANGUAGE
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,9 @@ class EvalTask:
 def built_in() -> list[EvalTask]:
     listed = tomllib.loads(files("edgecoder.evaluate").joinpath("built_in.toml").read_text(encoding="utf-8"))
     return [
-        EvalTask(id, Task(each["task"], each.get("language", "python"), [each["tests"]]), (each["hidden_tests"],))
+        EvalTask(
+            id, Task(each["task"], each.get("language", DEFAULT_LANGUAGE), [each["tests"]]), (each["hidden_tests"],)
+        )
         for id, each in listed.items()
     ]
 

@@ -23,6 +23,8 @@ from edgecoder.jobs.retention import prune
 from edgecoder.jobs.runner import JobRunner
 from edgecoder.jobs.transaction import LedgerTransaction
 from edgecoder.jobs.transitions import Submission
+from edgecoder.languages.names import DEFAULT_LANGUAGE
+from edgecoder.languages.registry import interpreter_for
 from edgecoder.repo.request import RepoRequest
 from edgecoder.solve.cascade import SolveOrder, Solver
 from edgecoder.solve.parsed_task import parse_task
@@ -214,4 +216,4 @@ class Jobs:
         """A bad --model or --python is one error, not one for each task."""
         await self.solver.pool.prepare(options.model, emit)
         with suppress(MissingError):
-            await self.solver.sandboxes.choose("python", options.python, emit)
+            await self.solver.sandboxes.choose(interpreter_for(DEFAULT_LANGUAGE), options.python, emit)

@@ -4,14 +4,15 @@ import socket
 from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from edgecoder.core.config import Config, config_path, home, load_config
 from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Emit
-from edgecoder.core.task import Language
 from edgecoder.jobs.audit import check_all
 from edgecoder.jobs.ledger import reading
+from edgecoder.languages.names import DEFAULT_LANGUAGE, NAMES
+from edgecoder.languages.registry import interpreter_for
 from edgecoder.mesh.transport.addresses import address_of, cannot_listen
 from edgecoder.models.catalog import Catalog
 from edgecoder.models.engines.base import ModelAbsent
@@ -29,7 +30,7 @@ class Finding:
 
 
 def _from_error(name: str, status: Literal["warn", "fail"], error: EdgeCoderError) -> Finding:
-    """Our errors end with what to do."""
+    """Our errors end with what to do, so the last sentence becomes the remedy."""
     text = str(error)
     detail, _, remedy = text.rpartition("\n") if "\n" in text else text.rpartition(". ")
     return Finding(name, status, (detail.rstrip(".") + ".") if detail else remedy, remedy if detail else None)
@@ -79,11 +80,11 @@ async def _sandboxes(config: Config, emit: Emit) -> list[Finding]:
     sandboxes = Sandboxes(config.sandbox)
     findings = []
     gaps: dict[str, str] = {}
-    for language in get_args(Language):
+    for language in NAMES:
         try:
-            sandbox = await sandboxes.choose(language, None, emit)
+            sandbox = await sandboxes.choose(interpreter_for(language), None, emit)
         except EdgeCoderError as error:
-            findings.append(_from_error("sandbox", "fail" if language == "python" else "warn", error))
+            findings.append(_from_error("sandbox", "fail" if language == DEFAULT_LANGUAGE else "warn", error))
         else:
             findings.append(Finding("sandbox", "ok", f"{language}: {sandbox.name}, {config.sandbox.gate} gate"))
             gaps |= dict.fromkeys(sandbox.gaps(), sandbox.name)

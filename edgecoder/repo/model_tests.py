@@ -9,6 +9,7 @@ from itertools import count
 
 from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.events import Notice
+from edgecoder.languages.syntax import line_of, statements, text_of
 from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.excerpts import fenced, goal_shown, shortened, system_message
 from edgecoder.repo.goal import Goal
@@ -20,7 +21,6 @@ from edgecoder.repo.workspace.outline import Place, last_line_of, parse
 from edgecoder.repo.workspace.project import package_json
 from edgecoder.repo.workspace.source import SourceFile, is_test
 from edgecoder.repo.workspace.workspace import Workspace
-from edgecoder.sandbox.syntax import line_of, statements, text_of
 from edgecoder.solve.escalation import TEST_ATTEMPTS
 
 _TRIES = 4

@@ -1,1 +1,1 @@
-"""The gate, and isolated runs."""
+"""Runs programs in isolation. It knows no language: it is handed an `Interpreter`."""

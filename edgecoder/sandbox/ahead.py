@@ -26,7 +26,7 @@ class _Spare:
 
 
 class StartedAhead:
-    """Expects the next program to be the last one again, with other input."""
+    """A sandbox that expects the next program to be the same as the last, with other input."""
 
     def __init__(self, sandbox: Sandbox) -> None:
         self.name = sandbox.name

@@ -1,10 +1,11 @@
-"""The seam: files and an entry point in, an outcome out."""
+"""What every backend shares: it takes files and an entry point, and returns an outcome."""
 
-from collections.abc import Awaitable, Mapping
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, Protocol
 
-from edgecoder.core.task import Language
+from edgecoder.core.config import SandboxConfig
 
 RunOutcome = Literal["ok", "error", "syntax_error", "refused", "timeout", "memory", "output_limit"]
 Input = bytes | Awaitable[bytes]  # a run's time counts from when its input is known
@@ -41,31 +42,40 @@ class Run:
 
 @dataclass(frozen=True)
 class Runtime:
-    """An interpreter, as the program sees it."""
+    """An interpreter that has been found, and how to start it."""
 
-    language: Language
     executable: str
+    flags: tuple[str, ...]  # "{memory_mb}" stands for the memory limit
+    env: Mapping[str, str] = field(default_factory=dict)
     readable: tuple[str, ...] = ()
-    # Python: folders of installed packages, and the names that can be imported from them.
-    package_folders: tuple[str, ...] = ()
-    packages: frozenset[str] = frozenset()
-    # Python: where pytest and its dependencies are, for an interpreter that lacks them.
-    lent_modules: tuple[tuple[str, str], ...] = ()
+    packages: frozenset[str] = frozenset()  # what can be imported beyond the standard library
+    lent_modules: tuple[tuple[str, str], ...] = ()  # the names and paths of our own modules that a harness needs
+    reserve_mb: int = 0  # address space that it maps without using, which is allowed on top of the limit
 
     def command(self, entry: str, limits: Limits) -> list[str]:
-        if self.language == "javascript":
-            return [self.executable, f"--max-old-space-size={limits.memory_mb}", "--v8-pool-size=2", entry]
-        return [self.executable, "-s", "-B", "-u", *([] if self.package_folders else ["-S"]), entry]
+        return [self.executable, *(flag.format(memory_mb=limits.memory_mb) for flag in self.flags), entry]
 
 
-def environment(scratch: str) -> dict[str, str]:
-    """All that the program sees. Nothing comes from the host."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Interpreter:
+    """All that the sandbox is told about a language: how to find its interpreter, on the host or in an image."""
+
+    name: str  # for messages, and for the image's tag
+    find: Callable[[str | None], Awaitable[Runtime]]  # is given the user's path, if any; raises MissingError
+    takes_path: bool  # whether --python applies to it
+    probe: tuple[str, str]  # the name and text of a program that prints "confined" if it cannot read the path at %s
+    dockerfile: Path
+    base_image: Callable[[SandboxConfig], str | None]  # reads the setting that replaces the Dockerfile's BASE
+    in_image: Runtime
+
+
+def environment(scratch: str, extra: Mapping[str, str]) -> dict[str, str]:
+    """Return the program's whole environment. Nothing comes from the host."""
     return {
+        **extra,
         "HOME": scratch,
         "TMPDIR": scratch,
-        "PYTHONUTF8": "1",
-        "PYTHONHASHSEED": "0",  # so that a pass on one node is a pass on the next
-        "OPENSSL_CONF": "/dev/null",  # Node exits if it may not read the system's
+        "OPENSSL_CONF": "/dev/null",  # some interpreters exit if they may not read the system's
         "MALLOC_ARENA_MAX": "2",
         "OPENBLAS_NUM_THREADS": "1",
         "NO_COLOR": "1",
@@ -79,6 +89,6 @@ class Sandbox(Protocol):
     runtime: Runtime
 
     def gaps(self) -> list[str]:
-        """What this backend cannot enforce on this platform."""
+        """List what this backend cannot enforce on this platform."""
 
     async def run(self, program: Program, limits: Limits) -> Run: ...

@@ -8,12 +8,10 @@ import hashlib
 import shutil
 import uuid
 from contextlib import suppress
-from pathlib import Path
 
 from edgecoder.core.errors import MissingError
 from edgecoder.core.events import Emit, Notice
-from edgecoder.core.task import Language
-from edgecoder.sandbox.base import Limits, Program, Run, Runtime, environment
+from edgecoder.sandbox.base import Interpreter, Limits, Program, Run, Runtime, environment
 from edgecoder.sandbox.process import Breach, finish, stopped, supervise, tool_output, workspace
 
 _START_ALLOWANCE = 10.0
@@ -26,20 +24,16 @@ _PROXIES = [f"{kind}_proxy" for kind in ("http", "https", "ftp", "all", "no")]
 class Docker:
     name = "docker"
 
-    def __init__(self, language: Language, image: str) -> None:
+    def __init__(self, runtime: Runtime, image: str) -> None:
         self._image = image
-        self.runtime = (
-            Runtime(language, "python3", package_folders=("the image's",))
-            if language == "python"
-            else Runtime(language, "node")
-        )
+        self.runtime = runtime
 
     def gaps(self) -> list[str]:
         return []
 
     async def run(self, program: Program, limits: Limits) -> Run:
         container = f"edgecoder-{uuid.uuid4().hex}"
-        env = environment("/scratch") | dict.fromkeys([*_PROXIES, *map(str.upper, _PROXIES)], "")
+        env = environment("/scratch", self.runtime.env) | dict.fromkeys([*_PROXIES, *map(str.upper, _PROXIES)], "")
 
         async def backstop(pid: int) -> Breach:
             await asyncio.sleep(limits.seconds + _START_ALLOWANCE)
@@ -75,20 +69,14 @@ async def _remove(container: str) -> None:
         await tool_output("docker", "rm", "--force", container)
 
 
-async def open_docker(language: Language, base: str | None, emit: Emit) -> Docker:
+async def open_docker(interpreter: Interpreter, base: str | None, emit: Emit) -> Docker:
     """Builds the image if this version of its Dockerfile has not been built yet."""
     if shutil.which("docker") is None:
         raise MissingError("docker is not installed")
-    recipe = _dockerfile(language).read_bytes()
-    image = f"edgecoder-{language}:{hashlib.sha256(recipe + (base or '').encode()).hexdigest()[:12]}"
+    recipe = interpreter.dockerfile.read_bytes()
+    image = f"edgecoder-{interpreter.name}:{hashlib.sha256(recipe + (base or '').encode()).hexdigest()[:12]}"
     if not (await tool_output("docker", "images", "--quiet", image)).strip():
         emit(Notice(f"Building the Docker image {image}, once."))
         arguments = ["--build-arg", f"BASE={base}"] if base else []
         await tool_output("docker", "build", "--tag", image, *arguments, "-", stdin=recipe, seconds=_BUILD_SECONDS)
-    return Docker(language, image)
-
-
-def _dockerfile(language: Language) -> Path:
-    here = Path(__file__).parent
-    in_wheel = here / "images"
-    return (in_wheel if in_wheel.is_dir() else here.parents[1] / "docker") / f"{language}.Dockerfile"
+    return Docker(interpreter.in_image, image)

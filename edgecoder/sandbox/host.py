@@ -16,8 +16,6 @@ from edgecoder.sandbox.process import supervise
 SAMPLED = f"are sampled every {watchdog.INTERVAL * 1000:.0f} ms, so a program can overshoot them briefly"
 
 _BOOT = "import sys; sys.path.append(sys.argv[1]); from edgecoder.sandbox.launcher.main import main; main()"
-# V8 maps thread stacks and code space that it barely touches; the watchdog counts what it does touch.
-_NODE_RESERVE_MB = 768
 
 
 @dataclass(frozen=True)
@@ -31,8 +29,7 @@ class Launch:
 
 
 async def launch(backend: str, plan: Launch, runtime: Runtime, stdin: Input, limits: Limits) -> Run:
-    reserve = _NODE_RESERVE_MB if runtime.language == "javascript" else 0
-    command = launcher_command(plan, limits, limits.memory_mb + reserve)
+    command = launcher_command(plan, limits, limits.memory_mb + runtime.reserve_mb)
     watch = partial(watchdog.watch, scratch=plan.scratch, limits=limits, depth=plan.wrappers)
     return await supervise(backend, command, stdin, limits, watch, env={})
 

@@ -38,7 +38,7 @@ class Native:
         async with workspace(program) as space:
             command = self.runtime.command(str(space.program / program.entry), limits)
             readable = (*self.runtime.readable, str(space.program))
-            env = environment(str(space.scratch))
+            env = environment(str(space.scratch), self.runtime.env)
             if self._system == "Linux":
                 plan = Launch(command, env, space.scratch, "landlock", readable)
             else:
@@ -48,7 +48,7 @@ class Native:
 
 
 def seatbelt_command(readable: tuple[str, ...], scratch: str, forks: bool = False) -> list[str]:
-    """Denies all else, sockets included. Paths go in as parameters, so none can alter the profile."""
+    """The profile denies all else, sockets included. Paths go in as parameters, so none can alter the profile."""
     paths = [os.path.realpath(path) for path in (*readable, *_MACOS_LIBRARIES)]
     libraries = " ".join(f'(subpath (param "READ{index}"))' for index in range(len(paths)))
     profile = f"""

@@ -1,4 +1,4 @@
-"""Running a confined command: feed it, cap its time and output, and leave nothing behind."""
+"""Runs a confined command: feeds it, caps its time and output, and leaves nothing behind."""
 
 import asyncio
 import os
@@ -55,7 +55,7 @@ async def finish(cleanup: Coroutine[Any, Any, object]) -> None:
 
 
 async def tool_output(*command: str, stdin: bytes = b"", seconds: float = 20) -> str:
-    """For our own tools, never for a candidate. Raises MissingError with the tool's last words."""
+    """Run a trusted tool outside the sandbox. Raises MissingError with the last line of its errors."""
     pipe = asyncio.subprocess.PIPE
     try:
         process = await asyncio.create_subprocess_exec(
@@ -77,6 +77,14 @@ async def tool_output(*command: str, stdin: bytes = b"", seconds: float = 20) ->
 
 def last_line(text: str) -> str:
     return text.strip().rpartition("\n")[2]
+
+
+def require_confined(run: Run) -> None:
+    """Raises MissingError unless a probe ran, and failed to read a file outside the sandbox."""
+    if run.outcome != "ok":
+        raise MissingError(last_line(run.stderr) or f"the probe ended with status {run.exit_code}")
+    if run.stdout.strip() != "confined":
+        raise MissingError("the probe could read a file outside the sandbox")
 
 
 @asynccontextmanager
@@ -163,7 +171,7 @@ async def supervise(
 
 
 def stopped(run: Run, breach: Breach) -> Run:
-    """The reason is always the last line of standard error."""
+    """Mark the run as stopped by a limit, with the reason as the last line of standard error."""
     stderr = f"{run.stderr.rstrip()}\n{breach.message}\n".lstrip("\n")
     return Run(breach.outcome, run.backend, None, run.stdout, stderr, run.seconds)
 

@@ -2,7 +2,6 @@
 
 import os
 import platform
-import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,11 +11,11 @@ from pathlib import Path
 from edgecoder.core.errors import MissingError
 from edgecoder.sandbox import watchdog
 from edgecoder.sandbox.base import Limits, Run
+from edgecoder.sandbox.bubblewrap import bwrap_command
 from edgecoder.sandbox.host import Launch, launcher_command
-from edgecoder.sandbox.launcher.main import SECCOMP_DESCRIPTOR
 from edgecoder.sandbox.native import seatbelt_command
-from edgecoder.sandbox.process import last_line, supervise
-from edgecoder.sandbox.runtimes import SYSTEM_LIBRARIES, outermost
+from edgecoder.sandbox.process import require_confined, supervise
+from edgecoder.sandbox.readable import SYSTEM_LIBRARIES, outermost
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 # Not the whole of /etc or /usr/local, which can hold credentials.
@@ -60,12 +59,8 @@ class ProjectSandbox:
 
 
 def _bubblewrap(command: Command, readable: Sequence[str]) -> list[str]:
-    found = shutil.which("bwrap")
-    if found is None:
-        raise MissingError("bwrap is not installed (Linux package: bubblewrap)")
     return [
-        *(found, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
-        *("--hostname", "localhost", "--seccomp", str(SECCOMP_DESCRIPTOR)),
+        *bwrap_command("localhost"),
         *("--bind", str(command.temporary), "/tmp"),
         *(word for path in readable for word in ("--ro-bind", path, path)),
         *("--dev", "/dev", "--proc", "/proc", "--remount-ro", "/proc"),
@@ -75,7 +70,7 @@ def _bubblewrap(command: Command, readable: Sequence[str]) -> list[str]:
 
 
 async def open_project_sandbox(backend: str) -> ProjectSandbox:
-    """Raises MissingError. `backend` is the setting."""
+    """Open the configured backend, or the first that works. Raises MissingError."""
     if backend == "docker":
         raise MissingError(
             'A container cannot use the project\'s own interpreter and packages. Set backend = "auto" under [sandbox].'
@@ -94,8 +89,5 @@ async def _probed(sandbox: ProjectSandbox) -> ProjectSandbox:
         area = Path(folder).resolve()
         words = ["/bin/sh", "-c", 'cat "$1" || echo confined', "sh", os.path.realpath(outside.name)]
         run = await sandbox.run(Command(words, area, {"PATH": ":".join(SYSTEM_PATH)}, area, area), Limits(seconds=20))
-    if run.outcome != "ok":
-        raise MissingError(last_line(run.stderr) or f"the probe ended with status {run.exit_code}")
-    if run.stdout.strip() != "confined":
-        raise MissingError("the probe could read a file outside the sandbox")
+    require_confined(run)
     return sandbox

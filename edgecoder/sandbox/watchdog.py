@@ -1,4 +1,4 @@
-"""Limits that an unprivileged process cannot ask the kernel for, kept by sampling."""
+"""Enforces, by sampling, the limits that an unprivileged process cannot ask the kernel for."""
 
 import asyncio
 import os
@@ -30,7 +30,7 @@ async def watch(pid: int, scratch: Path, limits: Limits, depth: int = 0) -> Brea
 
 
 async def watch_family(pid: int, area: Path, limits: Limits) -> Breach:
-    """For a program that may start others, in a folder that may be large."""
+    """Watch a program that may start others, in a folder that may be large."""
     deadline, looks = time.monotonic() + limits.seconds, 0
     while time.monotonic() < deadline:
         await asyncio.sleep(_FAMILY_INTERVAL)

@@ -1,22 +1,21 @@
-"""The code in a model's reply."""
+"""Finds the code in a model's reply."""
 
 import re
 import textwrap
 from collections.abc import Iterator
-from contextlib import suppress
 
-from edgecoder.core.task import Language, language_named
-from edgecoder.sandbox.syntax import BadSyntax
-from edgecoder.solve.outline import Piece, defined, outline, undefined
+from edgecoder.languages.names import LanguageName, language_named
+from edgecoder.languages.registry import COMMENT, FUNCTION_KEYWORD, LANGUAGES, VARIABLE_KEYWORD
+from edgecoder.languages.syntax import BadSyntax, Piece
+from edgecoder.solve.outline import defined, outline, outline_if_valid, undefined
 from edgecoder.solve.parsed_task import ParsedTask
 
 _FENCE = re.compile(r"(?P<lead>[^`~]{0,200}?)(?P<marks>`{3,}|~{3,})[ \t]*(?P<tag>[\w+#-]*)(?P<rest>.*)")
 _END_OF_TURN = re.compile(r"<\|(?:im_end|im_start|endoftext|eot_id|end)\|>\s*(?:$|\n)")
 _END_OF_THOUGHT = re.compile(r"""</think>(?=\s*(?:\n|```|$))""")
-_DEFINITION = re.compile(r"(?:async |export )*(?:def|class|function|const|let|var)\b|@\w")
+_DEFINITION = re.compile(rf"(?:async |export )*(?:class|{FUNCTION_KEYWORD}|{VARIABLE_KEYWORD})\b|@\w")
 _CODE_START = re.compile(rf"^[ \t]*(?:{_DEFINITION.pattern}|import |from \S+ import |/\*|[A-Za-z_]\w* = )", re.M)
 _PROSE = re.compile(r"[-*#\d. ]*[A-Z`*][\w`*']*[:,]?(?: \S+ |\**$)")
-_OTHER_TAGS = {"python3": "python", "node": "javascript", "jsx": "javascript"}
 
 
 def extract(reply: str, opening: str, parsed: ParsedTask) -> str:
@@ -29,7 +28,7 @@ def extract(reply: str, opening: str, parsed: ParsedTask) -> str:
 
 
 def answer_in(reply: str) -> str:
-    """Without the model's thoughts, or what it wrote past the end of its turn."""
+    """Drop the model's thoughts, and what it wrote past the end of its turn."""
     reply = _END_OF_TURN.split(_END_OF_THOUGHT.split(reply.replace("\r\n", "\n"), maxsplit=1)[-1])[0]
     return "" if reply.lstrip().startswith("<think>") else reply
 
@@ -48,7 +47,7 @@ _COMPLETE, _BROKEN, _PARTIAL, _NOT_CODE = range(4)
 
 def _rank(code: str, parsed: ParsedTask) -> int:
     """Broken code for the right name beats sound code for none: its error can be repaired."""
-    pieces = _pieces(code, parsed.task.language)
+    pieces = outline_if_valid(code, parsed.task.language)
     if pieces is None:
         return _BROKEN if _CODE_START.search(code) or (code.count("(") and not _PROSE.match(code)) else _NOT_CODE
     if not any(piece.uses or piece.binds for piece in pieces) or re.fullmatch(r"\s*[\w.]*\s*", code):
@@ -63,14 +62,8 @@ def _written(pieces: list[Piece]) -> set[str]:
     return defined([piece for piece in pieces if piece.kind != "import"])
 
 
-def _pieces(code: str, language: Language) -> list[Piece] | None:
-    with suppress(BadSyntax):
-        return outline(code, language)
-    return None
-
-
 def _candidates(text: str, parsed: ParsedTask) -> Iterator[str]:
-    """The likeliest first."""
+    """Yield what may be the answer, the likeliest first."""
     language = parsed.task.language
     blocks = list(fenced_blocks(text, language))
     if not blocks:
@@ -78,7 +71,7 @@ def _candidates(text: str, parsed: ParsedTask) -> Iterator[str]:
         is_prose_first = start and _PROSE.match(text.lstrip())
         blocks = [text[start.start() :] if start and is_prose_first else text]
     codes = [_without_trailing_prose(textwrap.dedent(block), language) for block in blocks]
-    outlined = [(code, pieces) for code in codes if (pieces := _pieces(code, language))]
+    outlined = [(code, pieces) for code in codes if (pieces := outline_if_valid(code, language))]
     # A later version corrects an earlier one. With no name to look for, later blocks only show usage.
     for code, pieces in reversed(outlined) if parsed.targets else outlined:
         needed = undefined(pieces) | (set(parsed.targets) - _written(pieces))
@@ -92,18 +85,18 @@ def _candidates(text: str, parsed: ParsedTask) -> Iterator[str]:
     stub = parsed.wording.stub
     if stub and stub.opening and _is_bare_body(blocks[0], stub.unwritten[0]):
         whole = stub.opening + "\n" + textwrap.indent(textwrap.dedent(blocks[0]), "    ").strip("\n")
-        yield from (whole, whole + "\n}") if language == "javascript" else (whole,)
+        yield from (whole, whole + parsed.language.block_end)
     yield from codes
 
 
 def _is_bare_body(block: str, name: str) -> bool:
     headers = [line for line in block.split("\n") if _DEFINITION.match(line.lstrip())]
-    is_function = re.match(r"\n*(?:def|function|import|from) ", block)
+    is_function = re.match(rf"\n*(?:{FUNCTION_KEYWORD}|import|from) ", block)
     return "return" in block and not is_function and not any(f" {name}" in line for line in headers)
 
 
-def fenced_blocks(text: str, language: Language) -> Iterator[str]:
-    """Fenced blocks in this language or in none. The last may be unclosed."""
+def fenced_blocks(text: str, language: LanguageName) -> Iterator[str]:
+    """Yield the fenced blocks in this language or in none. The last may be unclosed."""
     lines: list[str] | None = None
     marks, indent, wanted = "", 0, False
     for line in text.split("\n"):
@@ -112,7 +105,7 @@ def fenced_blocks(text: str, language: Language) -> Iterator[str]:
             if fence and not (fence["lead"].strip() and (fence["rest"].strip() or "=" in fence["lead"])):
                 tag = fence["tag"].lower()
                 marks, indent = fence["marks"], len(line) - len(line.lstrip())
-                wanted = not tag or (language_named(tag) or _OTHER_TAGS.get(tag)) == language
+                wanted = not tag or language_named(tag) == language or tag in LANGUAGES[language].fence_tags
                 inline, closed, _ = fence["rest"].strip().partition(marks)
                 lines = None if closed else []
                 if closed and wanted:
@@ -128,15 +121,15 @@ def fenced_blocks(text: str, language: Language) -> Iterator[str]:
 
 
 def _closes(line: str, marks: str, indent: int) -> bool:
-    """Also at the end of a line of code. A deeper fence belongs to a docstring."""
+    """A fence may also close at the end of a line of code. One that is indented further belongs to a docstring."""
     if not line.rstrip().endswith(marks):
         return False
     before = line.rstrip().rstrip(marks[0])
-    return len(before) < indent + 4 if not before.strip() else not re.search(r"#|//|`|^\s*\*", before)
+    return len(before) < indent + 4 if not before.strip() else not re.search(rf"{COMMENT}|`|^\s*\*", before)
 
 
-def _without_trailing_prose(code: str, language: Language) -> str:
-    """Also drops a demonstration that the token limit cut short."""
+def _without_trailing_prose(code: str, language: LanguageName) -> str:
+    """This also drops a demonstration that the token limit cut short."""
     try:
         outline(code, language)
     except BadSyntax as error:
@@ -146,6 +139,6 @@ def _without_trailing_prose(code: str, language: Language) -> str:
         last_definition = max((at for at in starts if _DEFINITION.match(lines[at])), default=len(lines))
         demo = [at for at in starts if last_definition < at < error.line][:1]
         for at in [*prose, *demo]:
-            if at and _pieces(kept := "\n".join(lines[:at]), language):
+            if at and outline_if_valid(kept := "\n".join(lines[:at]), language):
                 return kept
     return code

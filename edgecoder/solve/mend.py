@@ -1,17 +1,17 @@
-"""Slips that a program can mend, so that no attempt is spent on them."""
+"""Mends the slips in an answer that a program can mend, so that no attempt is spent on them."""
 
-import ast
 import re
 from dataclasses import replace
 
-from edgecoder.core.task import Language
-from edgecoder.sandbox.syntax import BadSyntax, parse_javascript, parse_python, text_of, walk
-from edgecoder.solve.known_imports import KNOWN_IMPORTS
-from edgecoder.solve.outline import Piece, defined, outline, undefined
+from edgecoder.languages.names import LanguageName
+from edgecoder.languages.registry import COMMENT, LANGUAGES
+from edgecoder.languages.syntax import BadSyntax, Piece
+from edgecoder.solve.outline import defined, outline, undefined
 from edgecoder.solve.parsed_task import ParsedTask
 
-_TEST_TOOLS = {"unittest", "pytest", "doctest", "timeit"}
-_SHOWS_OFF = {"print", "input", "assert", "console", "__name__", *_TEST_TOOLS}
+# A model may borrow another language's habits, such as `print(...)` in JavaScript.
+_TEST_TOOLS = {name for language in LANGUAGES.values() for name in language.solve.test_modules}
+_DEMO_NAMES = _TEST_TOOLS.union(*(language.solve.demo_names for language in LANGUAGES.values()))
 
 
 def mend(code: str, parsed: ParsedTask) -> str:
@@ -52,7 +52,7 @@ def _without_demo(pieces: list[Piece], parsed: ParsedTask) -> list[Piece]:
     definitions = [piece for piece in pieces if piece.kind == "definition"]
     tests = {name for piece in definitions for name in piece.binds if name.lower().startswith("test")} - targets
     needed = targets.union(*(piece.uses for piece in definitions if not piece.binds & tests))
-    users = targets | {name for piece in definitions if piece.uses & (targets | _SHOWS_OFF) for name in piece.binds}
+    users = targets | {name for piece in definitions if piece.uses & (targets | _DEMO_NAMES) for name in piece.binds}
     last_definition = max((at for at, piece in enumerate(pieces) if piece.kind == "definition"), default=-1)
     # What a demonstration sets up below the last definition, such as `stack = Stack()`.
     dropped = {name for piece in pieces[last_definition + 1 :] for name in piece.binds} - needed
@@ -62,12 +62,12 @@ def _without_demo(pieces: list[Piece], parsed: ParsedTask) -> list[Piece]:
         if piece.binds & needed:
             is_demo = False
         elif piece.kind == "statement":
-            # Such as `count.n = 0`, `show.register(...)` or `module.exports = f`.
-            adds_to = re.match(r"(?:\s*(?:#|//).*\n)*\s*(?:export |([\w$]+)\.[\w$.]+(?: ?=(?!=)|\())", piece.text)
-            completes = (adds_to and adds_to[1] in (None, "module", "exports", *targets)) or ".prototype" in piece.text
+            # Such as `count.n = 0` or `show.register(...)`.
+            adds_to = re.match(rf"(?:\s*{COMMENT}.*\n)*\s*([\w$]+)\.[\w$.]+(?: ?=(?!=)|\()", piece.text)
+            completes = piece.exports or (adds_to and adds_to[1] in targets)
             is_stray = (piece.binds or piece.uses & dropped) and not piece.uses & tables
             tries_it = at > last_definition and bool(piece.uses & users or is_stray)
-            is_demo = (not completes and (tries_it or bool(piece.uses & _SHOWS_OFF))) or "require.main" in piece.text
+            is_demo = (not completes and (tries_it or bool(piece.uses & _DEMO_NAMES))) or piece.is_main
         else:
             is_demo = bool(piece.binds & (tests | _TEST_TOOLS) or piece.uses & _TEST_TOOLS)
         if not is_demo:
@@ -92,40 +92,32 @@ def _with_right_name(pieces: list[Piece], parsed: ParsedTask) -> list[Piece]:
 
 
 def _with_imports(pieces: list[Piece], parsed: ParsedTask) -> list[Piece]:
-    known = KNOWN_IMPORTS[parsed.task.language]
     code = "".join(piece.text for piece in pieces)
-    lines = []
-    for name in sorted((undefined(pieces) - set(parsed.targets)) & known.keys()):
-        if name == "datetime" and not re.search(r"datetime\.(?:date|time)(?:time|delta|zone)?\b", code):
-            lines.append("from datetime import datetime")
-        elif known[name].startswith("from") or f"{name}." in code:
-            lines.append(known[name])
+    names = sorted(undefined(pieces) - set(parsed.targets))
+    lines = [line for name in names if (line := parsed.language.solve.missing_import(name, code))]
     if not lines:
         return pieces
-    after = max((at + 1 for at, piece in enumerate(pieces) if "from __future__" in piece.text), default=0)
+    after = max((at + 1 for at, piece in enumerate(pieces) if piece.comes_first), default=0)
     gap = "" if pieces[after].kind == "import" else "\n"
     return [*pieces[:after], Piece("import", "\n".join(lines) + "\n" + gap, frozenset(), frozenset()), *pieces[after:]]
 
 
-def joined(codes: list[str], language: Language) -> str:
-    """One file from several: each import once and at the top, and the last definition of each name."""
+def joined(codes: list[str], language: LanguageName) -> str:
+    """Join several files into one, with each import once at the top, and the last definition of each name."""
     try:
         pieces = [piece for code in codes for piece in outline(code, language)]
     except BadSyntax:
         return "\n\n".join(codes)
     last = {piece.binds: piece for piece in pieces if piece.kind == "definition"}
-    imports = dict.fromkeys(piece.text.strip() for piece in pieces if piece.kind == "import")
+    imports = {piece.text.strip(): piece for piece in pieces if piece.kind == "import"}
     rest = [p.text.strip("\n") for p in pieces if p.kind == "statement" or last.get(p.binds) is p]
-    first = "\n".join(sorted(imports, key=lambda line: "__future__" not in line))
+    first = "\n".join(sorted(imports, key=lambda line: not imports[line].comes_first))
     return "\n\n".join(filter(None, [first, *rest])) + "\n"
 
 
-def fingerprint(code: str, language: Language) -> str:
-    """The same for code that differs only in comments and layout."""
+def fingerprint(code: str, language: LanguageName) -> str:
+    """Return a text that is equal for code that differs only in comments and layout."""
     try:
-        if language == "python":
-            return ast.dump(parse_python(code))
-        nodes = (node for node in walk(parse_javascript(code), every=True) if node.type != "comment")
-        return repr([node.type if node.child_count else text_of(node) for node in nodes])
+        return LANGUAGES[language].solve.fingerprint(code)
     except (BadSyntax, RecursionError):
         return code

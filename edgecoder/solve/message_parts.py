@@ -5,27 +5,28 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from edgecoder.core.task import Language, Task, language_named, languages_named
-from edgecoder.sandbox.syntax import BadSyntax
-from edgecoder.solve.outline import Piece, outline
+from edgecoder.core.task import Task, language_for
+from edgecoder.languages.names import LanguageName, language_named
+from edgecoder.languages.registry import COMMENT, FUNCTION_KEYWORD, LANGUAGES, in_any_language
+from edgecoder.languages.syntax import Piece
+from edgecoder.solve.outline import outline_if_valid
 from edgecoder.solve.wording import read_wording
 
 _FENCE = re.compile(r"[ \t]*+(`{3,}+|~{3,}+)[ \t]*+([\w+#-]*+)[^`]*+")
-_ASSERTION = r"(?:assert[ .(]|console\.assert\(|with pytest\.raises\()"
+_ASSERTION = in_any_language(lambda language: language.solve.assertion)
 _ASSERTS = re.compile(rf"^[ \t]*+(?:self\.assert|{_ASSERTION})", re.M)
 _LISTED = re.compile(r"[ \t]*+(?:[-*+>•] |(?:[A-Za-z]{1,10} )?\d{1,3}[.):] )?")
 _STATEMENT = re.compile(rf"{_ASSERTION}|(?:const |let )?\w++ = |import \w++$")
 _INLINE = re.compile(rf"`({_ASSERTION}[^`\n]{{1,2000}}+)`")
-_DEFINES = re.compile(r"^(?:async |export ){0,2}(?:def|class|function) \w|^const \w++ = (?:async )?\(", re.M)
-_IS_TEST = re.compile(r"^[ \t]*+(?:(?:async )?def test|class Test|(?:test|it|describe)\()", re.M)
+_DEFINES = re.compile(rf"^(?:async |export ){{0,2}}(?:class|{FUNCTION_KEYWORD}) \w|^const \w++ = (?:async )?\(", re.M)
+_IS_TEST = re.compile(rf"^[ \t]*+{in_any_language(lambda language: language.solve.test_start)}", re.M)
 _LOOKS_LIKE_A_CHECK = re.compile(r"(?<!>>> )\bassert\w{0,20}+[ .(]|\bexpect\(|\braises\(|AssertionError|^\|", re.M)
-_IS_JAVASCRIPT = re.compile(r"^(?:function|const) \w++ ?[(=]|\bassert\.\w|console\.assert|===", re.M)
 _LONGEST_STATEMENT = 40  # lines
 
 
 @dataclass
 class MessageParts:
-    language: Language
+    language: LanguageName
     tags: set[str]  # of its fences
     prose: list[str] = field(default_factory=list)  # with any examples
     code: list[str] = field(default_factory=list)
@@ -42,7 +43,7 @@ class MessageParts:
     def task(self) -> Task:
         said, code = self.said, "\n\n".join(self.code)
         if code and read_wording(code, self.language).stub:  # as a comment, so that a stub is still a stub
-            said = textwrap.indent(said, "# " if self.language == "python" else "// ")
+            said = textwrap.indent(said, f"{LANGUAGES[self.language].comment} ")
         return Task("\n\n".join(filter(None, [said, code])) or "Write what the tests need.", self.language, self.tests)
 
     def add_prose(self, text: str) -> None:
@@ -67,7 +68,8 @@ class MessageParts:
 
     def add_block(self, block: str) -> None:
         block = textwrap.dedent(block)
-        pieces = self._pieces(block) if _ASSERTS.search(block) and ">>> assert" not in block else None
+        has_assertions = _ASSERTS.search(block) and ">>> assert" not in block
+        pieces = outline_if_valid(block, self.language) if has_assertions else None
         shown = [piece for piece in pieces or () if piece.kind == "definition" and not _is_test(piece)]
         if pieces and shown:
             up_to_the_last = pieces[: pieces.index(shown[-1]) + 1]
@@ -81,30 +83,23 @@ class MessageParts:
             self._add_lines(block)
 
     def _add_tests(self, source: str) -> None:
-        """A comment may hold an example too. Run as a test, it would check nothing."""
+        """A comment in a test may hold an example, so it is also kept as prose, where examples are read."""
         self.tests.append(source)
         lines = (line for line in source.split("\n") if not _ASSERTS.match(line))
-        self.prose += [line for line in lines if "(" in line and re.search("#|//", line)]
+        self.prose += [line for line in lines if "(" in line and re.search(COMMENT, line)]
 
     def _statement(self, lines: list[str]) -> str | None:
-        """The code that begins on the first of these lines, if any does."""
+        """Return the code that begins on the first of these lines, if any does."""
         listed = _LISTED.match(lines[0])
         first = lines[0][listed.end() if listed else 0 :]
         if not _STATEMENT.match(first):
             return None
-        is_open = first.rstrip().endswith(("(", "[", "{", ",", ":")) or sum(map(first.count, "([{")) > sum(
-            map(first.count, ")]}")
-        )
+        depth = sum(map(first.count, "([{")) - sum(map(first.count, ")]}"))
+        is_open = depth > 0 or first.rstrip().endswith(("(", "[", "{", ",", ":"))
         for end in range(1, len(lines) + 1 if is_open else 2):
-            if self._pieces(source := "\n".join([first, *lines[1:end]])):
+            if outline_if_valid(source := "\n".join([first, *lines[1:end]]), self.language):
                 return source
         return first if _ASSERTS.match(first) and "(" in first else None  # broken, and its user must hear of that
-
-    def _pieces(self, source: str) -> list[Piece] | None:
-        try:
-            return outline(source, self.language)
-        except BadSyntax:
-            return None
 
 
 def _is_test(piece: Piece) -> bool:
@@ -112,7 +107,7 @@ def _is_test(piece: Piece) -> bool:
 
 
 def _sections(text: str) -> Iterator[tuple[str | None, str]]:
-    """Each with its fence's tag, or None outside a fence."""
+    """Yield each section's fence tag and text. The tag is None outside a fence."""
     lines: list[str] = []
     marks, tag = "", None
     for line in text.split("\n"):
@@ -128,9 +123,10 @@ def _sections(text: str) -> Iterator[tuple[str | None, str]]:
 def parts_of(message: str) -> MessageParts:
     sections = list(_sections(message.replace("\r\n", "\n")))
     tags = {tag for tag, _ in sections if tag and tag != "text"}
-    is_javascript = languages_named(message) == {"javascript"} or _IS_JAVASCRIPT.search(message)
     tagged = next(filter(None, map(language_named, sorted(tags))), None)
-    parts = MessageParts(tagged or ("javascript" if is_javascript else "python"), tags)
+    telltales = {name: language.solve.telltale for name, language in LANGUAGES.items() if language.solve.telltale}
+    recognised = next((name for name, telltale in telltales.items() if re.search(telltale, message, re.M)), None)
+    parts = MessageParts(language_for(message, tagged or recognised), tags)
     for tag, text in sections:
         (parts.add_prose if tag is None else parts.add_block)(text)
     return parts

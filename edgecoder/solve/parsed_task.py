@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 
 from edgecoder.core.task import Task
-from edgecoder.solve.checks import CheckSuite, read_checks
-from edgecoder.solve.wording import Wording, read_wording
+from edgecoder.languages.checks import CheckSuite
+from edgecoder.languages.interface import Language
+from edgecoder.languages.registry import LANGUAGES
+from edgecoder.languages.wording import Wording
+from edgecoder.solve.checks import read_checks
+from edgecoder.solve.wording import read_wording
 
 
 @dataclass(frozen=True)
@@ -14,6 +18,10 @@ class ParsedTask:
     suite: CheckSuite
     targets: tuple[str, ...]  # the names that the answer must define; none for a script
     notes: list[str]
+
+    @property
+    def language(self) -> Language:
+        return LANGUAGES[self.task.language]
 
 
 def parse_task(task: Task) -> ParsedTask:

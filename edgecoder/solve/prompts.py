@@ -3,29 +3,25 @@
 from typing import Any
 
 from edgecoder.core.chat import ChatRequest, Message
-from edgecoder.core.task import Attempt, Language
-from edgecoder.sandbox.gate import Level
+from edgecoder.core.task import Attempt
+from edgecoder.languages.names import LanguageName
+from edgecoder.languages.objection import Level
 from edgecoder.solve.parsed_task import ParsedTask
 from edgecoder.solve.sampling import Sampling
 
 TESTS_SHOWN = 2000
 PLAN_TOKENS, SPLIT_TOKENS = 200, 700
 _FAILED_CODE_SHOWN = 4000
-_NAMES: dict[Language, str] = {"python": "Python", "javascript": "JavaScript"}
-_DEMO_STARTS: dict[Language, tuple[str, ...]] = {
-    "python": ("\nif __name__", "\nprint(", "\nassert ", "\n# Example usage", "\n# Test case", "\n# Test the"),
-    "javascript": ("\nconsole.log(", "\nconsole.assert(", "\n// Example usage", "\n// Test case", "\n// Test the"),
-}
 
 
-def _fenced(code: str, language: Language) -> str:
+def _fenced(code: str, language: LanguageName) -> str:
     return f"```{language}\n{code.strip(chr(10))}\n```"
 
 
 def _assignment(parsed: ParsedTask) -> str:
     task = parsed.task
     if parsed.wording.stub:
-        parts = [f"Complete this {_NAMES[task.language]} code.\n\n{_fenced(task.text, task.language)}"]
+        parts = [f"Complete this {parsed.language.title} code.\n\n{_fenced(task.text, task.language)}"]
     else:
         parts = [task.text.strip()]
     tests = "\n".join(test.strip("\n") for test in task.tests)
@@ -45,7 +41,7 @@ def plan_request(parsed: ParsedTask) -> ChatRequest:
 
 def split_request(parsed: ParsedTask, schema: dict[str, Any], max_tokens: int) -> ChatRequest:
     question = (
-        f"{_assignment(parsed)}\n\nBreak this into 2 to 6 small {_NAMES[parsed.task.language]} functions that can be "
+        f"{_assignment(parsed)}\n\nBreak this into 2 to 6 small {parsed.language.title} functions that can be "
         "written separately: none may call another. Reply in JSON, as "
         '{"parts": [{"name": "...", "parameters": ["..."], "description": "exactly what it returns"}]}.'
     )
@@ -64,7 +60,7 @@ def code_request(
     """`failed` is the attempt to repair, or the one that a smaller model gave up on."""
     language = parsed.task.language
     rules = "Use no imports and no files." if level == "strict" else "Prefer the standard library."
-    system = f"You are an expert {_NAMES[language]} programmer. Reply with one block of correct code. {rules}"
+    system = f"You are an expert {parsed.language.title} programmer. Reply with one block of correct code. {rules}"
     parts = [_assignment(parsed)]
     if given:
         parts.append(f"This code exists already. Use it, and do not repeat it:\n\n{_fenced(given, language)}")
@@ -78,5 +74,5 @@ def code_request(
         return ChatRequest(tuple(messages), max_tokens, move.temperature)
     stub = parsed.wording.stub
     opening = f"```{language}\n{stub.opening}" if stub and stub.opening else f"```{language}"
-    stop = ("\n```\n", *(_DEMO_STARTS[language] if parsed.targets else ()))
+    stop = ("\n```\n", *(parsed.language.solve.demo_starts if parsed.targets else ()))
     return ChatRequest((*messages, Message("assistant", opening)), max_tokens, move.temperature, stop)

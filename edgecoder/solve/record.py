@@ -9,13 +9,13 @@ from edgecoder.core.task import (
     BudgetName,
     CheckCount,
     EscalationReason,
-    Language,
     Outcome,
     Result,
     Source,
     Usage,
     Verdict,
 )
+from edgecoder.languages.names import LanguageName
 from edgecoder.solve.verifier import Verifier
 
 _NEVER_RAN: set[Outcome] = {"syntax_error", "refused", "duplicate"}
@@ -90,7 +90,9 @@ class TaskRecord:
         written = [entry for entry in self.checked if entry[0].code and entry[0].outcome != "duplicate"]
         return sorted(written, key=lambda entry: (merit(entry[0]), entry[1].tier == "coordinator"), reverse=True)
 
-    def result(self, id: str, language: Language, verifier: Verifier, usage: Usage, ended: BudgetName | None) -> Result:
+    def result(
+        self, id: str, language: LanguageName, verifier: Verifier, usage: Usage, ended: BudgetName | None
+    ) -> Result:
         best, source = next(iter(self.ranked()), (None, None))
         checks = best.checks if best else CheckCount(0, verifier.total)
         if best and best.outcome == "passed":

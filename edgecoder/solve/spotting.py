@@ -1,10 +1,12 @@
-"""A task in a chat. In doubt there is none: a wrong guess would spoil an edit that an editor is about to apply."""
+"""Finds a task in a chat. In doubt it finds none, since a wrong guess would spoil an editor's edit."""
 
 import re
 
 from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.errors import InputError
-from edgecoder.core.task import Task, language_named, languages_named
+from edgecoder.core.task import Task
+from edgecoder.languages.names import NAMES, language_named, languages_mentioned
+from edgecoder.languages.registry import FILE_ENDING, FUNCTION_KEYWORD
 from edgecoder.solve.message_parts import MessageParts, parts_of
 from edgecoder.solve.parsed_task import ParsedTask, parse_task
 
@@ -12,25 +14,28 @@ _LONGEST_TASK = 20_000
 _TURNS_READ = 40
 _LONGEST_SYSTEM_PROMPT = 2000  # longer ones are agents', and set a format for the reply
 
+_OUR_LANGUAGE = "|".join(NAMES)
 _ASKS_FOR_CODE = re.compile(
-    r"\W*(?:(?:hi|hey|hello|ok|now|please|task|(?:can|could|would) you|in (?:python|javascript|js))\W+){0,4}"
+    rf"\W*(?:(?:hi|hey|hello|ok|now|please|task|(?:can|could|would) you|in (?:{_OUR_LANGUAGE}|js))\W+){{0,4}}"
     r"(?:write|implement|create|define|complete|finish|make an?|give me an?|i (?:need|want) an?)\b",
     re.I,
 )
+_OPENS_WITH_CODE = re.compile(rf"\s*(?:```|from |import |{FUNCTION_KEYWORD} |/\*)")
 _IS_OTHER_WORK = re.compile(
-    r"""\b(?:this|that|the|my|our|existing|current|selected|attached)\ (?:file|module|repo\w*|project|selection)\b
+    rf"""\b(?:this|that|the|my|our|existing|current|selected|attached)\ (?:file|module|repo\w*|project|selection)\b
       | \b(?:the|as|from|like)\ (?:above|earlier|before)\b | \b(?:your|existing|selected)\ (?:code|answer|function)\b
-      | \b(?:write|create|me|need|want)\ (?:\w+\ ){0,3}?
+      | \b(?:write|create|me|need|want)\ (?:\w+\ ){{0,3}}?
         (?:tests?|doc\w+|comments?|readme|e-?mail|message|summary|plan|hint|proof|report|poem|opinion|essay)\b
       | \b(?:explain|describe|why|compare|review|refactor|rewrite|translate|discussed|type\ hints\ to|no\ code)\b
-      | \b(?:n.t|not)\ write | (?<![\w./-])(?!node\.js)[\w/-]++\.(?:py|[cm]?js|[jt]sx?)\b | (?<!\S)@\w | </\w+>""",
+      | \b(?:n.t|not)\ write | (?<![\w./-])(?!node\.js)[\w/-]++\.{FILE_ENDING}\b | (?<!\S)@\w | </\w+>""",
     re.I | re.X,
 )
 _OTHER_LANGUAGE = re.compile(
-    r"""\b(?:typescript|rust|golang|java|kotlin|swift|ruby|php|perl|scala|haskell|lua|bash|sql|dart|elixir|julia|zig
+    rf"""\b(?!{_OUR_LANGUAGE})
+         (?:typescript|rust|golang|java|kotlin|swift|ruby|php|perl|scala|haskell|lua|bash|sql|dart|elixir|julia|zig
             |powershell|clojure|erlang|ocaml|fortran|cobol|matlab|lisp|scheme|prolog|solidity|groovy|pseudo-?code)\b
       | \b(?:in|an?|use|using)\ (?-i:C|R|Go|TS|Nim)\b | \b(?:in\ go|go\ func\w*)\b | \b[cf](?:\+\+|\#)
-      | ```(?!py|js\b|javascript|json|text)\w""",
+      | ```(?!py|js\b|{_OUR_LANGUAGE}|json|text)\w""",
     re.I | re.X,
 )
 _NAMES_CODE = re.compile(r"\b(?:function|class|method|generator|implement)\b", re.I)
@@ -42,7 +47,7 @@ _SETS_A_FORMAT = re.compile(
 
 
 def task_of(chat: ChatRequest) -> MessageParts:
-    """The last user message, whatever it says."""
+    """Take the last user message as a task, whatever it says."""
     message = next((message for message in reversed(chat.messages) if message.role == "user"), None)
     if message and message.images:
         raise InputError("The loop cannot see images. Describe the task in words, or use the model `edgecoder`.")
@@ -50,15 +55,13 @@ def task_of(chat: ChatRequest) -> MessageParts:
 
 
 def may_be_a_task(chat: ChatRequest) -> bool:
-    """Quick, since every chat passes here."""
+    """This is a quick first test, since every chat passes here."""
     last, system = chat.messages[-1], "".join(m.content for m in chat.messages if m.role == "system")
     return (
         last.role == "user"
         and len(last.content) <= _LONGEST_TASK
         and not (chat.schema or chat.stop or last.images)
-        and bool(
-            _ASKS_FOR_CODE.match(last.content) or re.match(r"\s*(?:```|from |import |def |function |/\*)", last.content)
-        )
+        and bool(_ASKS_FOR_CODE.match(last.content) or _OPENS_WITH_CODE.match(last.content))
         and len(system) <= _LONGEST_SYSTEM_PROMPT
         and not _SETS_A_FORMAT.search(system)
         and not any(message.calls for message in chat.messages)
@@ -66,7 +69,7 @@ def may_be_a_task(chat: ChatRequest) -> bool:
 
 
 def clear_task_of(chat: ChatRequest) -> MessageParts | None:
-    """A request for new code that needs nothing else, and brings its own checks."""
+    """Return the last message if it asks for new code, needs no other context, and brings its own checks."""
     *earlier, last = chat.messages
     parts = parts_of(last.content)
     said = parts.said
@@ -84,14 +87,15 @@ def clear_task_of(chat: ChatRequest) -> MessageParts | None:
     is_spelt_out = bool(wording.stub) or set(parsed.targets) <= set(wording.signatures)
     if not is_spelt_out and (any(m.role != "system" for m in earlier) or not _NAMES_CODE.search(said)):
         return None
-    return None if _leans_on(earlier, parsed, bool(parts.tags or languages_named(said))) else parts
+    return None if _depends_on(earlier, parsed, bool(parts.tags or languages_mentioned(said))) else parts
 
 
-def _leans_on(earlier: list[Message], parsed: ParsedTask, names_its_language: bool) -> bool:
-    """On code that came before, or on a language that was settled before."""
+def _depends_on(earlier: list[Message], parsed: ParsedTask, names_its_language: bool) -> bool:
+    """Tell whether the task relies on code in the earlier messages, or on a language that they settled."""
     history = "\n".join(message.content[:_LONGEST_TASK] for message in earlier[-_TURNS_READ:])
-    if set(re.findall(r"(?:def|function|class) (\w++) ?[(:{]", history)) & parsed.wording.words - set(parsed.targets):
+    defined = set(re.findall(rf"(?:{FUNCTION_KEYWORD}|class) (\w++) ?[(:{{]", history))
+    if defined & parsed.wording.words - set(parsed.targets):
         return True
-    settled = languages_named(history)
+    settled = languages_mentioned(history)
     is_another = _OTHER_LANGUAGE.search(history) or (settled and parsed.task.language not in settled)
     return bool(is_another) and not names_its_language

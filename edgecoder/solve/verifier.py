@@ -1,29 +1,24 @@
-"""Gate and run a candidate against the checks. Only the harness's own report can say that they passed."""
+"""Gates and runs a candidate against the checks. Only the harness's own report can say that they passed."""
 
 import json
+import re
 import secrets
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from edgecoder.core import codec
 from edgecoder.core.errors import MissingError
 from edgecoder.core.events import Emit
-from edgecoder.core.task import CheckCount, Language, Outcome
-from edgecoder.sandbox import gate
+from edgecoder.core.task import CheckCount, Outcome
+from edgecoder.languages import gate
+from edgecoder.languages.checks import broken_test
 from edgecoder.sandbox.base import Program, Run, Sandbox
 from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.sandbox.process import last_line
-from edgecoder.solve.checks.suite import broken_test
-from edgecoder.solve.modules import as_commonjs
 from edgecoder.solve.parsed_task import ParsedTask
 
-# The first file of each is its entry point.
-_HARNESSES: dict[Language, tuple[str, ...]] = {
-    "python": ("run_checks.py", "witness.py"),
-    "javascript": ("run_checks.js", "node_test.js"),
-}
 _PROGRESS_LINE_BYTES = 64
 _USUAL_CHECKS = 125
 
@@ -59,13 +54,12 @@ class _Report:
 
 
 @cache
-def _harness(language: Language) -> dict[str, str]:
-    folder = files("edgecoder.solve.harness")
-    return {name: folder.joinpath(name).read_text(encoding="utf-8") for name in _HARNESSES[language]}
+def _harness(files: tuple[Path, ...]) -> dict[str, str]:
+    return {path.name: path.read_text(encoding="utf-8") for path in files}
 
 
 class Verifier:
-    """Made by `open_verifier`. If `cannot_run` is set, every candidate that passes the gate is unchecked."""
+    """`open_verifier` makes it. If `cannot_run` is set, every candidate that passes the gate is unchecked."""
 
     def __init__(
         self, parsed: ParsedTask, sandboxes: Sandboxes, sandbox: Sandbox | None, cannot_run: str | None
@@ -74,9 +68,10 @@ class Verifier:
         self._sandboxes = sandboxes
         self._sandbox = sandbox
         self.cannot_run = cannot_run
+        self._tests_lack = ""  # the module that the tests import and the sandbox does not have
         self.total = parsed.suite.total
         self.skipped = 0
-        self._is_counted = False  # not if setting the tests up needs the answer
+        self._is_counted = False  # it stays False if setting the tests up needs the answer
 
     async def rehearse(self) -> None:
         """Run the checks with no answer, to tell a broken test from a wrong answer. Raises InputError."""
@@ -88,12 +83,14 @@ class Verifier:
                 "Mend them, or raise the limits under [sandbox]."
             )
         if summary.failure and summary.failure.missing:
+            self._tests_lack = summary.failure.missing
             self.cannot_run = self._lacking(summary.failure.missing, "tests need")
         elif summary.failure:
             raise broken_test(summary.failure.detail)
         elif summary.total is not None:
-            if summary.total < self._parsed.suite.total and self._parsed.task.language == "python":
-                raise broken_test("pytest does not collect some of the tests. A test class must have no __init__.")
+            complaint = self._parsed.language.solve.uncollected_tests
+            if complaint and summary.total < self._parsed.suite.total:
+                raise broken_test(complaint)
             self.skipped, self._is_counted = summary.skipped, True
             self.total = summary.total - summary.skipped
             if self.total <= 0:
@@ -111,19 +108,18 @@ class Verifier:
         return await self.run_checks(code)
 
     async def run_checks(self, code: str) -> Verification:
-        """In the sandbox, but without the gate. Raises BadSyntax for JavaScript that cannot be parsed."""
+        """Run the checks in the sandbox, without the gate. May raise BadSyntax."""
         return self._conclude(await self._run(code))
 
     def _is_wanted(self, module: str) -> bool:
         """A library that the user asked for is a missing dependency; any other is the model's invention."""
         parsed = self._parsed
         asked = module.lower() in {word.lower() for word in parsed.wording.words} and module not in parsed.targets
-        return asked or module in str(self.cannot_run) or (not module.isidentifier() and module in parsed.task.text)
+        is_in_tests = module in (self._tests_lack, *re.split(r"[./]", self._tests_lack))
+        return asked or is_in_tests or (not module.isidentifier() and module in parsed.task.text)
 
     def _lacking(self, module: str, who_needs: str) -> str:
-        if self._parsed.task.language == "python":
-            return f"The {who_needs} {module}, which the sandbox lacks. Pass --python with an interpreter that has it."
-        return f"The {who_needs} {module}, but the sandbox has only Node's own modules. Run the code yourself."
+        return f"The {who_needs} {module}, {self._parsed.language.solve.lacks_module}"
 
     def _conclude(self, report: _Report) -> Verification:
         summary, run = report.summary, report.run
@@ -145,12 +141,12 @@ class Verifier:
     async def _run(self, code: str | None) -> _Report:
         assert self._sandbox is not None
         parsed, limits = self._parsed, self._sandboxes.limits
-        language = parsed.task.language
+        support = parsed.language.solve
         tag = secrets.token_hex(12)
         orders: dict[str, Any] = {
             **parsed.suite.orders,
             "tag": tag,
-            "code": as_commonjs(code) if code and language == "javascript" else code,
+            "code": code and support.for_harness(code),
             "targets": parsed.targets,
             "lent": self._sandbox.runtime.lent_modules,
         }
@@ -158,7 +154,7 @@ class Verifier:
         progress_bytes = _PROGRESS_LINE_BYTES * max(self.total, _USUAL_CHECKS)
         limits = replace(limits, output_bytes=limits.output_bytes + progress_bytes)
         program = Program(
-            _harness(language), _HARNESSES[language][0], json.dumps(orders).encode(), waits_for_input=True
+            _harness(support.harness), support.harness[0].name, json.dumps(orders).encode(), waits_for_input=True
         )
         async with self._sandboxes.turn:
             run = await self._sandbox.run(program, limits)
@@ -187,10 +183,10 @@ def _cleaned(failure: dict[str, str] | None) -> dict[str, str] | None:
 
 async def open_verifier(parsed: ParsedTask, sandboxes: Sandboxes, python: str | None, emit: Emit) -> Verifier:
     try:
-        sandbox = await sandboxes.choose(parsed.task.language, python, emit)
+        sandbox = await sandboxes.choose(parsed.language.solve.interpreter, python, emit)
     except MissingError as error:
         return Verifier(parsed, sandboxes, None, str(error))
-    judge = Verifier(parsed, sandboxes, sandbox, None)
+    verifier = Verifier(parsed, sandboxes, sandbox, None)
     if parsed.suite.total:
-        await judge.rehearse()
-    return judge
+        await verifier.rehearse()
+    return verifier

@@ -1,36 +1,20 @@
-"""What a task's own text says about the code to be written."""
+"""Reads what a task's own text says about the code to be written."""
 
-import ast
 import re
-from dataclasses import dataclass
 
-from edgecoder.core.task import Language
-from edgecoder.sandbox.syntax import BadSyntax, parse_python
-from edgecoder.solve.outline import Piece, is_placeholder, outline
+from edgecoder.languages.names import LanguageName
+from edgecoder.languages.registry import FUNCTION_KEYWORD, LANGUAGES, VARIABLE_KEYWORD
+from edgecoder.languages.wording import Stub, Wording
+from edgecoder.solve.outline import outline_if_valid
 
 _NAME = r"[A-Za-z_$][\w$]*+"
 _SIGNATURE = re.compile(rf"(?<![\w$.])({_NAME})\(([^()\n]{{0,200}}+)\)(?! *+=(?!>))")
 _PARAMETER = re.compile(rf"\s*+[*.]*+({_NAME})\s*+(?:[:=].*+)?")
-_DEFINITION = re.compile(rf"^(?:async |export )?(?:def|class|function) +({_NAME}) *[(:{{]", re.M)
+_DEFINITION = re.compile(rf"^(?:async |export )?(?:class|{FUNCTION_KEYWORD}) +({_NAME}) *[(:{{]", re.M)
 _LITERAL_WORDS = {"True", "False", "None", "true", "false", "null", "undefined"}
 
 
-@dataclass(frozen=True)
-class Stub:
-    unwritten: tuple[str, ...]
-    pieces: list[Piece]
-    opening: str | None  # the code up to where the model should go on
-
-
-@dataclass(frozen=True)
-class Wording:
-    words: frozenset[str]
-    signatures: tuple[str, ...]  # names written as `name(parameters)`
-    parameters: frozenset[str]
-    stub: Stub | None
-
-
-def read_wording(text: str, language: Language) -> Wording:
+def read_wording(text: str, language: LanguageName) -> Wording:
     signatures: list[str] = _DEFINITION.findall(text)
     parameters: set[str] = set()
     for name, inside in _SIGNATURE.findall(text):
@@ -45,9 +29,10 @@ def read_wording(text: str, language: Language) -> Wording:
 
 
 def parameters_of(function: str, text: str) -> tuple[str, ...]:
-    """In order, from its definition or else its first signature. Empty unless each takes one value."""
+    """Read the parameters from the function's definition, or else its first signature. Return () if one is variadic."""
     name, inside = re.escape(function), r"\(([^()]{0,200}+)\)"
-    defined = re.findall(rf"(?:(?:def|function) {name} ?|(?:const|let|var) {name} = (?:function ?)?){inside}", text)
+    header = rf"{FUNCTION_KEYWORD} {name} ?|{VARIABLE_KEYWORD} {name} = (?:function ?)?"
+    defined = re.findall(rf"(?:{header}){inside}", text)
     for listed in defined or re.findall(rf"(?<![\w$.]){name}{inside}", text):
         given, is_all = _names_in(listed)
         if is_all:
@@ -56,35 +41,20 @@ def parameters_of(function: str, text: str) -> tuple[str, ...]:
 
 
 def _names_in(parameters: str) -> tuple[list[str], bool]:
-    """The names in a parameter list, and whether it holds nothing else."""
+    """Return the names in a parameter list, and whether it holds nothing else."""
     listed = [_PARAMETER.fullmatch(part) for part in re.sub(r"\[[^][]*+\]", "", parameters).split(",") if part]
     given = [match[1] for match in listed if match and match[1] not in _LITERAL_WORDS]
     return given, len(given) == len(listed)
 
 
-def _stub(text: str, language: Language) -> Stub | None:
-    text = text.strip("\n").rstrip()
-    for ending in ("", "\n    pass") if language == "python" else ("", "\n}"):
-        try:
-            pieces = outline(text + ending, language)
-        except BadSyntax:
+def _stub(text: str, language: LanguageName) -> Stub | None:
+    support, text = LANGUAGES[language].solve, text.strip("\n").rstrip()
+    for code in (text, text + support.stub_ending):
+        if (pieces := outline_if_valid(code, language)) is None:
             continue
         unwritten = tuple(name for piece in pieces if piece.empty for name in piece.binds)
         if not unwritten:
             return None
         continuable = len(unwritten) == 1 and pieces[-1].empty
-        return Stub(unwritten, pieces, _opening(text + ending, language) if continuable else None)
+        return Stub(unwritten, pieces, support.stub_opening(code) if continuable else None)
     return None
-
-
-def _opening(code: str, language: Language) -> str:
-    """Ends without a line break: after one, some tokenizers can no longer indent."""
-    if language == "javascript":
-        return code[: code.rindex("}")].rstrip()
-    function = parse_python(code).body[-1]
-    assert isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef)
-    placeholder = next(filter(is_placeholder, function.body), None)
-    if placeholder is None:
-        return code
-    *above, line = code.split("\n")[: placeholder.lineno]
-    return "\n".join([*above, line.encode()[: placeholder.col_offset].decode()]).rstrip()

@@ -19,7 +19,7 @@ def test_the_wheel_runs_outside_the_checkout_with_a_real_model(cluster, tiny_mod
     unpacked = tmp_path / "site"
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(unpacked)
-    assert {path.name for path in unpacked.rglob("*.*")} >= {"python.Dockerfile", "run_checks.js", "py.typed"}
+    assert {path.name for path in unpacked.rglob("*")} >= {"Dockerfile", "run_checks.js", "py.typed"}
     node = cluster.add("laptop", models=[{"name": str(tiny_model)}])
     node.env["PYTHONPATH"] = str(unpacked)
     node.prelude = f"import sys; del sys.path[0]; import edgecoder; assert {str(unpacked)!r} in edgecoder.__file__"

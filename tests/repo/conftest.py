@@ -11,7 +11,7 @@ import pluggy
 import pytest
 
 from edgecoder.core.errors import MissingError
-from edgecoder.sandbox import runtimes
+from edgecoder.languages.python import interpreter
 from edgecoder.sandbox.project import open_project_sandbox
 from tests.conftest import lacking, need_program
 from tests.rig.scripted import fenced, in_turn
@@ -100,7 +100,7 @@ def bare_venv(folder):
 def project_python(folder):
     """It has pytest alone. Ours has plugins, which would triple the time of each run of a project's tests."""
     python, packages = bare_venv(folder)
-    for _, path in runtimes.pytest_modules():
+    for _, path in interpreter.pytest_modules():
         copy = shutil.copytree if os.path.isdir(path) else shutil.copy
         copy(path, packages / os.path.basename(path))
     for record in Path(pluggy.__file__).parents[1].glob("pluggy-*-info"):  # it reads its own version there

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from edgecoder.sandbox.runtimes import pytest_modules
+from edgecoder.languages.python.interpreter import pytest_modules
 from tests.rig.lan import Host, wait_for
 
 BASE_IMAGE = "edgecoder-test-base"

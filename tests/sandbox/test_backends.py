@@ -11,6 +11,7 @@ import pytest
 from edgecoder.core.config import SandboxConfig
 from edgecoder.core.errors import MissingError
 from edgecoder.core.events import ignore
+from edgecoder.languages.registry import interpreter_for
 from edgecoder.sandbox.base import Limits, Program
 from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.sandbox.native import seatbelt_command
@@ -41,16 +42,16 @@ def fake_bwrap(folder, monkeypatch, script):
 async def test_an_installed_but_forbidden_bubblewrap_is_passed_over(tmp_path, monkeypatch):
     await need_sandbox(backend="native")
     fake_bwrap(tmp_path, monkeypatch, "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
-    assert (await Sandboxes(SandboxConfig()).choose("python", None, ignore)).name == "native"
+    assert (await Sandboxes(SandboxConfig()).choose(interpreter_for("python"), None, ignore)).name == "native"
     with pytest.raises(MissingError, match="uid map: Permission denied"):
-        await Sandboxes(SandboxConfig(backend="bubblewrap")).choose("python", None, ignore)
+        await Sandboxes(SandboxConfig(backend="bubblewrap")).choose(interpreter_for("python"), None, ignore)
 
 
 async def test_a_backend_that_confines_nothing_is_refused(tmp_path, monkeypatch):
     await need_sandbox(backend="native")
     fake_bwrap(tmp_path, monkeypatch, "exit 0")
     with pytest.raises(MissingError, match="could read a file outside"):
-        await Sandboxes(SandboxConfig(backend="bubblewrap")).choose("python", None, ignore)
+        await Sandboxes(SandboxConfig(backend="bubblewrap")).choose(interpreter_for("python"), None, ignore)
 
 
 async def test_a_container_has_the_promised_settings(docker_host, monkeypatch):

@@ -1,6 +1,6 @@
 import pytest
 
-from edgecoder.sandbox import gate
+from edgecoder.languages import gate
 
 ORDINARY = {
     "python": [

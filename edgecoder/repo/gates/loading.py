@@ -9,6 +9,8 @@ from tree_sitter import Node
 
 from edgecoder.core import codec
 from edgecoder.core.task import Gate
+from edgecoder.languages.javascript.syntax import required_module
+from edgecoder.languages.syntax import field, text_of, walk
 from edgecoder.repo.gates.reading import verdict
 from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.index import Index
@@ -16,7 +18,6 @@ from edgecoder.repo.workspace.outline import parse
 from edgecoder.repo.workspace.source import SourceFile, is_test
 from edgecoder.repo.workspace.workspace import Workspace
 from edgecoder.sandbox.process import last_line
-from edgecoder.sandbox.syntax import field, required_module, text_of, walk
 
 _SECONDS = 60
 

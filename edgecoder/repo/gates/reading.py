@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from tree_sitter import Node
 
 from edgecoder.core.task import Gate
+from edgecoder.languages.syntax import line_of, statements, text_of, walk
 from edgecoder.privacy import settings, shapes
 from edgecoder.repo.request import Allowance
 from edgecoder.repo.workspace.change import Change, FileChange
 from edgecoder.repo.workspace.outline import Place, is_docstring, parse, places_in, words_in
 from edgecoder.repo.workspace.source import SourceFile, is_product, is_test
-from edgecoder.sandbox.syntax import line_of, statements, text_of, walk
 
 _UNWRITTEN = re.compile(
     r"pass|\.\.\.|raise NotImplemented.*|throw new Error\(.*(?:not (?:yet )?implemented|todo).*", re.I | re.S

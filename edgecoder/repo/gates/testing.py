@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from edgecoder.core.task import Gate
+from edgecoder.languages.syntax import line_of, walk
 from edgecoder.repo.gates.reading import verdict
 from edgecoder.repo.workspace.change import Change, FileChange
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.outline import is_docstring, last_line_of, parse
 from edgecoder.repo.workspace.source import is_test, language_of
-from edgecoder.sandbox.syntax import line_of, walk
 
 _COMPOUND = {"block", "statement_block", "function_definition", "class_definition", "decorated_definition"}
 _NOT_RUN = {"global_statement", "nonlocal_statement", "try_statement", "import_statement", "empty_statement"}

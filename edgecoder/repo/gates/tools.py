@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from edgecoder.core.task import Gate, Language
+from edgecoder.core.task import Gate
+from edgecoder.languages.names import LanguageName
 from edgecoder.repo.gates.reading import verdict
 from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.index import Index
@@ -18,7 +19,7 @@ from edgecoder.sandbox.process import last_line
 @dataclass(frozen=True)
 class ProjectTool:
     gate: str
-    language: Language
+    language: LanguageName
     command: str  # a formatter's takes one file's name, and its text on standard input
     settings: str  # matches the name of a file that configures it, or a line in a shared one
 

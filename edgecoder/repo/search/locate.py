@@ -6,13 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from edgecoder.languages import syntax
+from edgecoder.languages.syntax import line_of, walk
 from edgecoder.repo.goal import Goal
 from edgecoder.repo.workspace.index import Index, terms_in
 from edgecoder.repo.workspace.outcomes import TestOutcome
 from edgecoder.repo.workspace.outline import Place, last_line_of, parse, whole_file
 from edgecoder.repo.workspace.source import is_product
-from edgecoder.sandbox import syntax
-from edgecoder.sandbox.syntax import line_of, walk
 
 _MOST_FAILURES_READ = 20
 _MOST_FILES = 30

@@ -14,9 +14,9 @@ import tree_sitter_javascript
 import tree_sitter_python
 from tree_sitter import Node
 
-from edgecoder.core.task import Language
+from edgecoder.languages.names import LanguageName
+from edgecoder.languages.syntax import field, line_of, statements, text_of
 from edgecoder.repo.workspace.source import SourceFile
-from edgecoder.sandbox.syntax import field, line_of, statements, text_of
 
 _FUNCTIONS = {
     *("function_definition", "function_declaration", "generator_function_declaration", "method_definition"),
@@ -68,12 +68,12 @@ class Place:
 
 
 @cache
-def _grammar(language: Language) -> tree_sitter.Language:
+def _grammar(language: LanguageName) -> tree_sitter.Language:
     return tree_sitter.Language((tree_sitter_python if language == "python" else tree_sitter_javascript).language())
 
 
 @lru_cache(maxsize=64)
-def parse(text: str, language: Language) -> Node:
+def parse(text: str, language: LanguageName) -> Node:
     return tree_sitter.Parser(_grammar(language)).parse(text.encode()).root_node
 
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from edgecoder.core.errors import InputError
-from edgecoder.core.task import Language
+from edgecoder.languages.names import LanguageName
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.source import is_test, language_of
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "package.json")
-_COMMANDS: dict[Language, str] = {
+_COMMANDS: dict[LanguageName, str] = {
     "python": r"\b(?:python[\d.]*|pytest|unittest)\b",
     "javascript": r"\b(?:node|npm|npx|yarn|pnpm|jest|mocha|vitest)\b",
 }
@@ -24,7 +24,7 @@ _COMMANDS: dict[Language, str] = {
 @dataclass(frozen=True)
 class Project:
     folder: str  # within the repository; empty for its root
-    language: Language
+    language: LanguageName
     test_files: list[str]
 
     def path(self, name: str) -> str:

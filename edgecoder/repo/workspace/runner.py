@@ -13,6 +13,7 @@ from urllib.parse import quote
 from edgecoder.core.config import RepoConfig
 from edgecoder.core.events import Emit, Logged
 from edgecoder.core.files import remove
+from edgecoder.languages.python.interpreter import ENVIRONMENT
 from edgecoder.repo.workspace.snapshot import Snapshot
 from edgecoder.repo.workspace.toolchain import Toolchain
 from edgecoder.repo.workspace.tree import Overlay, Tree
@@ -59,7 +60,7 @@ class CommandRunner:
     ) -> Run:
         await finish(asyncio.to_thread(self._prepare, overlay))
         temporary, copy = self._area / "tmp", self.tree.folder
-        known = environment(str(temporary)) | {
+        known = environment(str(temporary), ENVIRONMENT) | {
             "PATH": os.pathsep.join([str(copy / self.project / "node_modules/.bin"), *self._tool_folders]),
             "PYTHONPATH": os.pathsep.join(map(str, [self.probes, *(copy / r for r in self.toolchain.import_roots)])),
             "PYTHONDONTWRITEBYTECODE": "1",

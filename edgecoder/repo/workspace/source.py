@@ -7,10 +7,10 @@ import tokenize
 from dataclasses import dataclass
 from functools import cached_property
 
-from edgecoder.core.task import Language
+from edgecoder.languages.names import LanguageName
 
 MAX_SOURCE_BYTES = 1_000_000
-_ENDINGS: dict[str, Language] = {"py": "python", **dict.fromkeys(("js", "mjs", "cjs", "jsx"), "javascript")}
+_ENDINGS: dict[str, LanguageName] = {"py": "python", **dict.fromkeys(("js", "mjs", "cjs", "jsx"), "javascript")}
 _TEST = re.compile(
     r"(?:^|/)(?:tests?|__tests__|specs?|__mocks__|__snapshots__)/"
     r"|(?:^|/)(?:conftest|tests?|test[-_][^/]*|[^/]*[-_.](?:tests?|spec))\.(?:py|[cm]?[jt]sx?)$",
@@ -21,7 +21,7 @@ _TEST_SETUP = re.compile(
 )
 
 
-def language_of(path: str) -> Language | None:
+def language_of(path: str) -> LanguageName | None:
     return _ENDINGS.get(path.rpartition(".")[2].lower())
 
 
@@ -65,7 +65,7 @@ class SourceFile:
         return lines_of(self.text)
 
     @property
-    def language(self) -> Language:
+    def language(self) -> LanguageName:
         return language_of(self.path) or "python"
 
     def rewritten(self, text: str) -> bytes:

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgecoder.core.errors import InputError, MissingError
+from edgecoder.languages.javascript.interpreter import find_node
+from edgecoder.languages.python.interpreter import pytest_modules
 from edgecoder.repo.workspace.snapshot import Snapshot, copy_files
 from edgecoder.sandbox.process import tool_output
-from edgecoder.sandbox.runtimes import host_runtime, needed_by, pytest_modules
+from edgecoder.sandbox.readable import needed_by
 
 _VENVS = (".venv", "venv", "env", ".env")
 # With -S, no .pth file runs.
@@ -119,7 +121,7 @@ def _borrow_built_files(snapshot: Snapshot) -> None:
 
 
 async def javascript_toolchain(snapshot: Snapshot, project: str) -> Toolchain:
-    node = await host_runtime("javascript", None)
+    node = await find_node()
     version = (await tool_output(node.executable, "--version")).strip().lstrip("v")
     folders = [os.path.dirname(path) for path in snapshot.sizes if os.path.basename(path) == "package.json"]
     installed = _link_packages(snapshot, folders)

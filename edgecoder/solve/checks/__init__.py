@@ -2,26 +2,24 @@
 
 from edgecoder.core.errors import InputError
 from edgecoder.core.task import Task
-from edgecoder.solve.checks import javascript, python
+from edgecoder.languages.checks import CheckSuite, TestSource
+from edgecoder.languages.registry import LANGUAGES
+from edgecoder.languages.wording import Wording
 from edgecoder.solve.checks.examples import find_examples
-from edgecoder.solve.checks.suite import CheckSuite, TestSource
-from edgecoder.solve.wording import Wording
-
-__all__ = ["CheckSuite", "read_checks"]
 
 
 def read_checks(task: Task, wording: Wording) -> tuple[CheckSuite, list[str]]:
-    """The suite, and a note for each example that could not be read. Raises InputError for a broken test."""
-    reader = python if task.language == "python" else javascript
+    """Return the suite, and a note for each example that could not be read. Raises InputError for a broken test."""
+    language = LANGUAGES[task.language]
     sources = [
         TestSource(f"test {number}" if len(task.tests) > 1 else "the test", text)
         for number, text in enumerate(task.tests, 1)
     ]
     try:
-        suite = reader.read_suite(sources, wording)
-        examples, notes = find_examples(task.text, task.language, wording, suite.targets)
+        suite = language.solve.read_suite(sources, wording)
+        examples, notes = find_examples(task.text, language, wording, suite.targets)
         if examples:
-            suite = reader.read_suite([*sources, TestSource("the examples", examples, shown=False)], wording)
+            suite = language.solve.read_suite([*sources, TestSource("the examples", examples)], wording)
     except RecursionError:
         raise InputError("A test is nested too deeply. Build its data in steps.") from None
     return suite, notes

@@ -1,4 +1,4 @@
-"""Examples that leave the function unnamed: `Input: 2` with `Output: 4`, and `For x = 2 the result is 4`."""
+"""Finds examples that leave the function unnamed: `Input: 2` with `Output: 4`, and `For x = 2 the result is 4`."""
 
 import re
 from collections.abc import Iterator
@@ -51,7 +51,7 @@ def worded_examples(text: str, parameters: tuple[str, ...]) -> Iterator[WordedEx
 
 
 def _places(text: str) -> Iterator[tuple[str, str, str]]:
-    """What is given, the example up to its result, and the text from there to the next example."""
+    """Yield each example's input, its text up to the result, and the text from there to the next example."""
     opening = given = ""
     for label, rest in _with_following_text(_LABEL, text):
         if label["input"]:

@@ -2,9 +2,9 @@
 
 import re
 
+from edgecoder.languages.syntax import line_of, walk
 from edgecoder.repo.workspace.outline import Place, last_line_of, parse, places_in
 from edgecoder.repo.workspace.source import SourceFile, lines_of
-from edgecoder.sandbox.syntax import line_of, walk
 
 _DOCSTRING = re.compile(r"""\s*[rRuU]?["']""")
 

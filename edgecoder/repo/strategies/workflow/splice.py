@@ -4,12 +4,12 @@ import os
 import re
 import textwrap
 
+from edgecoder.languages.python.known_imports import KNOWN_IMPORTS
+from edgecoder.languages.syntax import line_of, statements, text_of
 from edgecoder.repo.strategies.workflow.fitting import fitted, indent_of, parsed, reindented
 from edgecoder.repo.workspace.outline import Place, is_docstring, last_line_of, parse, places_in, words_in
 from edgecoder.repo.workspace.source import SourceFile
-from edgecoder.sandbox.syntax import line_of, statements, text_of
 from edgecoder.solve.extract import answer_in, fenced_blocks, readings
-from edgecoder.solve.known_imports import KNOWN_IMPORTS
 
 _IMPORT = re.compile(r"(?:from [\w.]+ )?import [^(]|(?:const|let|var) [^=]+= require\(")
 _Edit = tuple[int, int, str]  # first line, last line, and what takes their place
@@ -139,7 +139,7 @@ def _imports(source: SourceFile, place: Place, reply: SourceFile, code: str) -> 
     stem = os.path.splitext(os.path.basename(source.path))[0]
     wanted = [line for line in given if not _uses(line, stem) and set(re.findall(r"\w+", line)) & set(used) - known]
     for name in sorted({used[at] for at in range(1, len(used) - 1) if used[at + 1] in ".(" and used[at - 1] != "."}):
-        line = KNOWN_IMPORTS[source.language].get(name)
+        line = KNOWN_IMPORTS.get(name)
         is_local = re.search(rf"\b{re.escape(name)}\b\s*(?:[=,):]|in\b)|def {re.escape(name)}\b", code)
         if line and name not in known and not is_local and not any(_uses(other, name) for other in wanted):
             wanted += [line] if source.language == "python" else []

@@ -1,16 +1,16 @@
-"""Python tests: which statements and functions are checks."""
+"""Reads Python tests, and decides which statements and functions are checks."""
 
 import ast
 import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from edgecoder.sandbox.syntax import BadSyntax, parse_python
-from edgecoder.solve.checks.python_names import read_names
-from edgecoder.solve.checks.python_rewrite import rewrite
-from edgecoder.solve.checks.suite import CheckSuite, TestSource, broken_test, nothing_asserted, reaching, short
-from edgecoder.solve.outline import loaded_names
-from edgecoder.solve.wording import Wording
+from edgecoder.languages.checks import CheckSuite, TestSource, broken_test, nothing_asserted, reaching, short
+from edgecoder.languages.python.check_names import read_names
+from edgecoder.languages.python.check_rewrite import rewrite
+from edgecoder.languages.python.syntax import loaded_names, parse_python
+from edgecoder.languages.syntax import BadSyntax
+from edgecoder.languages.wording import Wording
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Definition = _Function | ast.ClassDef
@@ -60,7 +60,8 @@ def read_suite(sources: list[TestSource], wording: Wording) -> CheckSuite:
                 "constants": _constants(node),
                 "must_assert": _must_assert(node),
             }
-            labels += [step["label"]] * (step["check"] is not None)
+            if step["check"] is not None:
+                labels.append(step["label"])
             steps.append(step | {"source": prologue + rewrite(node)})
     orders = {"steps": steps, "aliases": sorted(names.aliases), "libraries": sorted(names.libraries)}
     orders |= {"collect": _collected(tests), "must_assert": sorted(must_assert)}
@@ -97,7 +98,7 @@ def _as_assertion(node: ast.stmt, returned: bool) -> ast.stmt:
 
 
 def _does_nothing(node: ast.stmt) -> bool:
-    """A lone `is_even(4)` or a doctest in a string, as against set-up such as `stack.push(1)`."""
+    """A lone `is_even(4)` or a doctest in a string does nothing. Set-up such as `stack.push(1)` does something."""
     return isinstance(node, ast.Expr) and not isinstance(getattr(node.value, "func", None), ast.Attribute)
 
 
@@ -110,7 +111,7 @@ def _test_functions(node: ast.stmt) -> list[_Function]:
 
 
 def _tests(body: list[ast.stmt]) -> dict[str, _Definition]:
-    """The definitions that hold test functions, or inherit some."""
+    """Find the definitions that hold test functions, or inherit some."""
     calls = [node for statement in body for node in ast.walk(statement) if isinstance(node, ast.Call)]
     given_arguments = {call.func.id for call in calls if call.args and isinstance(call.func, ast.Name)}
     tests: dict[str, _Definition] = {}
@@ -127,7 +128,7 @@ def _tests(body: list[ast.stmt]) -> dict[str, _Definition]:
 
 
 def _collected(tests: dict[str, _Definition]) -> list[str]:
-    """All but mixins, which run through the classes that inherit them."""
+    """List the tests for pytest to collect. A mixin is left out, since it runs through the classes that inherit it."""
     classes = [node for node in tests.values() if isinstance(node, ast.ClassDef)]
     bases = {ast.unparse(base) for node in classes for base in node.bases}
     mixins = {node.name for node in classes if node.name in bases and not node.bases and node.name[:4] != "Test"}
@@ -165,7 +166,7 @@ def _asserts(node: ast.AST) -> bool:
 
 
 def _must_assert(node: ast.stmt) -> bool:
-    """Whether passing with no assertion reached would be hollow, as in a loop over an empty answer."""
+    """Tell whether the check must reach an assertion to pass. A loop over an empty answer would reach none."""
     nodes = list(ast.walk(node))
     has_own = any(
         isinstance(n, ast.Assert) or (_called(n).startswith("assert") and isinstance(n.func, ast.Attribute))
@@ -193,7 +194,7 @@ def _refuse_unreached(module: ast.Module, tests: dict[str, _Definition]) -> None
 
 
 def _constants(node: ast.stmt) -> list[str]:
-    """Expected values that can be worked out without the answer, so a fault in them is the test's."""
+    """List the expected values that do not depend on the answer. An error in one of them is the test's fault."""
     if not (isinstance(node, ast.Assert) and isinstance(node.test, ast.Compare)):
         return []
     sides = [node.test.left, *node.test.comparators]

@@ -1,11 +1,11 @@
-"""Checks in the form that a harness runs, and the rules that both languages share."""
+"""Checks in the form that a harness runs, and the rules that all languages share."""
 
 import difflib
 from dataclasses import dataclass, field
 from typing import Any
 
 from edgecoder.core.errors import InputError
-from edgecoder.solve.wording import Wording
+from edgecoder.languages.wording import Wording
 
 _FOREIGN_WORDS = {"true": "True", "false": "False", "null": "None", "True": "true", "False": "false", "None": "null"}
 
@@ -14,7 +14,6 @@ _FOREIGN_WORDS = {"true": "True", "false": "False", "null": "None", "True": "tru
 class TestSource:
     name: str
     text: str
-    shown: bool = True
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class CheckSuite:
     targets: tuple[str, ...] = ()  # the names that the answer must define
     labels: tuple[str, ...] = ()  # one for each check that is a top-level statement
     functions: int = 0  # test functions; the harness learns the exact number
-    orders: dict[str, Any] = field(default_factory=dict)
+    orders: dict[str, Any] = field(default_factory=dict)  # the harness's input
 
     @property
     def total(self) -> int:
@@ -38,7 +37,7 @@ def nothing_asserted(where: str, example: str) -> InputError:
 
 
 def short(source: str) -> str:
-    """Whole or not at all past a line, so that it is never cut inside a value."""
+    """Return the first line as a label. A long one is replaced, not cut, so that no value is shown in part."""
     text = " ".join(source.split("\n")[0].split())
     return text if len(text) <= 200 else "a long check"
 
@@ -64,7 +63,7 @@ def choose_targets(undefined: set[str], called: set[str], imported: set[str], wo
 
 
 def reaching(seeds: set[str], uses: dict[str, set[str]]) -> set[str]:
-    """The seeds, and every helper that uses one of them, however indirectly."""
+    """Return the seeds, and every helper that uses one of them, however indirectly."""
     users: dict[str, list[str]] = {}
     for helper, used in uses.items():
         for name in used:

@@ -71,7 +71,7 @@ class Witness:
         return value
 
     def take_complaint(self, must_assert: bool) -> AssertionError | None:
-        """For the check that has just ended without an error."""
+        """Return why the check that has just ended without an error must fail all the same, if it must."""
         complaint = self.failed or ("the assertion was never reached" if must_assert and not self.reached else None)
         self.reached, self.failed = False, None
         return AssertionError(complaint) if complaint else None

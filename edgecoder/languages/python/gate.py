@@ -4,9 +4,9 @@ import ast
 import sys
 from collections.abc import Iterator
 
-from edgecoder.sandbox.gate import objection as why
-from edgecoder.sandbox.gate.objection import Level, Objection, by_name, no_such_module, refuse
-from edgecoder.sandbox.syntax import parse_python
+from edgecoder.languages import objection as why
+from edgecoder.languages.objection import Level, Objection, by_name, no_such_module, refuse
+from edgecoder.languages.python.syntax import parse_python
 
 _NAMES = by_name(
     {

@@ -2,7 +2,7 @@
 
 import ast
 
-from edgecoder.solve.checks.suite import short
+from edgecoder.languages.checks import short
 
 
 def rewrite(statement: ast.stmt) -> str:

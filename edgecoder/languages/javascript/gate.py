@@ -4,27 +4,13 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from edgecoder.sandbox.gate import objection as why
-from edgecoder.sandbox.gate.objection import Level, Objection, by_name, no_such_module, refuse
-from edgecoder.sandbox.syntax import (
-    bound_in_javascript,
-    field,
-    line_of,
-    parse_javascript,
-    required_module,
-    string_value,
-    text_of,
-    walk,
-)
+from edgecoder.languages import objection as why
+from edgecoder.languages.javascript.syntax import bound_in_javascript, parse_javascript, required_module, string_value
+from edgecoder.languages.objection import Level, Objection, by_name, no_such_module, refuse
+from edgecoder.languages.syntax import field, line_of, text_of, walk
 
-_ALLOWED_MODULES = frozenset(
-    by_name(
-        {
-            "": """assert buffer crypto events fs os path perf_hooks punycode querystring
-    readline stream string_decoder timers url util zlib"""
-        }
-    )
-)
+_ALLOWED_MODULES = {"assert", "buffer", "crypto", "events", "fs", "os", "path", "perf_hooks", "punycode", "querystring"}
+_ALLOWED_MODULES |= {"readline", "stream", "string_decoder", "timers", "url", "util", "zlib"}
 _REFUSED_MODULES = by_name(
     {
         why.PROCESSES: "child_process cluster worker_threads",
@@ -55,7 +41,7 @@ _SHARED |= {"RegExp", "Promise", "Error", "Symbol", "Reflect", "console", "asser
 _PROPERTIES = {"prepareStackTrace", "mainModule"}
 
 
-def objections(code: str, level: Level) -> Iterator[Objection]:
+def objections(code: str, level: Level, packages: frozenset[str]) -> Iterator[Objection]:
     root = parse_javascript(code)
     own = bound_in_javascript(root)
     safe_uses: set[int] = set()
@@ -76,7 +62,7 @@ def objections(code: str, level: Level) -> Iterator[Objection]:
 
 
 def _only_compares(node: Node) -> bool:
-    """As in `require.main === module`, `typeof module` and `x instanceof Function`."""
+    """A comparison cannot leak the value: `require.main === module`, `typeof module`, `x instanceof Function`."""
     operators = ("===", "!==", "==", "!=", "instanceof", "typeof")
     return node.type in ("binary_expression", "unary_expression") and field(node, "operator") in operators
 

@@ -1,4 +1,4 @@
-"""JavaScript tests: which statements are checks, and which names the answer must define."""
+"""Reads JavaScript tests, and decides which statements are checks and which names the answer must define."""
 
 import json
 import re
@@ -8,9 +8,7 @@ from collections.abc import Container
 from tree_sitter import Node
 
 from edgecoder.core.errors import InputError
-from edgecoder.sandbox import syntax
-from edgecoder.sandbox.syntax import field, statements, text_of, walk
-from edgecoder.solve.checks.suite import (
+from edgecoder.languages.checks import (
     CheckSuite,
     TestSource,
     broken_test,
@@ -19,9 +17,11 @@ from edgecoder.solve.checks.suite import (
     reaching,
     short,
 )
-from edgecoder.solve.modules import as_require
-from edgecoder.solve.outline import is_javascript_function, javascript_declarations, used_in_javascript
-from edgecoder.solve.wording import Wording
+from edgecoder.languages.javascript import syntax
+from edgecoder.languages.javascript.modules import as_require
+from edgecoder.languages.javascript.syntax import is_javascript_function, javascript_declarations, used_in_javascript
+from edgecoder.languages.syntax import BadSyntax, field, statements, text_of, walk
+from edgecoder.languages.wording import Wording
 
 _GLOBALS = frozenset(
     re.findall(
@@ -121,7 +121,7 @@ class _Uses:
 def _parse(source: TestSource) -> Node:
     try:
         return syntax.parse_javascript(source.text)
-    except syntax.BadSyntax as error:
+    except BadSyntax as error:
         raise broken_test(f"{source.name}, {error}. Mend it, or name the language if it is not JavaScript.") from None
 
 
@@ -154,7 +154,7 @@ def _imported_from(module: str, body: list[Node]) -> set[str]:
 
 
 def _answer_import(statement: Node, uses: _Uses, wording: Wording) -> tuple[str, set[str]] | None:
-    """For an import of the answer's file: what to run instead, and the names that it takes."""
+    """If the statement imports the answer's file, return what to run instead and the names that it takes."""
     if not (_imported_module(statement) or "").startswith((".", "/")):
         return None
     renamed = {
@@ -205,7 +205,7 @@ def _registers(node: Node, registrars: set[str]) -> bool:
 
 
 def _may_throw(function: Node) -> list[Node]:
-    """What the function throws under an `if`."""
+    """Find what the function throws under an `if`."""
     branches = [node for node in walk(function) if node.type == "if_statement"]
     bodies = filter(
         None, (node.child_by_field_name(part) for node in branches for part in ("consequence", "alternative"))
@@ -215,7 +215,7 @@ def _may_throw(function: Node) -> list[Node]:
 
 
 def _does_nothing(node: Node) -> bool:
-    """A lone `isEven(4)` or `console.log(...)`, as against set-up such as `stack.push(1)`."""
+    """A lone `isEven(4)` or `console.log(...)` does nothing. Set-up such as `stack.push(1)` does something."""
     callee = _callee(expression) if (expression := _expression(node)) else None
     return callee is not None and ("." not in callee or callee == "console.log")
 
@@ -255,7 +255,7 @@ def _as_check(node: Node, index: int, targets: tuple[str, ...], assertions: set[
 
 
 def _watched(node: Node, targets: tuple[str, ...], failures: Container[int] = ()) -> str:
-    """The node's source, with each call of the answer reporting what it returned, and each failure itself."""
+    """Rewrite the node's source so that the harness hears of each call of the answer, and of each failure."""
     insertions: list[tuple[int, str]] = []
     for call in walk(node):
         if call.id in failures:

@@ -1,8 +1,14 @@
-"""ES module syntax as CommonJS, so that the harness can load either in one way."""
+"""Writes imports as CommonJS, so that the harness can load either kind of module in one way."""
 
 from tree_sitter import Node
 
-from edgecoder.sandbox.syntax import field, parse_javascript, text_of, walk
+from edgecoder.languages.javascript.syntax import parse_javascript
+from edgecoder.languages.syntax import field, text_of, walk
+
+
+def missing_import(name: str, code: str) -> str | None:
+    is_module = name in ("fs", "path", "util", "crypto") and f"{name}." in code
+    return f'const {name} = require("node:{name}");' if is_module else None
 
 
 def as_require(statement: Node) -> str:

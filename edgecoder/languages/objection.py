@@ -33,5 +33,5 @@ def no_such_module(line: int, module: str) -> Objection:
 
 
 def by_name(groups: dict[str, str]) -> dict[str, str]:
-    """From a reason and its space-separated names, to each name and its reason."""
+    """Turn {reason: "space-separated names"} into {name: reason}."""
     return {name: reason for reason, names in groups.items() for name in names.split()}

@@ -17,7 +17,7 @@ import types
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from edgecoder.solve.harness.witness import StandIn, Touched, Witness
+    from edgecoder.languages.python.harness.witness import StandIn, Touched, Witness
 else:
     from witness import StandIn, Touched, Witness  # beside this file, in the sandbox
 
@@ -37,7 +37,7 @@ class Lender:
         return importlib.util.spec_from_file_location(name, place if place.endswith(".py") else f"{place}/__init__.py")
 
 
-class Session:
+class CheckRun:
     def __init__(self) -> None:
         self.orders = json.loads(sys.stdin.buffer.read())
         self._channel = os.dup(1)
@@ -216,7 +216,7 @@ class Session:
         pytest.main([*arguments, *(f"-pno:{name}" for name in unneeded), "test_solution.py"], [Listener()])
 
     def count(self, item: Any, call: Any, report: Any) -> None:
-        """One phase of one test function. It has passed only once its teardown has."""
+        """Count one phase of a test function. The test has passed only once its teardown has."""
         if not report.passed:
             self._failed_items.add(item.nodeid)
         if report.skipped:
@@ -234,7 +234,7 @@ class Session:
 
 
 def main() -> None:
-    session = Session()
+    session = CheckRun()
     sys.meta_path.append(Lender(dict(session.orders["lent"])))
     if session.load_answer():
         session.run_steps()

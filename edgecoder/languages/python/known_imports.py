@@ -1,6 +1,6 @@
 """Names that people and models use without importing them, and the line that each needs."""
 
-from edgecoder.core.task import Language
+import re
 
 _MODULES = """asyncio base64 bisect calendar cmath collections copy csv datetime decimal fractions functools hashlib
     heapq io itertools json math operator os random re statistics string struct sys textwrap time typing
@@ -21,8 +21,13 @@ _MEMBERS = {
     "io": "StringIO",
     "pathlib": "Path",
 }
-KNOWN_IMPORTS: dict[Language, dict[str, str]] = {
-    "python": {name: f"import {name}" for name in _MODULES.split()}
-    | {name: f"from {module} import {name}" for module, names in _MEMBERS.items() for name in names.split()},
-    "javascript": {name: f'const {name} = require("node:{name}");' for name in ("fs", "path", "util", "crypto")},
+KNOWN_IMPORTS = {name: f"import {name}" for name in _MODULES.split()} | {
+    name: f"from {module} import {name}" for module, names in _MEMBERS.items() for name in names.split()
 }
+
+
+def missing_import(name: str, code: str) -> str | None:
+    if name == "datetime" and not re.search(r"datetime\.(?:date|time)(?:time|delta|zone)?\b", code):
+        return "from datetime import datetime"
+    line = KNOWN_IMPORTS.get(name, "")
+    return line if line.startswith("from") or (line and f"{name}." in code) else None

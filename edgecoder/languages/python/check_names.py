@@ -1,4 +1,4 @@
-"""Which of the names in Python tests stand for the answer."""
+"""Decides which of the names in Python tests stand for the answer."""
 
 import ast
 import builtins
@@ -6,25 +6,25 @@ import symtable
 import sys
 from dataclasses import dataclass
 
-from edgecoder.solve.checks.suite import broken_test, choose_targets
-from edgecoder.solve.known_imports import KNOWN_IMPORTS
-from edgecoder.solve.outline import loaded_names
-from edgecoder.solve.wording import Wording
+from edgecoder.languages.checks import broken_test, choose_targets
+from edgecoder.languages.python.known_imports import KNOWN_IMPORTS
+from edgecoder.languages.python.syntax import loaded_names
+from edgecoder.languages.wording import Wording
 
 _BUILTINS = frozenset(dir(builtins)) | {"__file__", "_edgecoder", "exit", "quit"}
 _LIBRARIES = sys.stdlib_module_names | {"pytest"}
 _USUAL_MODULE_NAMES = {"solution", "main", "answer", "candidate"}
-_FORGOTTEN = KNOWN_IMPORTS["python"] | {name: f"from pytest import {name}" for name in ("approx", "raises")}
+_FORGOTTEN = KNOWN_IMPORTS | {name: f"from pytest import {name}" for name in ("approx", "raises")}
 
 
 @dataclass(frozen=True)
-class Names:
+class TestNames:
     targets: tuple[str, ...]
     aliases: set[str]  # module names that stand for the answer
     libraries: set[str]  # modules used without an import
 
 
-def read_names(module: ast.Module, wording: Wording) -> Names:
+def read_names(module: ast.Module, wording: Wording) -> TestNames:
     nodes = list(ast.walk(module))
     called = {n.func.id for n in nodes if isinstance(n, ast.Call) and isinstance(n.func, ast.Name)}
     members: dict[str, set[str]] = {}
@@ -60,7 +60,7 @@ def read_names(module: ast.Module, wording: Wording) -> Names:
             )
     own = {name for names in asserted if names <= _BUILTINS for name in names} if imported or undefined else unbound
     imported |= own & unbound & called & asked_for
-    return Names(choose_targets(undefined, called, imported, wording), aliases, libraries)
+    return TestNames(choose_targets(undefined, called, imported, wording), aliases, libraries)
 
 
 def _dotted(node: ast.expr, depth: int = 6) -> str | None:
@@ -70,7 +70,7 @@ def _dotted(node: ast.expr, depth: int = 6) -> str | None:
 
 
 def _imports(nodes: list[ast.AST], members: dict[str, set[str]], called: set[str]) -> dict[str, set[str]]:
-    """For each imported module, the names taken from it."""
+    """Map each imported module to the names taken from it."""
     taken: dict[str, set[str]] = {}
     for node in nodes:
         if isinstance(node, ast.Import):
@@ -88,7 +88,7 @@ def _imports(nodes: list[ast.AST], members: dict[str, set[str]], called: set[str
 
 
 def _unbound(module: ast.Module) -> set[str]:
-    """Names that are looked up globally and that nothing there binds."""
+    """Find the names that are looked up globally and that nothing there binds."""
     top = symtable.symtable(ast.unparse(module), "tests", "exec")
     used: set[str] = set()
     bound: set[str] = set()

@@ -1,0 +1,43 @@
+"""JavaScript, on Node.js."""
+
+from pathlib import Path
+
+from edgecoder.languages.interface import Language, SolveSupport
+from edgecoder.languages.javascript import checks, examples, gate, interpreter, modules, syntax
+
+_HERE = Path(__file__).parent
+
+_SOLVE = SolveSupport(
+    telltale=r"^(?:function|const) \w++ ?[(=]|\bassert\.\w|console\.assert|===",
+    assertion=r"assert[.(]|console\.assert\(",
+    test_start=r"(?:test|it|describe)\(",
+    stub_ending="\n}",
+    stub_opening=lambda code: code[: code.rindex("}")].rstrip(),
+    read_suite=checks.read_suite,
+    examples=examples.JavaScriptExamples,
+    outline=syntax.outline,
+    fingerprint=syntax.fingerprint,
+    demo_starts=("\nconsole.log(", "\nconsole.assert(", "\n// Example usage", "\n// Test case", "\n// Test the"),
+    demo_names=frozenset({"console", "assert"}),
+    test_modules=frozenset(),
+    missing_import=modules.missing_import,
+    objections=gate.objections,
+    interpreter=interpreter.INTERPRETER,
+    script_name=syntax.script_name,
+    harness=(_HERE / "harness/run_checks.js", _HERE / "harness/node_test.js"),
+    for_harness=modules.as_commonjs,
+    lacks_module="but the sandbox has only Node's own modules. Run the code yourself.",
+    uncollected_tests=None,
+)
+
+LANGUAGE = Language(
+    name="javascript",
+    fence_tags=("node", "jsx"),
+    family_endings="[cm]?[jt]sx?",
+    grammar=syntax.GRAMMAR,
+    comment="//",
+    function_keyword="function",
+    variable_keywords="const|let|var",
+    block_end="\n}",
+    solve=_SOLVE,
+)

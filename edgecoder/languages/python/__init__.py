@@ -1,0 +1,47 @@
+"""Python."""
+
+import ast
+from pathlib import Path
+
+import tree_sitter
+import tree_sitter_python
+
+from edgecoder.languages.interface import Language, SolveSupport
+from edgecoder.languages.python import checks, examples, gate, interpreter, known_imports, syntax
+
+_HERE = Path(__file__).parent
+
+_SOLVE = SolveSupport(
+    telltale="",
+    assertion=r"assert[ .(]|with pytest\.raises\(",
+    test_start=r"(?:async )?def test|class Test",
+    stub_ending="\n    pass",
+    stub_opening=syntax.stub_opening,
+    read_suite=checks.read_suite,
+    examples=examples.PythonExamples,
+    outline=syntax.outline,
+    fingerprint=lambda code: ast.dump(syntax.parse_python(code)),
+    demo_starts=("\nif __name__", "\nprint(", "\nassert ", "\n# Example usage", "\n# Test case", "\n# Test the"),
+    demo_names=frozenset({"print", "input", "assert", "__name__"}),
+    test_modules=frozenset({"unittest", "pytest", "doctest", "timeit"}),
+    missing_import=known_imports.missing_import,
+    objections=gate.objections,
+    interpreter=interpreter.INTERPRETER,
+    script_name=lambda code: "main.py",
+    harness=(_HERE / "harness/run_checks.py", _HERE / "harness/witness.py"),
+    for_harness=lambda code: code,
+    lacks_module="which the sandbox lacks. Pass --python with an interpreter that has it.",
+    uncollected_tests="pytest does not collect some of the tests. A test class must have no __init__.",
+)
+
+LANGUAGE = Language(
+    name="python",
+    fence_tags=("python3",),
+    family_endings="py",
+    grammar=tree_sitter.Language(tree_sitter_python.language()),
+    comment="#",
+    function_keyword="def",
+    variable_keywords="",
+    block_end="",
+    solve=_SOLVE,
+)

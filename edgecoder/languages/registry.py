@@ -1,0 +1,26 @@
+"""Every language that names.py lists, and patterns for text that may be in any of them."""
+
+import re
+from collections.abc import Callable
+from importlib import import_module
+
+from edgecoder.languages.interface import Language
+from edgecoder.languages.names import NAMES, LanguageName
+from edgecoder.sandbox.base import Interpreter
+
+LANGUAGES: dict[LanguageName, Language] = {name: import_module(f"{__package__}.{name}").LANGUAGE for name in NAMES}
+
+
+def interpreter_for(name: LanguageName) -> Interpreter:
+    return LANGUAGES[name].solve.interpreter
+
+
+def in_any_language(pattern_of: Callable[[Language], str]) -> str:
+    """Join one pattern from each language into a group that matches any of them."""
+    return f"(?:{'|'.join(filter(None, map(pattern_of, LANGUAGES.values())))})"
+
+
+COMMENT = in_any_language(lambda language: re.escape(language.comment))
+FUNCTION_KEYWORD = in_any_language(lambda language: language.function_keyword)
+VARIABLE_KEYWORD = in_any_language(lambda language: language.variable_keywords)
+FILE_ENDING = in_any_language(lambda language: language.family_endings)

@@ -1,0 +1,32 @@
+"""Works out the few paths that a sandboxed interpreter must be able to read."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+SYSTEM_LIBRARIES = (
+    *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache", "/nix/store"),
+    *("/usr/share/zoneinfo", "/usr/share/icu"),
+)
+
+
+def needed_by(executable: str, prefix: str, *more: str) -> tuple[str, ...]:
+    # Never the whole prefix: it may be the home folder.
+    libraries = [*SYSTEM_LIBRARIES, f"{prefix}/lib", f"{prefix}/lib64", f"{prefix}/share/zoneinfo"]
+    return outermost([*libraries, *more, *_links(executable)])
+
+
+def outermost(paths: Iterable[str]) -> tuple[str, ...]:
+    """Return the paths that exist, without those that lie inside another."""
+    kept: list[str] = []
+    for path in sorted(set(filter(os.path.exists, paths)), key=len):
+        if not any(Path(path).is_relative_to(folder) for folder in kept):
+            kept.append(path)
+    return tuple(kept)
+
+
+def _links(path: str) -> list[str]:
+    """Return every step from a symbolic link to its file."""
+    if not os.path.islink(path):
+        return [path]
+    return [path, *_links(os.path.normpath(os.path.join(os.path.dirname(path), os.readlink(path))))]
