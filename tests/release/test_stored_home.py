@@ -68,11 +68,19 @@ def test_a_daemon_takes_it_over_and_resumes_the_unfinished_job(laptop):
     assert "127.0.0.1:2" in peer["problem"]  # only addresses.json knows where it was
 
 
-def evaluate(laptop, *more, ways=SUMMARY["ways"]):
-    settings = ("--config", laptop.home / "eval.toml", "--ways", ",".join(ways))
+def one_trial(laptop, *more):
+    settings = ("--config", laptop.home / "eval.toml", "--ways", "edge-once", "--limit", "1")
+    return command(laptop, "eval", SAMPLE / "tasks.jsonl", *settings, *more)
+
+
+def evaluate(laptop, *more):
+    """Runs every way, with no model asked."""
+    for model in laptop.models.values():
+        model.generations.clear()
+    settings = ("--config", laptop.home / "eval.toml", "--ways", ",".join(SUMMARY["ways"]))
     ran = command(laptop, "eval", SAMPLE / "tasks.jsonl", *settings, "--json", *more)
     assert [model.generations for model in laptop.models.values()] == [[], []]
-    return printed(ran), ran.stderr
+    return printed(ran)
 
 
 def scores(summary):
@@ -83,20 +91,26 @@ def scores(summary):
     }
 
 
-def test_its_eval_run_is_kept_and_its_generations_give_the_same_scores_with_no_model_asked(laptop):
+def test_its_eval_run_is_kept_apart_from_a_new_one(laptop):
     # A run's name follows from the solver's source, so a later release may begin another. This makes sure of it.
     kept = (laptop.home / "eval" / RUN.name).rename(laptop.home / "eval" / "tasks-00000000")
-    summary, told = evaluate(laptop)
-    assert differences(scores(SUMMARY), scores(summary)) == []
+    told = one_trial(laptop).stderr
     assert str(kept) in told  # it is named only if its setup could be read
     assert all((kept / path.name).read_bytes() == path.read_bytes() for path in RUN.iterdir())
 
 
+def test_while_the_prompts_are_the_releases_its_generations_give_the_same_scores(laptop):
+    # A deliberate change to a prompt retires this test, and no other here: test_generations.py holds the format.
+    shutil.rmtree(laptop.home / "eval")
+    summary = evaluate(laptop)
+    assert differences(scores(SUMMARY), scores(summary)) == []
+
+
 def test_the_answers_of_its_eval_run_are_read_whole(laptop, tmp_path):
     # A run of one trial shows what today's folder is called.
-    summary, _ = evaluate(laptop, "--out", tmp_path / "runs", "--limit", "1", ways=["edge-once"])
+    summary = printed(one_trial(laptop, "--out", tmp_path / "runs", "--json"))
     shutil.copytree(RUN, summary["folder"], dirs_exist_ok=True)
     shutil.rmtree(laptop.home / "generations")
-    summary, _ = evaluate(laptop, "--out", tmp_path / "runs")
+    summary = evaluate(laptop, "--out", tmp_path / "runs")
     figures = ("tasks_scored", "ways", "mesh_against_coordinator_once")
     assert differences({name: SUMMARY[name] for name in figures}, summary) == []
