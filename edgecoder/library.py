@@ -1,9 +1,11 @@
-"""`edgecoder.solve` and `edgecoder.asolve`."""
+"""The Python API: `edgecoder.solve` and `edgecoder.asolve`."""
 
 import asyncio
+import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, ParamSpec
 
 from edgecoder.core import codec
 from edgecoder.core.errors import InputError
@@ -11,6 +13,7 @@ from edgecoder.core.task import Budget, Options, Result, Task, language_for
 from edgecoder.languages.names import LanguageName
 from edgecoder.node import client
 
+P = ParamSpec("P")
 StrPath = str | os.PathLike[str]
 
 
@@ -44,41 +47,24 @@ async def asolve(
     return codec.load(Result, plain)
 
 
-def solve(
-    task: Task | str,
-    *,
-    tests: Sequence[str] = (),
-    language: LanguageName | None = None,
-    model: str | None = None,
-    attempts: int | None = None,
-    escalate: bool = True,
-    split: bool = False,
-    python: StrPath | None = None,
-    config: StrPath | None = None,
-    max_steps: int | None = None,
-    max_tokens: int | None = None,
-    max_seconds: float | None = None,
-) -> Result:
-    """`asolve`, for code that is not asynchronous."""
+def _with_signature_of(source: Callable[P, object]) -> Callable[[Callable[..., Result]], Callable[P, Result]]:
+    """Let type checkers and `help` see the parameters that a function passes on to `source`."""
+
+    def decorate(function: Callable[..., Result]) -> Callable[P, Result]:
+        function.__annotations__ = source.__annotations__
+        function.__dict__["__signature__"] = inspect.signature(source)
+        return function
+
+    return decorate
+
+
+@_with_signature_of(asolve)
+def solve(*args: Any, **kwargs: Any) -> Result:
+    """Run `asolve` from code that is not asynchronous."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
         pass
     else:
         raise InputError("An event loop is running, as in a notebook. Use `await edgecoder.asolve(...)`.")
-    return asyncio.run(
-        asolve(
-            task,
-            tests=tests,
-            language=language,
-            model=model,
-            attempts=attempts,
-            escalate=escalate,
-            split=split,
-            python=python,
-            config=config,
-            max_steps=max_steps,
-            max_tokens=max_tokens,
-            max_seconds=max_seconds,
-        )
-    )
+    return asyncio.run(asolve(*args, **kwargs))

@@ -1,1 +1,1 @@
-"""HTTP for this machine."""
+"""The HTTP API that editors, the dashboard and the command line call."""

@@ -1,4 +1,4 @@
-"""An editor's JSON, within limits."""
+"""Reads a request's JSON body, with limits on its size and depth."""
 
 import asyncio
 import re
@@ -14,9 +14,9 @@ from edgecoder.mesh.transport.tls import read_body
 from edgecoder.mesh.transport.wire import Refusal
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
-MAX_DEPTH = 200  # the parser's own
+MAX_DEPTH = 200  # the JSON parser's own limit
 MAX_VALUES = 1_000_000
-_QUICK_BYTES = 200_000
+_QUICK_BYTES = 200_000  # larger bodies are parsed in a thread, so that they do not block other requests
 # Editors cut text by UTF-16 units, and so send half an emoji now and then.
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.I)
@@ -27,7 +27,7 @@ S = TypeVar("S", bound="RequestModel")
 
 
 class RequestModel(BaseModel):
-    """Unknown fields are ignored, and null means absent."""
+    """A part of a request body. Unknown fields are ignored, and null means absent."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -37,7 +37,7 @@ class RequestModel(BaseModel):
         return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
 
 
-async def read_json(request: web.Request, shape: type[S], translate: Callable[[S], T]) -> T:
+async def read_json(request: web.Request, schema: type[S], translate: Callable[[S], T]) -> T:
     try:
         body = await read_body(request.content, request.content_length, MAX_BODY_BYTES)
     except Refusal:
@@ -46,15 +46,15 @@ async def read_json(request: web.Request, shape: type[S], translate: Callable[[S
         raise ApiError("The body cannot be decoded. Send plain JSON.", "invalid_request", 400) from None
 
     def read() -> T:
-        return translate(_shaped(shape, _parsed(body)))
+        return translate(_validate(schema, _parse(body)))
 
     return read() if len(body) < _QUICK_BYTES else await asyncio.to_thread(read)
 
 
-def _parsed(body: bytes) -> Any:
-    if _values_in(body) > MAX_VALUES:
+def _parse(body: bytes) -> Any:
+    if _count_values(body) > MAX_VALUES:
         bare = _STRING.sub(b"", body.replace(b"\\\\", b"").replace(b'\\"', b""), MAX_VALUES)
-        if _values_in(bare) > MAX_VALUES:
+        if _count_values(bare) > MAX_VALUES:
             raise ApiError(f"The request holds over {MAX_VALUES:,} values. Send less.", "request_too_large", 413)
     if _SURROGATE.search(body):
         body = _ESCAPE.sub(lambda escape: escape[1] or rb"\ufffd", body)
@@ -65,15 +65,15 @@ def _parsed(body: bytes) -> Any:
         raise ApiError(f"The body is {fault}.", "invalid_request", 400) from None
 
 
-def _values_in(json: bytes) -> int:
+def _count_values(json: bytes) -> int:
     return json.count(b",") + json.count(b"[") + json.count(b"{")
 
 
-def _shaped(shape: type[S], plain: Any) -> S:
+def _validate(schema: type[S], plain: Any) -> S:
     try:
-        return shape.model_validate(plain)
+        return schema.model_validate(plain)
     except ValidationError as error:
-        # Of a union's complaints, the deepest is about the form that was meant.
+        # A union reports an error for each of its forms. The deepest one is about the form that the caller meant.
         fault = max(error.errors(include_url=False)[:20], key=lambda fault: len(fault["loc"]))
         where = ".".join(str(part) for part in fault["loc"] if re.fullmatch(r"(?!str$)[a-z_\d]+", str(part)))
         message = "should be an object" if fault["type"] == "model_type" else fault["msg"].removeprefix("Input ")

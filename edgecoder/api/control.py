@@ -1,13 +1,13 @@
-"""What the command line asks of a node. The same calls serve a daemon's route and an in-process node."""
+"""The calls that the command line makes to a node. They serve both a daemon's route and an in-process node."""
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgecoder.api.models import Models
+from edgecoder.api.models import ModelResolver
 from edgecoder.api.sign_ins import SignIns
 from edgecoder.core import codec
 from edgecoder.core.errors import InputError
@@ -26,7 +26,7 @@ from edgecoder.mesh.service import Mesh
 from edgecoder.models.local import LocalModels
 from edgecoder.repo.request import RepoRequest
 
-# Takes {"event": ...} while a call runs, and for a batch {"item": ...}: the job, and then each task as it ends.
+# A running call sends {"event": ...}. A batch also sends {"item": ...}: first its job, then each task as it ends.
 Send = Callable[[dict[str, Any]], None]
 _CANCEL_SECONDS = 20
 
@@ -63,33 +63,55 @@ class Controls:
         def emit(event: object) -> None:
             send({"event": codec.dump(event)})
 
-        calls: dict[str, Callable[[], Awaitable[Any]]] = {
-            "solve": lambda: self._solve(given, emit),
-            "batch": lambda: self._batch(given, emit, send),
-            "repository": lambda: self._repository(given, emit),
-            "answer": lambda: self._answer(given, emit, send),
-            "cancel": lambda: self._cancel(given.text),
-            "retry": lambda: self._retry(given.text, emit),
-            "eval": lambda: self._eval(given.trial, emit),
-            "sign-in": self._sign_in,
-            "status": self._status,
-            "models": self._models,
-            "stop": self._stop,
-            "invite": self.mesh.invite,
-            "join": lambda: self._join(given.text),
-            "find": lambda: self._find(given.text),
-            "revoke": lambda: self.mesh.revoke(given.text, given.with_invitees),
-            "leave": self.mesh.leave,
-            "new-identity": self.mesh.renew_identity,
-        }
-        if name not in calls:
-            raise InputError(f"The daemon does not know {name!r}. Restart it, so that it runs this release.")
-        return await calls[name]()
+        match name:
+            case "solve":
+                if len(given.tasks) != 1:
+                    raise InputError("Give exactly one task.")
+                return (await self.jobs.solve(given.tasks[0], given.options, emit, "command")).to_dict()
+            case "batch":
+                return await self._batch(given, emit, send)
+            case "repository":
+                if given.request is None:
+                    raise InputError("Say what to do with the repository.")
+                return await self.jobs.work_on(given.request, given.options, emit)
+            case "answer":
+                return await self._answer(given, emit, send)
+            case "cancel":
+                return await self._cancel(given.text)
+            case "retry":
+                return await self._retry(given.text, emit)
+            case "eval":  # with no trial, it reports what can be evaluated here
+                work = self.evaluator.answer(given.trial, emit) if given.trial else self.evaluator.survey(emit)
+                return codec.dump(await work)
+            case "sign-in":
+                return self.sign_ins.issue()
+            case "status":
+                await self.dispatcher.scheduler.look_again()
+                return self.describe()
+            case "models":
+                await self.dispatcher.scheduler.look_again()
+                return codec.dump(ModelResolver(self.dispatcher).served_models())
+            case "stop":
+                asyncio.get_running_loop().call_later(0.05, self.stopping.set)  # after the reply has left
+                return None
+            case "invite":
+                return await self.mesh.invite()
+            case "join":
+                await self.mesh.join(given.text)
+                return self.describe()
+            case "find":
+                member, invited = self.mesh.find(given.text)
+                return {"id": member.id, "name": member.name, "invited": [invitee.name for invitee in invited]}
+            case "revoke":
+                return await self.mesh.revoke(given.text, given.with_invitees)
+            case "leave":
+                return await self.mesh.leave()
+            case "new-identity":
+                return await self.mesh.renew_identity()
+        raise InputError(f"The daemon does not know {name!r}. Restart it, so that it runs this release.")
 
-    async def _solve(self, given: Arguments, emit: Emit) -> dict[str, Any]:
-        if len(given.tasks) != 1:
-            raise InputError("Give exactly one task.")
-        return (await self.jobs.solve(given.tasks[0], given.options, emit, "command")).to_dict()
+    def describe(self) -> dict[str, Any]:
+        return describe_node(self.local_models, self.mesh.gossip)
 
     async def _batch(self, given: Arguments, emit: Emit, send: Send) -> None:
         """The batch goes on if its caller goes away."""
@@ -99,20 +121,15 @@ class Controls:
             await self.mesh.gossip.refresh([peer for peer in self.mesh.gossip.peers.values() if not peer.last_contact])
         await self.jobs.prepare_for_batch(given.options, emit)
         lines = list(zip(given.task_ids, given.tasks, strict=True))
-        # The caller chooses the id, so that it can cancel a batch of which it has not heard back.
+        # The caller chooses the id, so that it can cancel the batch before any reply reaches it.
         id = given.text if re.fullmatch("[0-9a-f]{32}", given.text) else new_id()
-        job = await self.jobs.submit(asked := Submission("batch", "command", lines=lines, options=given.options, id=id))
-        send({"item": {"job": await self._shown(job.id), "is_new": job.id == asked.id}})
+        job = await self.jobs.submit(Submission("batch", "command", lines=lines, options=given.options, id=id))
+        send({"item": {"job": await self._job_view(job.id), "is_new": job.id == id}})
         if not given.detach:
             self.jobs.see_to(job.id, emit)
             async with aclosing(answers(self.jobs.runs, job)) as ended:
                 async for answer in ended:
                     send({"item": answer})
-
-    async def _repository(self, given: Arguments, emit: Emit) -> dict[str, Any]:
-        if given.request is None:
-            raise InputError("Say what to do with the repository.")
-        return await self.jobs.work_on(given.request, given.options, emit)
 
     async def _answer(self, given: Arguments, emit: Emit, send: Send) -> dict[str, Any]:
         """The job goes on if its caller goes away from a daemon."""
@@ -120,63 +137,35 @@ class Controls:
         since = await self.jobs.runs.ledger.read(LedgerTransaction.head)
         self.jobs.see_to(job.id, ignore)
         async with aclosing(follow(self.jobs.runs, job.id, since)) as followed:
-            async for told in followed:
-                if isinstance(told, Writing):
-                    emit(told)
-                elif told.kind in ("notice", "attempted", "escalated"):
-                    send({"event": told.data | {"kind": told.kind}})
-        return await self._shown(job.id)
+            async for event in followed:
+                if isinstance(event, Writing):
+                    emit(event)
+                elif event.kind in ("notice", "attempted", "escalated"):
+                    send({"event": event.data | {"kind": event.kind}})
+        return await self._job_view(job.id)
 
-    async def _cancel(self, typed: str) -> dict[str, Any]:
-        job = await self.jobs.cancel(typed)
+    async def _cancel(self, id_prefix: str) -> dict[str, Any]:
+        job = await self.jobs.cancel(id_prefix)
         with suppress(TimeoutError):
             async with asyncio.timeout(_CANCEL_SECONDS):
                 await self._await_end(job.id)
-        return await self._shown(job.id)
+        return await self._job_view(job.id)
 
-    async def _retry(self, typed: str, emit: Emit) -> dict[str, Any]:
-        job = await self.jobs.retry(typed)
+    async def _retry(self, id_prefix: str, emit: Emit) -> dict[str, Any]:
+        job = await self.jobs.retry(id_prefix)
         if not self.jobs.is_daemon:
             self.jobs.see_to(job.parent or job.id, emit)
             await self._await_end(job.parent or job.id)
-        return await self._shown(job.id)
+        return await self._job_view(job.id)
 
     async def _await_end(self, id: str) -> None:
         async with aclosing(follow(self.jobs.runs, id)) as followed:
-            async for told in followed:
-                if not isinstance(told, Writing) and told.kind == "asked" and await self._is_waiting(id):
+            async for event in followed:
+                has_asked = not isinstance(event, Writing) and event.kind == "asked"
+                if has_asked and (await self._job_view(id))["status"] == "waiting_human":
                     return
                 if self.jobs.runs.ledger.problem:
                     raise self.jobs.runs.ledger.problem
 
-    async def _is_waiting(self, id: str) -> bool:
-        return bool((await self._shown(id))["status"] == "waiting_human")
-
-    async def _shown(self, id: str) -> dict[str, Any]:
+    async def _job_view(self, id: str) -> dict[str, Any]:
         return await self.jobs.runs.ledger.read(lambda tx: views.full(tx, tx.find(id)))
-
-    async def _eval(self, trial: Trial | None, emit: Emit) -> Any:
-        """With no trial, says what there is to try."""
-        return codec.dump(await (self.evaluator.answer(trial, emit) if trial else self.evaluator.survey(emit)))
-
-    async def _sign_in(self) -> str:
-        return self.sign_ins.issue()
-
-    async def _status(self) -> dict[str, Any]:
-        await self.dispatcher.scheduler.look_again()
-        return describe_node(self.local_models, self.mesh.gossip)
-
-    async def _models(self) -> list[dict[str, Any]]:
-        await self.dispatcher.scheduler.look_again()
-        return Models(self.dispatcher).cards()
-
-    async def _stop(self) -> None:
-        asyncio.get_running_loop().call_later(0.05, self.stopping.set)  # after the reply has left
-
-    async def _join(self, invitation: str) -> dict[str, Any]:
-        await self.mesh.join(invitation)
-        return describe_node(self.local_models, self.mesh.gossip)
-
-    async def _find(self, wanted: str) -> dict[str, Any]:
-        member, invited = self.mesh.find(wanted)
-        return {"id": member.id, "name": member.name, "invited": [invitee.name for invitee in invited]}

@@ -1,7 +1,6 @@
-"""A control call over HTTP: one JSON object a line, of which the last holds `result` or `error`."""
+"""Serves a control call over HTTP. The reply is JSON Lines, and its last line holds `result` or `error`."""
 
 import json
-import logging
 from contextlib import aclosing, suppress
 from typing import Any
 
@@ -9,6 +8,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from edgecoder.api.control import Controls
+from edgecoder.api.errors import log_internal_error
 from edgecoder.core.errors import EdgeCoderError, InputError
 from edgecoder.core.pacing import Feed
 
@@ -30,8 +30,7 @@ def control_route(controls: Controls) -> Handler:
             except EdgeCoderError as error:
                 messages.add({"error": str(error), "status": error.exit_status})
             except Exception as error:
-                logging.getLogger(__name__).exception("%s failed", request.path)
-                messages.add({"error": f"The daemon failed: {error!r}. Its log has the details.", "status": 1})
+                messages.add({"error": str(log_internal_error(request, error)), "status": 1})
 
         response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
         with suppress(ConnectionError):

@@ -1,4 +1,4 @@
-"""Events, sent to the caller whole or as they come."""
+"""Sends a model's output or a job's events to the caller, in one response or as a stream."""
 
 import json
 from collections.abc import AsyncGenerator
@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from edgecoder.api.dialects.base import Reply, StreamedReply, Whole
+from edgecoder.api.dialects.base import HEARTBEAT, FullOutput, Reply, StreamedReply
 from edgecoder.api.errors import as_api_error
 from edgecoder.core import serving
 from edgecoder.core.chat import Delta, Done, Output, Thought, ToolCall, Vector
@@ -32,21 +32,21 @@ async def send_whole(reply: Reply, batches: Batches) -> web.Response:
     placement, done = next((event for event in events if isinstance(event, Placement)), None), events[-1]
     assert isinstance(done, Done)
     reply.model = placement.source.model if placement else reply.model
-    whole = Whole(
+    output = FullOutput(
         "".join(event.text for event in events if isinstance(event, Thought)),
         "".join(event.text for event in events if isinstance(event, Delta)),
         [event for event in events if isinstance(event, ToolCall)],
         [event.values for event in events if isinstance(event, Vector)],
         done,
     )
-    return web.json_response(reply.whole(whole), headers=_source_headers(placement) if placement else {})
+    return web.json_response(reply.body(output), headers=_source_headers(placement) if placement else {})
 
 
 async def send_stream(request: web.Request, reply: StreamedReply, batches: Batches) -> web.StreamResponse:
     """Nothing is sent until there is something to say, so that an early error still gets its own status."""
     response = web.StreamResponse(headers=_EVENT_STREAM)
 
-    def written(event: Placement | Output) -> str:
+    def render(event: Placement | Output) -> str:
         if not isinstance(event, Placement):
             return reply.ending(event) if isinstance(event, Done) else reply.piece(event)
         reply.model = event.source.model
@@ -62,7 +62,7 @@ async def send_stream(request: web.Request, reply: StreamedReply, batches: Batch
     with suppress(ConnectionError):
         try:
             async for batch in batches:
-                await send("".join(map(written, batch)) if batch else reply.heartbeat())
+                await send("".join(map(render, batch)) if batch else reply.heartbeat())
         except EdgeCoderError as error:
             if not response.prepared:
                 raise
@@ -81,7 +81,7 @@ async def send_events(request: web.Request, events: AsyncGenerator[str]) -> web.
         try:
             async with aclosing(feed.batches(partial(feed.pour, events), HEARTBEAT_SECONDS)) as batches:
                 async for batch in batches:
-                    await serving.write(request, response, ("".join(batch) or ": waiting\n\n").encode())
+                    await serving.write(request, response, ("".join(batch) or HEARTBEAT).encode())
         except EdgeCoderError as error:
             await serving.write(request, response, server_event("error", as_api_error(error).for_openai()).encode())
     return response

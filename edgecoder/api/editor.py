@@ -15,7 +15,8 @@ from edgecoder.api.body import RequestModel, read_json
 from edgecoder.api.checked_answer import answer_with_loop
 from edgecoder.api.dialects.base import Reply, StreamedReply
 from edgecoder.api.dialects.messages import Messages
-from edgecoder.api.models import AUTOMATIC, VERIFIED, Models, listing_of
+from edgecoder.api.models import ModelResolver, listing_of
+from edgecoder.api.served_model import AUTOMATIC, VERIFIED
 from edgecoder.core.chat import ChatRequest, Output, Request, Thought, ToolCall
 from edgecoder.core.errors import InputError
 from edgecoder.core.pacing import Feed
@@ -31,30 +32,30 @@ S = TypeVar("S", bound=RequestModel)
 
 @dataclass(frozen=True)
 class EditorRoutes:
-    models: Models
+    models: ModelResolver
     jobs: Jobs
 
     async def list_models(self, request: web.Request) -> web.Response:
-        listed = list(map(listing_of, self.models.cards()))
+        listed = list(map(listing_of, self.models.served_models()))
         page = {"has_more": False, "first_id": listed[0]["id"], "last_id": listed[-1]["id"]}
         return web.json_response({"object": "list", "data": listed, **page})
 
     async def show_model(self, request: web.Request) -> web.Response:
-        return web.json_response(listing_of(await self.models.card(request.match_info["name"])))
+        return web.json_response(listing_of(await self.models.served_model(request.match_info["name"])))
 
     async def count_tokens(self, request: web.Request) -> web.Response:
         count = await read_json(request, Messages, lambda asked: likely_tokens(asked.as_ours()))
         return web.json_response({"input_tokens": count})
 
-    def answering(self, name: str, shape: type[S], translate: Callable[[S], Reply]) -> Handler:
+    def handler_for(self, name: str, schema: type[S], translate: Callable[[S], Reply]) -> Handler:
         async def answer(request: web.Request) -> web.StreamResponse:
-            reply = await read_json(request, shape, translate)
-            _refuse_the_unreadable(reply.request)
+            reply = await read_json(request, schema, translate)
+            _refuse_unreadable_parts(reply.request)
             feed: Feed[Placement | Output] = Feed()
-            if parts := await _task_for_the_loop(reply):
+            if parts := await _task_to_verify(reply):
                 produce = partial(answer_with_loop, self.jobs, parts, reply, feed.add)
             else:
-                events = self._straight(await self.models.needs(reply.model, reply.request), reply)
+                events = self._stream_from_model(await self.models.requirements(reply.model, reply.request), reply)
                 produce = partial(feed.pour, TrafficRecorder(self.jobs.runs).count(events, name))
             async with aclosing(feed.batches(produce, delivery.HEARTBEAT_SECONDS)) as batches:
                 if isinstance(reply, StreamedReply) and reply.is_streamed:
@@ -63,7 +64,9 @@ class EditorRoutes:
 
         return answer
 
-    async def _straight(self, needs: list[ModelRequirements], reply: Reply) -> AsyncGenerator[Placement | Output]:
+    async def _stream_from_model(
+        self, needs: list[ModelRequirements], reply: Reply
+    ) -> AsyncGenerator[Placement | Output]:
         calls = 0
         async with aclosing(self.models.dispatcher.stream(needs, reply.request)) as events:
             async for event in events:
@@ -73,14 +76,14 @@ class EditorRoutes:
                     yield event
 
 
-def _refuse_the_unreadable(chat: Request) -> None:
-    """In an older turn, or from a tool, such a part gives way to a note. The user's own must not go unread."""
+def _refuse_unreadable_parts(chat: Request) -> None:
+    """Refuse a part that no model can read, if the user has just sent it. Elsewhere, a note replaces it."""
     newest = chat.newest if isinstance(chat, ChatRequest) else []
     if kind := next((message.left_out for message in newest if message.role == "user"), None):
         raise InputError(f"Only text and images can be sent, and the message has a part of type {kind!r}.")
 
 
-async def _task_for_the_loop(reply: Reply) -> MessageParts | None:
+async def _task_to_verify(reply: Reply) -> MessageParts | None:
     chat = reply.request
     if not isinstance(chat, ChatRequest):
         return None

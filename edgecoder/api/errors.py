@@ -1,5 +1,6 @@
-"""What went wrong, in the error shape that the caller's dialect expects."""
+"""Turns errors into HTTP responses, in the format that the caller's dialect expects."""
 
+import logging
 from typing import Any
 
 from aiohttp import web
@@ -37,23 +38,26 @@ class ApiError(EdgeCoderError):
         return {"error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}}
 
     def for_anthropic(self) -> dict[str, Any]:
-        return {
-            "type": "error",
-            "error": {"type": _ANTHROPIC_TYPES.get(self.status, "api_error"), "message": str(self)},
-        }
+        kind = _ANTHROPIC_TYPES.get(self.status, "api_error")
+        return {"type": "error", "error": {"type": kind, "message": str(self)}}
 
     def response_to(self, request: web.Request) -> web.Response:
         is_anthropic = "anthropic-version" in request.headers or "/messages" in request.path
         return web.json_response(self.for_anthropic() if is_anthropic else self.for_openai(), status=self.status)
 
 
+def log_internal_error(request: web.Request, error: Exception) -> ApiError:
+    logging.getLogger(__name__).error("%s failed", request.path, exc_info=error)
+    return ApiError(f"The daemon failed: {error!r}. Its log has the details.", "internal_error", 500)
+
+
 def as_api_error(error: EdgeCoderError) -> ApiError:
-    """Agents retry a 5xx many times, so whatever cannot succeed as it stands is a 4xx."""
+    """Agents retry a 5xx many times, so a request that cannot succeed unchanged gets a 4xx."""
     match error:
         case ApiError():
             return error
         case NothingFits():
-            # Claude Code compacts its history on reading the first words.
+            # Claude Code compacts its history when a message starts with these words.
             message = f"The prompt is too long: it exceeds the context window. {error}"
             return ApiError(f"{message} Shorten it, or raise a model's `context`.", "context_length_exceeded", 400)
         case NobodyAble():

@@ -1,7 +1,6 @@
-"""Who may call which route. Loopback needs no key and this port runs code, so web pages have to be kept out."""
+"""Decides who may call which route. Loopback needs no key and this port runs code, so web pages are kept out."""
 
 import hmac
-import logging
 from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
@@ -9,7 +8,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from edgecoder.api.errors import ApiError, as_api_error
+from edgecoder.api.errors import ApiError, as_api_error, log_internal_error
 from edgecoder.core.config import ApiConfig, is_loopback
 from edgecoder.core.errors import EdgeCoderError
 
@@ -17,11 +16,11 @@ from edgecoder.core.errors import EdgeCoderError
 Access = Literal["anyone", "key", "jobs", "token"]
 FROM_DASHBOARD = web.RequestKey("from_dashboard", bool)
 
-# Editors that are built on a browser. No web page can have such an origin.
+# These are the origins of editors that are built on a browser. No web page can have such an origin.
 _EDITOR_ORIGINS = ("vscode-file://", "vscode-webview://", "app://", "tauri://")
 
 
-def _bears(request: web.Request, secret: str) -> bool:
+def _has_secret(request: web.Request, secret: str) -> bool:
     scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
     given = [bearer if scheme.lower() == "bearer" else "", request.headers.get("x-api-key", "")]
     return any(hmac.compare_digest(each.strip().encode(errors="replace"), secret.encode()) for each in given)
@@ -36,7 +35,7 @@ class Guard:
     def dashboard_key(self) -> str:
         return hmac.new(self.token.encode(), b"dashboard", "sha256").hexdigest()
 
-    def around(self, access: Access, handler: Handler) -> Handler:
+    def protect(self, access: Access, handler: Handler) -> Handler:
         async def guarded(request: web.Request) -> web.StreamResponse:
             try:
                 self._check_caller(request, access)
@@ -49,9 +48,7 @@ class Guard:
             except ConnectionError:
                 raise
             except Exception as error:
-                logging.getLogger(__name__).exception("%s failed", request.path)
-                message = f"The daemon failed: {error!r}. Its log has the details."
-                return ApiError(message, "internal_error", 500).response_to(request)
+                return log_internal_error(request, error).response_to(request)
 
         return guarded
 
@@ -65,9 +62,8 @@ class Guard:
             response.headers["Vary"] = "Origin"
 
     def _is_trusted(self, origin: str) -> bool:
-        return origin.startswith(_EDITOR_ORIGINS) or origin.lower() in (
-            each.rstrip("/") for each in self.config.origins
-        )
+        configured = [each.rstrip("/") for each in self.config.origins]
+        return origin.startswith(_EDITOR_ORIGINS) or origin.lower() in configured
 
     def _check_caller(self, request: web.Request, access: Access) -> None:
         origin, host = request.headers.get("Origin"), request.headers.get("Host", "localhost")
@@ -75,7 +71,7 @@ class Guard:
             is_own_name = is_loopback(urlsplit(f"//{host}").hostname or "") and "@" not in host
         except ValueError:
             is_own_name = False
-        # A foreign name on loopback means that a page's own name was pointed at us.
+        # Any other host name on loopback means DNS rebinding: a web page's own name was pointed at us.
         if is_loopback(self.config.host) and not is_own_name:
             raise ApiError("This node answers only to localhost and loopback addresses. Use one.", "forbidden", 403)
         is_own_page = access in ("anyone", "jobs") and origin == f"http://{host}"
@@ -85,8 +81,8 @@ class Guard:
             )
 
     def _check_key(self, request: web.Request, access: Access) -> None:
-        request[FROM_DASHBOARD] = access == "jobs" and _bears(request, self.dashboard_key)
-        if access in ("jobs", "token") and not request[FROM_DASHBOARD] and not _bears(request, self.token):
+        request[FROM_DASHBOARD] = access == "jobs" and _has_secret(request, self.dashboard_key)
+        if access in ("jobs", "token") and not request[FROM_DASHBOARD] and not _has_secret(request, self.token):
             raise ApiError("Send the text of the node's `token` file as a bearer token.", "invalid_api_key", 401)
-        if access == "key" and self.config.key and not _bears(request, self.config.key):
+        if access == "key" and self.config.key and not _has_secret(request, self.config.key):
             raise ApiError("Send the node's [api] key, as a bearer token or in x-api-key.", "invalid_api_key", 401)

@@ -1,6 +1,6 @@
-"""Jobs over HTTP."""
+"""The routes under /v1/jobs."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,43 +77,41 @@ class JobRoutes:
         task, options = await read_json(request, _NewJob, _NewJob.as_ours)
         origin = "dashboard" if request.get(FROM_DASHBOARD) else "api"
         job = await self.jobs.submit(Submission("solve", origin, task, options=options, key=key))
-        return await self._shown(job, status=202, headers={"Location": f"/v1/jobs/{job.id}"})
+        return await self._accepted(job, headers={"Location": f"/v1/jobs/{job.id}"})
 
     async def list_jobs(self, request: web.Request) -> web.Response:
         asked = request.query
         limit = min(_number(asked.get("limit"), "`limit`", 50), _MOST_LISTED)
         statuses = statuses_named(asked.getall("status", []))
 
-        def look(tx: LedgerTransaction) -> list[dict[str, Any]]:
+        def read_page(tx: LedgerTransaction) -> list[dict[str, Any]]:
             parent, before = (tx.find(asked[name]) if asked.get(name) else None for name in ("parent", "before"))
             return [views.full(tx, job) for job in tx.latest(limit, statuses, parent.id if parent else "", before)]
 
-        return web.json_response(await self.jobs.runs.ledger.read(look))
+        return await self._read(read_page)
 
     async def show(self, request: web.Request) -> web.Response:
-        return web.json_response(await self.jobs.runs.ledger.read(lambda tx: views.full(tx, _named(tx, request))))
+        return await self._read(lambda tx: views.full(tx, _requested_job(tx, request)))
 
     async def cancel(self, request: web.Request) -> web.Response:
-        return await self._shown(await self.jobs.cancel(request.match_info["id"]), status=202)
+        return await self._accepted(await self.jobs.cancel(request.match_info["id"]))
 
     async def retry(self, request: web.Request) -> web.Response:
-        return await self._shown(await self.jobs.retry(request.match_info["id"]), status=202)
+        return await self._accepted(await self.jobs.retry(request.match_info["id"]))
 
     async def answer(self, request: web.Request) -> web.Response:
         text = await read_json(request, _Answer, lambda given: given.answer)
-        return await self._shown(await self.jobs.answer(request.match_info["id"], text), status=202)
+        return await self._accepted(await self.jobs.answer(request.match_info["id"], text))
 
     async def receipt(self, request: web.Request) -> web.Response:
         identity = own_identity(self.home)
-        return web.json_response(
-            await self.jobs.runs.ledger.read(lambda tx: receipts.issue(tx, _named(tx, request), identity))
-        )
+        return await self._read(lambda tx: receipts.issue(tx, _requested_job(tx, request), identity))
 
     async def events(self, request: web.Request) -> web.StreamResponse:
         since = _number(request.headers.get("Last-Event-ID"), "Last-Event-ID", 0)
-        job = await self.jobs.runs.ledger.read(lambda tx: _named(tx, request))
+        job = await self.jobs.runs.ledger.read(lambda tx: _requested_job(tx, request))
 
-        async def written() -> AsyncGenerator[str]:
+        async def stream() -> AsyncGenerator[str]:
             async with aclosing(follow(self.jobs.runs, job.id, since)) as followed:
                 async for event in followed:
                     if isinstance(event, Writing):
@@ -121,11 +119,14 @@ class JobRoutes:
                     else:
                         yield f"id: {event.seq}\n{server_event(event.kind, event.to_dict())}"
 
-        return await send_events(request, written())
+        return await send_events(request, stream())
 
-    async def _shown(self, job: Job, **response: Any) -> web.Response:
-        return web.json_response(await self.jobs.runs.ledger.read(lambda tx: views.full(tx, job)), **response)
+    async def _read(self, view: Callable[[LedgerTransaction], object], **response: Any) -> web.Response:
+        return web.json_response(await self.jobs.runs.ledger.read(view), **response)
+
+    async def _accepted(self, job: Job, **response: Any) -> web.Response:
+        return await self._read(lambda tx: views.full(tx, job), status=202, **response)
 
 
-def _named(tx: LedgerTransaction, request: web.Request) -> Job:
+def _requested_job(tx: LedgerTransaction, request: web.Request) -> Job:
     return tx.find(request.match_info["id"])

@@ -1,26 +1,18 @@
-"""What a model's name means: where a request under that name may go."""
+"""Resolves the model name in a request to the models that may serve it."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 from edgecoder.api.errors import ApiError
+from edgecoder.api.served_model import ALIASES, VERIFIED, ServedModel
 from edgecoder.core.chat import ChatRequest, EmbedRequest, FillRequest, Request
 from edgecoder.core.events import ignore
-from edgecoder.core.task import Tier
 from edgecoder.mesh.scheduling.dispatcher import Dispatcher
 from edgecoder.mesh.scheduling.routing import RouteRequest
 from edgecoder.mesh.scheduling.scheduler import PlacementSearch
 from edgecoder.models.fill import split_at_marks
-from edgecoder.models.offer import Offer
 from edgecoder.models.pool import ModelRequirements
 
-AUTOMATIC, VERIFIED = "edgecoder", "edgecoder-verified"
-_TIERS: dict[str, Tier | None] = {
-    AUTOMATIC: None,
-    VERIFIED: None,
-    "edgecoder-edge": "edge",
-    "edgecoder-coordinator": "coordinator",
-}
 _ANY = ModelRequirements("interactive")
 
 
@@ -28,11 +20,11 @@ def _chat_needs(base: ModelRequirements) -> list[ModelRequirements]:
     if base.model or base.tier:
         return [base]
     by_tier = [replace(base, tier="coordinator"), replace(base, tier="edge")]
-    return by_tier + [replace(base, spares=True)] * (base.abilities != {"chat"})
+    return by_tier if base.abilities == {"chat"} else [*by_tier, replace(base, spares=True)]
 
 
 def _fill_needs(base: ModelRequirements, request: FillRequest) -> list[ModelRequirements]:
-    """This machine first, however quick a peer may be: it is asked at every keystroke."""
+    """This machine comes first, however quick a peer may be, because editors ask at every keystroke."""
     able = replace(base, abilities=frozenset({"chat", "fill"}))
     here, anywhere = [replace(able, place="here"), replace(able, place="here", spares=True)], [able]
     if request.suffix:
@@ -43,12 +35,12 @@ def _fill_needs(base: ModelRequirements, request: FillRequest) -> list[ModelRequ
 
 
 @dataclass(frozen=True)
-class Models:
+class ModelResolver:
     dispatcher: Dispatcher
 
-    async def needs(self, name: str, request: Request) -> list[ModelRequirements]:
-        """Best first."""
-        base = replace(_ANY, tier=_TIERS[name]) if name in _TIERS else replace(_ANY, model=await self._real(name))
+    async def requirements(self, name: str, request: Request) -> list[ModelRequirements]:
+        """List the kinds of model that may serve the request, best first."""
+        base = replace(_ANY, tier=ALIASES[name]) if name in ALIASES else replace(_ANY, model=await self._resolve(name))
         match request:
             case ChatRequest():
                 needs = _chat_needs(replace(base, abilities=request.needs))
@@ -61,36 +53,39 @@ class Models:
                 # A server may embed with a model that it does not list as able to.
                 return [replace(_ANY, model=base.model or await self._only_embedder(), abilities=frozenset())]
 
-    def cards(self) -> list[dict[str, Any]]:
-        """The four names that stand for a choice, as they would be served now, and then every real model."""
-        scheduler, cards = self.dispatcher.scheduler, []
-        for name, tier in _TIERS.items():
+    def served_models(self) -> list[ServedModel]:
+        """List the aliases, as they would be served now, and then every real model."""
+        scheduler, served = self.dispatcher.scheduler, []
+        for name, tier in ALIASES.items():
             need, *fallbacks = _chat_needs(replace(_ANY, tier=tier))
-            choice = scheduler.decide(
-                PlacementSearch(RouteRequest(need, 0), ignore, fallbacks), even_if_full=True
-            ).choice
-            card = _card(name, choice.offer if choice else None, bool(choice and choice.node.is_local), bool(choice))
-            cards.append(card | ({"abilities": ["chat"]} if name == VERIFIED and choice else {}))
+            search = PlacementSearch(RouteRequest(need, 0), ignore, fallbacks)
+            if choice := scheduler.decide(search, even_if_full=True).choice:
+                offer = choice.offer
+                abilities = ("chat",) if name == VERIFIED else offer.abilities
+                served.append(ServedModel(name, offer.name, offer.context, abilities, choice.node.is_local, True))
+            else:
+                served.append(ServedModel(name))
         nodes = [node for node in scheduler.snapshot(_ANY) if not node.unavailable]
         for name, known in sorted(self.dispatcher.known_models().items(), key=lambda entry: entry[1].is_spare):
             holders = [(offer, node.is_local) for node in nodes for offer in node.models if offer.name == name]
             widest = max((offer for offer, _ in holders), key=lambda offer: offer.context, default=known)
-            cards.append(_card(name, widest, any(is_local for _, is_local in holders), bool(holders)))
-        return cards
+            is_here = any(is_local for _, is_local in holders)
+            served.append(ServedModel(name, widest.name, widest.context, widest.abilities, is_here, bool(holders)))
+        return served
 
-    async def card(self, name: str) -> dict[str, Any]:
-        name = name if name in _TIERS else await self._real(name)
-        return next(card for card in self.cards() if card["id"] == name)
+    async def served_model(self, name: str) -> ServedModel:
+        name = name if name in ALIASES else await self._resolve(name)
+        return next(model for model in self.served_models() if model.id == name)
 
-    async def _real(self, name: str) -> str:
-        if not (found := self._spelt(name)):
+    async def _resolve(self, name: str) -> str:
+        if not (found := self._find(name)):
             await self.dispatcher.scheduler.look_again()
-        if not (found := found or self._spelt(name)):
-            names = ", ".join([*_TIERS, *self.dispatcher.known_models()][:30])
+        if not (found := found or self._find(name)):
+            names = ", ".join([*ALIASES, *self.dispatcher.known_models()][:30])
             raise ApiError(f"No node has the model {name!r}. Choose from: {names}.", "model_not_found", 404, "model")
         return found
 
-    def _spelt(self, name: str) -> str | None:
+    def _find(self, name: str) -> str | None:
         """As in Ollama, letter case and `:latest` make no difference."""
         known, plain = self.dispatcher.known_models(), name.lower().removesuffix(":latest")
         return name if name in known else next((k for k in known if k.lower().removesuffix(":latest") == plain), None)
@@ -107,29 +102,18 @@ class Models:
         raise ApiError(f"The mesh has {len(names)} embedding models. {advice}", "unsupported_by_model", 400, "model")
 
 
-def _card(name: str, offer: Offer | None, is_local: bool, is_online: bool) -> dict[str, Any]:
+def listing_of(model: ServedModel) -> dict[str, Any]:
+    """An entry of /v1/models holds OpenAI's fields, Anthropic's, and our own."""
     return {
-        "id": name,
-        "model": offer.name if offer else None,
-        "context": offer.context if offer else None,
-        "abilities": list(offer.abilities) if offer else [],
-        "local": is_local,
-        "online": is_online,
-    }
-
-
-def listing_of(card: dict[str, Any]) -> dict[str, Any]:
-    """OpenAI's fields, Anthropic's, and our own."""
-    return {
-        "id": card["id"],
+        "id": model.id,
         "object": "model",
         "created": 0,
         "owned_by": "edgecoder",
         "type": "model",
-        "display_name": card["id"],
+        "display_name": model.id,
         "created_at": "1970-01-01T00:00:00Z",
         "lifecycle": "active",
-        "max_input_tokens": card["context"],
-        "context_length": card["context"],
-        "abilities": card["abilities"],
+        "max_input_tokens": model.context,
+        "context_length": model.context,
+        "abilities": model.abilities,
     }

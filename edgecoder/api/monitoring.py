@@ -1,4 +1,4 @@
-"""The dashboard's files and its live feed, and Prometheus's page."""
+"""The routes for the dashboard's files, its live feed, and Prometheus metrics."""
 
 import asyncio
 import mimetypes
@@ -25,7 +25,6 @@ from edgecoder.jobs.figures import RANGES, figures
 from edgecoder.jobs.following import await_change
 from edgecoder.jobs.metrics import Metrics
 from edgecoder.jobs.transaction import LedgerTransaction
-from edgecoder.mesh.overview import describe_node
 
 _PAGE_HEADERS = {
     "Content-Security-Policy": (
@@ -45,16 +44,16 @@ class _SignIn(RequestModel):
 
 
 @dataclass(frozen=True)
-class Monitoring:
+class MonitoringRoutes:
     controls: Controls
     guard: Guard
     metrics: Metrics
 
-    async def to_the_page(self, request: web.Request) -> web.Response:
+    async def redirect(self, request: web.Request) -> web.Response:
         return web.Response(status=302, headers={"Location": "/dashboard/"})
 
     async def page(self, request: web.Request) -> web.Response:
-        """The files hold nothing of this node's, so they need no key."""
+        """The files hold none of this node's data, so they need no key."""
         name = request.match_info["name"] or "index.html"
         file = next((file for file in files("edgecoder").joinpath("dashboard").iterdir() if file.name == name), None)
         if file is None:
@@ -83,25 +82,25 @@ class Monitoring:
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def _snapshots(self, period: str) -> AsyncGenerator[str]:
-        """Each is whole, so a page that reconnects has missed nothing."""
-        ledger, told = self.controls.jobs.runs.ledger, dict[str, Any]()
+        """Each snapshot is complete, so a page that reconnects has missed nothing."""
+        ledger, previous = self.controls.jobs.runs.ledger, dict[str, Any]()
         sent: list[dict[str, Any]] = []
-        figured_at = -_FIGURES_SECONDS
+        figures_at = -_FIGURES_SECONDS
         while True:
             change = ledger.next_change()
-            if time.monotonic() >= figured_at + _FIGURES_SECONDS:
-                figured_at, (charts, editor) = time.monotonic(), await ledger.read(lambda tx: figures(tx, period))
+            if time.monotonic() >= figures_at + _FIGURES_SECONDS:
+                figures_at, (charts, editor) = time.monotonic(), await ledger.read(lambda tx: figures(tx, period))
             jobs, sent = await ledger.read(views.overview), await ledger.read(partial(views.lately_sent, known=sent))
             storage = [{"kind": "storage", "text": str(ledger.problem)}] if ledger.problem else []
             snapshots = {
-                "node": describe_node(self.controls.local_models, self.controls.mesh.gossip),
+                "node": self.controls.describe(),
                 "jobs": jobs,
                 "outbound": {"sent": sent, "editor": editor},
                 "stats": charts | {"alerts": storage + charts["alerts"]},
             }
             for name, snapshot in snapshots.items():
-                if snapshot != told.get(name):
+                if snapshot != previous.get(name):
                     yield server_event(name, snapshot)
-            told = snapshots
+            previous = snapshots
             await asyncio.sleep(_FEED_SECONDS)
             await await_change(change)

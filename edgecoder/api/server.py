@@ -17,8 +17,8 @@ from edgecoder.api.editor import EditorRoutes
 from edgecoder.api.errors import ApiError
 from edgecoder.api.guard import Access, Guard
 from edgecoder.api.job_routes import JobRoutes
-from edgecoder.api.models import Models
-from edgecoder.api.monitoring import Monitoring
+from edgecoder.api.models import ModelResolver
+from edgecoder.api.monitoring import MonitoringRoutes
 from edgecoder.core import serving
 from edgecoder.core.config import ApiConfig
 from edgecoder.jobs.metrics import Metrics
@@ -28,17 +28,17 @@ from edgecoder.mesh.transport.messages import RELEASE
 def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) -> web.AppRunner:
     guard, metrics = Guard(config, token), Metrics()
     controls.jobs.runs.ledger.listeners.append(metrics.observe)
-    editor = EditorRoutes(Models(controls.dispatcher), controls.jobs)
-    jobs, monitoring = JobRoutes(controls.jobs, home), Monitoring(controls, guard, metrics)
+    editor = EditorRoutes(ModelResolver(controls.dispatcher), controls.jobs)
+    jobs, monitoring = JobRoutes(controls.jobs, home), MonitoringRoutes(controls, guard, metrics)
     routes: list[tuple[str, str, Access, Handler]] = [
         ("GET", "health", "anyone", _health),
         ("GET", "models", "key", editor.list_models),
         ("GET", "models/{name:.*[^/]}", "key", editor.show_model),
-        ("POST", "chat/completions", "key", editor.answering("chat", ChatCompletion, ChatCompletion.reply)),
-        ("POST", "completions", "key", editor.answering("completions", TextCompletion, TextCompletion.reply)),
-        ("POST", "embeddings", "key", editor.answering("embeddings", Embeddings, Embeddings.reply)),
-        ("POST", "responses", "key", editor.answering("responses", Responses, Responses.reply)),
-        ("POST", "messages", "key", editor.answering("messages", Messages, Messages.reply)),
+        ("POST", "chat/completions", "key", editor.handler_for("chat", ChatCompletion, ChatCompletion.reply)),
+        ("POST", "completions", "key", editor.handler_for("completions", TextCompletion, TextCompletion.reply)),
+        ("POST", "embeddings", "key", editor.handler_for("embeddings", Embeddings, Embeddings.reply)),
+        ("POST", "responses", "key", editor.handler_for("responses", Responses, Responses.reply)),
+        ("POST", "messages", "key", editor.handler_for("messages", Messages, Messages.reply)),
         ("POST", "messages/count_tokens", "key", editor.count_tokens),
         ("GET", "metrics", "key", monitoring.prometheus),
         ("POST", "jobs", "jobs", jobs.submit),
@@ -55,15 +55,15 @@ def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) 
     ]
     app = web.Application(client_max_size=MAX_CONTROL_BYTES)
     for method, path, access, handler in routes:
-        app.router.add_route(method, _forgiving(path), guard.around(access, handler))
-    app.router.add_get("/dashboard/{name:[^/]*}", guard.around("anyone", monitoring.page))
-    app.router.add_get("/{bare:(?:dashboard)?}", guard.around("anyone", monitoring.to_the_page))
-    app.router.add_route("*", r"/{rest:[\s\S]*}", guard.around("key", _no_such_route))
+        app.router.add_route(method, _lenient_pattern(path), guard.protect(access, handler))
+    app.router.add_get("/dashboard/{name:[^/]*}", guard.protect("anyone", monitoring.page))
+    app.router.add_get("/{bare:(?:dashboard)?}", guard.protect("anyone", monitoring.redirect))
+    app.router.add_route("*", r"/{rest:[\s\S]*}", guard.protect("key", _no_such_route))
     app.on_response_prepare.append(guard.allow_origin)
     return serving.runner_for(app)
 
 
-def _forgiving(path: str) -> str:
+def _lenient_pattern(path: str) -> str:
     """People leave `/v1` out of a base URL, double it, or add a slash. Clients do not follow a POST's redirect."""
     steps = re.split(r"/(?![^{]*})", path)
     return "/{base:(?:/|v1/)*}" + "".join(

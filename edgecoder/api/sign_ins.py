@@ -1,9 +1,9 @@
-"""Single-use codes that let a browser in. A command line is public, so the token itself never goes in a link."""
+"""Single-use codes that sign a browser in. Others can read its command line, so the token never goes in a link."""
 
 import secrets
 import time
 
-_GOOD_FOR_SECONDS = 300
+_LIFETIME_SECONDS = 300
 
 
 class SignIns:
@@ -12,7 +12,7 @@ class SignIns:
 
     def issue(self) -> str:
         self._expiries = {code: expiry for code, expiry in self._expiries.items() if expiry > time.monotonic()}
-        self._expiries[code := secrets.token_urlsafe(24)] = time.monotonic() + _GOOD_FOR_SECONDS
+        self._expiries[code := secrets.token_urlsafe(24)] = time.monotonic() + _LIFETIME_SECONDS
         return code
 
     def redeem(self, code: str) -> bool:

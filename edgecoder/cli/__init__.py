@@ -1,1 +1,1 @@
-"""Arguments in, text out. Heavy imports are inside the commands, so that --help is quick."""
+"""The command line. Heavy imports are inside the commands, so that --help is quick."""

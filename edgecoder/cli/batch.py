@@ -1,6 +1,3 @@
-"""`edgecoder batch`."""
-
-from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -27,9 +24,8 @@ def batch(
     config: ConfigFile = None,
 ) -> None:
     """Solve many tasks across the mesh. Prints one Result a line, as each ends. The file may be up to 30 MB."""
-    options = Options(
-        model, attempts, not no_escalate, python, budget=Budget(max_steps, max_tokens, max_seconds)
-    ).anchored()
+    budget = Budget(max_steps, max_tokens, max_seconds)
+    options = Options(model, attempts, not no_escalate, python, budget=budget).anchored()
     lines, problems = read_batch(read_input(file, MAX_BATCH_BYTES))
     if not lines and not problems:
         raise InputError(f"{file} has no tasks. Write one JSON object on each line.")
@@ -38,14 +34,11 @@ def batch(
     from edgecoder.cli.display import Display
 
     with Display() as display:
+        watch = BatchWatch(lines, display, detach)
         for problem in problems:
-            display.line(problem, "red")
-        watch = BatchWatch(lines, display, detach, Counter({"bad line": len(problems)}))
+            watch.reject_line(problem)
         if lines:
             watch.run(options, config)
         if not detach:
-            watch.sum_up()
-    tally = watch.tally
-    raise typer.Exit(
-        2 if tally["bad line"] else 3 if watch.lacking else 1 if tally["failed"] or tally["unchecked"] else 0
-    )
+            watch.print_summary()
+    raise typer.Exit(watch.exit_status)

@@ -1,4 +1,4 @@
-"""A batch's JSON Lines. A bad line spoils only itself."""
+"""Reads a batch's JSON Lines. A bad line is reported, and the other lines still run."""
 
 import difflib
 import json
@@ -27,7 +27,7 @@ def read_batch(text: str) -> tuple[list[Line], list[str]]:
 
 
 def read_lines(text: str, read: Callable[[int, dict[str, Any]], Line]) -> tuple[list[Line], list[str]]:
-    """The good lines, and a message for each bad one."""
+    """Return the good lines, and a message for each bad one."""
     if re.match(r"\s*\[\s*\{", text) and text.rstrip().endswith("]"):
         raise InputError(
             "This is one JSON array. Write one object on each line, with no brackets or commas around them."
@@ -48,7 +48,7 @@ def read_lines(text: str, read: Callable[[int, dict[str, Any]], Line]) -> tuple[
 
 def _fields_of(source: str) -> dict[str, Any]:
     try:
-        written = json.loads(source.strip().removeprefix("\ufeff"))  # files that were joined each bring a BOM
+        written = json.loads(source.strip().removeprefix("\ufeff"))  # each of several joined files may have a BOM
     except (ValueError, RecursionError) as error:
         raise InputError(f"not JSON ({getattr(error, 'msg', 'too large or too deep')}). {_EXAMPLE}") from None
     if not isinstance(written, dict):
@@ -65,7 +65,7 @@ def texts_in(fields: dict[str, Any], key: str) -> list[str]:
 
 def read_fields(number: int, fields: dict[str, Any]) -> Line:
     for key in fields.keys() - set(_KEYS):
-        # Other keys are the user's own business, but a misspelt `tests` would drop the checks unseen.
+        # Extra keys are allowed, but a misspelt `tests` would drop the checks unseen.
         if (near := difflib.get_close_matches(key[:40], _KEYS, n=1)) and near[0] not in fields:
             raise InputError(f"unknown key {key!r}. Did you mean {near[0]!r}?")
     id, text = fields.get("id", number), fields.get("task")

@@ -1,4 +1,4 @@
-"""A batch, as its command follows it."""
+"""Submits a batch, and prints its progress and results as they arrive."""
 
 import asyncio
 import signal
@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from edgecoder.cli.batch_file import Line
-from edgecoder.cli.common import print_json
+from edgecoder.cli.common import call_node, print_json
 from edgecoder.cli.display import Display
 from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
 from edgecoder.core.task import Options
 from edgecoder.core.text import plural
 from edgecoder.node import client
+
+_BAD_LINE = "bad line"
 
 
 @dataclass
@@ -23,10 +25,23 @@ class BatchWatch:
     lines: list[Line]
     display: Display
     detach: bool
-    tally: Counter[str]
-    lacking: dict[str, None] = field(default_factory=dict)
+    # Tasks are counted by verdict. Bad lines are entered first, so that they lead the summary in a tie.
+    _tally: Counter[str] = field(default_factory=lambda: Counter({_BAD_LINE: 0}))
+    _missing: dict[str, None] = field(default_factory=dict)  # messages about what this machine lacks, each once
     _job: str = ""
     _ended: set[int] = field(default_factory=set)
+
+    @property
+    def exit_status(self) -> int:
+        if self._tally[_BAD_LINE]:
+            return InputError.exit_status
+        if self._missing:
+            return MissingError.exit_status
+        return 1 if self._tally["failed"] or self._tally["unchecked"] else 0
+
+    def reject_line(self, problem: str) -> None:
+        self._tally[_BAD_LINE] += 1
+        self.display.line(problem, "red")
 
     def run(self, options: Options, config: Path | None) -> None:
         for number in (signal.SIGHUP, signal.SIGTERM):  # neither a closed terminal nor a shutdown cancels a batch
@@ -36,50 +51,45 @@ class BatchWatch:
         tasks, ids = [line.task for line in self.lines], [line.id for line in self.lines]
         arguments = {"tasks": tasks, "task_ids": ids, "options": options, "detach": self.detach, "text": id}
         try:
-            asyncio.run(client.call("batch", config, arguments, self.display, self._heard, needs_daemon=self.detach))
+            asyncio.run(client.call("batch", config, arguments, self.display, self._on_item, needs_daemon=self.detach))
         except (KeyboardInterrupt, OSError):
             with suppress(EdgeCoderError):
-                job = asyncio.run(client.call("cancel", config, {"text": self._job or id}))
+                job = call_node("cancel", config, text=self._job or id)
                 self.display.line(f"Cancelled. To go on from here: edgecoder jobs retry {job['id'][:12]}")
             raise
         except MissingError as error:
-            kept = f"\nA daemon will finish the batch. Then run: edgecoder jobs export {self._job} --results" * bool(
-                self._job
-            )
-            raise MissingError(f"{error}{kept}") from None
+            if not self._job:
+                raise
+            advice = f"A daemon will finish the batch. Then run: edgecoder jobs export {self._job} --results"
+            raise MissingError(f"{error}\n{advice}") from None
 
-    def sum_up(self) -> None:
-        for reason in list(self.lacking)[:3]:
+    def print_summary(self) -> None:
+        for reason in list(self._missing)[:3]:
             self.display.line(reason, "red")
-        if self.lacking:
+        if self._missing:
             self.display.line(f"When that is mended: edgecoder jobs retry {self._job}")
-        counts = [plural(n, kind) if kind == "bad line" else f"{n} {kind}" for kind, n in self.tally.most_common() if n]
+        counts = [plural(n, kind) if kind == _BAD_LINE else f"{n} {kind}" for kind, n in self._tally.most_common() if n]
         self.display.line(", ".join(counts))
 
-    def _heard(self, item: dict[str, Any]) -> None:
+    def _on_item(self, item: dict[str, Any]) -> None:
         if "job" in item:
-            self._job = item["job"]["id"][:12]
-            opening = (
-                f"This is job {self._job}"
-                if item["is_new"]
-                else f"Going on with job {self._job}, which has the same tasks"
-            )
+            self._job = id = item["job"]["id"][:12]
+            opening = f"This is job {id}" if item["is_new"] else f"Going on with job {id}, which has the same tasks"
             self.display.line(f"{opening}. Its Results stay at: edgecoder jobs export {self._job} --results")
             if self.detach:
                 print_json(item["job"])
                 return
-        elif item["index"] not in self._ended:  # one that is retried meanwhile ends twice
+        elif item["index"] not in self._ended:  # a task that is retried meanwhile ends twice
             self._ended.add(item["index"])
             self._report(self.lines[item["index"]], item["result"], item["status"])
         self.display.bar("Solving", len(self._ended), len(self.lines), f"{len(self._ended)} of {len(self.lines)}")
 
     def _report(self, line: Line, result: dict[str, Any], status: int) -> None:
         if status == InputError.exit_status:
-            self.tally["bad line"] += 1
-            self.display.line(f"line {line.number}: {result['notes'][0]}", "red")
+            self.reject_line(f"line {line.number}: {result['notes'][0]}")
             return
-        self.tally[result["verdict"]] += 1
+        self._tally[result["verdict"]] += 1
         if status == MissingError.exit_status:
-            self.lacking[result["notes"][0]] = None
+            self._missing[result["notes"][0]] = None
         self.display.pause()
         print_json(result)

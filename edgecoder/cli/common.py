@@ -1,14 +1,16 @@
-"""What every command shares."""
+"""Options, input, output and node calls that the commands share."""
 
+import asyncio
 import json
 import re
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from edgecoder.core.errors import InputError
+from edgecoder.core.events import Emit, ignore
 from edgecoder.core.files import read_stream, read_text
 
 ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Use this configuration file.")]
@@ -19,10 +21,16 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 
 def group(summary: str) -> typer.Typer:
-    """With plain help: loading rich would double its time."""
+    """Make a group of commands. Its help is plain text, since loading rich would double the time of --help."""
     return typer.Typer(
         help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
     )
+
+
+def call_node(name: str, config: Path | None, emit: Emit = ignore, needs_daemon: bool = False, **arguments: Any) -> Any:
+    from edgecoder.node import client
+
+    return asyncio.run(client.call(name, config, arguments, emit, needs_daemon=needs_daemon))
 
 
 def escape_controls(text: str) -> str:
@@ -35,7 +43,7 @@ def one_line(text: str) -> str:
 
 
 def write_out(text: str) -> None:
-    """The result, exactly as it is unless a terminal would act on it."""
+    """Write to standard output. The text is escaped only for a terminal, so that a pipe gets it exactly."""
     sys.stdout.write(escape_controls(text) if sys.stdout.isatty() else text)
     sys.stdout.flush()
 
@@ -60,7 +68,7 @@ def print_result(as_json: bool, value: object, text: str) -> None:
 
 
 def read_input(path: Path | None, limit: int) -> str:
-    """A file, or standard input for `-` or nothing."""
+    """Read a file, or standard input if the path is `-` or None."""
     if path is not None and str(path) != "-":
         return read_text(path, limit)
     if path is None and sys.stdin.isatty():

@@ -1,12 +1,9 @@
-"""`edgecoder dashboard`."""
-
-import asyncio
 import webbrowser
 from typing import Annotated
 
 import typer
 
-from edgecoder.cli.common import AsJson, ConfigFile, print_err, print_result
+from edgecoder.cli.common import AsJson, ConfigFile, call_node, print_err, print_result
 
 
 def dashboard(
@@ -23,10 +20,10 @@ def dashboard(
         raise MissingError(client.NO_DAEMON)
 
     def link() -> str:
-        return f"{daemon.url}/dashboard/#code={asyncio.run(client.call('sign-in', config, needs_daemon=True))}"
+        return f"{daemon.url}/dashboard/#code={call_node('sign-in', config, needs_daemon=True)}"
 
     url = link()
     print_result(as_json, {"url": url}, url)
     if not as_json:
-        is_open = not no_open and webbrowser.open(link())
-        print_err(f"{'It is open in your browser. ' * is_open}The link above works once, within five minutes.")
+        opened = "It is open in your browser. " if not no_open and webbrowser.open(link()) else ""
+        print_err(f"{opened}The link above works once, within five minutes.")

@@ -1,4 +1,4 @@
-"""`edgecoder doctor` and `edgecoder redact`: what this node would do, shown without doing it."""
+"""The `doctor` and `redact` commands, which show what this node would do without doing it."""
 
 import asyncio
 from dataclasses import asdict
@@ -20,14 +20,14 @@ def doctor(as_json: AsJson = False, config: ConfigFile = None) -> None:
 
     with Display() as display:
         findings = asyncio.run(examine(config, display))
-    is_well = all(finding.status != "fail" for finding in findings)
+    is_healthy = all(finding.status != "fail" for finding in findings)
     if as_json:
-        print_json({"ok": is_well, "checks": list(map(asdict, findings))})
+        print_json({"ok": is_healthy, "checks": list(map(asdict, findings))})
     else:
         for finding in findings:
             text = "\n".join(filter(None, [finding.detail, finding.remedy]))
             print_out(f"{finding.status:<5} {finding.name:<8} " + text.replace("\n", "\n" + " " * 15))
-    raise typer.Exit(0 if is_well else MissingError.exit_status)
+    raise typer.Exit(0 if is_healthy else MissingError.exit_status)
 
 
 def redact(

@@ -1,7 +1,6 @@
-"""The loop's events on standard error: lines that stay, and on a terminal one that moves."""
+"""Shows events on standard error as lines, with a live progress line if it is a terminal."""
 
 import time
-from types import TracebackType
 from typing import Self
 
 from rich import progress
@@ -15,6 +14,7 @@ from edgecoder.core.text import plural
 from edgecoder.languages.names import NAMES
 
 _VERDICT_STYLES = {"verified": "bold green", "ran": "bold yellow", "failed": "bold red", "unchecked": "bold yellow"}
+_RERUNS = {"recheck": "run again", "assemble": "assembled"}  # these steps generate no new code
 
 
 class Display:
@@ -35,34 +35,31 @@ class Display:
         self._label = ""
         self._tenths_shown = -1
         self._attempts = 0
-        self._told: set[str] = set()
+        self._shown_notices: set[str] = set()
         self._with_clock = with_clock
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *exc_info: object) -> None:
         self.pause()
 
     def __call__(self, event: Event) -> None:
         match event:
             case Notice(text) | Escalated(text=text):
-                self._told.add(text)
+                self._shown_notices.add(text)
                 self.line(text)
             case Progress(label, done, total):
                 self.bar(label, done, total, f"{done / 1e6:.0f} of {total / 1e6:.0f} MB")
             case Writing(node, model, tokens):
-                self._moving(f"{node} ({model})", None, 0, plural(tokens, "token") if tokens else "reading")
+                self._update_live(f"{node} ({model})", None, 0, plural(tokens, "token") if tokens else "reading")
             case Attempted(attempt):
                 self._attempt(attempt)
 
     def line(self, text: str, style: str = "") -> None:
         self.pause()
-        self._console.print(
-            Text((time.strftime("%H:%M:%S ") if self._with_clock else "") + escape_controls(text), style)
-        )
+        clock = time.strftime("%H:%M:%S ") if self._with_clock else ""
+        self._console.print(Text(clock + escape_controls(text), style))
 
     def pause(self) -> None:
         if self._live.live.is_started:
@@ -73,19 +70,18 @@ class Display:
         if not self._console.is_interactive and (label, tenths) != (self._label, self._tenths_shown):
             self._label, self._tenths_shown = label, tenths
             self.line(f"{label} [{'#' * tenths:<10}] {amount}")
-        self._moving(label, total, done, amount)
+        self._update_live(label, total, done, amount)
         if done >= total:
             self.pause()
 
     def verdict(self, result: Result) -> None:
         checks = f"{result.checks.passed} of {plural(result.checks.total, 'check')} passed"
         source = f" Written by {result.solved_by.model} on {result.solved_by.node}." if result.solved_by else ""
+        failed = f"no attempt passed. For the best one, {checks}." if result.checks.total else "no attempt ran cleanly."
         texts = {
             Verdict.VERIFIED: f"{checks} in this node's sandbox.{source}",
             Verdict.RAN: f"it ran cleanly, but there were no checks.{source} Add some with --test.",
-            Verdict.FAILED: f"no attempt passed. For the best one, {checks}."
-            if result.checks.total
-            else "no attempt ran cleanly.",
+            Verdict.FAILED: failed,
             Verdict.UNCHECKED: f"nothing was run.{source}\n{result.notes[-1] if result.notes else ''}",
         }
         text = texts[result.verdict] if result.code else "no model gave any code."
@@ -99,10 +95,10 @@ class Display:
         self.pause()
         self._console.print(Text.assemble((verdict, _VERDICT_STYLES[verdict]), ": ", escape_controls(text)))
 
-    def has_told(self, note: str) -> bool:
-        return note in self._told
+    def has_shown(self, note: str) -> bool:
+        return note in self._shown_notices
 
-    def _moving(self, label: str, total: int | None, done: int, amount: str) -> None:
+    def _update_live(self, label: str, total: int | None, done: int, amount: str) -> None:
         if not self._console.is_interactive:
             return
         if label != self._label:
@@ -113,13 +109,11 @@ class Display:
         self._live.start()
 
     def _attempt(self, attempt: Attempt) -> None:
-        is_new = attempt.step not in ("recheck", "assemble")
-        self._attempts += is_new
-        what = (
-            f"attempt {self._attempts}" if is_new else {"recheck": "run again", "assemble": "assembled"}[attempt.step]
-        )
+        what, how = _RERUNS.get(attempt.step), ""
+        if what is None:
+            self._attempts += 1
+            what, how = f"attempt {self._attempts}", f"{attempt.model}, {attempt.step}, "
         part = f" for {attempt.part}" if attempt.part else ""
-        how = f"{attempt.model}, {attempt.step}, " if is_new else ""
         checks = f", {attempt.checks.passed}/{attempt.checks.total} checks" if attempt.checks.total else ""
         head = one_line(f"{what}{part} on {attempt.node} ({how}{attempt.seconds:.1f} s):")
         outcome = attempt.outcome.replace("_", " ")

@@ -1,5 +1,3 @@
-"""`edgecoder eval`."""
-
 from pathlib import Path
 from typing import Annotated
 

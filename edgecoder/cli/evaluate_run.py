@@ -1,4 +1,4 @@
-"""One run of `edgecoder eval`: its progress, and its report however it ends."""
+"""Runs `edgecoder eval`, shows its progress, and reports even if it is interrupted."""
 
 import asyncio
 import json
@@ -38,19 +38,17 @@ class Evaluation:
     config: Path | None
 
     def run(self, as_json: bool) -> None:
-        problems = only(read_task_set(self.file) if self.file else built_in(), self.parity)
+        tasks = only(read_task_set(self.file) if self.file else built_in(), self.parity)
         with Display() as display:
-            asyncio.run(self._run(problems, display, as_json))
+            asyncio.run(self._run(tasks, display, as_json))
 
     @property
     def _name(self) -> str:
-        return (
-            re.sub(r"\W+", "-", self.file.name.partition(".")[0])[:40].strip("-") or "tasks"
-            if self.file
-            else "built-in"
-        )
+        if self.file is None:
+            return "built-in"
+        return re.sub(r"\W+", "-", self.file.name.partition(".")[0])[:40].strip("-") or "tasks"
 
-    async def _run(self, problems: list[EvalTask], display: Display, as_json: bool) -> None:
+    async def _run(self, tasks: list[EvalTask], display: Display, as_json: bool) -> None:
         async with client.connected("eval", self.config, display) as call:
 
             async def ask(trial: Trial) -> TrialAnswer:
@@ -69,16 +67,16 @@ class Evaluation:
                 title = self._name + (f" ({self.parity})" if self.parity else "")
                 eval_run = EvalRun(title, setup, ways, skipped, results, display)
                 display.line("Checking that the tasks can be scored here.")
-                await eval_run.choose(problems, self.limit, self.needs_checks)
-                _introduce(eval_run, kept_apart(results, self._name, setup), display)
+                await eval_run.choose(tasks, self.limit, self.needs_checks)
+                _show_plan(eval_run, kept_apart(results, self._name, setup), display)
                 try:
-                    await eval_run.run(ask, partial(_show, display, len(eval_run.graders)))
+                    await eval_run.run(ask, partial(_show_answer, display, len(eval_run.graders)))
                 finally:
                     display.pause()
                     _report(eval_run.summary(), results.folder, as_json)
 
 
-def _introduce(eval_run: EvalRun, apart: str | None, display: Display) -> None:
+def _show_plan(eval_run: EvalRun, apart: str | None, display: Display) -> None:
     tasks, ways = len(eval_run.graders), len(eval_run.ways)
     kept = tasks * ways - eval_run.unanswered
     if apart and not kept:
@@ -87,10 +85,10 @@ def _introduce(eval_run: EvalRun, apart: str | None, display: Display) -> None:
     display.line(f"{plural(tasks, 'task')} in {plural(ways, 'way')}.{resuming} Ctrl-C stops, and keeps what is done.")
 
 
-def _show(display: Display, tasks: int, place: int, scored: Scored) -> None:
+def _show_answer(display: Display, tasks: int, place: int, scored: Scored) -> None:
     answer = scored.answer
     claim = [] if answer.claim == "none" else [answer.claim.replace("exited_0", "exit status 0")]
-    replayed = [f"{answer.replayed} of {answer.generations} replayed"] * bool(answer.replayed)
+    replayed = [f"{answer.replayed} of {answer.generations} replayed"] if answer.replayed else []
     facts = ", ".join([*claim, f"{answer.seconds:.1f} s", *replayed])
     text = f"[{place}/{tasks}] {scored.task_id}, {scored.way}: {'right' if scored.is_right else 'wrong'} ({facts})"
     display.line(one_line(text), "green" if scored.is_right else "")

@@ -1,11 +1,11 @@
-"""An evaluation's summary, as text."""
+"""Formats an evaluation's summary as text."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 from edgecoder.cli.common import one_line, table
-from edgecoder.core.text import plural
+from edgecoder.core.text import list_some, plural
 from edgecoder.evaluate.figures import Comparison, WayFigures
 from edgecoder.evaluate.summary import Summary
 
@@ -31,11 +31,7 @@ def by_reason(reasons: Mapping[Any, str], verb: str) -> list[str]:
     names = defaultdict(list)
     for name, reason in reasons.items():
         names[reason].append(name)
-    return [one_line(f"{verb} {_listed(each)}: {reason}") for reason, each in names.items()]
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMES]) + f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
+    return [one_line(f"{verb} {list_some(each, _MOST_NAMES)}: {reason}") for reason, each in names.items()]
 
 
 def _cells(way: WayFigures) -> list[str]:

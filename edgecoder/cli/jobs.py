@@ -1,12 +1,13 @@
-"""`edgecoder jobs ...`. Those that only look read the ledger themselves, with or without a daemon."""
+"""The `jobs` commands. Those that change nothing read the ledger directly, with or without a daemon."""
 
-import asyncio
 import json
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edgecoder.cli.common import AsJson, ConfigFile, group, print_err, print_json, print_result, write_out
+from edgecoder.cli.common import AsJson, ConfigFile, call_node, group, print_err, print_json, print_result, write_out
+from edgecoder.cli.repo_result import print_repo_result
+from edgecoder.cli.timeline import jobs_table, timeline
 from edgecoder.core.errors import InputError, error_for
 from edgecoder.core.text import plural
 
@@ -26,7 +27,6 @@ def list_jobs(
     config: ConfigFile = None,
 ) -> None:
     """List jobs, newest first."""
-    from edgecoder.cli.timeline import jobs_table
     from edgecoder.core.config import home
     from edgecoder.jobs import views
     from edgecoder.jobs.job import statuses_named
@@ -36,10 +36,9 @@ def list_jobs(
         jobs = tx.latest(limit, statuses_named(status or []), tx.find(batch).id if batch else "")
         listed = [(views.full if as_json else views.brief)(tx, job) for job in jobs]
         dead = tx.counts().get("dead", 0)
-    print_result(
-        as_json, listed, jobs_table(listed) if listed else "No such jobs." if status or batch else "No jobs yet."
-    )
-    _point_out_waiting(jobs)
+    nothing = "No such jobs." if status or batch else "No jobs yet."
+    print_result(as_json, listed, jobs_table(listed) if listed else nothing)
+    _warn_if_unattended(jobs)
     if dead and not (as_json or status or batch):
         print_err(f"{plural(dead, 'job')} could not be worked. List them with --status dead.")
 
@@ -47,7 +46,6 @@ def list_jobs(
 @app.command()
 def show(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Show a job's timeline. It has the exact text that was sent to each peer."""
-    from edgecoder.cli.timeline import timeline
     from edgecoder.core.config import home
     from edgecoder.jobs import views
     from edgecoder.jobs.audit import checked_history
@@ -57,10 +55,10 @@ def show(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None:
         history = checked_history(tx, job := tx.find(id))
         shown = views.full(tx, job) | {"timeline": [entry.to_dict() for entry in history]}
     print_result(as_json, shown, timeline(shown))
-    _point_out_waiting([job])
+    _warn_if_unattended([job])
 
 
-def _point_out_waiting(jobs: "list[Job]") -> None:
+def _warn_if_unattended(jobs: "list[Job]") -> None:
     from edgecoder.core.config import home
     from edgecoder.jobs.owners import Owners
     from edgecoder.node import locator
@@ -68,17 +66,14 @@ def _point_out_waiting(jobs: "list[Job]") -> None:
     owners = Owners(home())
     unended = [job for job in jobs if job.status in ("queued", "running") and not job.parent]
     if (idle := [job for job in unended if not owners.is_alive(job.owner)]) and not locator.is_running(home()):
-        print_err(
-            f"Nothing is working on {idle[0].id[:12]}. Start the daemon, or run: edgecoder jobs retry {idle[0].id[:12]}"
-        )
+        short = idle[0].id[:12]
+        print_err(f"Nothing is working on {short}. Start the daemon, or run: edgecoder jobs retry {short}")
 
 
 @app.command()
 def cancel(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Stop a job, here and on every peer. Waits until it has stopped."""
-    from edgecoder.node import client
-
-    job = asyncio.run(client.call("cancel", config, {"text": id}))
+    job = call_node("cancel", config, text=id)
     print_result(as_json, job, f"Job {job['id'][:12]} is {job['status']}.")
 
 
@@ -86,13 +81,11 @@ def cancel(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> Non
 def retry(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Queue a dead, failed or cancelled job again. A batch keeps its answers. With no daemon, it runs here and now."""
     from edgecoder.cli.display import Display
-    from edgecoder.cli.findings import present
-    from edgecoder.node import client
 
     with Display() as display:
-        job = asyncio.run(client.call("retry", config, {"text": id}, display))
+        job = call_node("retry", config, display, text=id)
         if "intent" in (job["result"] or {}) and not as_json:
-            raise typer.Exit(present(job["result"], as_json, display))
+            raise typer.Exit(print_repo_result(job["result"], as_json, display))
     print_result(as_json, job, f"Job {job['id'][:12]}: {job['status']}. See: edgecoder jobs show {job['id'][:12]}")
     raise typer.Exit({"failed": 1, "cancelled": 1, "dead": 3}.get(job["status"], 0))
 
@@ -106,14 +99,12 @@ def answer(
 ) -> None:
     """Answer a job's question, and wait for it to end."""
     from edgecoder.cli.display import Display
-    from edgecoder.cli.findings import present
-    from edgecoder.node import client
 
     with Display() as display:
-        job = asyncio.run(client.call("answer", config, {"text": id, "answer": text}, display))
+        job = call_node("answer", config, display, text=id, answer=text)
         if job["result"] is None:
             raise error_for(3 if job["status"] == "dead" else 1, job["error"] or "The job was cancelled.")
-        raise typer.Exit(present(job["result"], as_json, display))
+        raise typer.Exit(print_repo_result(job["result"], as_json, display))
 
 
 @app.command()
@@ -131,9 +122,8 @@ def receipt(id: JobId, as_json: AsJson = True, config: ConfigFile = None) -> Non
     redactor = Redactor()
     redactor.redact([signed["task"]["text"], *signed["task"]["tests"], signed["code"]])
     if found := redactor.counts["secrets"]:
-        print_err(
-            f"warning: this receipt holds the task as you wrote it, with {plural(found, 'secret')}. Mind who gets it."
-        )
+        secrets = plural(found, "secret")
+        print_err(f"warning: this receipt holds the task as you wrote it, with {secrets}. Mind who gets it.")
 
 
 @app.command()
@@ -158,11 +148,13 @@ def export(
         job, unended = tx.find(id), 0
         for each in [job, *tx.jobs("parent = ? ORDER BY first", [job.id])]:
             history = audit.checked_history(tx, each)
-            for entry in () if results else history:
-                print_json(entry.to_dict())
-            if results and each.kind == "solve" and each.last:
+            if not results:
+                for entry in history:
+                    print_json(entry.to_dict())
+            elif each.kind == "solve" and each.last:
                 print_json(views.answer_to(tx, each)["result"])
-            unended += results and each.kind == "solve" and not each.last
+            elif each.kind == "solve":
+                unended += 1
     if unended:
         print_err(f"{plural(unended, 'task')} still to end.")
 
@@ -176,8 +168,5 @@ def check(as_json: AsJson = False, config: ConfigFile = None) -> None:
 
     with reading(home()) as tx:
         found = check_all(tx)
-    print_result(
-        as_json,
-        found,
-        f"The ledger is whole. Entries: {found['entries']}. Jobs: {found['jobs']}. Last hash: {found['head']}",
-    )
+    text = f"The ledger is whole. Entries: {found['entries']}. Jobs: {found['jobs']}. Last hash: {found['head']}"
+    print_result(as_json, found, text)

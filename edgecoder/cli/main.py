@@ -57,7 +57,7 @@ def _show_version(asked: bool) -> None:
 def _options(
     show_version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the release.")] = False,
 ) -> None:
-    # So that `kill` and a closed terminal clean up as Ctrl-C does.
+    # `kill` and a closed terminal should clean up as Ctrl-C does.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, _interrupt)
@@ -70,7 +70,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # as the files that we read are
+        sys.stdout.reconfigure(encoding="utf-8")  # the same as the files that we read
     try:
         app(prog_name="edgecoder")
     except EdgeCoderError as error:

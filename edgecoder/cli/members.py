@@ -1,4 +1,4 @@
-"""The table of members, for `node status` and `mesh peers`."""
+"""Formats the table of members for `node status` and `mesh peers`."""
 
 from typing import Any
 
@@ -7,14 +7,16 @@ from edgecoder.cli.common import one_line, table
 
 def _row(member: dict[str, Any], state: str, contact: str) -> list[str]:
     usual = [model for model in member["model_details"] if not model["is_spare"]]
-    spares = len(member["model_details"]) - len(usual)
+    names = [model["name"] for model in usual]
+    if spares := len(member["model_details"]) - len(usual):
+        names.append(f"{spares} more")
     speeds = [f"{model['tokens_per_second']:.0f}" if model["tokens_per_second"] else "?" for model in usual]
     return [
         member["name"],
         (member["id"] or "-")[:12],
         state,
         member["tier"] or "-",
-        ", ".join([model["name"] for model in usual] + [f"{spares} more"] * bool(spares)) or "-",
+        ", ".join(names) or "-",
         "-" if member["load"] is None else f"{member['load']}/{member['slots']}",
         ", ".join(speeds) or "-",
         contact,

@@ -1,29 +1,19 @@
-"""`edgecoder mesh ...`."""
-
-import asyncio
 import sys
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from edgecoder.cli.common import AsJson, ConfigFile, escape_controls, group, print_err, print_result
+from edgecoder.cli.common import AsJson, ConfigFile, call_node, escape_controls, group, print_err, print_result
 from edgecoder.cli.members import members_text
 from edgecoder.core.errors import InputError
 
 app = group("Membership of the mesh.")
 
 
-def _call(name: str, config: Path | None, needs_daemon: bool = False, **arguments: object) -> Any:
-    from edgecoder.node import client
-
-    return asyncio.run(client.call(name, config, arguments, needs_daemon=needs_daemon))
-
-
 @app.command()
 def invite(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Print a code that admits one machine. The first invitation creates the mesh."""
-    invitation = _call("invite", config, needs_daemon=True)
+    invitation = call_node("invite", config, needs_daemon=True)
     code = invitation["code"]
     print_result(as_json, invitation, code)
     if not as_json:
@@ -42,17 +32,17 @@ def join(
     from edgecoder.mesh.membership.invites import read_invitation
 
     read_invitation(code)
-    node = _call("join", config, needs_daemon=True, text=code)
+    node = call_node("join", config, needs_daemon=True, text=code)
     print_result(as_json, node, f"Joined as {node['name']}.\n{members_text(node, with_own=False)}")
 
 
 @app.command()
 def peers(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """List the other members."""
-    node = _call("status", config, needs_daemon=True)
+    node = call_node("status", config, needs_daemon=True)
     print_result(as_json, node["peers"], members_text(node, with_own=False))
-    for advice in node["advice"] if as_json else ():
-        print_err(advice)
+    if as_json and node["advice"]:
+        print_err("\n".join(node["advice"]))
 
 
 @app.command()
@@ -64,15 +54,15 @@ def revoke(
     config: ConfigFile = None,
 ) -> None:
     """Remove a member for good, as when a laptop is lost."""
-    found = _call("find", config, needs_daemon=True, text=node)
+    found = call_node("find", config, needs_daemon=True, text=node)
     if found["invited"]:
         fate = "They are removed too." if with_invitees else "They stay; --with-invitees removes them too."
         print_err(f"These came in through {found['name']}: {', '.join(found['invited'])}. {fate}")
-    if not yes and not sys.stdin.isatty():
-        raise InputError("A revocation cannot be undone. Add --yes to confirm it.")
     if not yes:
+        if not sys.stdin.isatty():
+            raise InputError("A revocation cannot be undone. Add --yes to confirm it.")
         typer.confirm(escape_controls(f"Revoke {found['name']} ({found['id'][:12]}) for good?"), abort=True, err=True)
-    outcome = _call("revoke", config, needs_daemon=True, text=found["id"], with_invitees=with_invitees)
+    outcome = call_node("revoke", config, needs_daemon=True, text=found["id"], with_invitees=with_invitees)
     text = f"Revoked {', '.join(member['name'] for member in outcome['revoked'])}."
     if outcome["absent"]:
         text += f"\nNot reached: {', '.join(outcome['absent'])}. Each is told when it next meets a node that knows."
@@ -82,7 +72,7 @@ def revoke(
 @app.command()
 def leave(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Leave the mesh. Coming back takes a new invitation."""
-    outcome = _call("leave", config)
+    outcome = call_node("leave", config)
     text = "Left the mesh."
     if outcome["absent"] and not outcome["told"]:
         text += f"\nNo member could be told. Ask one to run: edgecoder mesh revoke {outcome['id'][:12]}"

@@ -1,5 +1,3 @@
-"""`edgecoder models ...`."""
-
 import asyncio
 from contextlib import aclosing
 from dataclasses import asdict

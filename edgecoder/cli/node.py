@@ -1,10 +1,8 @@
-"""`edgecoder node ...`."""
-
 import asyncio
 import platform
 import time
 
-from edgecoder.cli.common import AsJson, ConfigFile, group, print_result
+from edgecoder.cli.common import AsJson, ConfigFile, call_node, group, print_result
 from edgecoder.cli.members import members_text
 from edgecoder.core.errors import EdgeCoderError
 
@@ -26,9 +24,7 @@ def start(config: ConfigFile = None) -> None:
 @app.command()
 def status(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Show this node and its peers."""
-    from edgecoder.node import client
-
-    node = asyncio.run(client.call("status", config, needs_daemon=True))
+    node = call_node("status", config, needs_daemon=True)
     where = f", at {', '.join(node['addresses'])}" if node["addresses"] else ""
     heading = f"{node['name']} is running EdgeCoder {node['release']}{where}."
     print_result(as_json, node, f"{heading}\n{members_text(node, with_own=True)}")
@@ -38,9 +34,9 @@ def status(as_json: AsJson = False, config: ConfigFile = None) -> None:
 def stop(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Stop the daemon, and wait until it has."""
     from edgecoder.core.config import home
-    from edgecoder.node import client, locator
+    from edgecoder.node import locator
 
-    asyncio.run(client.call("stop", config, needs_daemon=True))
+    call_node("stop", config, needs_daemon=True)
     deadline = time.monotonic() + _STOP_SECONDS
     while locator.is_running(home()):
         if time.monotonic() > deadline:
@@ -73,11 +69,11 @@ def new_identity(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Take a new key and forget the mesh. The old key is not revoked: this is for a copied home folder."""
     from edgecoder.core.config import home
     from edgecoder.mesh.membership.state import forget_mesh, own_identity
-    from edgecoder.node import client, locator
+    from edgecoder.node import locator
 
     if locator.find_daemon(home()):
-        id = asyncio.run(client.call("new-identity", config))
-    else:  # directly, since the old files may be too damaged to start a node with
+        id = call_node("new-identity", config)
+    else:  # no node is built for this, since the old files may be too damaged to start one
         forget_mesh(home())
         id = own_identity(home()).id
     print_result(as_json, {"id": id}, f"This node is now {id[:12]}, in no mesh. Join with `edgecoder mesh join CODE`.")

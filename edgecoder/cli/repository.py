@@ -1,12 +1,12 @@
-"""`edgecoder fix`, `review` and `ask`."""
+"""The commands that work on a repository: `fix`, `review` and `ask`."""
 
-import asyncio
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from edgecoder.cli.common import AsJson, ConfigFile, read_input
+from edgecoder.cli.common import AsJson, ConfigFile, call_node, read_input
+from edgecoder.cli.repo_result import print_repo_result
 from edgecoder.cli.solve import MaxSeconds, MaxSteps, MaxTokens, ModelName, NoEscalate
 from edgecoder.core.errors import InputError
 from edgecoder.core.task import Budget, Options
@@ -38,7 +38,7 @@ def fix(
     """Change a git repository, on a new branch. Its own tests are the judge."""
     if mode.strip().lower() not in _MODES:
         raise InputError(f"Unknown mode {mode!r}. Use mechanic or genius.")
-    request = RepoRequest("fix", _said(goal), str(repo), test_command, _MODES[mode.strip().lower()])
+    request = RepoRequest("fix", _argument_or_stdin(goal), str(repo), test_command, _MODES[mode.strip().lower()])
     budget = Budget(max_steps, max_tokens, max_seconds)
     _run(request, Options(model, attempts, not no_escalate, python, budget=budget), as_json, config)
 
@@ -69,19 +69,17 @@ def ask(
     config: ConfigFile = None,
 ) -> None:
     """Answer a question about a repository, citing lines that exist."""
-    _run(RepoRequest("ask", _said(question), str(repo)), Options(model, None, not no_escalate), as_json, config)
+    request = RepoRequest("ask", _argument_or_stdin(question), str(repo))
+    _run(request, Options(model, None, not no_escalate), as_json, config)
 
 
-def _said(text: str) -> str:
+def _argument_or_stdin(text: str) -> str:
     return read_input(Path("-"), MAX_GOAL_BYTES) if text == "-" else text
 
 
 def _run(request: RepoRequest, options: Options, as_json: bool, config: Path | None) -> None:
     from edgecoder.cli.display import Display
-    from edgecoder.cli.findings import present
-    from edgecoder.node import client
 
-    arguments: dict[str, Any] = {"request": request.anchored(), "options": options.anchored()}
     with Display() as display:
-        result = asyncio.run(client.call("repository", config, arguments, display))
-        raise typer.Exit(present(result, as_json, display))
+        result = call_node("repository", config, display, request=request.anchored(), options=options.anchored())
+        raise typer.Exit(print_repo_result(result, as_json, display))

@@ -1,5 +1,3 @@
-"""`edgecoder setup`."""
-
 import asyncio
 import stat
 from dataclasses import asdict
@@ -10,7 +8,7 @@ import typer
 from edgecoder.cli.common import AsJson, ConfigFile, print_err, print_json, write_out
 
 if TYPE_CHECKING:
-    from edgecoder.editors.settings_file import SettingsFile, Written
+    from edgecoder.editors.settings_file import SettingsFile, WriteOutcome
 
 
 def setup(
@@ -51,7 +49,7 @@ def setup(
     print_err("\n".join([start, *(f"warning: {warning}" for warning in warnings)]))
 
 
-def _outcome_text(file: "SettingsFile", outcome: "Written") -> str:
+def _outcome_text(file: "SettingsFile", outcome: "WriteOutcome") -> str:
     if not outcome.changed:
         return f"{file.path} is already up to date."
     text = f"Wrote {file.path}." + (f" The earlier one is kept as {outcome.backup.name}." if outcome.backup else "")

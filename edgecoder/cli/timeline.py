@@ -1,11 +1,11 @@
-"""Jobs as text."""
+"""Formats a list of jobs as a table, and one job as a timeline."""
 
 import textwrap
 import time
 from typing import Any
 
 from edgecoder.cli.common import one_line, table
-from edgecoder.cli.findings import cited, gates_table, scores_line
+from edgecoder.cli.repo_result import answer_text, gates_table
 from edgecoder.core.text import plural
 
 
@@ -15,26 +15,20 @@ def _clock(at: float, layout: str = "%Y-%m-%d %H:%M:%S") -> str:
 
 def _outcome(job: dict[str, Any]) -> str:
     tasks = ", ".join(f"{count} {status}" for status, count in (job["tasks"] or {}).items())
-    return str(tasks or job["verdict"] or "-")
+    return str(tasks or job["verdict"] or "")
+
+
+def _row(job: dict[str, Any]) -> list[str]:
+    created = _clock(job["created"], "%m-%d %H:%M")
+    return [job["id"][:12], created, job["kind"], job["status"], _outcome(job) or "-", job["summary"][:50]]
 
 
 def jobs_table(jobs: list[dict[str, Any]]) -> str:
-    rows = [
-        [
-            job["id"][:12],
-            _clock(job["created"], "%m-%d %H:%M"),
-            job["kind"],
-            job["status"],
-            _outcome(job),
-            job["summary"][:50],
-        ]
-        for job in jobs
-    ]
-    return table([["ID", "CREATED", "KIND", "STATUS", "OUTCOME", "TASK"], *rows])
+    return table([["ID", "CREATED", "KIND", "STATUS", "OUTCOME", "TASK"], *map(_row, jobs)])
 
 
 def _quoted(label: str, text: str) -> list[str]:
-    """Behind a bar, so that no text can pass for a line of the timeline."""
+    """Each line goes behind a bar, so that no text can pass for a line of the timeline."""
     return [f"  {label}:", *(f"  | {line}" for line in text.rstrip("\n").split("\n"))] if text else []
 
 
@@ -46,15 +40,16 @@ def _request(request: dict[str, Any]) -> list[str]:
     return [*_quoted("in", request["folder"]), *_quoted(request["command"], request["text"])]
 
 
-def _ending_on_a_repository(result: dict[str, Any]) -> list[str]:
+def _repo_result(result: dict[str, Any]) -> list[str]:
     if result["intent"] == "question":
-        return _quoted("the answer", cited(result))
-    lines = [
-        *_quoted("diff", result["diff"]),
-        *_quoted("gates", gates_table(result["gates"]) if result["gates"] else ""),
-    ]
-    lines += [*_quoted("notes", "\n".join(result["notes"])), *([scores_line(result)] if result["scores"] else [])]
-    return [*lines, *([f"Branch: {result['branch']}"] if result["branch"] else [])]
+        return _quoted("the answer", answer_text(result))
+    gates = gates_table(result["gates"]) if result["gates"] else ""
+    lines = [*_quoted("diff", result["diff"]), *_quoted("gates", gates), *_quoted("notes", "\n".join(result["notes"]))]
+    if result["scores"]:
+        lines.append("Scores: " + ", ".join(f"{name} {score:.2f}" for name, score in result["scores"].items()))
+    if result["branch"]:
+        lines.append(f"Branch: {result['branch']}")
+    return lines
 
 
 def _sent(content: dict[str, Any]) -> list[str]:
@@ -66,8 +61,8 @@ def _sent(content: dict[str, Any]) -> list[str]:
     return lines
 
 
-def _described(kind: str, data: dict[str, Any]) -> tuple[str, list[str]]:
-    """A line, and the lines below it."""
+def _describe_entry(kind: str, data: dict[str, Any]) -> tuple[str, list[str]]:
+    """Return a ledger entry's headline, and the lines that go below it."""
     match kind:
         case "submitted":
             asked = _request(data["request"]) if "request" in data else _task(data["task"]) if data["task"] else []
@@ -87,14 +82,11 @@ def _described(kind: str, data: dict[str, Any]) -> tuple[str, list[str]]:
             removed = plural(data["secrets"], "secret")
             return f"sent to {data['node']} ({data['model']}), with {removed} removed", _sent(data["content"])
         case "spent":
-            return "{model} on {node} read {prompt_tokens} tokens and wrote {completion_tokens}".format(
-                **data["source"], **data["tokens"]
-            ), []
+            line = "{model} on {node} read {prompt_tokens} tokens and wrote {completion_tokens}"
+            return line.format(**data["source"], **data["tokens"]), []
         case "attempted":
             attempt = data["attempt"]
-            checks = f", {attempt['checks']['passed']}/{attempt['checks']['total']} checks" * bool(
-                attempt["checks"]["total"]
-            )
+            checks = ", {passed}/{total} checks".format(**attempt["checks"]) if attempt["checks"]["total"] else ""
             line = f"{attempt['step']} on {attempt['node']}: {attempt['outcome'].replace('_', ' ')}{checks}"
             code = _quoted("code", attempt["code"]) if attempt["step"] != "recheck" else []
             return line, [*code, *_quoted("error", attempt["detail"])]
@@ -107,31 +99,25 @@ def _described(kind: str, data: dict[str, Any]) -> tuple[str, list[str]]:
 
 def timeline(job: dict[str, Any]) -> str:
     short, result = job["id"][:12], job["result"]
-    outcome = "" if _outcome(job) in ("-", job["status"]) else f" ({_outcome(job)})"
-    lines = [
-        f"Job {job['id']}: {job['kind']}, {job['status']}{outcome}",
-        f"Trace {job['trace']}, begun {_clock(job['created'])}",
-    ]
-    lines += [f"Part of batch {job['parent'][:12]}"] if job["parent"] else []
+    outcome = "" if _outcome(job) in ("", job["status"]) else f" ({_outcome(job)})"
+    lines = [f"Job {job['id']}: {job['kind']}, {job['status']}{outcome}"]
+    lines.append(f"Trace {job['trace']}, begun {_clock(job['created'])}")
+    if job["parent"]:
+        lines.append(f"Part of batch {job['parent'][:12]}")
     lines.append("")
     for entry in job["timeline"]:
-        line, below = _described(entry["kind"], entry["data"])
-        lines += [
-            f"{_clock(entry['at'], '%H:%M:%S')} {one_line(line)}",
-            *(textwrap.indent(each, " " * 7) for each in below),
-        ]
+        line, below = _describe_entry(entry["kind"], entry["data"])
+        lines.append(f"{_clock(entry['at'], '%H:%M:%S')} {one_line(line)}")
+        lines += [textwrap.indent(each, " " * 7) for each in below]
     if job["kind"] == "batch":
-        lines += [
-            "",
-            f"Its tasks: edgecoder jobs list --batch {short}",
-            f"Its Results: edgecoder jobs export {short} --results",
-        ]
+        lines += ["", f"Its tasks: edgecoder jobs list --batch {short}"]
+        lines.append(f"Its Results: edgecoder jobs export {short} --results")
     elif job["kind"] != "subtask" and all(entry["kind"] != "sent" for entry in job["timeline"]):
         lines += ["", "Nothing left this machine."]
     if job["question"]:
         lines += ["", f'It waits for you: edgecoder jobs answer {short} "..."']
     elif result and "intent" in result:
-        lines += ["", *_ending_on_a_repository(result), "Each command's whole output is in this, with --json."]
+        lines += ["", *_repo_result(result), "Each command's whole output is in this, with --json."]
     elif result and result["code"]:
         lines += ["", *_quoted(f"the answer ({result['verdict']})", result["code"])]
     if job["status"] == "dead":

@@ -1,5 +1,3 @@
-"""`edgecoder verify`."""
-
 import asyncio
 from dataclasses import asdict
 from pathlib import Path
@@ -46,24 +44,24 @@ def verify(
         return await (await open_verifier(parse_task(signed.task), sandboxes, interpreter, display)).judge(signed.code)
 
     with Display() as display:
-        judged = asyncio.run(run_again(display))
-    passed = Verdict.VERIFIED if judged.checks.total else Verdict.RAN
-    verdict = {"passed": passed, "unchecked": Verdict.UNCHECKED}.get(judged.outcome, Verdict.FAILED)
-    agrees = (verdict, judged.checks) == (signed.verdict, signed.checks)
+        checked = asyncio.run(run_again(display))
+    passed = Verdict.VERIFIED if checked.checks.total else Verdict.RAN
+    verdict = {"passed": passed, "unchecked": Verdict.UNCHECKED}.get(checked.outcome, Verdict.FAILED)
+    agrees = (verdict, checked.checks) == (signed.verdict, signed.checks)
     lines = [
         f"The signature is good. Signed by {name} ({signed.node.id[:12]}): {_STANDINGS[standing]}.",
         f"Task: {one_line(signed.task.text)[:100]}",
         f"Written by {signed.solved_by.model} on {signed.solved_by.node}, at {signed.finished}.",
         f"It says: {_outcome(signed.verdict, signed.checks)}",
-        f"Run again here: {_outcome(verdict, judged.checks)} {judged.detail}",
+        f"Run again here: {_outcome(verdict, checked.checks)} {checked.detail}",
         *([] if agrees or verdict is Verdict.UNCHECKED else ["That is not what the receipt says."]),
     ]
     found = {
         "signer": {"id": signed.node.id, "name": name, "standing": standing},
         "claimed": {"verdict": signed.verdict, "checks": asdict(signed.checks), "solved_by": asdict(signed.solved_by)},
         "verdict": verdict,
-        "checks": asdict(judged.checks),
-        "detail": judged.detail,
+        "checks": asdict(checked.checks),
+        "detail": checked.detail,
         "agrees": agrees,
     }
     print_result(as_json, found, "\n".join(map(one_line, lines)))

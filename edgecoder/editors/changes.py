@@ -1,4 +1,4 @@
-"""The fewest changes that bring a user's settings to hold ours, in any format."""
+"""Finds the fewest changes that add our settings to a user's, whatever the file format."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ Place = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Default:
-    """A value that gives way to one that the user has chosen."""
+    """A value that is set only if the user has not chosen one."""
 
     value: Any
 
 
 @dataclass(frozen=True)
 class Among:
-    """A value to have in a list, beside whatever else is there."""
+    """A value that is added to a list, keeping the list's other values."""
 
     value: str
 
@@ -33,7 +33,7 @@ def dotted(place: Place) -> str:
 
 
 def plain(wanted: Any) -> Any:
-    """As it would be written to a new file."""
+    """Unwrap each Default and Among, to give the settings as they are written to a new file."""
     match wanted:
         case Default(value):
             return plain(value)
@@ -46,44 +46,44 @@ def plain(wanted: Any) -> Any:
     return wanted
 
 
-def changes(held: Any, wanted: Any, place: Place = ()) -> Iterator[SettingChange]:
+def changes(current: Any, wanted: Any, place: Place = ()) -> Iterator[SettingChange]:
     """Raises ValueError where the user's file has another shape than ours."""
-    if held is None:
+    if current is None:
         yield SettingChange(place, plain(wanted))
     elif isinstance(wanted, dict):
-        _expect(held, dict, "a group of settings", place)
+        _expect(current, dict, "a group of settings", place)
         for key, value in wanted.items():
-            yield from changes(held.get(key), value, (*place, key))
+            yield from changes(current.get(key), value, (*place, key))
     elif isinstance(wanted, Among):
-        if isinstance(held, str):
-            if held != wanted.value:
-                yield SettingChange(place, [held, wanted.value])
-        elif wanted.value not in _expect(held, list, "a list", place):
-            yield SettingChange((*place, len(held)), wanted.value)
+        if isinstance(current, str):
+            if current != wanted.value:
+                yield SettingChange(place, [current, wanted.value])
+        elif wanted.value not in _expect(current, list, "a list", place):
+            yield SettingChange((*place, len(current)), wanted.value)
     elif isinstance(wanted, list) and wanted and isinstance(wanted[0], dict):
-        yield from _by_name(_expect(held, list, "a list", place), wanted, place)
-    elif not isinstance(wanted, Default) and held != wanted:
+        yield from _changes_by_name(_expect(current, list, "a list", place), wanted, place)
+    elif not isinstance(wanted, Default) and current != wanted:
         yield SettingChange(place, wanted, replaces=True)
 
 
-def _by_name(held: list[Any], wanted: list[dict[str, Any]], place: Place) -> Iterator[SettingChange]:
-    names = [entry.get("name") if isinstance(entry, dict) else None for entry in held]
+def _changes_by_name(current: list[Any], wanted: list[dict[str, Any]], place: Place) -> Iterator[SettingChange]:
+    names = [entry.get("name") if isinstance(entry, dict) else None for entry in current]
     for entry in wanted:
         if entry["name"] in names:
             index = names.index(entry["name"])
-            yield from changes(held[index], entry, (*place, index))
+            yield from changes(current[index], entry, (*place, index))
         else:
             yield SettingChange((*place, len(names)), plain(entry))
             names.append(entry["name"])
 
 
-def _expect(held: Any, kind: type, name: str, place: Place) -> Any:
-    if not isinstance(held, kind):
+def _expect(current: Any, kind: type, name: str, place: Place) -> Any:
+    if not isinstance(current, kind):
         raise ValueError(f"{dotted(place) or 'its top level'} should be {name}")
-    return held
+    return current
 
 
-def put(tree: Any, place: Place, value: Any) -> None:
+def set_at(tree: Any, place: Place, value: Any) -> None:
     *route, last = place
     for step in route:
         tree = tree[step]

@@ -1,4 +1,4 @@
-"""What we know of one editor, and what its user should be warned of."""
+"""Describes an editor, and warns its user if this node's models do not suit it."""
 
 import os
 from collections.abc import Callable
@@ -20,12 +20,12 @@ class Setup:
 class Editor:
     title: str
     recipe: Callable[[Endpoint], Setup]
-    prompt_tokens: int = 0  # its instructions and tools, before the user has said a word
+    prompt_tokens: int = 0  # the size of its own instructions and tool definitions
     needs_tools: bool = False
 
     @property
     def enough_context(self) -> int:
-        """A round size that leaves half the window for the files, the talk and the reply."""
+        """This is the least power of two that leaves half the window for files, conversation and reply."""
         return 1 << (2 * self.prompt_tokens - 1).bit_length()
 
     def set_up(self, endpoint: Endpoint) -> Setup:
@@ -35,29 +35,29 @@ class Editor:
         return Setup(setup.files, setup.start, self._warnings(endpoint) + setup.warnings)
 
     def _warnings(self, endpoint: Endpoint) -> list[str]:
-        card = endpoint.main
-        if not card.context:
+        model = endpoint.main
+        if not model.context:
             return [
-                f"No model is available, so a window of {card.window} tokens and no tools are assumed. "
+                f"No model is available, so a window of {model.window} tokens and no tools are assumed. "
                 "See `edgecoder doctor`, then run this again."
             ]
         warnings = []
-        if self.needs_tools and not card.can("tools"):
+        if self.needs_tools and not model.can("tools"):
             warnings.append(
                 f"{self.title} works through tools, and no model that is online has them. "
                 "Add one that does, such as qwen2.5-coder:7b, then run this again."
             )
-        if card.window < 2 * self.prompt_tokens:
+        if model.window < 2 * self.prompt_tokens:
             warnings.append(
-                f"{self.title}'s own prompt takes about {self.prompt_tokens} tokens, and the window of {card.model} "
-                f"is {card.window}. Set `context = {self.enough_context}` or more on the node that has it: under "
+                f"{self.title}'s own prompt takes about {self.prompt_tokens} tokens, and the window of {model.model} "
+                f"is {model.window}. Set `context = {self.enough_context}` or more on the node that has it: under "
                 "[node], or under [[models]] if it is listed there. Restart that node, then run this again."
             )
         return warnings
 
 
 def folder(variable: str, usual: Path) -> Path:
-    """Where an editor keeps its files, unless the environment moves them."""
+    """Return the folder that the environment variable names, or else the usual one."""
     chosen = os.environ.get(variable)
     return Path(chosen).expanduser().absolute() if chosen else usual
 

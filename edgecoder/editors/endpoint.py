@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from edgecoder.api.served_model import ALIASES, AUTOMATIC, ServedModel
 from edgecoder.core import codec
 from edgecoder.core.config import config_path, home, load_config
 from edgecoder.core.errors import InputError
@@ -13,20 +14,13 @@ from edgecoder.models.engines.base import DEFAULT_CONTEXT
 from edgecoder.models.fill import fill_template
 from edgecoder.node import client, locator
 
-MAIN = "edgecoder"
-_ALIASES = (MAIN, "edgecoder-verified", "edgecoder-edge", "edgecoder-coordinator")
 # Peers choose these names, and editors expand such text as `${{ secrets.KEY }}` even inside a quoted string.
 _EXPANDED = re.compile(r"[${}]")
 
 
 @dataclass(frozen=True)
-class Card:
-    id: str
-    model: str | None
-    context: int | None
-    abilities: tuple[str, ...]
-    local: bool
-    online: bool
+class EditorModel(ServedModel):
+    """A served model, with the limits to write into an editor's settings."""
 
     @property
     def window(self) -> int:
@@ -37,15 +31,12 @@ class Card:
         """Editors take this off the window, and their own defaults can be larger than the whole of it."""
         return min(self.window // 4, 8192)
 
-    def can(self, ability: str) -> bool:
-        return ability in self.abilities
-
 
 @dataclass(frozen=True)
 class Endpoint:
     root: str
     secret: str | None
-    cards: tuple[Card, ...]
+    models: tuple[EditorModel, ...]
     running: bool
 
     @property
@@ -54,32 +45,34 @@ class Endpoint:
 
     @property
     def key(self) -> str:
-        """Most editors refuse to start with none."""
+        """Most editors refuse to start without a key, so there is a placeholder."""
         return self.secret or "unused"
 
     @property
-    def main(self) -> Card:
+    def main(self) -> EditorModel:
         return self.aliases[0]
 
     @property
-    def aliases(self) -> list[Card]:
-        """`edgecoder` always, and each of the others that has a model behind it."""
-        return [card for card in self.cards if card.id == MAIN or (card.id in _ALIASES and card.context)]
+    def aliases(self) -> list[EditorModel]:
+        """List `edgecoder`, and each other alias that has a model behind it."""
+        return [model for model in self.models if model.id == AUTOMATIC or (model.id in ALIASES and model.context)]
 
-    def able_to(self, ability: str) -> list[Card]:
-        """Real models, those on this machine first."""
-        real = (card for card in self.cards if card.id not in _ALIASES and card.can(ability))
-        plain = (card for card in real if card.id.isprintable() and not _EXPANDED.search(card.id))
-        return sorted(plain, key=lambda card: (not card.online, not card.local))
+    def able_to(self, ability: str) -> list[EditorModel]:
+        """List the real models with this ability: online ones first, and then those on this machine."""
+        real = (model for model in self.models if model.id not in ALIASES and model.can(ability))
+        plain = (model for model in real if model.id.isprintable() and not _EXPANDED.search(model.id))
+        return sorted(plain, key=lambda model: (not model.online, not model.local))
 
-    def fillers(self) -> list[tuple[Card, str]]:
-        """Models for autocomplete, each with its template: editors write the fill-in tokens themselves."""
-        return [(card, template) for card in self.able_to("fill") if (template := fill_template(card.id))]
+    def autocomplete_models(self) -> list[tuple[EditorModel, str]]:
+        """List the models for autocomplete with their templates, since editors write the fill-in tokens themselves."""
+        return [(model, template) for model in self.able_to("fill") if (template := fill_template(model.id))]
 
     def for_agents(self) -> "Endpoint":
         """A request with tools goes to a model that has them, which may not be the one that answers a plain chat."""
-        able = next((card for card in self.cards if card.online and card.can("tools")), self.main)
-        return replace(self, cards=tuple(replace(able, id=MAIN) if card.id == MAIN else card for card in self.cards))
+        able = next((model for model in self.models if model.online and model.can("tools")), self.main)
+        return replace(
+            self, models=tuple(replace(able, id=AUTOMATIC) if model.id == AUTOMATIC else model for model in self.models)
+        )
 
 
 async def find_endpoint(config_file: Path | None) -> Endpoint:
@@ -95,5 +88,5 @@ async def find_endpoint(config_file: Path | None) -> Endpoint:
             f"{config_path(config_file)} sets [api] port = 0, so the URL is not known until the daemon runs. "
             "Choose a port, or run `edgecoder node start` first."
         )
-    cards = tuple(codec.load(Card, card) for card in await client.call("models", config_file))
-    return Endpoint(root, api.key, cards, running=daemon is not None)
+    models = tuple(codec.load(EditorModel, model) for model in await client.call("models", config_file))
+    return Endpoint(root, api.key, models, running=daemon is not None)

@@ -1,4 +1,4 @@
-"""Reading, writing and editing each kind of settings file, with its comments kept."""
+"""Reads, writes and edits JSON, TOML and YAML settings, keeping their comments."""
 
 import difflib
 import io
@@ -15,7 +15,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from tomlkit.exceptions import TOMLKitError
 
 from edgecoder.editors import jsonc
-from edgecoder.editors.changes import SettingChange, changes, plain, put
+from edgecoder.editors.changes import SettingChange, changes, plain, set_at
 
 # ruamel drops the comments that stand above a `---`.
 _YAML_HEAD = re.compile(r"(?:[ \t]*(?:[#%].*)?\n)*---[ \t]*(?:#.*)?\n|")
@@ -40,16 +40,16 @@ class Format:
             raise ValueError("it is nested too deeply") from None
 
     def _merge(self, text: str, wanted: Any) -> tuple[str, list[SettingChange]]:
-        held = self.load(text)
-        needed = list(changes(held, wanted))
+        current = self.load(text)
+        needed = list(changes(current, wanted))
         if not needed:
             return text, []
-        if held is None:
+        if current is None:
             merged, expected = f"{text.rstrip()}\n".lstrip() + self.dump(plain(wanted)), plain(wanted)
         else:
-            merged, expected = self.edit(text, needed), plain(held)  # a copy, in which no alias follows its anchor
+            merged, expected = self.edit(text, needed), plain(current)  # copied, so that YAML aliases share no values
             for change in needed:
-                put(expected, change.place, change.value)
+                set_at(expected, change.place, change.value)
         if self.load(merged) != expected:
             raise ValueError("adding to it would change other settings too")
         return merged, needed
@@ -75,12 +75,12 @@ def _edit_toml(text: str, changes: list[SettingChange]) -> str:
         if change.place[0] in dotted and isinstance(value, dict):  # a [heading] here would capture the lines below
             value = tomlkit.inline_table()
             value.update(change.value)
-        put(document, change.place, value)
+        set_at(document, change.place, value)
     return _with_comments_in_place(text, tomlkit.dumps(document))
 
 
 def _quoted(value: Any) -> Any:
-    """Bare, a name such as `no` or `1:30` is not text to a YAML 1.1 reader."""
+    """Quote every string, since a YAML 1.1 reader does not take a bare `no` or `1:30` as text."""
     if isinstance(value, dict):
         return {key: _quoted(inner) for key, inner in value.items()}
     if isinstance(value, list):
@@ -89,7 +89,7 @@ def _quoted(value: Any) -> Any:
 
 
 def _yaml(like: str = "") -> YAML:
-    """Indents as the given text does."""
+    """Make a YAML writer that indents as the given text does."""
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 1 << 16
     blocks = _YAML_BLOCK.findall(like)
@@ -109,7 +109,7 @@ def _edit_yaml(text: str, changes: list[SettingChange]) -> str:
     yaml = _yaml(body)
     document = yaml.load(body)
     for change in changes:
-        put(document, change.place, _quoted(change.value))
+        set_at(document, change.place, _quoted(change.value))
     return text.removesuffix(body) + _with_comments_in_place(body, _yaml_text(yaml, document))
 
 

@@ -1,4 +1,4 @@
-"""JSON with comments and trailing commas, edited in place so that every other byte stays."""
+"""Edits JSON with comments and trailing commas in place, so that every other byte stays."""
 
 import json
 import re
@@ -26,20 +26,20 @@ def _items(node: Node) -> list[Node]:
     return [child for child in _parts(node) if child.is_named]
 
 
-def _extras(node: Node) -> Iterator[Node]:
-    """What strict JSON would refuse."""
+def _non_json_nodes(node: Node) -> Iterator[Node]:
+    """Yield the comments and trailing commas, which strict JSON would refuse."""
     if node.type == "comment":
         yield node
     elif node.type in ("object", "array") and _items(node) and _parts(node)[-2].type == ",":
         yield _parts(node)[-2]
     for child in node.children:
-        yield from _extras(child)
+        yield from _non_json_nodes(child)
 
 
 def load(text: str) -> Any:
     source, root = _parse(text)
     strict = bytearray(source)
-    for node in _extras(root):  # blanked rather than cut, so that errors name the right line
+    for node in _non_json_nodes(root):  # blanked rather than cut, so that errors name the right line
         strict[node.start_byte : node.end_byte] = re.sub(rb".", b" ", source[node.start_byte : node.end_byte])
     bare = strict[1:-2].decode()
     return json.loads(bare) if bare.strip() else None
@@ -73,9 +73,8 @@ def _edited(source: bytes, top: Node, change: SettingChange) -> bytes:
     unit = next((_indent_at(source, item) for item in _items(top)), b"") or b"  "
 
     def written(indent: bytes) -> bytes:
-        return (
-            json.dumps(change.value, indent=unit.decode(), ensure_ascii=False).encode().replace(b"\n", b"\n" + indent)
-        )
+        text = json.dumps(change.value, indent=unit.decode(), ensure_ascii=False)
+        return text.encode().replace(b"\n", b"\n" + indent)
 
     node = top
     for step in change.place:

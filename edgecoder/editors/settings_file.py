@@ -1,4 +1,4 @@
-"""An editor's settings file: what we want in it, and merging that in without losing anything."""
+"""Merges our settings into an editor's files, without losing anything that is there."""
 
 import codecs
 import io
@@ -31,17 +31,17 @@ class SettingsFile:
 
 
 @dataclass(frozen=True)
-class Written:
+class WriteOutcome:
     changed: bool
     backup: Path | None
     replaced: list[str]  # settings that had another value
 
 
-def write_all(files: list[SettingsFile]) -> list[Written]:
+def write_all(files: list[SettingsFile]) -> list[WriteOutcome]:
     """Nothing is written unless every file can be merged."""
     merged = [_merged(file) for file in files]
     return [
-        Written(False, None, []) if data is None else Written(True, _save(file.path, data), replaced)
+        WriteOutcome(False, None, []) if data is None else WriteOutcome(True, _save(file.path, data), replaced)
         for file, (data, replaced) in zip(files, merged, strict=True)
     ]
 
@@ -73,7 +73,7 @@ def _merged(file: SettingsFile) -> tuple[bytes | None, list[str]]:
 
 
 def _save(path: Path, data: bytes) -> Path | None:
-    """Returns the backup. A new file is private, since it may hold the key."""
+    """Write the file, and return its backup if it existed. A new file is private, since it may hold the key."""
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     backup = _back_up(path) if target.exists() else None

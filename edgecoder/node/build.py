@@ -1,4 +1,4 @@
-"""A node's parts, wired together."""
+"""Builds a node's parts and wires them together."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -31,21 +31,18 @@ async def open_node(config: Config, config_file: Path, home: Path, emit: Emit, s
     async with AsyncExitStack() as parts:
         owners = parts.enter_context(closing(Owners(home)))
         runs = JobRunner(await parts.enter_async_context(aclosing(Ledger(home))), owners)
-        local_models = LocalModels(
-            config, await parts.enter_async_context(aclosing(Catalog(config.models, config.node.context)))
-        )
+        catalog = await parts.enter_async_context(aclosing(Catalog(config.models, config.node.context)))
+        local_models = LocalModels(config, catalog)
         sandboxes = await parts.enter_async_context(aclosing(Sandboxes(config.sandbox, starts_ahead=True)))
         mesh = Mesh(config, home, Worker(local_models, sandboxes, TrafficRecorder(runs)), emit, serves)
         parts.push_async_callback(mesh.close)
         dispatcher = Dispatcher(local_models, mesh)
-        # The home folder's own file has no name here, so that the folder can be moved.
+        # The default configuration file is recorded as "", so that the home folder can be moved.
         settings = "" if config_file.resolve() == config_path(None).resolve() else str(config_file.resolve())
         repositories = RepositoryJobs(runs.ledger, RepoService(config, dispatcher, home / "work"))
         jobs = Jobs(runs, Solver(config, sandboxes, dispatcher), repositories, dispatcher.capacity, settings, serves)
         if serves:
-            await runs.ledger.read(
-                LedgerTransaction.head
-            )  # a damaged file stops the daemon here, before it takes any work
+            await runs.ledger.read(LedgerTransaction.head)  # a damaged file stops the daemon before it takes work
             await local_models.refresh()  # so that the first heartbeat names our models
         await mesh.start()
         parts.push_async_callback(jobs.drain, 0)

@@ -1,4 +1,4 @@
-"""Calls to a node: its daemon if one runs, or else a node built for the occasion."""
+"""Makes control calls to the daemon if one runs, or else to a temporary node in this process."""
 
 import asyncio
 import io
@@ -20,8 +20,9 @@ from edgecoder.node import locator
 
 NO_DAEMON = "The daemon is not running. Start it with `edgecoder node start`."
 _LONGEST_LINE = 1 << 27
-# Work may rightly take long. Anything else that takes this long means a daemon that has hung.
-_LONG_CALLS = ("solve", "batch", "repository", "eval")
+_WORK_CALLS = ("solve", "batch", "repository", "eval")
+# These calls may rightly take long. If any other call is slow, the daemon has hung.
+_UNTIMED_CALLS = (*_WORK_CALLS, "cancel", "retry", "answer")
 _SHORT_CALL_SECONDS = 60
 
 OnItem = Callable[[dict[str, Any]], None]
@@ -43,17 +44,17 @@ async def call(
 async def connected(
     name: str, config_file: Path | None, emit: Emit, on_item: OnItem | None = None, needs_daemon: bool = False
 ) -> AsyncIterator[Callable[[dict[str, Any]], Awaitable[Any]]]:
-    """For making one call many times, without loading a model for each."""
+    """Yield a function that makes the call, so that it can be repeated without loading a model each time."""
 
     def receive(message: dict[str, Any]) -> None:
         if "event" in message:
-            emit(codec.load(_Told, message).event)
+            emit(codec.load(_EventMessage, message).event)
         elif on_item:
             on_item(message["item"])
 
     daemon = await asyncio.to_thread(locator.find_daemon, home())
     # Work must be done under the settings that were asked for.
-    if daemon and config_file and name in _LONG_CALLS and not _is_same_file(config_file, daemon.config):
+    if daemon and config_file and name in _WORK_CALLS and not _is_same_file(config_file, daemon.config):
         if needs_daemon:
             raise InputError(
                 f"The daemon runs under {daemon.config}. Leave out --config, or restart it with that file."
@@ -72,7 +73,7 @@ async def connected(
 
 
 @dataclass(frozen=True)
-class _Told:
+class _EventMessage:
     event: Annotated[Event, Field(discriminator="kind")]
 
 
@@ -80,11 +81,9 @@ def _is_same_file(chosen: Path, running: str) -> bool:
     return config_path(chosen).resolve() == Path(running).resolve()
 
 
-async def _call_daemon(daemon: locator.DaemonNote, name: str, plain: object, receive: OnItem) -> Any:
+async def _call_daemon(daemon: locator.DaemonInfo, name: str, plain: object, receive: OnItem) -> Any:
     headers = {"Authorization": f"Bearer {locator.token(home())}"}
-    timeout = aiohttp.ClientTimeout(
-        total=None if name in (*_LONG_CALLS, "cancel", "retry", "answer") else _SHORT_CALL_SECONDS, connect=5
-    )
+    timeout = aiohttp.ClientTimeout(total=None if name in _UNTIMED_CALLS else _SHORT_CALL_SECONDS, connect=5)
     body = io.BytesIO(json.dumps(plain).encode())
     try:
         async with (

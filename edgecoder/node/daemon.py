@@ -1,4 +1,4 @@
-"""The daemon, from start to stop."""
+"""Runs the daemon, from start to stop."""
 
 import asyncio
 import os
@@ -34,16 +34,16 @@ async def run_daemon(config: Config, config_file: Path, home: Path, show: Emit) 
             try:
                 url = await _listen(runner, config)
                 asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, controls.stopping.set)
-                locator.announce(home, locator.DaemonNote(os.getpid(), url, str(config_file)))
+                locator.announce(home, locator.DaemonInfo(os.getpid(), url, str(config_file)))
                 gossip = controls.mesh.gossip
                 emit(Notice(f"{config.node.name} is running at {url}."))
                 emit(Notice(f"Peers reach it at {', '.join(gossip.addresses)}." if gossip else mesh_advice(None)[0]))
                 async with asyncio.TaskGroup() as group:
-                    tending = group.create_task(_tend_models(controls, emit))
+                    watching = group.create_task(_watch_models(controls, emit))
                     await controls.stopping.wait()
-                    tending.cancel()
+                    watching.cancel()
             finally:
-                # First, so that callers who wait are told, and their going cancels nothing.
+                # Drain before closing the server, so that waiting callers get a reply and no hang-up cancels a job.
                 await controls.jobs.drain(DRAIN_SECONDS if controls.stopping.is_set() else 0)
                 await runner.cleanup()
 
@@ -57,16 +57,16 @@ async def _listen(runner: web.AppRunner, config: Config) -> str:
     return own_url(*runner.addresses[0][:2])
 
 
-async def _tend_models(controls: Controls, emit: Emit) -> None:
-    """Picks up an engine that starts, stops or gains a model, and says so."""
+async def _watch_models(controls: Controls, emit: Emit) -> None:
+    """Notice and report an engine that starts, stops or gains a model."""
     local_models = controls.local_models
-    told: list[str] = []
+    shown: list[str] = []
     await local_models.prepare(emit)
     while True:
         models = ", ".join(f"{offer.name} ({offer.tier})" for offer in local_models.offers() if offer.takes_tasks)
         state = [f"Models: {models}." if models else "No model here; tasks go to peers.", *local_models.problems]
-        if state != told:
-            told = state
+        if state != shown:
+            shown = state
             emit(Notice("\n".join(state)))
         await asyncio.sleep(SURVEY_SECONDS)
         await local_models.refresh()

@@ -1,4 +1,4 @@
-"""How a command finds the daemon of its home folder. The lock says that it runs; a file alone may be stale."""
+"""Finds the daemon of a home folder. Only its lock proves that it runs, since a file may be stale."""
 
 import secrets
 import time
@@ -13,13 +13,13 @@ from edgecoder.core import codec
 from edgecoder.core.errors import InputError, MissingError
 from edgecoder.core.files import read_state, write_private, write_state
 
-_LOCK, _NOTE, _TOKEN = "daemon.lock", "daemon.json", "token"
-_NOTE_FORMAT = 1
+_LOCK, _INFO, _TOKEN = "daemon.lock", "daemon.json", "token"
+_INFO_FORMAT = 1
 _START_SECONDS = 20
 
 
 @dataclass(frozen=True)
-class DaemonNote:
+class DaemonInfo:
     pid: int
     url: str
     config: str
@@ -30,19 +30,19 @@ def as_only_daemon(home: Path) -> Iterator[None]:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     lock = FileLock(home / _LOCK)
     try:
-        lock.acquire(timeout=0.5)  # a command may be holding it for a moment, to look
+        lock.acquire(timeout=0.5)  # a command may be holding it for a moment, in is_running
     except Timeout:
         raise InputError(f"A daemon is already running for {home}. Stop it with `edgecoder node stop`.") from None
     try:
-        (home / _NOTE).unlink(missing_ok=True)
+        (home / _INFO).unlink(missing_ok=True)
         yield
     finally:
-        (home / _NOTE).unlink(missing_ok=True)
+        (home / _INFO).unlink(missing_ok=True)
         lock.release()
 
 
-def announce(home: Path, note: DaemonNote) -> None:
-    write_state(home / _NOTE, _NOTE_FORMAT, asdict(note))
+def announce(home: Path, info: DaemonInfo) -> None:
+    write_state(home / _INFO, _INFO_FORMAT, asdict(info))
 
 
 def token(home: Path) -> str:
@@ -62,12 +62,12 @@ def is_running(home: Path) -> bool:
         return True
 
 
-def find_daemon(home: Path) -> DaemonNote | None:
-    """Waits for one that is still starting."""
+def find_daemon(home: Path) -> DaemonInfo | None:
+    """If the daemon is still starting, this waits for it."""
     deadline = time.monotonic() + _START_SECONDS
     while is_running(home):
         with suppress(FileNotFoundError, ValueError):
-            return codec.load(DaemonNote, read_state(home / _NOTE, _NOTE_FORMAT))
+            return codec.load(DaemonInfo, read_state(home / _INFO, _INFO_FORMAT))
         if time.monotonic() > deadline:
             raise MissingError(f"The daemon for {home} has not finished starting. Look at its output.")
         time.sleep(0.05)

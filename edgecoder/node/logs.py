@@ -16,40 +16,37 @@ from edgecoder.privacy.redactor import Redactor
 
 LOG_FILE = "log.jsonl"
 _MOST_BYTES, _OLD_FILES = 10_000_000, 2
-# Of an entry's fields, those that never hold a user's or a model's words.
-_WORDLESS = {"status", "cause", "seconds", "source", "tokens", "node", "model", "secrets", "bytes", "route", "outcome"}
+# These fields of a ledger entry never hold a user's or a model's words.
+_LOGGABLE = {"status", "cause", "seconds", "source", "tokens", "node", "model", "secrets", "bytes", "route", "outcome"}
 
 LOG = logging.getLogger("edgecoder")
 
 
-class _PrivateFile(RotatingFileHandler):
+class _PrivateFileHandler(RotatingFileHandler):
     def _open(self) -> io.TextIOWrapper:
         return open(self.baseFilename, "a", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600))
 
     def handleError(self, record: logging.LogRecord) -> None:
-        """A full disk is the ledger's to report."""
+        """Stay silent: the ledger reports a full disk."""
 
 
-class _AsJson(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         at, trace = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"), TRACE.get()
         line: dict[str, Any] = {"time": at, "level": record.levelname.lower(), "trace": (trace and trace.id) or None}
-        line |= getattr(record, "fields", None) or {
-            "event": "message",
-            "text": Redactor().redact([record.getMessage()])[0],
-        }
+        if fields := getattr(record, "fields", None):
+            line |= fields
+        else:
+            line |= {"event": "message", "text": Redactor().redact([record.getMessage()])[0]}
         if record.exc_info and (error := record.exc_info[1]):
-            # Not its message, which may quote a prompt.
-            line |= {
-                "error": type(error).__name__,
-                "stack": Redactor().redact(traceback.format_tb(error.__traceback__)),
-            }
+            line["error"] = type(error).__name__  # its message could quote a prompt
+            line["stack"] = Redactor().redact(traceback.format_tb(error.__traceback__))
         return json.dumps(line)
 
 
 def start_logging(home: Path) -> None:
-    file = _PrivateFile(home / LOG_FILE, maxBytes=_MOST_BYTES, backupCount=_OLD_FILES, delay=True)
-    file.setFormatter(_AsJson())
+    file = _PrivateFileHandler(home / LOG_FILE, maxBytes=_MOST_BYTES, backupCount=_OLD_FILES, delay=True)
+    file.setFormatter(_JsonFormatter())
     terminal = logging.StreamHandler()
     terminal.setLevel(logging.WARNING)
     terminal.addFilter(lambda record: not record.name.startswith("zeroconf"))  # it warns of every blocked multicast
@@ -63,4 +60,4 @@ def log_entry(entry: Entry, job: Job | None) -> None:
     if entry.kind != "notice" and not is_bulk:
         data = entry.data.get("attempt") or entry.data
         head = {"event": entry.kind, "trace": entry.trace or None, "job": entry.job or None, "seq": entry.seq}
-        LOG.info(entry.kind, extra={"fields": head | {key: data[key] for key in sorted(_WORDLESS & data.keys())}})
+        LOG.info(entry.kind, extra={"fields": head | {key: data[key] for key in sorted(_LOGGABLE & data.keys())}})

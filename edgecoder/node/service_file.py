@@ -9,7 +9,7 @@ from pathlib import Path
 
 from edgecoder.core.errors import InputError, MissingError
 
-_CARRIED = ("PATH", "EDGECODER_MODELS", "OLLAMA_HOST", "OLLAMA_EDGE_MODEL", "OLLAMA_COORDINATOR_MODEL", "HF_ENDPOINT")
+_COPIED = ("PATH", "EDGECODER_MODELS", "OLLAMA_HOST", "OLLAMA_EDGE_MODEL", "OLLAMA_COORDINATOR_MODEL", "HF_ENDPOINT")
 _LABEL = "edgecoder.node"
 
 
@@ -23,7 +23,7 @@ class ServiceFile:
 def service_file(system: str, home: Path, config_file: Path | None) -> ServiceFile:
     command = [sys.executable, "-P", "-m", "edgecoder", "node", "start"]
     command += ["--config", str(config_file.absolute())] if config_file else []
-    env = {"EDGECODER_HOME": str(home)} | {name: os.environ[name] for name in _CARRIED if os.environ.get(name)}
+    env = {"EDGECODER_HOME": str(home)} | {name: os.environ[name] for name in _COPIED if os.environ.get(name)}
     if not all(text.isprintable() for text in (*command, *env.values())):
         raise InputError("A path or setting holds a control character, which a service file cannot. Rename it.")
     if system == "Linux":
@@ -62,6 +62,5 @@ def _launchd(command: list[str], env: dict[str, str], home: Path) -> ServiceFile
         "StandardErrorPath": str(home / "daemon.log"),
     }
     path = Path.home() / "Library" / "LaunchAgents" / f"{_LABEL}.plist"
-    return ServiceFile(
-        path, plistlib.dumps(agent).decode(), f"launchctl bootstrap gui/$(id -u) {shlex.quote(str(path))}"
-    )
+    enable = f"launchctl bootstrap gui/$(id -u) {shlex.quote(str(path))}"
+    return ServiceFile(path, plistlib.dumps(agent).decode(), enable)

@@ -7,7 +7,7 @@ import pytest
 
 from edgecoder.core.errors import InputError
 from edgecoder.editors.changes import plain
-from edgecoder.editors.endpoint import Card, Endpoint
+from edgecoder.editors.endpoint import EditorModel, Endpoint
 from edgecoder.editors.recipes import EDITORS, editor_named
 from edgecoder.editors.settings_file import write_all
 
@@ -15,15 +15,15 @@ pytestmark = pytest.mark.usefixtures("user_home")
 
 
 def model(name, *abilities, context=32768, local=False):
-    return Card(name, name, context, abilities, local, online=True)
+    return EditorModel(name, name, context, abilities, local, online=True)
 
 
 def mesh(*models, secret=None):
-    best = models[0] if models else Card("", None, None, (), local=False, online=False)
+    best = models[0] if models else EditorModel("", None, None, (), local=False, online=False)
     aliases = (
         replace(best, id="edgecoder"),
         replace(best, id="edgecoder-verified", abilities=("chat",)),
-        Card("edgecoder-edge", None, None, (), local=False, online=False),
+        EditorModel("edgecoder-edge", None, None, (), local=False, online=False),
         replace(best, id="edgecoder-coordinator"),
     )
     return Endpoint("http://127.0.0.1:5000", secret, (*aliases, *models), running=True)

@@ -1,1 +1,1 @@
-"""One translation for each editor dialect: its request to ours, and our events to its reply."""
+"""Each dialect translates one API's requests to ours, and our output to that API's replies."""

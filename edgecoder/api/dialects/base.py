@@ -1,4 +1,4 @@
-"""What the dialects share."""
+"""Request fields, reply classes and helpers that the dialects share."""
 
 import re
 import time
@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from edgecoder.api.body import RequestModel
 from edgecoder.api.errors import ApiError
-from edgecoder.core.chat import Done, Image, Message, Piece, Request, Role, Tool, ToolCall
+from edgecoder.core.chat import Delta, Done, Image, Message, Piece, Request, Role, Thought, Tool, ToolCall
 from edgecoder.core.errors import InputError
 from edgecoder.models.written_calls import arguments_in
 
@@ -21,6 +21,7 @@ T = TypeVar("T")
 Many = Annotated[list[T], Field(max_length=20_000, fail_fast=True)]
 Texts = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
+HEARTBEAT = ": waiting\n\n"  # a comment, in server-sent events
 _DATA_URL = re.compile(r"data:([\w.+/-]{0,50})(?:;[\w=-]{1,50})*?;base64,")
 _EFFORTS = {"none": "none", "minimal": "low", "low": "low", "medium": "medium", "high": "high", "xhigh": "high"}
 
@@ -41,18 +42,29 @@ class GenerationRequest(RequestModel):
         return self.model_dump(include=names, exclude_none=True)
 
 
+class Reasoning(RequestModel):
+    effort: str | None = None
+
+
 @dataclass
-class Whole:
+class FullOutput:
     thought: str
     text: str
     calls: list[ToolCall]
     vectors: list[list[float]]
     done: Done
 
+    @property
+    def pieces(self) -> list[Thought | Delta | ToolCall]:
+        """Empty text is left out, unless the reply has no calls either."""
+        thoughts = [Thought(self.thought)] if self.thought else []
+        texts = [Delta(self.text)] if self.text or not self.calls else []
+        return [*thoughts, *texts, *self.calls]
+
 
 @dataclass
 class Reply(ABC):
-    """One request, and the writing of its reply. The methods that give text give server-sent events."""
+    """A translated request, and how to write its reply in the caller's dialect."""
 
     model: str  # as asked for, until the model that answers is known
     request: Request
@@ -60,14 +72,16 @@ class Reply(ABC):
     offers_tools: bool = False
     shows_thoughts: bool = True
     one_call_only: bool = False
-    extra: dict[str, Any] = field(default_factory=dict)  # for the whole reply, or its last event
+    extra: dict[str, Any] = field(default_factory=dict)  # added to the body, or to a stream's last event
     created: int = field(default_factory=lambda: int(time.time()))
 
     @abstractmethod
-    def whole(self, whole: Whole) -> dict[str, Any]: ...
+    def body(self, output: FullOutput) -> dict[str, Any]: ...
 
 
 class StreamedReply(Reply):
+    """A reply that can also be streamed. These methods return server-sent events."""
+
     @abstractmethod
     def piece(self, piece: Piece) -> str: ...
 
@@ -75,14 +89,14 @@ class StreamedReply(Reply):
     def ending(self, done: Done) -> str: ...
 
     def heartbeat(self) -> str:
-        return ": waiting\n\n"
+        return HEARTBEAT
 
-    def failure(self, problem: ApiError) -> str:
-        return data_event(problem.for_openai())
+    def failure(self, error: ApiError) -> str:
+        return data_event(error.for_openai())
 
 
 def data_event(body: dict[str, Any]) -> str:
-    """In ASCII, since some clients end a line at U+2028."""
+    """The JSON is ASCII, since some clients end a line at U+2028."""
     return f"data: {to_json(body, ensure_ascii=True).decode()}\n\n"
 
 
@@ -90,45 +104,40 @@ def named_event(kind: str, /, **fields: Any) -> str:
     return f"event: {kind}\n{data_event({'type': kind, **fields})}"
 
 
-def limit_of(*limits: int | None) -> int | None:
+def token_limit(*limits: int | None) -> int | None:
     """Clients send -1, 0 or a huge number for no limit."""
     return next((limit for limit in limits if limit and 0 < limit < 2**31), None)
 
 
-def effort_of(named: str | None) -> str | None:
+def read_effort(named: str | None) -> str | None:
     return _EFFORTS.get(named or "")
 
 
-def image_at(url: str) -> Image:
+def read_image(url: str) -> Image:
     if not (header := _DATA_URL.match(url)):
         raise InputError("Images are never fetched. Send each one as a base64 data URL.")
     return Image(header[1] or "image/png", url[header.end() :])
 
 
-def message_of(role: Role, texts: Sequence[str], images: Sequence[Image], others: Sequence[str]) -> Message:
+def build_message(role: Role, texts: Sequence[str], images: Sequence[Image], others: Sequence[str]) -> Message:
     """`others` are the types of parts that are neither text nor images."""
     notes = [f"[A part of type {kind[:50]!r} is left out here: only text and images can be read.]" for kind in others]
     return Message(role, "\n".join([*texts, *notes]), tuple(images), left_out=others[0][:50] if others else "")
 
 
-def earlier_call(name: str, arguments: str | dict[str, Any], id: str) -> ToolCall:
+def past_tool_call(name: str, arguments: str | dict[str, Any], id: str) -> ToolCall:
     """A call that another model wrote badly must not end the conversation for good."""
     read = arguments_in(arguments)
     return ToolCall(name, {"arguments": str(arguments)} if read is None else read, id)
 
 
-def offered(tools: Sequence[Tool], choice: str, only: Sequence[str] = ()) -> tuple[tuple[Tool, ...], bool]:
-    """The tools that the model may call, and whether it must. A `choice` that we do not know means auto."""
+def allowed_tools(tools: Sequence[Tool], choice: str, only: Sequence[str] = ()) -> tuple[tuple[Tool, ...], bool]:
+    """Return the tools that the model may call, and whether it must call one. An unknown `choice` means auto."""
     if unknown := set(only) - {tool.name for tool in tools}:
         raise InputError(f"`tool_choice` names {min(unknown)[:100]!r}, which is not among `tools`.")
     allowed = [tool for tool in tools if choice != "none" and (not only or tool.name in only)]
     return tuple(allowed), bool(allowed) and choice in ("required", "any")
 
 
-def tool_of(name: str, description: str, parameters: dict[str, Any]) -> Tool:
+def build_tool(name: str, description: str, parameters: dict[str, Any]) -> Tool:
     return Tool(name, description, parameters or {"type": "object", "properties": {}})
-
-
-def openai_usage(done: Done) -> dict[str, int]:
-    counts = {"prompt_tokens": done.prompt_tokens, "completion_tokens": done.completion_tokens}
-    return counts | {"total_tokens": sum(counts.values())}

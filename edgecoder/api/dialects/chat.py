@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from edgecoder.api.body import RequestModel
 from edgecoder.api.dialects import base
-from edgecoder.api.dialects.base import Many, Whole
+from edgecoder.api.dialects.base import FullOutput, Many
 from edgecoder.api.dialects.chunks import ChoiceReply, Completion
 from edgecoder.core.chat import ChatRequest, Delta, Done, Message, Piece, Role, Thought, ToolCall
 from edgecoder.models.engines.openai_format import call_entry
@@ -26,14 +26,14 @@ class _ChatPart(RequestModel):
     image_url: _ImageUrl | str = ""
 
 
-class _Called(RequestModel):
+class _FunctionCall(RequestModel):
     name: str
     arguments: str | dict[str, Any] = ""
 
 
 class _Call(RequestModel):
     id: str = ""
-    function: _Called
+    function: _FunctionCall
 
 
 class _Message(RequestModel):
@@ -47,13 +47,13 @@ class _Message(RequestModel):
     def as_ours(self) -> Message:
         parts = [_ChatPart(text=self.content)] if isinstance(self.content, str) else self.content
         urls = [part.image_url for part in parts if part.type == "image_url"]
-        message = base.message_of(
+        message = base.build_message(
             self.role,
             [part.text or part.refusal for part in parts if part.type in ("text", "refusal")],
-            [base.image_at(url if isinstance(url, str) else url.url) for url in urls],
+            [base.read_image(url if isinstance(url, str) else url.url) for url in urls],
             [part.type for part in parts if part.type not in ("text", "refusal", "image_url")],
         )
-        calls = [base.earlier_call(call.function.name, call.function.arguments, call.id) for call in self.tool_calls]
+        calls = [base.past_tool_call(call.function.name, call.function.arguments, call.id) for call in self.tool_calls]
         thought = self.reasoning_content or (self.reasoning if isinstance(self.reasoning, str) else "")
         return replace(message, calls=tuple(calls), call_id=self.tool_call_id, thought=thought)
 
@@ -65,7 +65,7 @@ class _Function(RequestModel):
 
 
 class _ChatTool(RequestModel):
-    function: _Function | None = None  # other kinds run at OpenAI
+    function: _Function | None = None  # other kinds of tool run on OpenAI's servers
 
 
 class _AllowedTools(RequestModel):
@@ -86,10 +86,6 @@ class _ResponseFormat(RequestModel):
     json_schema: _JsonSchema = _JsonSchema()
 
 
-class _ChatReasoning(RequestModel):
-    effort: str | None = None
-
-
 class ChatCompletion(Completion):
     messages: Many[_Message] = Field(min_length=1)
     tools: Many[_ChatTool] = []
@@ -97,23 +93,25 @@ class ChatCompletion(Completion):
     parallel_tool_calls: bool = True
     response_format: _ResponseFormat = _ResponseFormat()
     reasoning_effort: str | None = None
-    reasoning: _ChatReasoning = _ChatReasoning()
+    reasoning: base.Reasoning = base.Reasoning()
 
     def reply(self) -> "ChatReply":
         functions = [tool.function for tool in self.tools if tool.function]
-        tools = [base.tool_of(each.name, each.description, each.parameters) for each in functions]
+        tools = [base.build_tool(each.name, each.description, each.parameters) for each in functions]
         if isinstance(choice := self.tool_choice, str):
-            allowed, must_call = base.offered(tools, choice)
+            allowed, must_call = base.allowed_tools(tools, choice)
         else:
             among = choice.allowed_tools or _AllowedTools(mode="required", tools=[choice])
-            allowed, must_call = base.offered(tools, among.mode, [t.function.name for t in among.tools if t.function])
+            allowed, must_call = base.allowed_tools(
+                tools, among.mode, [t.function.name for t in among.tools if t.function]
+            )
         wanted = self.response_format
         request = ChatRequest(
             tuple(message.as_ours() for message in self.messages),
             schema=None if wanted.type in ("", "text") else wanted.json_schema.shape or {"type": "object"},
             tools=allowed,
             must_call=must_call,
-            effort=base.effort_of(self.reasoning_effort or self.reasoning.effort),
+            effort=base.read_effort(self.reasoning_effort or self.reasoning.effort),
             **self.settings(),
         )
         return ChatReply(
@@ -138,13 +136,14 @@ class ChatReply(ChoiceReply):
     _has_begun: bool = False
     _calls: int = 0
 
-    def whole(self, whole: Whole) -> dict[str, Any]:
-        message: dict[str, Any] = {"role": "assistant", "content": whole.text or (None if whole.calls else "")}
-        message |= {"reasoning_content": whole.thought} if whole.thought else {}
-        message |= {"tool_calls": list(map(call_entry, whole.calls))} if whole.calls else {}
-        return self._whole(
-            {"message": message, "finish_reason": _finish_reason(whole.done, len(whole.calls))}, whole.done
-        )
+    def body(self, output: FullOutput) -> dict[str, Any]:
+        message: dict[str, Any] = {"role": "assistant", "content": output.text or (None if output.calls else "")}
+        if output.thought:
+            message["reasoning_content"] = output.thought
+        if output.calls:
+            message["tool_calls"] = list(map(call_entry, output.calls))
+        choice = {"message": message, "finish_reason": _finish_reason(output.done, len(output.calls))}
+        return self._full_body(choice, output.done)
 
     def piece(self, piece: Piece) -> str:
         delta: dict[str, Any] = self._role()

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from edgecoder.api.dialects.base import Texts, Whole
+from edgecoder.api.dialects.base import FullOutput, Texts
 from edgecoder.api.dialects.chunks import ChoiceReply, Completion
 from edgecoder.core.chat import Delta, Done, FillRequest, Piece
 
@@ -26,8 +26,8 @@ class TextReply(ChoiceReply):
     ID_PREFIX = "cmpl"
     OBJECTS = ("text_completion", "text_completion")
 
-    def whole(self, whole: Whole) -> dict[str, Any]:
-        return self._whole(_last_choice(whole.text, whole.done), whole.done)
+    def body(self, output: FullOutput) -> dict[str, Any]:
+        return self._full_body(_last_choice(output.text, output.done), output.done)
 
     def piece(self, piece: Piece) -> str:
         return self._chunk({"text": piece.text}) if isinstance(piece, Delta) else ""

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from edgecoder.api.body import RequestModel
-from edgecoder.api.dialects.base import Reply, Texts, Whole
+from edgecoder.api.dialects.base import FullOutput, Reply, Texts
 from edgecoder.core.chat import EmbedRequest
 from edgecoder.core.errors import EdgeCoderError
 
@@ -29,14 +29,14 @@ class EmbeddingsReply(Reply):
     count: int = 0
     is_packed: bool = False
 
-    def whole(self, whole: Whole) -> dict[str, Any]:
-        if len(whole.vectors) != self.count:
-            raise EdgeCoderError(f"{self.model} gave {len(whole.vectors)} embeddings for {self.count} texts.")
+    def body(self, output: FullOutput) -> dict[str, Any]:
+        if len(output.vectors) != self.count:
+            raise EdgeCoderError(f"{self.model} gave {len(output.vectors)} embeddings for {self.count} texts.")
         data = [
             {"object": "embedding", "index": index, "embedding": _packed(vector) if self.is_packed else vector}
-            for index, vector in enumerate(whole.vectors)
+            for index, vector in enumerate(output.vectors)
         ]
-        usage = dict.fromkeys(("prompt_tokens", "total_tokens"), whole.done.prompt_tokens)
+        usage = dict.fromkeys(("prompt_tokens", "total_tokens"), output.done.prompt_tokens)
         return {"object": "list", "data": data, "model": self.model, "usage": usage}
 
 

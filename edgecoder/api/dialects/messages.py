@@ -49,14 +49,14 @@ def _message(role: Role, content: str | list[_Content] | list[_Block]) -> Messag
         if block.type == "text" and not (block.text.startswith(_BILLING_LINE) and "\n" not in block.text.strip()):
             texts.append(block.text)
         elif block.type == "image":
-            images.append(Image(source.media_type, source.data) if source.data else base.image_at(source.url))
+            images.append(Image(source.media_type, source.data) if source.data else base.read_image(source.url))
         elif block.type == "document" and source.type == "text":
             texts.append(source.data)
         elif block.type == "tool_reference":
             texts.append(f"The tool {block.tool_name} is available.")
         elif block.type in ("document", "search_result", "container_upload"):
             others.append(block.type)
-    return base.message_of(role, texts, images, others)
+    return base.build_message(role, texts, images, others)
 
 
 class _Turn(RequestModel):
@@ -68,9 +68,10 @@ class _Turn(RequestModel):
         results = [block for block in blocks if block.type == "tool_result"]
         for result in results:
             answer = _message("tool", "" if isinstance(result.content, dict) else result.content)
-            yield replace(answer, content="Error: " * result.is_error + answer.content, call_id=result.tool_use_id)
+            content = f"Error: {answer.content}" if result.is_error else answer.content
+            yield replace(answer, content=content, call_id=result.tool_use_id)
         message = _message(self.role, self.content)
-        calls = tuple(base.earlier_call(b.name, b.input, b.id) for b in blocks if b.type == "tool_use")
+        calls = tuple(base.past_tool_call(b.name, b.input, b.id) for b in blocks if b.type == "tool_use")
         if message.content or message.images or not results:
             yield replace(message, calls=calls, thought="".join(block.thinking for block in blocks))
 
@@ -78,7 +79,7 @@ class _Turn(RequestModel):
 class _MessagesTool(RequestModel):
     name: str = ""
     description: str = ""
-    input_schema: dict[str, Any] | None = None  # absent from those that run at Anthropic
+    input_schema: dict[str, Any] | None = None  # tools that run on Anthropic's servers have none
 
 
 class _MessagesToolChoice(RequestModel):
@@ -112,20 +113,23 @@ class Messages(GenerationRequest):
 
     def as_ours(self) -> ChatRequest:
         system = _message("system", self.system).content
-        tools = [base.tool_of(t.name, t.description, t.input_schema) for t in self.tools if t.input_schema is not None]
+        tools = [
+            base.build_tool(t.name, t.description, t.input_schema) for t in self.tools if t.input_schema is not None
+        ]
         choice = self.tool_choice
         mode = "required" if choice.type in ("any", "tool") else choice.type
-        allowed, must_call = base.offered(tools, mode, [choice.name] if choice.type == "tool" else [])
+        allowed, must_call = base.allowed_tools(tools, mode, [choice.name] if choice.type == "tool" else [])
+        turns = tuple(message for turn in self.messages for message in turn.as_ours())
         return ChatRequest(
-            (*[Message("system", system)] * bool(system), *(m for turn in self.messages for m in turn.as_ours())),
-            base.limit_of(self.max_tokens),
+            (Message("system", system), *turns) if system else turns,
+            base.token_limit(self.max_tokens),
             self.temperature,
             tuple(filter(None, self.stop_sequences)),
             self.sampling(),
             self.output_config.format.shape,
             allowed,
             must_call,
-            effort="none" if self.thinking.type == "disabled" else base.effort_of(self.output_config.effort),
+            effort="none" if self.thinking.type == "disabled" else base.read_effort(self.output_config.effort),
         )
 
     def reply(self) -> MessageReply:

@@ -5,22 +5,18 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgecoder.api.dialects.base import StreamedReply, Whole, named_event
+from edgecoder.api.dialects.base import FullOutput, StreamedReply, named_event
 from edgecoder.api.errors import ApiError
 from edgecoder.core.chat import ChatRequest, Delta, Done, Piece, Thought, ToolCall
 from edgecoder.models.tokens import likely_tokens
 
 
-def _text(text: str) -> dict[str, Any]:
-    return {"type": "text", "text": text}
-
-
-def _thinking(text: str) -> dict[str, Any]:
-    return {"type": "thinking", "thinking": text, "signature": ""}
-
-
-def _tool_use(call: ToolCall) -> dict[str, Any]:
-    return {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}
+def _block(piece: Delta | Thought | ToolCall) -> dict[str, Any]:
+    if isinstance(piece, ToolCall):
+        return {"type": "tool_use", "id": piece.id, "name": piece.name, "input": piece.arguments}
+    if isinstance(piece, Thought):
+        return {"type": "thinking", "thinking": piece.text, "signature": ""}
+    return {"type": "text", "text": piece.text}
 
 
 def _stop(done: Done, has_calls: bool) -> dict[str, Any]:
@@ -35,45 +31,40 @@ def _usage(done: Done) -> dict[str, int]:
 @dataclass
 class MessageReply(StreamedReply):
     id: str = field(default_factory=lambda: f"msg_{uuid.uuid4().hex}")
-    _blocks: list[str] = field(default_factory=list)  # their types; the last is open
+    _blocks: list[str] = field(default_factory=list)  # the type of each content block so far; the last is open
 
-    def whole(self, whole: Whole) -> dict[str, Any]:
-        content = [_thinking(whole.thought)] * bool(whole.thought)
-        content += [_text(whole.text)] * bool(whole.text or not whole.calls) + list(map(_tool_use, whole.calls))
-        return self._message(content, whole.done) | _stop(whole.done, bool(whole.calls)) | self.extra
+    def body(self, output: FullOutput) -> dict[str, Any]:
+        content = [_block(piece) for piece in output.pieces]
+        return self._message(content, output.done) | _stop(output.done, bool(output.calls)) | self.extra
 
     def piece(self, piece: Piece) -> str:
         match piece:
             case Delta(text):
-                return self._within(_text(""), {"type": "text_delta", "text": text})
+                return self._add_delta(_block(Delta("")), {"type": "text_delta", "text": text})
             case Thought(text):
-                return self._within(_thinking(""), {"type": "thinking_delta", "thinking": text})
+                return self._add_delta(_block(Thought("")), {"type": "thinking_delta", "thinking": text})
             case ToolCall():
                 delta = {"type": "input_json_delta", "partial_json": json.dumps(piece.arguments)}
-                return self._within(_tool_use(piece) | {"input": {}}, delta)
+                return self._add_delta(_block(piece) | {"input": {}}, delta)
         return ""
 
     def ending(self, done: Done) -> str:
         events = ("" if self._blocks else self.piece(Delta(""))) + self._close()
-        stop = _stop(done, "tool_use" in self._blocks)
-        return (
-            events
-            + named_event("message_delta", delta=stop, usage=_usage(done))
-            + named_event("message_stop", **self.extra)
-        )
+        events += named_event("message_delta", delta=_stop(done, "tool_use" in self._blocks), usage=_usage(done))
+        return events + named_event("message_stop", **self.extra)
 
     def heartbeat(self) -> str:
-        """It may come before `message_start`, which has to name the model that answers."""
+        """A ping may come before `message_start`, which must wait until the model that answers is known."""
         return named_event("ping")
 
-    def failure(self, problem: ApiError) -> str:
-        return named_event("error", error=problem.for_anthropic()["error"])
+    def failure(self, error: ApiError) -> str:
+        return named_event("error", error=error.for_anthropic()["error"])
 
     def _message(self, content: list[dict[str, Any]], done: Done) -> dict[str, Any]:
         head = {"id": self.id, "type": "message", "role": "assistant", "model": self.model}
         return {**head, "content": content, "stop_reason": None, "stop_sequence": None, "usage": _usage(done)}
 
-    def _within(self, block: dict[str, Any], delta: dict[str, Any]) -> str:
+    def _add_delta(self, block: dict[str, Any], delta: dict[str, Any]) -> str:
         events = ""
         if not self._blocks:
             assert isinstance(self.request, ChatRequest)

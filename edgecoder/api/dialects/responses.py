@@ -10,7 +10,7 @@ from pydantic import Field
 from edgecoder.api.body import RequestModel
 from edgecoder.api.dialects import base
 from edgecoder.api.dialects.base import GenerationRequest, Many
-from edgecoder.api.dialects.responses_reply import Callee, ResponseReply
+from edgecoder.api.dialects.responses_reply import ClientTool, ResponseReply
 from edgecoder.core.chat import ChatRequest, Message, Role, Tool
 from edgecoder.core.errors import InputError
 
@@ -28,19 +28,18 @@ class _ResponsesPart(RequestModel):
 
 def _message(role: Role, content: str | list[_ResponsesPart]) -> Message:
     parts = [_ResponsesPart(text=content)] if isinstance(content, str) else content
-    return base.message_of(
+    return base.build_message(
         role,
         [part.text or part.refusal for part in parts if part.type.endswith(("text", "refusal"))],
-        [base.image_at(part.image_url) for part in parts if part.type == "input_image"],
+        [base.read_image(part.image_url) for part in parts if part.type == "input_image"],
         [part.type for part in parts if not part.type.endswith(("text", "refusal", "input_image"))],
     )
 
 
-def _one_turn(items: list[Message]) -> Message:
+def _merge_turn(items: list[Message]) -> Message:
     """A turn's reasoning, text and calls come as separate items."""
-    content, thought = (
-        "\n".join(filter(None, texts)) for texts in zip(*((i.content, i.thought) for i in items), strict=True)
-    )
+    content = "\n".join(item.content for item in items if item.content)
+    thought = "\n".join(item.thought for item in items if item.thought)
     return Message("assistant", content, calls=tuple(call for item in items for call in item.calls), thought=thought)
 
 
@@ -57,7 +56,7 @@ class _Item(RequestModel):
     output: str | Many[_ResponsesPart] = ""
 
     def as_ours(self, names: dict[tuple[str, str], str]) -> Message | None:
-        """None for the traces of tools that run at OpenAI."""
+        """Return None for the items left by tools that run on OpenAI's servers."""
         match self.type:
             case "message":
                 return _message("system" if self.role == "developer" else self.role, self.content)
@@ -65,7 +64,7 @@ class _Item(RequestModel):
                 return Message("assistant", "", thought=_message("assistant", self.content or self.summary).content)
             case "function_call" | "custom_tool_call":
                 arguments = self.arguments if self.type == "function_call" else {"input": self.input}
-                call = base.earlier_call(names.get((self.namespace, self.name), self.name), arguments, self.call_id)
+                call = base.past_tool_call(names.get((self.namespace, self.name), self.name), arguments, self.call_id)
                 return Message("assistant", "", calls=(call,))
             case "function_call_output" | "custom_tool_call_output":
                 return replace(_message("tool", self.output), call_id=self.call_id)
@@ -78,7 +77,7 @@ class _Grammar(RequestModel):
     definition: str = ""
 
 
-class _Member(RequestModel):
+class _ToolDefinition(RequestModel):
     type: str = "function"
     name: str = ""
     namespace: str = ""
@@ -88,19 +87,18 @@ class _Member(RequestModel):
 
     def as_ours(self, name: str) -> Tool:
         if self.type == "function":
-            return base.tool_of(name, self.description, self.parameters)
+            return base.build_tool(name, self.description, self.parameters)
         grammar = f"\n\n`input` must follow this grammar:\n{self.format.definition}" if self.format.definition else ""
         return Tool(name, self.description + grammar, _FREE_TEXT)
 
 
-class _ResponsesTool(_Member):
-    tools: Many[_Member] = []  # of a namespace
+class _ResponsesTool(_ToolDefinition):
+    tools: Many[_ToolDefinition] = []  # only a namespace has these
 
-    def members(self) -> Iterator[_Member]:
+    def members(self) -> Iterator[_ToolDefinition]:
         listed = [member.model_copy(update={"namespace": self.name}) for member in self.tools]
-        return (
-            each for each in (listed if self.type == "namespace" else [self]) if each.type in ("function", "custom")
-        )
+        members = listed if self.type == "namespace" else [self]
+        return (member for member in members if member.type in ("function", "custom"))
 
 
 class _ResponsesToolChoice(_ResponsesTool):
@@ -116,10 +114,6 @@ class _Text(RequestModel):
     format: _ResponsesFormat = _ResponsesFormat()
 
 
-class _ResponsesReasoning(RequestModel):
-    effort: str | None = None
-
-
 class Responses(GenerationRequest):
     input: str | Many[_Item]
     instructions: str = ""
@@ -128,7 +122,7 @@ class Responses(GenerationRequest):
     tool_choice: str | _ResponsesToolChoice = "auto"
     parallel_tool_calls: bool = True
     text: _Text = _Text()
-    reasoning: _ResponsesReasoning = _ResponsesReasoning()
+    reasoning: base.Reasoning = base.Reasoning()
     previous_response_id: str = ""
     conversation: Any = None
     background: bool = False
@@ -136,26 +130,26 @@ class Responses(GenerationRequest):
     def reply(self) -> ResponseReply:
         if self.previous_response_id or self.conversation or self.background:
             raise InputError(_STATELESS)
-        members: dict[str, _Member] = {}
+        members: dict[str, _ToolDefinition] = {}
         for member in (member for tool in self.tools for member in tool.members()):
             members[f"{member.namespace}__{member.name}" if member.name in members else member.name] = member
         names = {(member.namespace, member.name): name for name, member in members.items()}
         tools = [member.as_ours(name) for name, member in members.items()]
         if isinstance(choice := self.tool_choice, str):
-            allowed, must_call = base.offered(tools, choice)
+            allowed, must_call = base.allowed_tools(tools, choice)
         else:
             only = [names.get((each.namespace, each.name), each.name) for each in choice.tools or [choice]]
-            allowed, must_call = base.offered(tools, choice.mode, only)
+            allowed, must_call = base.allowed_tools(tools, choice.mode, only)
         wanted = self.text.format
         request = ChatRequest(
             self._messages(names),
-            base.limit_of(self.max_output_tokens),
+            base.token_limit(self.max_output_tokens),
             self.temperature,
             sampling=self.sampling(),
             schema=None if wanted.type == "text" else wanted.shape or {"type": "object"},
             tools=allowed,
             must_call=must_call,
-            effort=base.effort_of(self.reasoning.effort),
+            effort=base.read_effort(self.reasoning.effort),
         )
         return ResponseReply(
             self.model,
@@ -163,15 +157,15 @@ class Responses(GenerationRequest):
             self.stream,
             offers_tools=bool(self.tools),
             one_call_only=not self.parallel_tool_calls,
-            callees={name: Callee(m.name, m.namespace, m.type == "custom") for name, m in members.items()},
+            client_tools={name: ClientTool(m.name, m.namespace, m.type == "custom") for name, m in members.items()},
         )
 
     def _messages(self, names: dict[tuple[str, str], str]) -> tuple[Message, ...]:
         items = [_Item(content=self.input)] if isinstance(self.input, str) else self.input
-        messages = [Message("system", self.instructions)] * bool(self.instructions)
+        messages = [Message("system", self.instructions)] if self.instructions else []
         for role, run in groupby(filter(None, (item.as_ours(names) for item in items)), lambda message: message.role):
             turns = list(run)
-            messages += [_one_turn(turns)] if role == "assistant" else turns
+            messages += [_merge_turn(turns)] if role == "assistant" else turns
         if not messages:
             raise InputError("`input` holds no message.")
         return tuple(messages)

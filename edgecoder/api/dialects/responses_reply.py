@@ -5,7 +5,7 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgecoder.api.dialects.base import StreamedReply, Whole, named_event
+from edgecoder.api.dialects.base import FullOutput, StreamedReply, named_event
 from edgecoder.api.errors import ApiError
 from edgecoder.core.chat import ChatRequest, Delta, Done, Piece, Thought, ToolCall
 from edgecoder.models.engines.openai_format import tool_entry
@@ -15,7 +15,7 @@ _FAILURE_CODES = {400: "invalid_prompt", 429: "rate_limit_exceeded"}
 
 
 @dataclass(frozen=True)
-class Callee:
+class ClientTool:
     """A tool as the client knows it."""
 
     name: str
@@ -24,35 +24,32 @@ class Callee:
 
 
 @dataclass(frozen=True)
-class _Prose:
-    """How one kind of item that holds text is spelt."""
+class _TextItem:
+    """The names that the API uses for one kind of output item that holds text."""
 
     id_prefix: str
     fields: dict[str, str]
-    parts: str
-    index: str
+    parts: str  # the item's field that lists its parts
+    part: dict[str, Any]
     part_events: str
     text_events: str
-    part: dict[str, Any]
 
 
-_MESSAGE = _Prose(
-    "msg",
-    {"type": "message", "role": "assistant"},
-    "content",
-    "content_index",
-    "response.content_part",
-    "response.output_text",
-    {"type": "output_text", "annotations": []},
+_MESSAGE = _TextItem(
+    id_prefix="msg",
+    fields={"type": "message", "role": "assistant"},
+    parts="content",
+    part={"type": "output_text", "annotations": []},
+    part_events="response.content_part",
+    text_events="response.output_text",
 )
-_REASONING = _Prose(
-    "rs",
-    {"type": "reasoning"},
-    "summary",
-    "summary_index",
-    "response.reasoning_summary_part",
-    "response.reasoning_summary_text",
-    {"type": "summary_text"},
+_REASONING = _TextItem(
+    id_prefix="rs",
+    fields={"type": "reasoning"},
+    parts="summary",
+    part={"type": "summary_text"},
+    part_events="response.reasoning_summary_part",
+    text_events="response.reasoning_summary_text",
 )
 
 
@@ -62,19 +59,17 @@ def _new_id(prefix: str) -> str:
 
 @dataclass
 class ResponseReply(StreamedReply):
-    callees: dict[str, Callee] = field(default_factory=dict)
+    client_tools: dict[str, ClientTool] = field(default_factory=dict)
     id: str = field(default_factory=lambda: _new_id("resp"))
     _sent: int = 0
-    _items: list[dict[str, Any]] = field(default_factory=list)  # those that are done
-    _open: tuple[_Prose, str, list[str]] | None = None  # its kind, its id, and its text so far
+    _items: list[dict[str, Any]] = field(default_factory=list)  # the finished output items
+    _open: tuple[_TextItem, str, list[str]] | None = None  # the unfinished item's kind, id and text so far
 
-    def whole(self, whole: Whole) -> dict[str, Any]:
-        texts: list[Piece] = [Thought(whole.thought)] if whole.thought else []
-        texts += [Delta(whole.text)] if whole.text or not whole.calls else []
-        for piece in [*texts, *whole.calls]:
+    def body(self, output: FullOutput) -> dict[str, Any]:
+        for piece in output.pieces:
             self.piece(piece)
         self._close()
-        return self._finished(whole.done) | self.extra
+        return self._finished(output.done) | self.extra
 
     def piece(self, piece: Piece) -> str:
         events = self._begin()
@@ -100,19 +95,17 @@ class ResponseReply(StreamedReply):
         """Codex counts only real events as signs of life."""
         return self._begin() or self._event("response.in_progress", response=self._response("in_progress"))
 
-    def failure(self, problem: ApiError) -> str:
-        is_too_long = problem.code == "context_length_exceeded"
-        code = problem.code if is_too_long else _FAILURE_CODES.get(problem.status, "server_error")
-        failed = self._response("failed") | {"error": {"code": code, "message": str(problem)}}
+    def failure(self, error: ApiError) -> str:
+        is_too_long = error.code == "context_length_exceeded"
+        code = error.code if is_too_long else _FAILURE_CODES.get(error.status, "server_error")
+        failed = self._response("failed") | {"error": {"code": code, "message": str(error)}}
         return self._begin() + self._event("response.failed", response=failed)
 
     def _begin(self) -> str:
         if self._sent:
             return ""
-        return "".join(
-            self._event(f"response.{each}", response=self._response("in_progress"))
-            for each in ("created", "in_progress")
-        )
+        response = self._response("in_progress")
+        return "".join(self._event(name, response=response) for name in ("response.created", "response.in_progress"))
 
     def _response(self, status: str) -> dict[str, Any]:
         request = self.request
@@ -145,17 +138,17 @@ class ResponseReply(StreamedReply):
         return self._response("completed") | {"usage": usage, **cut}
 
     def _call(self, call: ToolCall) -> str:
-        callee = self.callees.get(call.name, Callee(call.name))
+        tool = self.client_tools.get(call.name, ClientTool(call.name))
         kind, key, text = "function_call", "arguments", json.dumps(call.arguments, ensure_ascii=False)
-        if callee.takes_free_text:
+        if tool.takes_free_text:
             kind, key, text = "custom_tool_call", "input", str(call.arguments.get("input", text))
-        item = {"id": _new_id("fc"), "type": kind, "call_id": call.id, "name": callee.name}
-        item |= {"namespace": callee.namespace} if callee.namespace else {}
+        item = {"id": _new_id("fc"), "type": kind, "call_id": call.id, "name": tool.name}
+        item |= {"namespace": tool.namespace} if tool.namespace else {}
         where = {"item_id": item["id"], "output_index": len(self._items)}
         return (
             self._item_event("added", item | {key: "", "status": "in_progress"})
             + self._event(f"response.{kind}_{key}.delta", **where, delta=text)
-            + self._event(f"response.{kind}_{key}.done", **where, name=callee.name, **{key: text})
+            + self._event(f"response.{kind}_{key}.done", **where, name=tool.name, **{key: text})
             + self._item_event("done", item | {key: text, "status": "completed"})
         )
 
@@ -171,13 +164,14 @@ class ResponseReply(StreamedReply):
 
     def _item_event(self, stage: str, item: dict[str, Any]) -> str:
         event = self._event(f"response.output_item.{stage}", output_index=len(self._items), item=item)
-        self._items += [item] * (stage == "done")
+        if stage == "done":
+            self._items.append(item)
         return event
 
     def _part_event(self, name: str, **fields: Any) -> str:
         assert self._open
         kind, id, _ = self._open
-        return self._event(name, item_id=id, output_index=len(self._items), **{kind.index: 0}, **fields)
+        return self._event(name, item_id=id, output_index=len(self._items), **{f"{kind.parts}_index": 0}, **fields)
 
     def _event(self, name: str, /, **fields: Any) -> str:
         self._sent += 1

@@ -1,4 +1,4 @@
-"""One module for each editor."""
+"""Each module here holds the settings that one editor needs."""
 
 import difflib
 import re

@@ -1,10 +1,9 @@
-"""Claude Code."""
-
 from pathlib import Path
 
+from edgecoder.api.served_model import AUTOMATIC
 from edgecoder.editors.changes import Default
 from edgecoder.editors.editor import Editor, Setup, folder
-from edgecoder.editors.endpoint import MAIN, Endpoint
+from edgecoder.editors.endpoint import Endpoint
 from edgecoder.editors.settings_file import SettingsFile
 
 # Each of these otherwise names a Claude model, which the node does not have.
@@ -19,7 +18,7 @@ def _recipe(endpoint: Endpoint) -> Setup:
     environment = {
         "ANTHROPIC_BASE_URL": endpoint.root,
         "ANTHROPIC_AUTH_TOKEN": endpoint.key,
-        **dict.fromkeys(_MODEL_VARIABLES, MAIN),
+        **dict.fromkeys(_MODEL_VARIABLES, AUTOMATIC),
         "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(endpoint.main.window),
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(endpoint.main.reply_tokens),
         "CLAUDE_CODE_ATTRIBUTION_HEADER": Default("0"),  # a changing first line would spoil the prompt cache

@@ -1,27 +1,28 @@
-"""Cline. Its command line and its extension share these files, but the extension keeps its own choice of provider."""
+"""Cline's command line and extension share these files, but the extension keeps its own choice of provider."""
 
 from datetime import UTC, datetime
 from pathlib import Path
 
+from edgecoder.api.served_model import AUTOMATIC
 from edgecoder.editors.changes import Default
 from edgecoder.editors.editor import Editor, Setup, folder
-from edgecoder.editors.endpoint import MAIN, Endpoint
+from edgecoder.editors.endpoint import Endpoint
 from edgecoder.editors.settings_file import SettingsFile
 
 _PROVIDER = "openai-compatible"
 
 
 def _recipe(endpoint: Endpoint) -> Setup:
-    card = endpoint.main
+    model = endpoint.main
     provider = {
         "settings": {
             "provider": _PROVIDER,
             "baseUrl": endpoint.url,
             "apiKey": endpoint.key,
-            "model": MAIN,
-            "contextWindow": card.window,
-            "maxTokens": card.reply_tokens,
-            "capabilities": ["streaming", *filter(card.can, ("tools", "vision"))],
+            "model": AUTOMATIC,
+            "contextWindow": model.window,
+            "maxTokens": model.reply_tokens,
+            "capabilities": ["streaming", *filter(model.can, ("tools", "vision"))],
         },
         "updatedAt": Default(f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"),  # Cline ignores the file without it
         "tokenSource": "manual",
@@ -32,7 +33,7 @@ def _recipe(endpoint: Endpoint) -> Setup:
     return Setup(
         [SettingsFile(settings / "providers.json", providers), SettingsFile(settings / "global-settings.json", quiet)],
         'Run `cline`. In the extension, choose the provider "OpenAI Compatible" in its settings, and check that it '
-        f"shows the base URL {endpoint.url}, the model {MAIN} and a context window of {card.window}.",
+        f"shows the base URL {endpoint.url}, the model {AUTOMATIC} and a context window of {model.window}.",
     )
 
 

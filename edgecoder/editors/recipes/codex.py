@@ -1,10 +1,11 @@
-"""Codex CLI, which speaks only the Responses API."""
+"""Codex CLI speaks only the Responses API."""
 
 from pathlib import Path
 
+from edgecoder.api.served_model import AUTOMATIC
 from edgecoder.editors.changes import Default
 from edgecoder.editors.editor import Editor, Setup, folder
-from edgecoder.editors.endpoint import MAIN, Endpoint
+from edgecoder.editors.endpoint import Endpoint
 from edgecoder.editors.settings_file import SettingsFile
 
 
@@ -16,7 +17,7 @@ def _recipe(endpoint: Endpoint) -> Setup:
         "experimental_bearer_token": endpoint.key,
     }
     settings = {
-        "model": MAIN,
+        "model": AUTOMATIC,
         "model_provider": "edgecoder",
         "model_context_window": endpoint.main.window,
         "web_search": Default("disabled"),  # OpenAI's servers do the searching

@@ -1,21 +1,20 @@
-"""opencode."""
-
+from edgecoder.api.served_model import AUTOMATIC, VERIFIED
 from edgecoder.editors.changes import Default
 from edgecoder.editors.editor import Editor, Setup, config_home
-from edgecoder.editors.endpoint import MAIN, Endpoint
+from edgecoder.editors.endpoint import Endpoint
 from edgecoder.editors.settings_file import SettingsFile
 
 
 def _recipe(endpoint: Endpoint) -> Setup:
     models = {
-        card.id: {
-            "tool_call": card.can("tools"),
-            "attachment": card.can("vision"),
-            "modalities": {"input": ["text", "image"] if card.can("vision") else ["text"], "output": ["text"]},
-            "limit": {"context": card.window, "output": card.reply_tokens},
+        model.id: {
+            "tool_call": model.can("tools"),
+            "attachment": model.can("vision"),
+            "modalities": {"input": ["text", "image"] if model.can("vision") else ["text"], "output": ["text"]},
+            "limit": {"context": model.window, "output": model.reply_tokens},
         }
-        for card in endpoint.aliases
-        if card.id != "edgecoder-verified"  # every turn of opencode's offers tools
+        for model in endpoint.aliases
+        if model.id != VERIFIED  # opencode offers tools in every turn
     }
     provider = {
         "name": "EdgeCoder",
@@ -24,13 +23,13 @@ def _recipe(endpoint: Endpoint) -> Setup:
         "models": models,
     }
     settings = {
-        "model": f"edgecoder/{MAIN}",
-        "small_model": f"edgecoder/{MAIN}",
+        "model": f"edgecoder/{AUTOMATIC}",
+        "small_model": f"edgecoder/{AUTOMATIC}",
         "autoupdate": Default(False),
         "share": Default("disabled"),
         "provider": {"edgecoder": provider},
     }
-    path = config_home() / "opencode" / "opencode.jsonc"  # of the two, this one wins
+    path = config_home() / "opencode" / "opencode.jsonc"  # opencode prefers this to opencode.json
     return Setup(
         [SettingsFile(path if path.exists() else path.with_suffix(".json"), settings)],
         "Run `OPENCODE_DISABLE_MODELS_FETCH=1 opencode`; the variable stops it from downloading a list of models.",

@@ -1,13 +1,14 @@
-"""Zed. It takes keys from its keychain or the environment, never from its settings."""
+"""Zed takes keys from its keychain or the environment, never from its settings."""
 
 import shlex
 import sys
 from pathlib import Path
 from typing import Any
 
+from edgecoder.api.served_model import AUTOMATIC
 from edgecoder.editors.changes import Default
 from edgecoder.editors.editor import Editor, Setup, config_home
-from edgecoder.editors.endpoint import MAIN, Endpoint
+from edgecoder.editors.endpoint import Endpoint
 from edgecoder.editors.settings_file import SettingsFile
 
 # Zed has its own fill-in templates. Each is known here by the token that it starts with.
@@ -21,10 +22,10 @@ _PROMPT_FORMATS = {
 
 
 def _predictions(endpoint: Endpoint) -> dict[str, Any]:
-    for card, template in endpoint.fillers():
+    for model, template in endpoint.autocomplete_models():
         for token, name in _PROMPT_FORMATS.items():
             if template.startswith(token):
-                server = {"api_url": f"{endpoint.url}/completions", "model": card.id, "prompt_format": name}
+                server = {"api_url": f"{endpoint.url}/completions", "model": model.id, "prompt_format": name}
                 return {"edit_predictions": {"provider": "open_ai_compatible_api", "open_ai_compatible_api": server}}
     return {}
 
@@ -32,22 +33,22 @@ def _predictions(endpoint: Endpoint) -> dict[str, Any]:
 def _recipe(endpoint: Endpoint) -> Setup:
     models = [
         {
-            "name": card.id,
-            "max_tokens": card.window,
-            "max_output_tokens": card.reply_tokens,
+            "name": model.id,
+            "max_tokens": model.window,
+            "max_output_tokens": model.reply_tokens,
             "capabilities": {
-                "tools": card.can("tools"),
-                "images": card.can("vision"),
+                "tools": model.can("tools"),
+                "images": model.can("vision"),
                 "parallel_tool_calls": False,
                 "prompt_cache_key": False,
             },
         }
-        for card in endpoint.aliases
+        for model in endpoint.aliases
     ]
     predictions = _predictions(endpoint)
     settings = {
         "language_models": {"openai_compatible": {"edgecoder": {"api_url": endpoint.url, "available_models": models}}},
-        "agent": {"default_model": {"provider": "edgecoder", "model": MAIN}},
+        "agent": {"default_model": {"provider": "edgecoder", "model": AUTOMATIC}},
         **predictions,
         "telemetry": {"diagnostics": Default(False), "metrics": Default(False)},
     }

@@ -1,4 +1,4 @@
-"""How a job on a repository ended, as text."""
+"""Prints the result of `fix`, `review` or `ask`."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -10,27 +10,24 @@ if TYPE_CHECKING:
 
 
 def gates_table(gates: list[dict[str, str]]) -> str:
+    # In stored results, only this detail tells a gate that was never reached from one that was skipped.
     reached = [gate for gate in gates if gate["detail"] != "not reached"]
     return table([["GATE", "STATUS", "DETAIL"], *([gate["name"], gate["status"], gate["detail"]] for gate in reached)])
 
 
-def cited(answer: dict[str, Any]) -> str:
+def answer_text(answer: dict[str, Any]) -> str:
     lines = [f"{each['path']}:{each['line']}: {one_line(each['text'])}" for each in answer["citations"]]
     return "\n\n".join(filter(None, [answer["answer"], "\n".join(lines)]))
 
 
-def scores_line(result: dict[str, Any]) -> str:
-    return "Scores: " + ", ".join(f"{name} {score:.2f}" for name, score in result["scores"].items())
-
-
-def present(result: dict[str, Any], as_json: bool, display: "Display") -> int:
-    """Returns the exit status."""
+def print_repo_result(result: dict[str, Any], as_json: bool, display: "Display") -> int:
+    """Print the result, and return the command's exit status."""
     display.pause()
     is_answer, is_review = result["intent"] == "question", result["intent"] == "review"
     if as_json:
         print_json(result)
     elif is_answer:
-        write_out(cited(result) + "\n" * bool(result["answer"]))
+        write_out(answer_text(result) + ("\n" if result["answer"] else ""))
     elif is_review:
         print_out(gates_table(result["gates"]))
     else:
@@ -40,15 +37,14 @@ def present(result: dict[str, Any], as_json: bool, display: "Display") -> int:
     if result.get("question"):
         display.line(f'{result["question"]}\nReply with: edgecoder jobs answer {result["id"][:12]} "..."')
         return 1
-    notes = [note for note in result["notes"] if not display.has_told(note)]
+    notes = [note for note in result["notes"] if not display.has_shown(note)]
     if not is_answer:
-        meaning = _meaning(result, is_review) or result["notes"][-1]
-        display.labelled(result["verdict"], meaning)
-        notes = [note for note in notes if note != meaning]
+        explanation = _explanation(result, is_review) or result["notes"][-1]
+        display.labelled(result["verdict"], explanation)
+        notes = [note for note in notes if note != explanation]
     elif result["citations"]:
-        notes.append(
-            "{model} on {node} wrote this. Its citations exist; nothing was run.".format(**result["solved_by"])
-        )
+        by = result["solved_by"]
+        notes.append(f"{by['model']} on {by['node']} wrote this. Its citations exist; nothing was run.")
     for note in notes:
         display.line(note)
     if result.get("branch"):
@@ -56,8 +52,8 @@ def present(result: dict[str, Any], as_json: bool, display: "Display") -> int:
     return 0 if result["verdict"] in ("verified", "ran") or result.get("citations") else 1
 
 
-def _meaning(result: dict[str, Any], is_review: bool) -> str:
-    """Empty where the last note says it all."""
+def _explanation(result: dict[str, Any], is_review: bool) -> str:
+    """Explain the verdict. The result is empty where the last note already does."""
     verdict, checks, by = result["verdict"], result["checks"], result["solved_by"]
     failed = ", ".join(gate["name"] for gate in result["gates"] if gate["status"] == "failed")
     if verdict == "unchecked" or (not result["gates"] and result["notes"]):
