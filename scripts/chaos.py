@@ -1,6 +1,6 @@
-"""A batch on real daemons with scripted engines, while the nodes and their network are abused.
+"""Runs a batch on real daemons with scripted engines, while faults are injected into the nodes and their network.
 
-The seed fixes the tasks and the order of the faults; their timing is the machine's. Needs root, ip and nft.
+The seed fixes the tasks and the order of the faults; their timing depends on the machine. Needs root, ip and nft.
 """
 
 import argparse
@@ -43,8 +43,8 @@ def model_that_solves(*solved: str) -> Script:
     return answer
 
 
-def inflict(fault: str, victim: Node, cluster: Cluster, rng: random.Random) -> Callable[[], object]:
-    """Returns what undoes it."""
+def inject_fault(fault: str, victim: Node, cluster: Cluster, rng: random.Random) -> Callable[[], object]:
+    """Inject one fault, and return a function that undoes it."""
     assert victim.host and cluster.lan
     if fault == "kill -9":
         victim.kill()
@@ -63,29 +63,29 @@ def inflict(fault: str, victim: Node, cluster: Cluster, rng: random.Random) -> C
 
 
 def unended(node: Node) -> int:
-    with reading(node.home) as book:
-        return sum(book.counts().get(status, 0) for status in UNENDED)
+    with reading(node.home) as tx:
+        return sum(tx.counts().get(status, 0) for status in UNENDED)
 
 
-def abuse(cluster: Cluster, rng: random.Random, seconds: float) -> Counter[str]:
-    inflicted: Counter[str] = Counter()
-    cures: dict[str, tuple[float, Callable[[], object]]] = {}
+def inject_faults(cluster: Cluster, rng: random.Random, seconds: float) -> Counter[str]:
+    injected: Counter[str] = Counter()
+    repairs: dict[str, tuple[float, Callable[[], object]]] = {}
     deadline = time.monotonic() + seconds
     asker = cluster.nodes[0]
-    # Its ledger is not read while it may be stopped, and so may hold the lock.
-    while (asker.name in cures or unended(asker)) and time.monotonic() < deadline:
-        fault = FAULTS[inflicted.total() % len(FAULTS)]
+    # The asker's ledger is not read during a fault, since a stopped process may hold the lock.
+    while (asker.name in repairs or unended(asker)) and time.monotonic() < deadline:
+        fault = FAULTS[injected.total() % len(FAULTS)]
         victim = rng.choice(cluster.nodes)
         duration = rng.uniform(2, 10)
-        if victim.name not in cures and len(cures) < len(cluster.nodes) // 2:
-            cures[victim.name] = time.monotonic() + duration, inflict(fault, victim, cluster, rng)
-            inflicted[fault] += 1
+        if victim.name not in repairs and len(repairs) < len(cluster.nodes) // 2:
+            repairs[victim.name] = time.monotonic() + duration, inject_fault(fault, victim, cluster, rng)
+            injected[fault] += 1
         time.sleep(1.5)
-        for name in [name for name, (due, _) in cures.items() if due < time.monotonic()]:
-            cures.pop(name)[1]()
-    for _, cure in cures.values():
-        cure()
-    return inflicted
+        for name in [name for name, (due, _) in repairs.items() if due < time.monotonic()]:
+            repairs.pop(name)[1]()
+    for _, repair in repairs.values():
+        repair()
+    return injected
 
 
 def tally(results: list[dict[str, Any]], tasks: int) -> dict[str, int]:
@@ -123,16 +123,16 @@ def main() -> int:
         ]
         asker, started = cluster.nodes[0], time.monotonic()
         batch = json.loads(asker.cli("batch", "-", "--detach", stdin="\n".join(lines)).stdout)["id"]
-        inflicted = abuse(cluster, random.Random(given.seed), given.seconds)
+        injected = inject_faults(cluster, random.Random(given.seed), given.seconds)
         results = asker.cli("jobs", "export", batch, "--results").stdout.splitlines()
         counts = tally(list(map(json.loads, results)), given.tasks)
-        with reading(asker.home) as book:
+        with reading(asker.home) as tx:
             counts["finished twice"] = sum(
-                n > 1 for n in Counter(e.job for e in book.entries("kind = 'finished'")).values()
+                n > 1 for n in Counter(e.job for e in tx.entries("kind = 'finished'")).values()
             )
         crashes = [node.log for node in cluster.nodes if "Traceback" in node.log]
     print(*crashes, sep="\n", file=sys.stderr)
-    summary = {"seconds": round(time.monotonic() - started), "faults": inflicted, **counts, "crashes": len(crashes)}
+    summary = {"seconds": round(time.monotonic() - started), "faults": injected, **counts, "crashes": len(crashes)}
     print(json.dumps(summary, indent=1))
     faults = ("lost", "finished twice", "wrongly verified", "easy but failed")
     return int(bool(crashes) or any(counts[fault] for fault in faults))

@@ -1,4 +1,4 @@
-"""Jobs on a real daemon that is killed again and again, at seeded random moments. Its engine is scripted.
+"""Runs jobs on a real daemon that is killed again and again, at seeded random moments. Its engine is scripted.
 
 Half of the jobs are submitted one by one, each under an Idempotency-Key until it is acknowledged. The rest are a batch.
 """

@@ -1,4 +1,4 @@
-"""Two daemons with real Ollama, in separate network namespaces, that find each other by mDNS.
+"""Starts two daemons with real Ollama, in separate network namespaces, and lets them find each other by mDNS.
 
 The laptop has SmolLM2-360M; the GPU box has SmolLM2-1.7B, configured as the coordinator. Needs root, and
 ollama, ip and nft on PATH. The first run downloads 4.1 GB.
@@ -17,7 +17,7 @@ from tests.rig import engines
 from tests.rig.lan import lan_problem
 from tests.rig.node import Cluster, Node
 
-# Tried in turn, since the small model is sometimes lucky and the larger one sometimes not.
+# These are tried in turn, since the small model is sometimes lucky and the larger one sometimes not.
 TASKS = {
     "Write snake_case(name), which turns a camelCase name into snake_case": [
         'assert snake_case("userName") == "user_name"',
@@ -37,7 +37,7 @@ TASKS = {
 }
 
 
-def typed(node: Node, *arguments: str) -> str:
+def run_and_show(node: Node, *arguments: str) -> str:
     print(f"\n{node.name}$ edgecoder {shlex.join(arguments)}", flush=True)
     ran = node.cli(*arguments, seconds=900)
     print(ran.stderr + ("" if "--json" in arguments else ran.stdout), end="", flush=True)
@@ -60,10 +60,10 @@ def main() -> int:
             node.env["OLLAMA_HOST"] = cluster.enter_context(engines.ollama(node.host, {name: file}))
             print(f"{node.name}$ edgecoder node start", flush=True)
             node.start()
-        typed(laptop, "mesh", "join", typed(gpu, "mesh", "invite").strip())
+        run_and_show(laptop, "mesh", "join", run_and_show(gpu, "mesh", "invite").strip())
         for task, tests in TASKS.items():
             checks = [word for test in tests for word in ("--test", test)]
-            result = json.loads(typed(laptop, "solve", task, *checks, "--attempts", attempts, "--json"))
+            result = json.loads(run_and_show(laptop, "solve", task, *checks, "--attempts", attempts, "--json"))
             print(f"\n{result['code']}")
             if (result["verdict"], result["solved_by"]["node"]) == ("verified", "gpu-box"):
                 print("The laptop's model failed, and the peer's answer was verified on the laptop.")

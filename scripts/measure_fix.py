@@ -61,7 +61,7 @@ class Case:
 
 
 @asynccontextmanager
-async def site_of(repository: Path, python: Path) -> AsyncIterator[Workspace]:
+async def workspace_for(repository: Path, python: Path) -> AsyncIterator[Workspace]:
     with tempfile.TemporaryDirectory() as folder:
         index = Index(await take_snapshot(await open_repository(repository), Path(folder).resolve() / "snapshot"))
         request, config = RepoRequest("fix", GOAL, str(repository)), Config(repo=RepoConfig(suite_timeout=90))
@@ -71,7 +71,7 @@ async def site_of(repository: Path, python: Path) -> AsyncIterator[Workspace]:
 
 
 async def failing(workspace: Workspace, files: dict[str, bytes]) -> tuple[list[str], str]:
-    """By pytest's own summary, and none of the product's gates. Also the first failure, as pytest prints it."""
+    """Return the failing tests and the first failure's text. They come from pytest itself, not from our gates."""
     options = ["-q", "--tb=short", "-rfE", "-p", "no:cacheprovider"]
     run = await workspace.runner.run("", [workspace.runner.toolchain.executable, "-m", "pytest", *options], files)
     lines = workspace.runner.relative(run.stdout).split("\n")
@@ -85,7 +85,7 @@ async def seed(requirement: str, count: int, folder: Path, python: Path) -> list
     repository, kept = fetch(requirement, folder), folder / f"{requirement}.json"
     if not kept.exists():
         found: list[dict[str, Any]] = []
-        async with site_of(repository, python) as workspace:
+        async with workspace_for(repository, python) as workspace:
             anyway, _ = await failing(workspace, {})
             assert not anyway, f"{requirement} fails its own tests: {anyway}"
             for bug in possible_bugs(repository, seed=1):
@@ -111,10 +111,10 @@ async def plain(case: Case, python: Path, url: str, model: str) -> dict[str, Any
     with await asyncio.to_thread(urllib.request.urlopen, request) as response:
         answer = json.load(response)
     reply, source = answer["choices"][0]["message"]["content"], SourceFile(case.bug.path, case.seeded)
-    # Generously: it counts if the reply passes as a whole, or if its version of any one function does.
+    # This is generous: the reply counts if it passes as a whole, or if its version of any one function does.
     places = [whole_file(source), *(each for each in places_in(source) if f"def {each.own_name}(" in reply)]
     texts = {spliced[0] for place in places if (spliced := splice(source, place, code_blocks(reply, "", source)))}
-    async with site_of(case.repository, python) as workspace:
+    async with workspace_for(case.repository, python) as workspace:
         outcomes = [await failing(workspace, {source.path: text.encode()}) for text in texts - {source.text}]
     is_fixed = any(not failed for failed, _ in outcomes)
     was_cut = answer["choices"][0]["finish_reason"] == "length"
@@ -141,7 +141,7 @@ async def fix(case: Case, python: Path, url: str, model: str) -> dict[str, Any]:
             original = (case.repository / case.bug.path).read_text(encoding="utf-8")
             is_original = ast.dump(ast.parse(mended)) == ast.dump(ast.parse(original))
             git(clone, "checkout", "-q", result["branch"])
-            async with site_of(clone, python) as workspace:
+            async with workspace_for(clone, python) as workspace:
                 is_fixed = not (await failing(workspace, {}))[0]
     tokens = sum(tier["completion_tokens"] for tier in result["usage"].values())
     return {"fixed": is_fixed, "is_original": is_original, "tokens": tokens, "result": result}
@@ -185,7 +185,7 @@ async def main() -> None:
         subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
         subprocess.run([python, "-m", "pip", "install", "-q", *TEST_PACKAGES], check=True)
     packages = [await seed(requirement, count, folder, python) for requirement, count in SETS[asked.set].items()]
-    # In turn, so that a part of a run is a fair sample.
+    # The packages take turns, so that a part of a run is a fair sample.
     cases = [case for _, case in sorted((pair for each in packages for pair in enumerate(each)), key=lambda p: p[0])]
     kept = folder / "found" / asked.model.replace("/", "_")
     kept.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""How the ledger bears its size, and the daemon its age. The engine is scripted; the sandbox is real."""
+"""Measures queries on a large ledger, and memory over many jobs. The engine is scripted; the sandbox is real."""
 
 import argparse
 import json

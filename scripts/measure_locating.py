@@ -1,4 +1,4 @@
-"""How long `fix` takes to find the place in a large repository, apart from running its tests.
+"""Measures how long `fix` takes to find the place in a large repository, apart from running its tests.
 
 python -m scripts.measure_locating
 """
@@ -31,7 +31,7 @@ GOAL = "the order total is wrong when there is a discount"
 
 
 def build(folder: Path) -> int:
-    """Of real code: the standard library's modules, over and over. Returns its size."""
+    """Build a repository from copies of the standard library's modules, and return its size."""
     modules = sorted(path for path in Path(sysconfig.get_path("stdlib")).glob("*.py") if path.stat().st_size < 30_000)
     for number, module in zip(range(FILES - 2), cycle(modules), strict=False):
         (folder / f"part{number // 50}").mkdir(parents=True, exist_ok=True)

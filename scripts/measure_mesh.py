@@ -1,4 +1,4 @@
-"""The mesh's figures, from real daemons on a private LAN with scripted engines of fixed delay.
+"""Measures the mesh, using real daemons on a private LAN with scripted engines of fixed delay.
 
 Name the measurements to run, or none for all (about 15 minutes). Needs root, ip and nft, and an idle machine.
 """
@@ -27,7 +27,7 @@ RIGHT = fenced("def add(a, b):\n    return a + b")
 TASK, TEST = "Write add(a, b)", "assert add(2, 3) == 5"
 TRIALS = 5
 
-# Stand-ins for our routing, loaded into the asking daemon.
+# This is loaded into the asking daemon, to replace our routing with a rival policy.
 _RIVAL = """
 import itertools
 from edgecoder.mesh.scheduling import routing
@@ -46,7 +46,7 @@ POLICIES = {
 }
 
 
-def taking(seconds: float) -> Script:
+def model_taking(seconds: float) -> Script:
     return in_turn(Reply(RIGHT, delay=0.2 * seconds, spread=0.8 * seconds))
 
 
@@ -67,8 +67,8 @@ def batch_file(node: Node, tasks: int) -> str:
 
 
 def discovery(cluster: Cluster) -> str:
-    """From the start of a member's process, at a new address, until another has reached it."""
-    watcher, member = cluster.add("watcher"), cluster.add("member", taking(1))
+    """Time how long another node takes to reach a member that starts at a new address."""
+    watcher, member = cluster.add("watcher"), cluster.add("member", model_taking(1))
     cluster.form(watcher, member)
     assert member.host and cluster.lan
     seconds = []
@@ -99,8 +99,8 @@ def _time_to_move(asker: Node, workers: list[Node], fault: signal.Signals) -> fl
 
 
 def failover(cluster: Cluster) -> str:
-    """From the fault until another node's engine has the prompt."""
-    asker, workers = cluster.add("asker"), [cluster.add(name, None, taking(1)) for name in ("one", "two")]
+    """Measure the time from a fault until another node's engine has the prompt."""
+    asker, workers = cluster.add("asker"), [cluster.add(name, None, model_taking(1)) for name in ("one", "two")]
     cluster.form(asker, *workers)
     killed, silent = (
         spread_of([_time_to_move(asker, workers, fault) for _ in range(TRIALS)])
@@ -116,17 +116,17 @@ def _batch_seconds(node: Node, tasks: int) -> float:
 
 
 def scaling(cluster: Cluster) -> str:
-    """The whole `edgecoder batch` command, for 120 tasks of one 2 s generation each."""
-    alone = _batch_seconds(cluster.add("alone", taking(2)).start(), 120)
-    nodes = [cluster.add(f"node{number}", taking(2)) for number in range(8)]
+    """Time the whole `edgecoder batch` command, for 120 tasks of one 2 s generation each."""
+    alone = _batch_seconds(cluster.add("alone", model_taking(2)).start(), 120)
+    nodes = [cluster.add(f"node{number}", model_taking(2)) for number in range(8)]
     cluster.form(*nodes)
     together = _batch_seconds(nodes[0], 120)
     return f"a batch takes {alone:.1f} s on 1 node and {together:.1f} s on 8: {alone / together:.2f} times as fast"
 
 
 def idle(cluster: Cluster) -> str:
-    """Each daemon's processor time over a quiet minute; then a revocation, until the last node has it."""
-    nodes = [cluster.add(f"node{number}", taking(1)).start() for number in range(40)]
+    """Measure each daemon's processor time over a quiet minute, and then how long a revocation takes to spread."""
+    nodes = [cluster.add(f"node{number}", model_taking(1)).start() for number in range(40)]
     for node in nodes[1:]:
         node.join(nodes[0])
     wait_for(lambda: all(node.sees(*(other for other in nodes if other is not node)) for node in nodes), "all", 120)
@@ -145,8 +145,8 @@ def idle(cluster: Cluster) -> str:
 
 
 def fairness(cluster: Cluster) -> str:
-    """Chats at random moments during a colleague's batch of 200 tasks, on one slot with 1 s generations."""
-    gpu, ann, bob = cluster.add("gpu", None, taking(1)), cluster.add("ann"), cluster.add("bob")
+    """Time chats at random moments during a colleague's batch of 200 tasks, on one slot with 1 s generations."""
+    gpu, ann, bob = cluster.add("gpu", None, model_taking(1)), cluster.add("ann"), cluster.add("bob")
     cluster.form(gpu, ann, bob)
     rng, waits, overtaken = random.Random(1), [], []
     with ann.spawn("batch", batch_file(ann, 200), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as batch:
@@ -177,9 +177,9 @@ def _mean_latency(asker: Node) -> float:
 
 
 def routing(cluster: Cluster) -> str:
-    """120 chats at 3 a second, the same for each policy, from cold. One node takes 0.1 s and three take 1 s."""
+    """Time the same 120 chats, 3 a second, under each policy from cold. One node takes 0.1 s and three take 1 s."""
     asker = cluster.add("asker")
-    workers = [cluster.add(f"node{n}", None, taking(seconds)) for n, seconds in enumerate((1, 1, 0.1, 1))]
+    workers = [cluster.add(f"node{n}", None, model_taking(seconds)) for n, seconds in enumerate((1, 1, 0.1, 1))]
     cluster.form(asker, *workers)
     means = {}
     for policy, prelude in POLICIES.items():

@@ -1,4 +1,4 @@
-"""The built-in engine with n-gram speculation, against the same engine without it.
+"""Compares the built-in engine's speed with and without n-gram speculation.
 
 python -m scripts.measure_speculation hf:HuggingFaceTB/SmolLM2-360M-Instruct
 """
@@ -35,7 +35,7 @@ class Tally:
     replies: list[str] = field(default_factory=list)
 
     async def add(self, engine: EmbeddedEngine, request: ChatRequest) -> None:
-        """From the first token, since reading the prompt is the same work either way."""
+        """Timing starts at the first token, since reading the prompt is the same work either way."""
         reply, started = ModelReply(Source("here", "measured", "edge")), 0.0
         async for event in engine.stream(request):
             reply.add(event)

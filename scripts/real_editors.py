@@ -41,7 +41,7 @@ class Failure(Exception):
 @dataclass(frozen=True)
 class Client:
     arguments: list[str]  # the request follows them
-    calls: Callable[[str], list[Call]] | None = None  # for the file's path, one a turn
+    calls: Callable[[str], list[Call]] | None = None  # given the file's path, the tool calls to make, one a turn
 
 
 _AIDER = ["--yes-always", "--no-pretty", "--no-auto-commits", "--no-show-release-notes"]
@@ -55,7 +55,10 @@ CLIENTS = {
     "claude-code": Client(
         ["--permission-mode", "acceptEdits", "--print"],
         lambda path: [
-            ("ToolSearch", {"query": "select:NotebookEdit", "max_results": 1}),  # its result is a kind of its own
+            (
+                "ToolSearch",
+                {"query": "select:NotebookEdit", "max_results": 1},
+            ),  # its result has a content type of its own
             ("Read", {"file_path": path}),
             ("Edit", {"file_path": path, "old_string": WRONG, "new_string": RIGHT}),
         ],

@@ -17,7 +17,7 @@ from tests.rig.lan import lan_problem
 from tests.rig.node import Cluster, Node
 from tests.rig.scripted import Reply, Script, fenced
 
-# Each with its checks, and the answer that both models give.
+# Each task has its checks, and the answer that both models give.
 EASY_TASKS = {
     "Write is_even(n)": ("assert is_even(4) and not is_even(7)", "def is_even(n): return n % 2 == 0"),
     "Write shout(text), in capitals": ("", "def shout(text): return text.upper()"),
@@ -45,7 +45,7 @@ def model(for_the_hard_task: str) -> Script:
     return reply
 
 
-async def photograph(laptop: Node, file: Path) -> None:
+async def take_screenshot(laptop: Node, file: Path) -> None:
     assert laptop.host
     async with browser_page(laptop.host, viewport={"width": 1440, "height": 900}) as page:
         await sign_in(page, laptop)
@@ -69,7 +69,7 @@ def main() -> None:
         cluster.form(gpu, laptop, cluster.add("mini-pc", model(SLIP), node={"slots": 2}))
         for task, (checks, _) in EASY_TASKS.items():
             laptop.solve(task, *filter(None, [checks]))
-        asyncio.run(photograph(laptop, file))
+        asyncio.run(take_screenshot(laptop, file))
 
 
 if __name__ == "__main__":

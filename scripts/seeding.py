@@ -1,4 +1,4 @@
-"""Real packages as git repositories, and one-place bugs to seed into them."""
+"""Fetches real packages as git repositories, and lists one-place bugs to seed into them."""
 
 import ast
 import copy
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from edgecoder.repo.workspace.source import is_product
 
-# So that a plain prompt holding the file fits a small model's window.
+# A plain prompt that holds the file must fit a small model's window.
 LARGEST_FILE = 8000
 
 _SWAPS: dict[type[ast.AST], type[ast.AST]] = {
@@ -55,7 +55,7 @@ def git(folder: Path, *arguments: str) -> str:
 
 
 def fetch(requirement: str, folder: Path) -> Path:
-    """Its source release, which has the tests."""
+    """Download the package's source release, which has the tests, as a git repository."""
     repository = folder / requirement.replace("==", "-")
     if not repository.exists():
         only_source = ["--no-deps", "--no-binary", requirement.partition("==")[0]]
@@ -70,7 +70,7 @@ def fetch(requirement: str, folder: Path) -> Path:
 
 
 def possible_bugs(repository: Path, seed: int) -> list[Bug]:
-    """In random order, with each function's first bug before any function's second."""
+    """List the bugs in random order, with each function's first bug before any function's second."""
     by_function: dict[tuple[str, str], list[Bug]] = {}
     for path in git(repository, "ls-files", "*.py").splitlines():
         text = (repository / path).read_text(encoding="utf-8")
@@ -99,13 +99,13 @@ def _bugs_in(path: str, text: str) -> Iterator[Bug]:
                 line = lines[node.lineno - 1].encode()
                 if line[node.col_offset : node.end_col_offset].decode() != ast.unparse(node).replace("'", '"'):
                     continue  # rewriting it would change its layout too, and so show where the bug is
-                for kind, wrong in _slips(node, [argument.arg for argument in function.args.args]):
+                for kind, wrong in _mutations(node, [argument.arg for argument in function.args.args]):
                     written = ast.unparse(wrong).replace("'", '"').encode()
                     seeded = line[: node.col_offset] + written + line[node.end_col_offset :]
                     yield Bug(path, owner + function.name, node.lineno, kind, seeded.decode())
 
 
-def _slips(node: ast.expr, parameters: list[str]) -> Iterator[tuple[str, ast.expr]]:
+def _mutations(node: ast.expr, parameters: list[str]) -> Iterator[tuple[str, ast.expr]]:
     wrong = copy.deepcopy(node)
     match wrong:
         case ast.Compare(ops=[first, *rest]) if type(first) in _SWAPS:

@@ -7,7 +7,7 @@ const SLOT = 10;
 const HEIGHT = 100;
 const THINNEST = 1.5;
 
-/** The least round number that is not below `value`. */
+/** Returns the least round number that is not below `value`. */
 function roundedUp(value) {
   const magnitude = 10 ** Math.floor(Math.log10(value));
   return [1, 2, 3, 4, 6, 8, 10].map((step) => step * magnitude).find((bound) => bound >= value);

@@ -1,4 +1,4 @@
-/** However often it is called while `work` runs, `work` runs once more, so that the last answer is never stale. */
+/** Calls that come while `work` runs cause one more run, so that the last answer is never stale. */
 export function coalesced(work) {
   let isRunning = false;
   let isWanted = false;

@@ -12,7 +12,7 @@ const EXAMPLE_CHECKS = {
 
 const [form, task, checks, language] = ["composer", "task", "checks", "language"].map(byId);
 
-// Kept until the daemon acknowledges it, so that sending again after a lost reply makes no second job.
+// A submission is kept until the daemon acknowledges it, so that resending after a lost reply makes no second job.
 let pending = null;
 
 const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

@@ -18,7 +18,7 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 export const spaced = (identifier) => identifier.replaceAll("_", " ");
 export const dotted = (...parts) => parts.filter(Boolean).flatMap((part, at) => (at ? [" · ", part] : [part]));
 
-/** Never rounds up to 100%, or down to 0%. */
+/** This never rounds up to 100%, or down to 0%. */
 export function percent(share) {
   if (share === null) return NO_VALUE;
   return `${share === 0 || share === 1 ? share * 100 : Math.min(99, Math.max(1, Math.round(share * 100)))}%`;

@@ -11,7 +11,7 @@ const PAGE = 30; // also the most that a snapshot lists in one group
 
 let snapshot = null;
 let openId = null;
-// Once the user has asked for older jobs: every ended job seen, so that no gap opens as the snapshot moves on.
+// Once the user asks for older jobs, every ended job is kept here, so that no gap opens as the snapshot moves on.
 let history = null;
 
 function group(title, jobs, tone = "") {

@@ -54,7 +54,7 @@ export class JobView {
     this.#timeline.reveal(entry);
   }
 
-  /** A job's own stream tells of neither a batch's progress, nor a retry from elsewhere after it has ended. */
+  /** Refresh if the list shows what the job's own stream cannot: a batch's progress, or a retry after it ended. */
   compareWith(listedJobs) {
     const state = (job) => JSON.stringify([job.status, job.tasks, hasEnded(job) && job.updated]);
     const listed = listedJobs.find((job) => job.id === this.id);

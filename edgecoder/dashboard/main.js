@@ -115,7 +115,7 @@ addEventListener("hashchange", () => {
   if (code) enter(code);
   else showRoute({ takeFocus: true });
 });
-// A link to where we already are changes no hash.
+// A link to the current address fires no hashchange, so its click is handled here.
 addEventListener("click", ({ target }) => {
   if (target.closest("a")?.href === location.href) showRoute({ takeFocus: true });
 });

@@ -5,7 +5,7 @@ const hash = () => new URLSearchParams(location.hash.slice(1));
 export const currentRoute = () => ({ job: hash().get("job"), entry: Number(hash().get("entry")) || null });
 export const linkTo = (job, entry) => `#${new URLSearchParams(entry ? { job, entry } : { job })}`;
 
-/** The sign-in code, which is removed so that it stays out of the history. */
+/** Returns the sign-in code, and removes it from the address so that it stays out of the history. */
 export function takeCode() {
   const rest = hash();
   const code = rest.get("code");

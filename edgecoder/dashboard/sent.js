@@ -9,7 +9,7 @@ const CODE_FIELDS = /(^|\.)(tests\[\d+\]|code|given)$/;
 
 export const secretsNote = (count) => (count ? `${counted(count, "secret")} masked` : "nothing masked");
 
-/** Every value with its path, whatever the shape, so that nothing that was sent can be left out. */
+/** Lists every value with its path, whatever the shape, so that nothing that was sent can be left out. */
 function leaves(value, path = "") {
   if (value === null || typeof value !== "object") return [{ path, value }];
   const pathTo = (key) => (Array.isArray(value) ? `${path}[${key}]` : path ? `${path}.${key}` : key);

@@ -6,7 +6,7 @@ const SILENCE_MS = 20_000; // four missed heartbeats
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 4000;
 
-/** Returns a function to feed with text, cut anywhere. */
+/** Returns a function that parses events from pieces of text, which may be cut anywhere. */
 export function eventParser(onEvent) {
   let partial = "";
   let fields = { data: [] };

@@ -6,7 +6,7 @@ import { tokenize } from "./tokenizer.js";
 import { announce } from "./widgets.js";
 
 const FIRST_PART = 20_000; // characters; the rest is laid out only on request, and without colours
-// Masked secrets, and the invisible characters that can make code read differently from how it runs.
+// This matches masked secrets, and the invisible characters that can make code read differently from how it runs.
 const MARKED = /(__(?:SECRET|USER)_\d{1,9}__|[\u202a-\u202e\u2066-\u2069])/;
 
 function marked(text) {

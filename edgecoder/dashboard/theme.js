@@ -1,4 +1,4 @@
-// Light or dark: the system's, unless the user chose the other.
+// The light or dark theme. It follows the system, unless the user chose the other one.
 
 import { byId } from "./dom.js";
 

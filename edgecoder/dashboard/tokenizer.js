@@ -1,4 +1,4 @@
-// Enough of Python and JavaScript to colour them. No character is read more than a few times, whatever the input.
+// Splits Python and JavaScript into tokens to colour. No input makes it read a character more than a few times.
 
 const words = (text) => new Set(text.trim().split(/\s+/));
 
@@ -57,7 +57,7 @@ function kindOfWord(word, previous, next, grammar) {
   return grammar.definers.has(previous) || next === "(" ? "function" : "plain";
 }
 
-/** The kind and the end of the token at `start`. `previous` is the last token that was not space or a comment. */
+/** Returns the kind and end of the token at `start`. `previous` is the last token that was not space or a comment. */
 function scan(source, start, previous, grammar) {
   let end = endOfMatch(SPACE, source, start);
   if (end) return ["plain", end];
@@ -78,7 +78,7 @@ function scan(source, start, previous, grammar) {
   return ["plain", start + 1];
 }
 
-/** Tokens whose texts, joined, are exactly `source`. */
+/** Returns tokens whose texts, joined, are exactly `source`. */
 const DIFF_MARKS = { "+": "added", "-": "removed", "@": "comment" };
 
 export function tokenize(source, language) {

@@ -5,7 +5,7 @@ import { moment } from "./format.js";
 
 export const badge = ({ text, tone = "" }) => html("span", { class: `badge ${tone}` }, text);
 
-/** Isolated, so that a right-to-left name cannot reorder the words around it. */
+/** A name is isolated, so that right-to-left text cannot reorder the words around it. */
 export const named = (name) => html("bdi", { class: "name" }, name);
 
 export const empty = (title, ...advice) =>
@@ -25,7 +25,7 @@ export function table(headings, rows) {
   return html("table", {}, html("thead", {}, head), html("tbody", {}, rows.map(line)));
 }
 
-/** Its content is built when it is first opened, since most never are. */
+/** The content is built when it is first opened, since most are never opened. */
 export function disclosure(summary, content) {
   const details = html("details", {}, html("summary", {}, summary));
   details.addEventListener("toggle", () => details.append(html("div", { class: "stack" }, content())), { once: true });
@@ -42,7 +42,7 @@ export function announce(text) {
   byId("announcer").textContent = text;
 }
 
-/** Run a button's work once at a time, and show a failure in `problem`. A disabled button would lose the focus. */
+/** Run a button's work, ignoring clicks meanwhile (disabling it would lose the focus). Errors go in `problem`. */
 export async function act(button, problem, work) {
   if (button.ariaDisabled === "true") return;
   button.ariaDisabled = "true";

@@ -1,4 +1,4 @@
-"""A streamed chat by each way, in turns: its time alone, and the rate with many clients."""
+"""Measures a streamed chat through each proxy in turn: its time alone, and the rate with many clients."""
 
 import argparse
 import asyncio
@@ -41,7 +41,7 @@ def _text_of(stream: bytes) -> str:
 
 
 async def chat(session: aiohttp.ClientSession, way: Way, size: int = USUAL_PROMPT) -> float:
-    """Seconds to the reply's last byte. The prompt is real code, and never the same twice."""
+    """Return the seconds to the reply's last byte. The prompt is real code, and never the same twice."""
     prompt = f"Question {next(_numbers)}: what does this do?\n{_CODE * (1 + size // len(_CODE))}"[:size]
     body = json.dumps({"model": MODEL, "stream": True, "messages": [{"role": "user", "content": prompt}]}).encode()
     headers = {"Content-Type": "application/json", "Authorization": f"Bearer {way.key}"}
@@ -79,7 +79,7 @@ async def _rate(session: aiohttp.ClientSession, way: Way) -> float:
 
 async def compare(ways: dict[str, Way]) -> dict[str, Figures]:
     figures, rng = {name: Figures() for name in ways}, random.Random(1)
-    # Less than any server's own wait, so that none closes a connection just as it is used.
+    # The keep-alive is shorter than any server's, so that none closes a connection just as it is used.
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=1)) as session:
         for way in ways.values():
             await warm_up(session, way)

@@ -1,4 +1,4 @@
-"""The gate and a sandbox, against plain Python on the same answer and checks. The answer is this file's own."""
+"""Times the gate and a sandbox against plain Python. Both run the same fixed answer and checks, from this file."""
 
 import asyncio
 import subprocess
@@ -45,17 +45,17 @@ def checks(folder: Path) -> Iterator[str]:
         yield from _compared([folder / "empty/bin/python", file], backend)
 
 
-async def _judging(judge: Verifier, runs: int) -> float:
+async def _time_verifier(verifier: Verifier, runs: int) -> float:
     await asyncio.sleep(_PAUSE)
     started = time.perf_counter()
     for _ in range(runs):
-        assert (await judge.judge(_ANSWER)).outcome == "passed"
+        assert (await verifier.judge(_ANSWER)).outcome == "passed"
     seconds = time.perf_counter() - started
     await asyncio.sleep(_PAUSE)  # so that starting the next sandbox does not count against plain Python
     return seconds / runs
 
 
-def _running(command: list[Path], runs: int) -> float:
+def _time_plain_python(command: list[Path], runs: int) -> float:
     time.sleep(_PAUSE)
     started = time.perf_counter()
     for _ in range(runs):
@@ -67,16 +67,16 @@ def _compared(command: list[Path], backend: str) -> Iterator[str]:
     sandboxes = Sandboxes(SandboxConfig.model_validate({"backend": backend}), starts_ahead=True)
     with asyncio.Runner() as runner, ExitStack() as stack:
         stack.callback(runner.run, sandboxes.aclose())
-        judge = runner.run(
+        verifier = runner.run(
             open_verifier(parse_task(Task("Write merge(spans)", "python", _CHECKS)), sandboxes, None, ignore)
         )
-        if judge.cannot_run:
-            yield f"{backend}: {judge.cannot_run}"
+        if verifier.cannot_run:
+            yield f"{backend}: {verifier.cannot_run}"
             return
 
-        def judging(runs: int) -> float:
-            return runner.run(_judging(judge, runs))
+        def time_verifier(runs: int) -> float:
+            return runner.run(_time_verifier(verifier, runs))
 
         for name, runs in {f"after a pause of {_PAUSE} s": 1, "each of 8 in a row": 8}.items():
-            bare, ours = medians([partial(_running, command, runs), partial(judging, runs)], _ROUNDS)
+            bare, ours = medians([partial(_time_plain_python, command, runs), partial(time_verifier, runs)], _ROUNDS)
             yield f"{backend}, {name}: {1000 * ours:.1f} ms against {1000 * bare:.1f} ms, {ours / bare:.2f} times"

@@ -1,4 +1,4 @@
-"""Time and memory at the usual size, and at ten times that. Each size has daemons of its own."""
+"""Measures time and memory at the usual size, and at ten times that. Each size has daemons of its own."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""An instant engine, and the least that a proxy can be. Each runs in a process of its own."""
+"""Serves an engine that answers at once, or a minimal proxy. Each runs in a process of its own."""
 
 import argparse
 import json
@@ -52,7 +52,7 @@ def _fixed(path: str, body: object) -> web.RouteDef:
 
 
 def engine() -> web.Application:
-    """Has Ollama's own API and OpenAI's, as Ollama does."""
+    """The engine has Ollama's own API and OpenAI's, as Ollama does."""
     listed = {"name": MODEL, "model": MODEL, "digest": "1", "size": 10**6, "context_length": WINDOW}
     app = web.Application()
     app.add_routes(
@@ -69,7 +69,7 @@ def engine() -> web.Application:
 
 
 def relay(upstream: str) -> web.Application:
-    """Copies bytes over kept connections, and reads none of them."""
+    """The relay copies bytes over kept connections, and parses none of them."""
     key = web.AppKey("session", aiohttp.ClientSession)
 
     async def session(app: web.Application) -> AsyncIterator[None]:

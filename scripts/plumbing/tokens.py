@@ -1,4 +1,4 @@
-"""A real model's speed through a node, against Ollama asked directly."""
+"""Measures a real model's speed through a node, against Ollama asked directly."""
 
 import json
 import time
@@ -21,7 +21,7 @@ _ASKED = {
 
 
 def _tokens_a_second(url: str, settings: dict[str, object]) -> float:
-    """From the request to the last byte, so that what a node adds before the first token counts too."""
+    """Timing runs from the request to the last byte, so that what a node adds before the first token counts too."""
     started = time.perf_counter()
     request = urllib.request.Request(url, json.dumps(_ASKED | settings).encode(), {"Content-Type": "application/json"})
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
@@ -36,7 +36,7 @@ def tokens(cluster: Cluster, size: str) -> Iterator[str]:
     with closing(Host()) as host, engines.ollama(host, {_NAME: file}) as url, host.entered():
         model = {"name": _NAME, "engine": "ollama", "url": url, "context": _WINDOW}
         node = cluster.add("node", models=[model]).start()
-        # What the node itself asks for, so that the model is not loaded anew and writes the same text.
+        # These are the node's own options, so that the model is not loaded anew and writes the same text.
         options = {"num_ctx": _WINDOW, "num_predict": _TOKENS, "temperature": 0, "repeat_penalty": 1.0}
         settings = {"max_tokens": _TOKENS, "temperature": 0, "stream_options": {"include_usage": True}}
         ways = [

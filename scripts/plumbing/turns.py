@@ -1,4 +1,4 @@
-"""Rivals measured in turns, so that a change in the machine's load falls on all alike."""
+"""Measures rivals in turns, so that a change in the machine's load falls on all alike."""
 
 import statistics
 import time
@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 
 def medians(measures: Sequence[Callable[[], float]], rounds: int) -> list[float]:
-    """After one round that is not counted. Every other round runs backwards."""
+    """Return each measure's median. The first round is not counted, and every other round runs backwards."""
     samples: list[list[float]] = [[] for _ in measures]
     for number in range(rounds + 1):
         for measure, taken in list(zip(measures, samples, strict=True))[:: -1 if number % 2 else 1]:

@@ -1,4 +1,4 @@
-"""The ways by which a chat can reach the instant engine, each started for as long as the cluster lasts."""
+"""Starts the ways by which a chat can reach the instant engine. Each runs for as long as the cluster lasts."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from tests.rig.lan import Host, wait_for
 from tests.rig.node import Cluster, Node
 
 CLIENTS = 64
-_ROOM = {"slots": CLIENTS}  # no other way makes a client wait for a turn at the engine
+_SLOTS = {"slots": CLIENTS}  # no other way makes a client wait for a turn at the engine
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def through(*nodes: Node) -> Way:
 
 def _node_on(cluster: Cluster, engine: Way, api: str) -> Node:
     model = {"name": MODEL, "engine": api, "url": engine.url, "context": WINDOW}
-    return cluster.add(f"node{len(cluster.nodes)}", models=[model], node=_ROOM)
+    return cluster.add(f"node{len(cluster.nodes)}", models=[model], node=_SLOTS)
 
 
 def node(cluster: Cluster, engine: Way, api: str = "ollama") -> Way:
@@ -109,7 +109,7 @@ def litellm(cluster: Cluster, engine: Way, host: Host, program: Path) -> Way:
 
 
 def herd(cluster: Cluster, engine: Way, host: Host, program: Path) -> Way:
-    """Its router, and the agent that tells the router of an Ollama."""
+    """Start Herd's router, and the agent that tells the router about an Ollama."""
     port, env = _free_port(), _bare_env(cluster, FLEET_NODE_TELEMETRY="false")
     url = f"http://127.0.0.1:{port}"
     router = _spawn(cluster, [*host.prefix, str(program), "--host", "127.0.0.1", "--port", str(port)], env, port)
