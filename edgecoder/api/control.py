@@ -126,7 +126,7 @@ class Controls:
         job = await self.jobs.submit(Submission("batch", "command", lines=lines, options=given.options, id=id))
         send({"item": {"job": await self._job_view(job.id), "is_new": job.id == id}})
         if not given.detach:
-            self.jobs.see_to(job.id, emit)
+            self.jobs.run_in_foreground(job.id, emit)
             async with aclosing(answers(self.jobs.runs, job)) as ended:
                 async for answer in ended:
                     send({"item": answer})
@@ -135,7 +135,7 @@ class Controls:
         """The job goes on if its caller goes away from a daemon."""
         job = await self.jobs.answer(given.text, given.answer)
         since = await self.jobs.runs.ledger.read(LedgerTransaction.head)
-        self.jobs.see_to(job.id, ignore)
+        self.jobs.run_in_foreground(job.id, ignore)
         async with aclosing(follow(self.jobs.runs, job.id, since)) as followed:
             async for event in followed:
                 if isinstance(event, Writing):
@@ -154,7 +154,7 @@ class Controls:
     async def _retry(self, id_prefix: str, emit: Emit) -> dict[str, Any]:
         job = await self.jobs.retry(id_prefix)
         if not self.jobs.is_daemon:
-            self.jobs.see_to(job.parent or job.id, emit)
+            self.jobs.run_in_foreground(job.parent or job.id, emit)
             await self._await_end(job.parent or job.id)
         return await self._job_view(job.id)
 

@@ -1,1 +1,1 @@
-"""Work that is never lost: the ledger, the queue, receipts and figures."""
+"""Keeps jobs across crashes: the ledger, the queue, receipts and statistics."""

@@ -1,4 +1,4 @@
-"""Whether the ledger is as it was written."""
+"""Checks the ledger's hash chain, and that the other tables agree with it."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -14,8 +14,8 @@ class Tampered(EdgeCoderError):
         super().__init__(f"The ledger has been changed: {finding}. Do not trust it; restore it from a backup.")
 
 
-def _beginning(tx: LedgerTransaction) -> tuple[int, str]:
-    """The last entry that retention removed, and its hash."""
+def _chain_start(tx: LedgerTransaction) -> tuple[int, str]:
+    """Return the number and hash of the last entry that retention removed."""
     for entry in tx.entries("kind = 'pruned' ORDER BY seq DESC LIMIT 1"):
         with suppress(ValueError, LookupError, TypeError):
             return int(entry.data["through"]), str(entry.data["hash"])
@@ -39,12 +39,12 @@ def _check_status(job: Job, history: list[Entry]) -> None:
 
 def checked(tx: LedgerTransaction, entry: Entry) -> Entry:
     before = tx.db.execute("SELECT seq, hash FROM ledger WHERE seq < ? ORDER BY seq DESC LIMIT 1", [entry.seq])
-    _check_link(entry, *(before.fetchone() or _beginning(tx)))
+    _check_link(entry, *(before.fetchone() or _chain_start(tx)))
     return entry
 
 
 def checked_history(tx: LedgerTransaction, job: Job) -> list[Entry]:
-    """One job's entries, each checked against its neighbours. Raises Tampered."""
+    """Return one job's entries, each checked against its neighbours. Raises Tampered."""
     history = tx.history(job)
     for entry in history:
         checked(tx, entry)
@@ -55,8 +55,8 @@ def checked_history(tx: LedgerTransaction, job: Job) -> list[Entry]:
 
 
 def checked_entries(tx: LedgerTransaction) -> Iterator[Entry]:
-    """Every entry. Raises Tampered on reaching one that does not follow from the last."""
-    seq, hash = _beginning(tx)
+    """Yield every entry. Raises Tampered on reaching one that does not follow from the last."""
+    seq, hash = _chain_start(tx)
     for entry in tx.entries("true ORDER BY seq"):
         _check_link(entry, seq, hash)
         if entry.kind == "submitted" and tx.get(entry.job) is None:

@@ -1,8 +1,7 @@
-"""A batch's tasks, as many at once as the mesh can hold."""
+"""Runs a batch's tasks, as many at once as the mesh can hold."""
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from edgecoder.core.errors import MissingError
@@ -12,7 +11,7 @@ from edgecoder.jobs.job import Job
 from edgecoder.jobs.runner import JobRunner
 from edgecoder.jobs.transaction import LedgerTransaction
 
-# Tasks that are being checked at home hold no slot, so a few more than fit may be under way.
+# Tasks that are being checked on this node hold no slot, so a few more than fit may be under way.
 _BEYOND_CAPACITY = 2
 
 
@@ -23,7 +22,7 @@ class Batch:
     capacity: Callable[[], int]
     spawn: Callable[[Job], asyncio.Task[Result]]
     _running: dict[asyncio.Task[Result], str] = field(default_factory=dict)
-    _hopeless: MissingError | None = None
+    _no_node_error: MissingError | None = None
 
     async def run(self) -> None:
         try:
@@ -32,29 +31,28 @@ class Batch:
                     pass
                 if not self._running:
                     return
-                # Not for long: a node may come online meanwhile.
+                # The wait is short, since a node may come online and add capacity.
                 done, _ = await asyncio.wait(self._running, timeout=1, return_when=asyncio.FIRST_COMPLETED)
                 for task in done:
                     del self._running[task]
-                    with suppress(asyncio.CancelledError):
+                    if not task.cancelled():
                         error = task.exception()
-                        self._hopeless = error if isinstance(error, MissingError) and not self.capacity() else None
+                        self._no_node_error = error if isinstance(error, MissingError) and not self.capacity() else None
         finally:
             await self.runs.interrupt(list(self._running.values()))
 
     async def _start_another(self) -> bool:
         if self.runs.is_stopping:
             return False
-        if self._hopeless and not self.capacity():
+        if self._no_node_error and not self.capacity():
             await self.runs.ledger.write(self._give_up)  # one task has waited for a node already; the rest need not
             return False
-        job = await self.runs.ledger.write(
-            lambda tx: transitions.start_next(tx, self.id, "solve", self.runs.owners.own_id())
-        )
+        owners = self.runs.owners
+        job = await self.runs.ledger.write(lambda tx: transitions.start_next(tx, self.id, "solve", owners.own_id()))
         if job:
             self._running[self.spawn(job)] = job.id
         return job is not None
 
     def _give_up(self, tx: LedgerTransaction) -> None:
         for task in tx.having(self.id, "queued"):
-            transitions.finish(tx, task.id, "dead", error=str(self._hopeless), exit_status=MissingError.exit_status)
+            transitions.abandon(tx, task.id, str(self._no_node_error))

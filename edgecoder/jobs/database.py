@@ -1,9 +1,9 @@
-"""The SQLite file: its schema, its upgrades, and what its failures mean to a user."""
+"""Opens and upgrades the ledger's SQLite file, and explains its failures to the user."""
 
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from edgecoder.core.errors import MissingError
@@ -11,6 +11,7 @@ from edgecoder.core.errors import MissingError
 FILE = "jobs.sqlite"
 _APPLICATION_ID = int.from_bytes(b"EdCo")
 _BUSY_SECONDS = 30
+_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 8388608")
 
 # A release may append to this list, and never change what is in it. The file's version is its length.
 # Only `ledger` is a record. The other tables are indexes, kept in step in the same transaction.
@@ -62,11 +63,9 @@ def explained(path: Path, *kinds: type[Exception]) -> Iterator[None]:
         name = getattr(error, "sqlite_errorname", "")
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")):
             raise damaged(path, str(error)) from None
-        advice = (
-            "Close the program that holds it"
-            if name.startswith("SQLITE_BUSY")
-            else "Free some disk space, or check the file's permissions"
-        )
+        advice = "Free some disk space, or check the file's permissions"
+        if name.startswith("SQLITE_BUSY"):
+            advice = "Close the program that holds it"
         raise StorageError(f"Cannot use {path}: {error}. {advice}. Nothing that it holds is lost.") from None
 
 
@@ -78,31 +77,20 @@ def transaction(db: sqlite3.Connection, writes: bool) -> Iterator[None]:
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    with explained(path, sqlite3.DatabaseError, OSError):
-        return _connect(path)
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not path.exists():  # closing a descriptor would drop the locks that this process holds on the file
-        os.close(os.open(path, os.O_CREAT, 0o600))  # SQLite gives its side files the same mode
-    db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
-    try:
+    with explained(path, sqlite3.DatabaseError, OSError), ExitStack() as on_failure:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.exists():  # closing a descriptor would drop the locks that this process holds on the file
+            os.close(os.open(path, os.O_CREAT, 0o600))  # SQLite gives its side files the same mode
+        db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+        on_failure.callback(db.close)
         version = _version(db, path)
         if path.stat().st_mode & 0o077:
             path.chmod(0o600)
-        for setting in (
-            "journal_mode = WAL",
-            "synchronous = FULL",
-            "secure_delete = ON",
-            "journal_size_limit = 8388608",
-        ):
-            db.execute(f"PRAGMA {setting}")
+        for pragma in _PRAGMAS:
+            db.execute(f"PRAGMA {pragma}")
         if version < len(MIGRATIONS):
             _upgrade(db, path)
-    except BaseException:
-        db.close()
-        raise
+        on_failure.pop_all()
     return db
 
 
@@ -120,7 +108,7 @@ def _version(db: sqlite3.Connection, path: Path) -> int:
 
 def _upgrade(db: sqlite3.Connection, path: Path) -> None:
     with transaction(db, writes=True):
-        for steps in MIGRATIONS[_version(db, path) :]:  # again: another process may have been quicker
+        for steps in MIGRATIONS[_version(db, path) :]:  # read again: another process may have upgraded it
             for step in steps:
                 db.execute(step)
         db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")

@@ -1,4 +1,4 @@
-"""Charts' figures, and what stands out in them."""
+"""Computes the dashboard's charts and alerts from the per-minute tallies."""
 
 import math
 from collections import Counter, defaultdict
@@ -7,7 +7,7 @@ from typing import Any
 from edgecoder.jobs.tallies import BIN_RATIO
 from edgecoder.jobs.transaction import LedgerTransaction, now
 
-# Minutes in all, and in one bucket.
+# Each range has a length and a bucket size, both in minutes.
 RANGES = {"hour": (60, 2), "day": (1440, 60), "week": (10_080, 360)}
 _SUMS = ("solves", "solved", "solved_locally", "escalated", "edge_tokens", "coordinator_tokens")
 _REPEATS = 3
@@ -18,19 +18,12 @@ Minutes = dict[int, Counter[str]]
 
 
 def _tallies(tx: LedgerTransaction, since: int, step: int) -> Minutes:
-    """By the first minute of each step."""
+    """Sum the tallies in buckets of `step` minutes, keyed by each bucket's first minute."""
     grouped: defaultdict[int, Counter[str]] = defaultdict(Counter)
     rows = "SELECT minute / ?1 * ?1, name, sum(amount) FROM tallies WHERE minute >= ?2 GROUP BY 1, 2"
     for minute, name, amount in tx.db.execute(rows, [step, since]):
         grouped[minute][name] = amount
     return dict(grouped)
-
-
-def _total(tallies: list[Counter[str]]) -> Counter[str]:
-    total: Counter[str] = Counter()
-    for tally in tallies:
-        total.update(tally)
-    return total
 
 
 def _named(tally: Counter[str], prefix: str) -> dict[str, int]:
@@ -47,19 +40,17 @@ def _quantile(tally: Counter[str], share: float) -> float | None:
 
 
 def _bucket(tally: Counter[str]) -> dict[str, Any]:
-    return {name: tally[name] for name in _SUMS} | {
-        "median_seconds": _quantile(tally, 0.5),
-        "p90_seconds": _quantile(tally, 0.9),
-    }
+    sums = {name: tally[name] for name in _SUMS}
+    return {**sums, "median_seconds": _quantile(tally, 0.5), "p90_seconds": _quantile(tally, 0.9)}
 
 
 def figures(tx: LedgerTransaction, period: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """The charts, and how much editor traffic went to each peer."""
+    """Return the charts, and how much editor traffic went to each peer."""
     length, step = RANGES[period]
     minute = now() // 60_000
     starts = range(minute // step * step - length + step, minute + 1, step)
     grouped = _tallies(tx, starts[0], step)
-    total = _total(list(grouped.values()))
+    total = sum(grouped.values(), Counter[str]())
     charts = {
         "range": period,
         "step": step * 60,
@@ -67,10 +58,8 @@ def figures(tx: LedgerTransaction, period: str) -> tuple[dict[str, Any], list[di
         "buckets": [{"at": start * 60, **_bucket(grouped.get(start, Counter()))} for start in starts],
         "alerts": alerts(_tallies(tx, minute - 1440, 1), minute),
     }
-    requests = _named(total, "requests:")
-    return charts, [
-        {"node": node, "requests": n, "bytes": total[f"bytes:{node}"]} for node, n in sorted(requests.items())
-    ]
+    requests = sorted(_named(total, "requests:").items())
+    return charts, [{"node": node, "requests": count, "bytes": total[f"bytes:{node}"]} for node, count in requests]
 
 
 def alerts(day: Minutes, minute: int) -> list[dict[str, str]]:
@@ -80,29 +69,33 @@ def alerts(day: Minutes, minute: int) -> list[dict[str, str]]:
 
 
 def _repeated_errors(day: Minutes, minute: int) -> list[str]:
-    errors = Counter(_named(_total([tally for at, tally in day.items() if at > minute - 60]), "error:"))
+    last_hour = sum((tally for at, tally in day.items() if at > minute - 60), Counter[str]())
+    errors = Counter(_named(last_hour, "error:"))
     return [f"{count} times in the last hour: {text}" for text, count in errors.most_common(3) if count >= _REPEATS]
 
 
 def _token_spike(day: Minutes, minute: int) -> str:
-    """Against the spells in which anything was generated, since most of a day is idle."""
-    spells: Counter[int] = Counter()
+    """Compare with the intervals in which anything was generated, since most of a day is idle."""
+    intervals: Counter[int] = Counter()
     for at, tally in day.items():
-        spells[max(0, minute - at) // _SPIKE_MINUTES] += tally["edge_tokens"] + tally["coordinator_tokens"]
-    latest, earlier = spells.pop(0, 0), sorted(filter(None, spells.values()))
+        intervals[max(0, minute - at) // _SPIKE_MINUTES] += tally["edge_tokens"] + tally["coordinator_tokens"]
+    latest, earlier = intervals.pop(0, 0), sorted(filter(None, intervals.values()))
     if len(earlier) < 3 or latest < max(_SMALLEST_SPIKE, _SPIKE_RATIO * (usual := earlier[len(earlier) // 2])):
         return ""
     return f"{latest:,} tokens were generated in the last {_SPIKE_MINUTES} minutes. The usual figure is {usual:,}."
 
 
 def _rising_escalation(day: Minutes, minute: int) -> str:
-    lately: Counter[str] = Counter()
+    recent: Counter[str] = Counter()
     before: Counter[str] = Counter()
     for at in sorted(day, reverse=True):
-        (lately if lately["solves"] < _FEWEST_SOLVES and at > minute - 180 else before).update(day[at])
-    if min(lately["solves"], before["solves"]) < _FEWEST_SOLVES:
+        if recent["solves"] < _FEWEST_SOLVES and at > minute - 180:
+            recent.update(day[at])
+        else:
+            before.update(day[at])
+    if min(recent["solves"], before["solves"]) < _FEWEST_SOLVES:
         return ""
-    rate, earlier_rate = (each["escalated"] / each["solves"] for each in (lately, before))
+    rate, earlier_rate = (each["escalated"] / each["solves"] for each in (recent, before))
     if rate < earlier_rate + _RISE:
         return ""
-    return f"{rate:.0%} of the last {lately['solves']} tasks escalated, against {earlier_rate:.0%} earlier in the day."
+    return f"{rate:.0%} of the last {recent['solves']} tasks escalated, against {earlier_rate:.0%} earlier in the day."

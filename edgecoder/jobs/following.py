@@ -1,4 +1,4 @@
-"""Watching a job: its ledger so far, and then as it grows."""
+"""Streams a job's ledger entries: first those written so far, then new ones as they arrive."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -12,7 +12,7 @@ from edgecoder.jobs.runner import JobRunner
 from edgecoder.jobs.transaction import LedgerTransaction
 
 _PAGE = 100
-# Another process's entries wake nobody here.
+# We poll too, since entries that another process writes raise no event here.
 _LONGEST_WAIT = 1.0
 _SHORTEST_WAIT = 0.02
 
@@ -23,14 +23,14 @@ async def await_change(change: asyncio.Event) -> None:
 
 
 async def follow(runs: JobRunner, id: str, since: int = 0) -> AsyncGenerator[Entry | Writing]:
-    told: Writing | None = None
+    last_progress: Writing | None = None
 
-    def look(tx: LedgerTransaction) -> tuple[Job, list[Entry]]:
+    def read_page(tx: LedgerTransaction) -> tuple[Job, list[Entry]]:
         return (job := tx.find(id)), tx.history(job, since, _PAGE)
 
     while True:
         change = runs.ledger.next_change()
-        job, entries = await runs.ledger.read(look)
+        job, entries = await runs.ledger.read(read_page)
         for entry in entries:
             since = entry.seq
             yield entry
@@ -38,22 +38,22 @@ async def follow(runs: JobRunner, id: str, since: int = 0) -> AsyncGenerator[Ent
             continue
         if job.status in ENDED:
             return
-        if (run := runs.active.get(id)) and run.writing and run.writing is not told:
-            yield (told := run.writing)
+        if (run := runs.active.get(id)) and run.writing and run.writing is not last_progress:
+            yield (last_progress := run.writing)
         await await_change(change)
 
 
 async def answers(runs: JobRunner, batch: Job) -> AsyncGenerator[dict[str, Any]]:
-    """One for each of a batch's tasks, as it ends."""
+    """Yield the answer to each of a batch's tasks, as it ends."""
     since = 0
 
-    def look(tx: LedgerTransaction) -> tuple[Job, list[tuple[int, dict[str, Any]]]]:
-        ended = views.ended_tasks(tx, batch, since, _PAGE)
+    def read_page(tx: LedgerTransaction) -> tuple[Job, list[tuple[int, dict[str, Any]]]]:
+        ended = list(tx.jobs("parent = ? AND last > ? ORDER BY last LIMIT ?", [batch.id, since, _PAGE]))
         return tx.find(batch.id), [(task.last or 0, views.answer_to(tx, task)) for task in ended]
 
     while True:
         change = runs.ledger.next_change()
-        batch, ended = await runs.ledger.read(look)
+        batch, ended = await runs.ledger.read(read_page)
         for last, answer in ended:
             since = last
             yield answer

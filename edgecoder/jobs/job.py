@@ -1,4 +1,4 @@
-"""A job is what its ledger entries add up to. No I/O here."""
+"""Derives a job's state from its ledger entries. This module does no I/O."""
 
 import hashlib
 import json
@@ -11,10 +11,11 @@ from edgecoder.core.errors import InputError
 Status = Literal["queued", "running", "cancelling", "waiting_human", "succeeded", "failed", "cancelled", "dead"]
 ENDED: tuple[Status, ...] = ("succeeded", "failed", "cancelled", "dead")
 UNENDED: tuple[Status, ...] = ("queued", "running", "cancelling", "waiting_human")
+STATUSES = (*UNENDED, *ENDED)
 ON_A_REPOSITORY = ("fix", "review", "ask")
 NO_HASH = "0" * 64
 
-# For each entry that changes a status, the statuses that it may follow.
+# An entry that changes a job's status may follow only these statuses.
 _MAY_FOLLOW: dict[str, tuple[Status, ...]] = {
     "started": ("queued",),
     "requeued": ("running",),
@@ -27,11 +28,11 @@ _MAY_FOLLOW: dict[str, tuple[Status, ...]] = {
 
 
 def statuses_named(names: list[str]) -> list[Status]:
-    """Each may be several, with commas between."""
+    """Parse status names. One string may hold several, separated by commas."""
     wanted = {name.strip().lower() for each in names for name in each.split(",")} - {""}
-    if wanted - {*UNENDED, *ENDED}:
-        raise InputError(f"A status is one of: {', '.join((*UNENDED, *ENDED))}.")
-    return [status for status in (*UNENDED, *ENDED) if status in wanted]
+    if wanted - set(STATUSES):
+        raise InputError(f"A status is one of: {', '.join(STATUSES)}.")
+    return [status for status in STATUSES if status in wanted]
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Job:
     summary: str
     origin: str
     key: str | None  # the Idempotency-Key
-    fingerprint: str  # of what was asked
+    fingerprint: str  # a hash of the request
     created: int
     updated: int
     status: Status = "queued"
@@ -98,8 +99,10 @@ def after(job: Job, entry: Entry) -> Job:
             changes = {"status": "running", "owner": data["owner"], "error": None}
         case "requeued":
             changes = {"status": "queued", "owner": "", "not_before": data["not_before"]}
-            changes |= {"errors": job.errors + 1, "error": data["text"]} if data["cause"] == "error" else {}
-            changes |= {"crashes": job.crashes + (data["cause"] == "crash")}
+            if data["cause"] == "error":
+                changes |= {"errors": job.errors + 1, "error": data["text"]}
+            elif data["cause"] == "crash":
+                changes["crashes"] = job.crashes + 1
         case "asked":
             changes = {"status": "waiting_human", "owner": ""}
         case "answered":
@@ -110,7 +113,8 @@ def after(job: Job, entry: Entry) -> Job:
             changes = {"escalated": True}
         case "finished":
             changes = {"status": data["status"], "owner": "", "last": entry.seq, "error": data["error"]}
-            changes |= {key: data["result"][key] for key in ("verdict", "escalated") if data["result"]}
+            if result := data["result"]:
+                changes |= {"verdict": result["verdict"], "escalated": result["escalated"]}
         case "revived":
             changes = {"status": "queued", "errors": 0, "crashes": 0, "not_before": 0, "escalated": False}
             changes |= dict.fromkeys(("last", "verdict", "error"))

@@ -1,4 +1,4 @@
-"""The ledger as the running node uses it: one thread owns the file, so the event loop never waits for a disk."""
+"""Gives a running node its ledger. One thread owns the file, so the event loop never waits for a disk."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from typing import TypeVar
 from edgecoder.core.pacing import await_either
 from edgecoder.jobs.database import FILE, MIGRATIONS, StorageError, connect, damaged, explained, transaction
 from edgecoder.jobs.job import Entry, Job
-from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.jobs.transaction import Change, LedgerTransaction
 
 T = TypeVar("T")
 Listener = Callable[[Entry, Job | None], None]
@@ -24,11 +24,11 @@ _LOG = logging.getLogger(__name__)
 _LOG.addHandler(logging.NullHandler())
 
 _RETRY_SECONDS = 1.0
-_MOST_UNHURRIED = 10_000
+_MOST_LOW_PRIORITY = 10_000
 
 
 @contextmanager
-def _book(db: sqlite3.Connection, path: Path, writes: bool) -> Iterator[LedgerTransaction]:
+def _open_transaction(db: sqlite3.Connection, path: Path, writes: bool) -> Iterator[LedgerTransaction]:
     try:
         with explained(path, sqlite3.DatabaseError), transaction(db, writes):
             yield LedgerTransaction(db)
@@ -38,8 +38,8 @@ def _book(db: sqlite3.Connection, path: Path, writes: bool) -> Iterator[LedgerTr
 
 @contextmanager
 def reading(home: Path) -> Iterator[LedgerTransaction]:
-    """For a command that only looks. It needs no daemon."""
-    with closing(connect(home / FILE)) as db, _book(db, home / FILE, writes=False) as tx:
+    """Open the ledger for a command that only reads, and so needs no daemon."""
+    with closing(connect(home / FILE)) as db, _open_transaction(db, home / FILE, writes=False) as tx:
         yield tx
 
 
@@ -52,24 +52,24 @@ class Ledger:
         self.listeners: list[Listener] = []
         self._thread = ThreadPoolExecutor(1, "ledger")
         self._db: sqlite3.Connection | None = None
-        self._waiting: deque[Callable[[LedgerTransaction], object]] = deque()
+        self._waiting: deque[Change] = deque()
         self._flushing: asyncio.Task[None] | None = None
-        self._hurry = asyncio.Event()
+        self._flush_now = asyncio.Event()
         self._changed = asyncio.Event()
         self._loop = asyncio.get_running_loop()
 
-    async def read(self, look: Callable[[LedgerTransaction], T]) -> T:
-        return await self._loop.run_in_executor(self._thread, self._transact, look, False)
+    async def read(self, query: Callable[[LedgerTransaction], T]) -> T:
+        return await self._loop.run_in_executor(self._thread, self._transact, query, False)
 
     async def write(self, change: Callable[[LedgerTransaction], T]) -> T:
         """Returns once the change, and all before it, is on disk. If it raises, the change was not made."""
         return await self._loop.run_in_executor(self._thread, self._write, change)
 
-    def later(self, change: Callable[[LedgerTransaction], object], unhurried: bool = False) -> None:
-        """For what has happened already. If the disk is full, it is kept until there is room."""
-        if not unhurried:
-            self._hurry.set()
-        if not unhurried or len(self._waiting) < _MOST_UNHURRIED:
+    def write_later(self, change: Change, low_priority: bool = False) -> None:
+        """Queue the record of something that has happened. If the disk is full, it is kept until there is room."""
+        if not low_priority:
+            self._flush_now.set()
+        if not low_priority or len(self._waiting) < _MOST_LOW_PRIORITY:
             self._waiting.append(change)
         if self._flushing is None or self._flushing.done():
             self._flushing = asyncio.create_task(self._keep_flushing())
@@ -83,7 +83,7 @@ class Ledger:
         self.problem = None
 
     def next_change(self) -> asyncio.Event:
-        """Take it before reading, so that a change in between is not missed."""
+        """Return an event that the next change sets. Take it before reading, so that no change is missed."""
         return self._changed
 
     def announce(self) -> None:
@@ -102,15 +102,15 @@ class Ledger:
 
     async def _keep_flushing(self) -> None:
         while self._waiting:
-            await await_either(self._hurry, _RETRY_SECONDS)
-            self._hurry.clear()
+            await await_either(self._flush_now, _RETRY_SECONDS)
+            self._flush_now.clear()
             with suppress(StorageError):
                 await self.flush()
 
     def _write(self, change: Callable[[LedgerTransaction], T] | None) -> T:
         try:
             if earlier := self._waiting.copy():
-                self._transact(partial(_make_all, earlier), True)
+                self._transact(partial(_apply_all, earlier), True)
                 for _ in earlier:
                     self._waiting.popleft()
             return self._transact(change, True) if change else None  # type: ignore[return-value]
@@ -122,24 +122,23 @@ class Ledger:
             raise
 
     def _transact(self, action: Callable[[LedgerTransaction], T], writes: bool) -> T:
-        with explained(self.path, OSError):
-            self._db = self._db or connect(self.path)
-            with _book(self._db, self.path, writes) as tx:
-                outcome = action(tx)
+        self._db = self._db or connect(self.path)
+        with explained(self.path, OSError), _open_transaction(self._db, self.path, writes) as tx:
+            outcome = action(tx)
         if tx.appended:
             self.problem = None
-            self._loop.call_soon_threadsafe(self._tell, tx.appended)
+            self._loop.call_soon_threadsafe(self._notify, tx.appended)
         return outcome
 
-    def _tell(self, appended: list[tuple[Entry, Job | None]]) -> None:
+    def _notify(self, appended: list[tuple[Entry, Job | None]]) -> None:
         self.announce()
         for listener in self.listeners:
             for entry, job in appended:
                 listener(entry, job)
 
 
-def _make_all(changes: Iterable[Callable[[LedgerTransaction], object]], tx: LedgerTransaction) -> None:
-    """One that cannot be made must not hold up all that follow it."""
+def _apply_all(changes: Iterable[Change], tx: LedgerTransaction) -> None:
+    """Apply each change under a savepoint, so that one that fails does not hold up the rest."""
     for change in changes:
         kept = len(tx.appended)
         tx.db.execute("SAVEPOINT change")

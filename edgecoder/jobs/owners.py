@@ -1,4 +1,4 @@
-"""Which of the processes that took jobs are still alive. Each holds a lock, which ends however the process does."""
+"""Tells whether a job's process is alive. Each process holds a file lock, which is freed however it ends."""
 
 import secrets
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A signed statement of a task, its checks, its answer and its verdict, which any machine can test."""
+"""A receipt is a signed statement of a task, its checks, its answer and its verdict. Any machine can test it."""
 
 import base64
 import json
@@ -54,7 +54,7 @@ class Receipt:
 
 
 def _signed_bytes(receipt: dict[str, Any]) -> bytes:
-    """The same however the file is indented or saved."""
+    """Return the bytes to sign, which are the same however the file is indented or saved."""
     content = {key: value for key, value in receipt.items() if key != "signature"}
     return json.dumps(content, sort_keys=True, separators=(",", ":")).encode()
 
@@ -64,11 +64,10 @@ def issue(tx: LedgerTransaction, job: Job, identity: Identity) -> dict[str, Any]
     ending = next((entry for entry in history if entry.seq == job.last), None)
     if job.kind in ON_A_REPOSITORY:
         raise Conflict("A job on a repository has no receipt, since its checks are the repository's own tests.")
+    if job.kind == "batch":
+        raise Conflict(f"A batch has no receipt. Its tasks do: edgecoder jobs list --batch {job.id[:12]}")
     if job.kind != "solve":
-        advice = (
-            f"Its tasks do: edgecoder jobs list --batch {job.id[:12]}" if job.kind == "batch" else f"Ask {job.origin}."
-        )
-        raise Conflict(f"A {job.kind} has no receipt. {advice}")
+        raise Conflict(f"A {job.kind} has no receipt. Ask {job.origin}.")
     if ending is None or not (result := ending.data["result"]) or not result["code"]:
         raise Conflict(f"That job has no answer to vouch for: its status is {job.status}.")
     receipt = {
@@ -90,7 +89,7 @@ def issue(tx: LedgerTransaction, job: Job, identity: Identity) -> dict[str, Any]
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Otherwise a reader could be shown one value while the signature covers another."""
+    """Refuse repeated keys, or a reader could be shown one value while the signature covers another."""
     if len(fields := dict(pairs)) < len(pairs):
         raise ValueError("a key appears twice")
     return fields
@@ -104,13 +103,7 @@ def read_receipt(text: str) -> Receipt:
             raise InputError(f"This receipt is from a newer EdgeCoder (format {plain['format']}). Upgrade.")
         signer, signature, content = codec.load(Signer, plain["node"]), plain["signature"], _signed_bytes(plain)
     except (ValueError, LookupError, TypeError, RecursionError) as error:
-        cause = (
-            f"it has no {error}"
-            if isinstance(error, KeyError)
-            else "it is not a receipt's JSON"
-            if isinstance(error, TypeError)
-            else error
-        )
+        cause = {KeyError: f"it has no {error}", TypeError: "it is not a receipt's JSON"}.get(type(error), error)
         raise InputError(f"This is not a receipt: {cause}. Make one with `edgecoder jobs receipt ID`.") from None
     try:
         key = base64.b64decode(signer.public_key, validate=True)
@@ -130,7 +123,7 @@ def read_receipt(text: str) -> Receipt:
 
 
 def standing_of(signer: Signer, home: Path) -> tuple[str, str]:
-    """`self`, `member`, `former_member` or `unknown`; and the name that we know it by, which it cannot choose."""
+    """Return `self`, `member`, `former_member` or `unknown`, and a name. A member's name comes from our roster."""
     if (home / IDENTITY_FILE).exists() and load_identity(home).id == signer.id:
         return "self", signer.name
     membership = Membership.load(home)

@@ -1,7 +1,6 @@
-"""A job on a repository, as the ledger sees it. A crash at any point leaves one branch or none."""
+"""Runs a job on a repository and records it, so that a crash at any point leaves one branch or none."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from edgecoder.jobs.job import Entry
 from edgecoder.jobs.ledger import Ledger
 from edgecoder.jobs.resuming import events_in, since_last_retry
 from edgecoder.jobs.scoring import scores_for
-from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.jobs.transaction import Change
 from edgecoder.repo.job import RepoOrder
 from edgecoder.repo.request import RepoRequest
 from edgecoder.repo.service import RepoService
@@ -27,7 +26,7 @@ class RepositoryJobs:
     ledger: Ledger
     service: RepoService
 
-    async def run(self, id: str, emit: Emit) -> tuple[dict[str, Any], Callable[[LedgerTransaction], object]]:
+    async def run(self, id: str, emit: Emit) -> tuple[dict[str, Any], Change]:
         started, history = time.monotonic(), await self._history(id)
         order = _order_for(id, history)
         result = next((entry.data["result"] for entry in history if entry.kind == "committed"), None)
@@ -37,9 +36,7 @@ class RepositoryJobs:
         if result.get("commit"):
             await make_branch(await open_repository(Path(order.request.folder)), result["branch"], result["commit"])
         is_good = result["verdict"] in ("verified", "ran") or bool(result.get("citations"))
-        node = self.service.config.node.name
-        ending = {"result": result, "seconds": round(time.monotonic() - started, 3), "node": node}
-        return result, lambda tx: transitions.finish(tx, id, "succeeded" if is_good else "failed", **ending)
+        return result, transitions.with_result(id, result, is_good, started, self.service.config.node.name)
 
     async def _work(self, order: RepoOrder, emit: Emit) -> dict[str, Any]:
         result: dict[str, Any] = codec.dump(await self.service.work(order, emit))

@@ -1,4 +1,4 @@
-"""What a job has left to do, by its ledger."""
+"""Rebuilds a job's progress from its ledger entries, so that it can resume."""
 
 from edgecoder.core import codec
 from edgecoder.core.events import Attempted, Escalated, Event, Gated, Spent
@@ -14,13 +14,12 @@ def since_last_retry(history: list[Entry]) -> list[Entry]:
 
 
 def events_in(history: list[Entry]) -> list[Event]:
-    """A crash does not refill the budget. A retry does."""
+    """Return the events since the last retry: a retry refills the budget, and a crash does not."""
     return [codec.load(_EVENTS[entry.kind], entry.data) for entry in since_last_retry(history) if entry.kind in _EVENTS]
 
 
 def order_for(job: Job, history: list[Entry]) -> SolveOrder:
     asked = history[0].data
     task, options = codec.load(Task, asked["task"]), codec.load(Options, asked["options"])
-    return SolveOrder(
-        job.id, task, options, "batch" if job.parent else "solve", is_attended=False, past=events_in(history)
-    )
+    past = events_in(history)
+    return SolveOrder(job.id, task, options, "batch" if job.parent else "solve", is_attended=False, past=past)

@@ -1,20 +1,20 @@
-"""Forgetting old work. Only the ledger's beginning is cut, and an entry in the chain says where."""
+"""Deletes old jobs. Only the ledger's beginning is cut, and an entry in the chain says where."""
 
 from edgecoder.jobs import transitions
 from edgecoder.jobs.job import UNENDED
 from edgecoder.jobs.transaction import LedgerTransaction, now
 
 _DAY = 86_400_000
-# So that one transaction does not hold up new jobs.
+# Pruning goes in steps, so that one transaction does not hold up new jobs.
 _ENTRIES_AT_ONCE = 20_000
 
 
 def prune(tx: LedgerTransaction, keep_days: float) -> bool:
-    """Whether there may be more to do."""
+    """Delete the oldest expired entries, and return whether there may be more to delete."""
     horizon = now() - keep_days * _DAY
     # A killed command's job that no daemon ever resumed would hold back all that came after it.
     for job in list(tx.jobs("parent = '' AND status = 'queued' AND crashes > 0 AND updated < ?", [horizon])):
-        transitions.finish(tx, job.id, "dead", error="No daemon was started to resume it.", exit_status=3)
+        transitions.abandon(tx, job.id, "No daemon was started to resume it.")
     (oldest,) = tx.db.execute("SELECT min(seq) FROM ledger").fetchone()
     if oldest is None:
         return False
@@ -26,10 +26,8 @@ def prune(tx: LedgerTransaction, keep_days: float) -> bool:
     if cut <= oldest or (cut == oldest + 1 and tx.entry(oldest).kind == "pruned"):
         return False
     tx.append("", "pruned", {"through": cut - 1, "hash": tx.entry(cut - 1).hash})
-    gone = "SELECT count(*), parent, status FROM jobs WHERE first < ? GROUP BY parent, status"
-    tx.db.executemany(
-        "UPDATE counts SET jobs = jobs - ? WHERE parent = ? AND status = ?", tx.db.execute(gone, [cut]).fetchall()
-    )
+    gone = tx.db.execute("SELECT count(*), parent, status FROM jobs WHERE first < ? GROUP BY parent, status", [cut])
+    tx.db.executemany("UPDATE counts SET jobs = jobs - ? WHERE parent = ? AND status = ?", gone.fetchall())
     tx.db.execute("DELETE FROM counts WHERE jobs <= 0")
     tx.db.execute("DELETE FROM jobs WHERE first < ?", [cut])
     tx.db.execute("DELETE FROM ledger WHERE seq < ?", [cut])

@@ -1,4 +1,4 @@
-"""The jobs that this process is running. However one ends, the ledger is told."""
+"""Runs this process's jobs as asyncio tasks, and records how each one ends."""
 
 import asyncio
 import logging
@@ -16,12 +16,12 @@ from edgecoder.jobs import transitions
 from edgecoder.jobs.database import StorageError
 from edgecoder.jobs.ledger import Ledger
 from edgecoder.jobs.owners import Owners
-from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.jobs.transaction import Change, LedgerTransaction
 from edgecoder.jobs.transitions import Submission
 
 T = TypeVar("T")
-# The work gives its outcome, and the move that records it.
-Work = Callable[[Emit], Awaitable[tuple[T, Callable[[LedgerTransaction], object]]]]
+# Work returns its outcome, and the change to the ledger that records it.
+Work = Callable[[Emit], Awaitable[tuple[T, Change]]]
 
 
 @dataclass
@@ -42,11 +42,11 @@ class JobRunner:
         return sum(run.kind == kind for run in self.active.values())
 
     def spawn(
-        self, id: str, trace: str, kind: str, work: Work[T], tries: int, onlooker: Emit = ignore
+        self, id: str, trace: str, kind: str, work: Work[T], tries: int, listener: Emit = ignore
     ) -> asyncio.Task[T]:
         def note(event: Event | Routed | Sent) -> None:
             data = {key: value for key, value in codec.dump(event).items() if key != "kind"}
-            self.ledger.later(lambda tx: tx.append(id, event.kind, data))
+            self.ledger.write_later(lambda tx: tx.append(id, event.kind, data))
 
         def emit(event: Event) -> None:
             if isinstance(event, Writing):
@@ -54,8 +54,8 @@ class JobRunner:
                 self.ledger.announce()
             elif not isinstance(event, Progress | Aside):
                 note(event)
-            if not isinstance(event, Logged | Gated):  # long, and for the ledger alone
-                onlooker(event)
+            if not isinstance(event, Logged | Gated):  # these are long, and only the ledger needs them
+                listener(event)
 
         async def traced() -> T:
             TRACE.set(Trace(trace, note, self.ledger.flush))
@@ -66,31 +66,31 @@ class JobRunner:
             except Exception as error:
                 logging.getLogger(__name__).exception("Job %s failed", id)
                 raise EdgeCoderError(f"EdgeCoder failed: {error!r}. The node's log has the details.") from None
-            self.ledger.later(record)
+            self.ledger.write_later(record)
             return outcome
 
         run = self.active[id] = ActiveJob(kind, asyncio.create_task(traced()))
         run.task.add_done_callback(partial(self._ended, id, tries))
         return run.task
 
-    async def attend(self, asked: Submission, work: Work[T], onlooker: Emit) -> T:
+    async def run_attended(self, asked: Submission, work: Work[T], listener: Emit) -> T:
         """Runs a job at once, for a caller who waits. If the caller goes away, the job is cancelled."""
 
         def begin(tx: LedgerTransaction) -> None:
             transitions.start(tx, transitions.submit(tx, asked).id, self.owners.own_id())
 
-        async def recorded(emit: Emit) -> tuple[T, Callable[[LedgerTransaction], object]]:
+        async def recorded(emit: Emit) -> tuple[T, Change]:
             await self.ledger.write(begin)
             return await work(emit)
 
         if self.is_stopping:
             raise MissingError("The daemon is stopping. Try again when it is back.")
-        task = self.spawn(asked.id, asked.trace or asked.id, "attended", recorded, 1, onlooker)
+        task = self.spawn(asked.id, asked.trace or asked.id, "attended", recorded, 1, listener)
         try:
             await asyncio.wait([task])
         finally:
             if not task.done():
-                self.ledger.later(lambda tx: transitions.cancel(tx, asked.id))
+                self.ledger.write_later(lambda tx: transitions.cancel(tx, asked.id))
                 await self.interrupt([asked.id])
         with suppress(StorageError):  # an answer is worth having, even if it is not recorded yet
             await self.ledger.flush()
@@ -107,7 +107,7 @@ class JobRunner:
             run.task.cancel()
 
     async def interrupt(self, ids: Collection[str]) -> None:
-        """Returns once their engines, sandboxes and peers have been let go."""
+        """Cancel the jobs, and wait until they have released their engines, sandboxes and peers."""
         tasks = [self.active[id].task for id in ids if id in self.active]
         for id in ids:
             self.stop(id)
@@ -119,6 +119,8 @@ class JobRunner:
             del self.active[id]
         error = None if task.cancelled() else task.exception()
         if task.cancelled() or (isinstance(error, StorageError) and tries > 1):
-            self.ledger.later(lambda tx: transitions.release(tx, id, "stop", str(error or "It was told to stop.")))
+            self.ledger.write_later(
+                lambda tx: transitions.release(tx, id, "stop", str(error or transitions.TOLD_TO_STOP))
+            )
         elif isinstance(error, EdgeCoderError):
-            self.ledger.later(lambda tx: transitions.fail(tx, id, error, tries))
+            self.ledger.write_later(lambda tx: transitions.fail(tx, id, error, tries))

@@ -1,4 +1,4 @@
-"""What can be asked of a node's jobs, and the queue that works through them."""
+"""Submits, cancels and retries a node's jobs, and works through their queue."""
 
 import asyncio
 import time
@@ -21,7 +21,7 @@ from edgecoder.jobs.repository import RepositoryJobs
 from edgecoder.jobs.resuming import order_for
 from edgecoder.jobs.retention import prune
 from edgecoder.jobs.runner import JobRunner
-from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.jobs.transaction import Change, LedgerTransaction
 from edgecoder.jobs.transitions import Submission
 from edgecoder.languages.names import DEFAULT_LANGUAGE
 from edgecoder.languages.registry import interpreter_for
@@ -30,12 +30,10 @@ from edgecoder.solve.cascade import SolveOrder, Solver
 from edgecoder.solve.parsed_task import parse_task
 
 DRAIN_SECONDS = 3.0
-_TEND_SECONDS = 2.0
+_POLL_SECONDS = 2.0
 _PRUNE_SECONDS = 3600.0
 _BATCHES_AT_ONCE = 4
 _OTHER_SETTINGS = "It was begun under another configuration file. `edgecoder jobs retry` runs it under this node's."
-
-Record = Callable[[LedgerTransaction], object]
 
 
 @dataclass
@@ -47,90 +45,80 @@ class Jobs:
     settings: str  # the path of the configuration file
     is_daemon: bool  # a command with no daemon runs only the job that it was asked for
     _wake: asyncio.Event = field(default_factory=asyncio.Event)
-    _asked_for: dict[str, Emit] = field(default_factory=dict)
+    _foreground: dict[str, Emit] = field(default_factory=dict)
 
     async def solve(self, task: Task, options: Options, emit: Emit, origin: str) -> Result:
         asked = Submission("solve", origin, task, options=options, settings=self.settings)
-        return await self.runs.attend(asked, partial(self._solve, SolveOrder(asked.id, task, options)), emit)
+        return await self.runs.run_attended(asked, partial(self._solve, SolveOrder(asked.id, task, options)), emit)
 
     async def work_on(self, request: RepoRequest, options: Options, emit: Emit) -> dict[str, Any]:
         asked = Submission(request.command, "command", options=options, settings=self.settings, request=request)
-        return await self.runs.attend(asked, partial(self.repositories.run, asked.id), emit)
+        return await self.runs.run_attended(asked, partial(self.repositories.run, asked.id), emit)
 
     async def answer(self, typed: str, text: str) -> Job:
-        def tell(tx: LedgerTransaction) -> Job:
-            transitions.answer(tx, job := tx.find(typed), text)
-            return tx.find(job.id)
-
-        job = await self.runs.ledger.write(tell)
-        self._wake.set()
-        return job
+        return await self._update(typed, partial(transitions.answer, text=text))
 
     async def submit(self, asked: Submission) -> Job:
         """Returns once the job is on disk."""
         if asked.task:
-            await asyncio.to_thread(parse_task, asked.task)  # a broken test is the caller's to mend
+            await asyncio.to_thread(parse_task, asked.task)  # a broken test is refused now, not queued
         asked = replace(asked, settings=self.settings)
         job = await self.runs.ledger.write(lambda tx: transitions.submit(tx, asked))
         self._wake.set()
         return job
 
     async def cancel(self, typed: str) -> Job:
-        def ask(tx: LedgerTransaction) -> Job:
-            job = tx.find(typed)
+        def request(tx: LedgerTransaction, job: Job) -> None:
             if job.status in ENDED and job.status != "cancelled":
                 raise transitions.Conflict(f"That job has ended already: its status is {job.status}.")
             transitions.cancel(tx, job.id)
             self._recover(tx)
-            return tx.find(job.id)
 
         try:
-            job = await self.runs.ledger.write(ask)
+            job = await self._update(typed, request)
         except StorageError:
             job = await self.runs.ledger.read(lambda tx: tx.find(typed))
             if job.id not in self.runs.active:
                 raise
-            self.runs.ledger.later(partial(transitions.cancel, job_id=job.id))  # a full disk must not keep it running
+            # A full disk must not keep the job running.
+            self.runs.ledger.write_later(partial(transitions.cancel, job_id=job.id))
         self.runs.stop(job.id)
         return job
 
     async def retry(self, typed: str) -> Job:
-        def ask(tx: LedgerTransaction) -> Job:
+        def revive(tx: LedgerTransaction, job: Job) -> None:
             self._recover(tx)
-            transitions.revive(tx, job := tx.find(typed))
-            return tx.find(job.id)
+            transitions.revive(tx, tx.find(job.id))  # recovery may have changed its status
 
-        job = await self.runs.ledger.write(ask)
-        self._wake.set()
-        return job
+        return await self._update(typed, revive)
 
-    def see_to(self, id: str, emit: Emit) -> None:
-        """Has a command with no daemon run this job, whenever no other process does."""
+    def run_in_foreground(self, id: str, emit: Emit) -> None:
+        """In a command with no daemon, run this job here whenever no other process is running it."""
         if not self.is_daemon:
-            self._asked_for[id] = emit
+            self._foreground[id] = emit
             self._wake.set()
 
-    async def tend(self) -> None:
-        """Runs for as long as the node does."""
+    async def run_queue(self) -> None:
+        """Start queued jobs, recover orphaned ones and prune old ones, for as long as the node runs."""
         self.runs.ledger.listeners.append(
             lambda entry, _: self._wake.set() if entry.kind in ("finished", "requeued") else None
         )
-        looked_at = pruned_at = -_PRUNE_SECONDS
+        synced_at = pruned_at = -_PRUNE_SECONDS
         while True:
             self._wake.clear()
             with suppress(StorageError):  # the ledger has reported it
-                has_work = self.is_daemon or bool(self.runs.active or self._asked_for)
-                if has_work and time.monotonic() > looked_at + _TEND_SECONDS / 4:
-                    looked_at = time.monotonic()
-                    await self._look_after_others()
+                has_work = self.is_daemon or bool(self.runs.active or self._foreground)
+                if has_work and time.monotonic() > synced_at + _POLL_SECONDS / 4:
+                    synced_at = time.monotonic()
+                    await self._sync_with_other_processes()
                 if self.runs.ledger.problem:
                     await self.runs.ledger.probe()
-                await (self._start_queued() if self.is_daemon else self._start_asked_for())
+                await (self._start_queued() if self.is_daemon else self._start_foreground())
                 if has_work and time.monotonic() > pruned_at + _PRUNE_SECONDS:
                     keep_days = self.solver.config.jobs.keep_days
                     if not await self.runs.ledger.write(partial(prune, keep_days=keep_days)):
                         pruned_at = time.monotonic()
-            await await_either(self._wake, _TEND_SECONDS if self.is_daemon else _TEND_SECONDS / 4)
+            await await_either(self._wake, _POLL_SECONDS if self.is_daemon else _POLL_SECONDS / 4)
 
     async def drain(self, seconds: float) -> None:
         """Lets running tasks end, briefly, and puts the rest back in the queue."""
@@ -139,7 +127,18 @@ class Jobs:
             await asyncio.wait([run.task for run in self.runs.active.values()], timeout=seconds)
         await self.runs.interrupt(list(self.runs.active))
 
-    async def _look_after_others(self) -> None:
+    async def _update(self, typed: str, change: Callable[[LedgerTransaction, Job], None]) -> Job:
+        """Change the job with the id that the user typed, and return it as it then stands."""
+
+        def update(tx: LedgerTransaction) -> Job:
+            change(tx, job := tx.find(typed))
+            return tx.find(job.id)
+
+        job = await self.runs.ledger.write(update)
+        self._wake.set()
+        return job
+
+    async def _sync_with_other_processes(self) -> None:
         """Another process may have died with a job, or asked us to cancel one of ours."""
         ledger, ids = self.runs.ledger, list(self.runs.active)
         if await ledger.read(self._orphans):
@@ -164,11 +163,10 @@ class Jobs:
                     break
                 self._spawn(job, ignore)
 
-    async def _start_asked_for(self) -> None:
-        for id, emit in list(self._asked_for.items()):
-            if job := await self.runs.ledger.write(
-                partial(transitions.start, job_id=id, owner=self.runs.owners.own_id())
-            ):
+    async def _start_foreground(self) -> None:
+        for id, emit in list(self._foreground.items()):
+            start = partial(transitions.start, job_id=id, owner=self.runs.owners.own_id())
+            if job := await self.runs.ledger.write(start):
                 self._spawn(job, emit)
 
     def _take_next(self, kind: str, tx: LedgerTransaction) -> Job | None:
@@ -176,44 +174,39 @@ class Jobs:
             history = tx.history(job)
             if history[0].data["settings"] == self.settings or any(entry.kind == "revived" for entry in history):
                 return job
-            transitions.finish(tx, job.id, "dead", error=_OTHER_SETTINGS, exit_status=MissingError.exit_status)
+            transitions.abandon(tx, job.id, _OTHER_SETTINGS)
         return None
 
     def _spawn(self, job: Job, emit: Emit) -> None:
         tries = self.solver.config.jobs.tries if self.is_daemon else 1
-        if job.kind == "batch":
-            self.runs.spawn(job.id, job.trace, job.kind, partial(self._run_batch, job), tries, emit)
-        elif job.kind in ON_A_REPOSITORY:
-            self.runs.spawn(job.id, job.trace, job.kind, partial(self.repositories.run, job.id), tries, emit)
-        else:
-            self.runs.spawn(job.id, job.trace, job.kind, partial(self._resume, job), tries, emit)
+        self.runs.spawn(job.id, job.trace, job.kind, partial(self._run, job), tries, emit)
 
-    def _spawn_task(self, job: Job) -> asyncio.Task[Result]:
-        """It gets one try, since it waits for nodes and retries engines itself."""
-        return self.runs.spawn(job.id, job.trace, "task", partial(self._resume, job), 1)
-
-    async def _resume(self, job: Job, emit: Emit) -> tuple[Result, Record]:
-        return await self._solve(await self.runs.ledger.read(lambda tx: order_for(job, tx.history(job))), emit)
-
-    async def _solve(self, order: SolveOrder, emit: Emit) -> tuple[Result, Record]:
-        started = time.monotonic()
-        result = await self.solver.solve(order, emit)
-        is_good = result.verdict in (Verdict.VERIFIED, Verdict.RAN)
-        ending = {
-            "result": result.to_dict(),
-            "seconds": round(time.monotonic() - started, 3),
-            "node": self.solver.config.node.name,
-        }
-        return result, lambda tx: transitions.finish(tx, order.id, "succeeded" if is_good else "failed", **ending)
-
-    async def _run_batch(self, job: Job, emit: Emit) -> tuple[None, Record]:
+    async def _run(self, job: Job, emit: Emit) -> tuple[object, Change]:
+        if job.kind in ON_A_REPOSITORY:
+            return await self.repositories.run(job.id, emit)
+        if job.kind != "batch":
+            return await self._resume(job, emit)
         options = await self.runs.ledger.read(lambda tx: codec.load(Options, tx.entry(job.first).data["options"]))
         await self.prepare_for_batch(options, emit)
         await Batch(job.id, self.runs, self.capacity, self._spawn_task).run()
         return None, lambda tx: transitions.finish_batch(tx, job.id)
 
+    def _spawn_task(self, job: Job) -> asyncio.Task[Result]:
+        """A batch's task gets one try, since it waits for nodes and retries engines itself."""
+        return self.runs.spawn(job.id, job.trace, "task", partial(self._resume, job), 1)
+
+    async def _resume(self, job: Job, emit: Emit) -> tuple[Result, Change]:
+        return await self._solve(await self.runs.ledger.read(lambda tx: order_for(job, tx.history(job))), emit)
+
+    async def _solve(self, order: SolveOrder, emit: Emit) -> tuple[Result, Change]:
+        started = time.monotonic()
+        result = await self.solver.solve(order, emit)
+        is_good = result.verdict in (Verdict.VERIFIED, Verdict.RAN)
+        node = self.solver.config.node.name
+        return result, transitions.with_result(order.id, result.to_dict(), is_good, started, node)
+
     async def prepare_for_batch(self, options: Options, emit: Emit) -> None:
-        """A bad --model or --python is one error, not one for each task."""
+        """Check --model and --python first, so that a bad one is one error and not one for each task."""
         await self.solver.pool.prepare(options.model, emit)
         with suppress(MissingError):
             await self.solver.sandboxes.choose(interpreter_for(DEFAULT_LANGUAGE), options.python, emit)

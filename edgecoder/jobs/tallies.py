@@ -1,17 +1,27 @@
-"""What each entry adds to the minute's running figures, so that a chart never has to read the ledger."""
+"""Says what each entry adds to its minute's totals, so that a chart never has to read the ledger."""
 
 import math
 import re
 from collections.abc import Iterator
 
-from edgecoder.jobs.job import Entry, Job
+from edgecoder.jobs.job import Entry
 
 # Times are counted in bins, each this much longer than the last.
 BIN_RATIO = 1.1
-_MOST_TOKENS = 10**9  # a peer's word, which must fit a column
+_MOST_TOKENS = 10**9  # a peer reports its own count, which must fit an SQLite integer
+# The keys are the names of exception classes, as the ledger stores them.
+_TRAFFIC_ERRORS = {
+    "NothingFits": "its prompt fits no model's window",
+    "PromptTooLarge": "its prompt does not fit the model's window",
+    "NobodyAble": "no model has an ability that it needs",
+    "NobodyCan": "no model could be reached",
+    "AllBusy": "every node was busy",
+    "Rejected": "the engine refused it",
+    "StreamBroken": "the reply broke off",
+}
 
 
-def tallies_for(entry: Entry, job: Job | None) -> Iterator[tuple[str, int]]:
+def tallies_for(entry: Entry) -> Iterator[tuple[str, int]]:
     if entry.kind not in ("spent", "traffic", "attempted", "requeued", "finished"):
         return
     data = entry.data
@@ -43,14 +53,3 @@ def _error_in(entry: Entry) -> str | None:
         case "traffic" if data["outcome"] not in ("ok", "cancelled"):
             return f"An editor's request failed: {_TRAFFIC_ERRORS.get(data['outcome'], 'an engine failed')}."
     return None
-
-
-_TRAFFIC_ERRORS = {
-    "NothingFits": "its prompt fits no model's window",
-    "PromptTooLarge": "its prompt does not fit the model's window",
-    "NobodyAble": "no model has an ability that it needs",
-    "NobodyCan": "no model could be reached",
-    "AllBusy": "every node was busy",
-    "Rejected": "the engine refused it",
-    "StreamBroken": "the reply broke off",
-}

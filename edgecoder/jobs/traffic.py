@@ -1,4 +1,4 @@
-"""The record of work for peers, and of plain editor traffic, which keeps counts and timings but no text."""
+"""Records work done for peers, and plain editor traffic. For the latter it keeps counts and timings, never text."""
 
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 from edgecoder.core.chat import Delta, Done, Output
 from edgecoder.core.events import Emit
-from edgecoder.core.task import Options, Source
+from edgecoder.core.task import Source
 from edgecoder.core.tracing import TRACE, Routed, Sent, Trace
 from edgecoder.jobs import transitions
 from edgecoder.jobs.runner import JobRunner
-from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.jobs.transaction import Change
 from edgecoder.jobs.transitions import Submission
 from edgecoder.models.pool import Assignment, Placement, Report
 
@@ -26,14 +26,14 @@ class TrafficRecorder:
     async def serve(
         self, assignment: Assignment, requester: str, trace: str, work: Callable[[Emit], Awaitable[Report]], emit: Emit
     ) -> Report:
-        asked = Submission("subtask", requester, assignment.task, options=Options(), trace=trace)
+        asked = Submission("subtask", requester, assignment.task, trace=trace)
 
-        async def recorded(emit: Emit) -> tuple[Report, Callable[[LedgerTransaction], object]]:
+        async def recorded(emit: Emit) -> tuple[Report, Change]:
             report = await work(emit)
             has_passed = report.attempts[-1].outcome == "passed"
             return report, lambda tx: transitions.finish(tx, asked.id, "succeeded" if has_passed else "failed")
 
-        return await self.runs.attend(asked, recorded, emit)
+        return await self.runs.run_attended(asked, recorded, emit)
 
     def relay(self, events: AsyncGenerator[Output], requester: str, source: Source) -> AsyncGenerator[Output]:
         return self._counted(events, {"route": "peer", "requester": requester, "source": asdict(source)})
@@ -66,4 +66,4 @@ class TrafficRecorder:
             raise
         finally:
             facts["seconds"] = round(time.monotonic() - started, 4)
-            self.runs.ledger.later(lambda tx: tx.append("", "traffic", facts), unhurried=True)
+            self.runs.ledger.write_later(lambda tx: tx.append("", "traffic", facts), low_priority=True)

@@ -1,9 +1,9 @@
-"""The ledger's tables, within one transaction. `append` is the only way in which a job changes."""
+"""Reads and writes the ledger's tables within one transaction. A job changes only through `append`."""
 
 import json
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -11,9 +11,11 @@ from edgecoder.core.errors import InputError
 from edgecoder.jobs.job import NO_HASH, Entry, Job, Status, after, submitted_by
 from edgecoder.jobs.tallies import tallies_for
 
-_JOB_COLUMNS = [field.name for field in fields(Job)]
+_JOB_COLUMNS = ", ".join(field.name for field in fields(Job))
 _ENTRY_COLUMNS = "seq, at, job, trace, kind, body, hash"
 _SHORTEST_PREFIX = 4
+
+Change = Callable[["LedgerTransaction"], object]
 
 
 class NoSuchJob(InputError):
@@ -32,7 +34,8 @@ class LedgerTransaction:
     def append(self, job_id: str, kind: str, data: dict[str, Any], trace: str = "") -> Job | None:
         """Returns the job as it now stands, or None if the entry cannot follow its status and was left out."""
         before = self.get(job_id) if job_id else None
-        if job_id and not (before.allows(kind) and kind != "submitted" if before else kind == "submitted"):
+        is_allowed = before is None if kind == "submitted" else before is not None and before.allows(kind)
+        if job_id and not is_allowed:
             return None
         (seq, hash), body = self._last(), json.dumps(data, separators=(",", ":"))
         row = (seq + 1, now(), job_id, before.trace if before else trace, kind, body)
@@ -43,13 +46,13 @@ class LedgerTransaction:
             self._index(job, before)
         self.db.executemany(
             "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET amount = amount + excluded.amount",
-            [(entry.at // 60_000, name, amount) for name, amount in tallies_for(entry, job)],
+            [(entry.at // 60_000, name, amount) for name, amount in tallies_for(entry)],
         )
         self.appended.append((entry, job))
         return job
 
     def head(self) -> int:
-        """The highest number that an entry ever had."""
+        """Return the highest number that an entry ever had."""
         row = self.db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'ledger'").fetchone()
         return int(row[0]) if row else 0
 
@@ -57,7 +60,7 @@ class LedgerTransaction:
         return next(self.jobs("id = ?", [job_id]), None)
 
     def find(self, typed: str) -> Job:
-        """By its id or the beginning of it. On a peer, the trace's id finds the subtask that it served last."""
+        """Find a job by its id or a prefix of it. On a peer, a trace id finds the subtask that it served last."""
         wanted = typed.strip().lower()
         span = [wanted, wanted + "g"] if len(wanted) >= _SHORTEST_PREFIX and wanted.isascii() else ["", ""]
         found = list(self.jobs("id >= ? AND id < ? LIMIT 2", span))
@@ -69,9 +72,7 @@ class LedgerTransaction:
         return found[0]
 
     def jobs(self, where: str, values: Sequence[object] = ()) -> Iterator[Job]:
-        return (
-            Job(*row) for row in self.db.execute(f"SELECT {', '.join(_JOB_COLUMNS)} FROM jobs WHERE {where}", values)
-        )
+        return (Job(*row) for row in self.db.execute(f"SELECT {_JOB_COLUMNS} FROM jobs WHERE {where}", values))
 
     def latest(
         self, limit: int, statuses: Sequence[Status] = (), parent: str = "", before: Job | None = None
@@ -80,9 +81,8 @@ class LedgerTransaction:
         order = "first < ? ORDER BY first DESC LIMIT ?"
         if not statuses:
             return list(self.jobs(f"parent = ? AND {order}", [parent, *page]))
-        found = [
-            job for s in statuses for job in self.jobs(f"parent = ? AND status = ? AND {order}", [parent, s, *page])
-        ]
+        where = f"parent = ? AND status = ? AND {order}"
+        found = [job for status in statuses for job in self.jobs(where, [parent, status, *page])]
         return sorted(found, key=lambda job: -job.first)[:limit]
 
     def having(self, parent: str, *statuses: Status) -> list[Job]:
@@ -109,9 +109,9 @@ class LedgerTransaction:
         return self.head(), row[0] if row else NO_HASH
 
     def _index(self, job: Job, before: Job | None) -> None:
-        marks = ", ".join("?" * len(_JOB_COLUMNS))
-        self.db.execute(f"REPLACE INTO jobs ({', '.join(_JOB_COLUMNS)}) VALUES ({marks})", list(vars(job).values()))
-        self.db.executemany(
-            "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET jobs = jobs + excluded.jobs",
-            [(job.parent, job.status, 1), *([(before.parent, before.status, -1)] if before else [])],
-        )
+        values = list(vars(job).values())
+        self.db.execute(f"REPLACE INTO jobs ({_JOB_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values)
+        count = "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET jobs = jobs + excluded.jobs"
+        self.db.execute(count, [job.parent, job.status, 1])
+        if before:
+            self.db.execute(count, [before.parent, before.status, -1])

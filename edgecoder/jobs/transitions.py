@@ -1,7 +1,8 @@
-"""The moves in a job's life. Each is one transaction, so a crash leaves it made or unmade."""
+"""Changes a job's status. Each change is one transaction, so a crash leaves it whole or undone."""
 
 import hashlib
 import json
+import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,12 +13,13 @@ from edgecoder.core import codec
 from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
 from edgecoder.core.task import Options, Task
 from edgecoder.jobs.job import ENDED, UNENDED, Job, Status
-from edgecoder.jobs.transaction import LedgerTransaction, now
+from edgecoder.jobs.transaction import Change, LedgerTransaction, now
 from edgecoder.repo.request import MAX_GOAL_BYTES, Command, RepoRequest
 
 MOST_QUEUED = 100_000
 # A job that takes its process down with it must not do so for ever.
 MOST_CRASHES = 10
+TOLD_TO_STOP = "It was told to stop."
 _SUMMARY_LENGTH = 120
 
 Cause = Literal["crash", "stop", "error"]
@@ -56,21 +58,20 @@ def _summary(task: Task | RepoRequest) -> str:
 
 
 def submit(tx: LedgerTransaction, asked: Submission) -> Job:
-    """The same Idempotency-Key, or the same batch while it is unfinished, gives the job that there is."""
+    """Queue a job. A repeated Idempotency-Key, or a repeat of an unfinished batch, returns the existing job."""
     content = codec.dump({"task": asked.task, "options": asked.options})
-    content |= {"request": codec.dump(asked.request)} if asked.request else {}
-    fingerprint = hashlib.sha256(json.dumps([content, codec.dump(asked.lines), asked.settings]).encode()).hexdigest()[
-        :32
-    ]
+    if asked.request:
+        content["request"] = codec.dump(asked.request)
+    identifying = json.dumps([content, codec.dump(asked.lines), asked.settings])
+    fingerprint = hashlib.sha256(identifying.encode()).hexdigest()[:32]
     if earlier := next(tx.jobs("key = ?", [asked.key]), None):
         if earlier.fingerprint != fingerprint:
             raise Conflict(f"That Idempotency-Key was used for another request, job {earlier.id}. Use a new one.")
         return earlier
     if asked.kind == "batch":
-        twins = "parent = '' AND status = ? AND kind = 'batch' AND fingerprint = ?"
-        for status in ("queued", "running"):
-            for twin in tx.jobs(twins, [status, fingerprint]):
-                return twin
+        same = "parent = '' AND status IN ('queued', 'running') AND kind = 'batch' AND fingerprint = ? ORDER BY status"
+        if unfinished := next(tx.jobs(same, [fingerprint]), None):
+            return unfinished
     if tx.counts().get("queued", 0) >= MOST_QUEUED:
         raise QueueFull(f"{MOST_QUEUED:,} jobs are queued already. Wait for some to end.")
     if len(asked.lines) > MOST_QUEUED:
@@ -101,52 +102,62 @@ def start_next(tx: LedgerTransaction, parent: str, kind: str, owner: str) -> Job
 
 
 def finish(tx: LedgerTransaction, job_id: str, status: Status, **ending: Any) -> None:
-    """A batch's tasks that are still open end as it does."""
+    """End a job. If it is a batch that did not succeed, its unfinished tasks end in the same way."""
     if status in ("cancelled", "dead", "failed") and tx.counts(job_id):
         for task in tx.having(job_id, *UNENDED):
             finish(tx, task.id, "cancelled" if task.status == "cancelling" else status, **ending)
     tx.append(job_id, "finished", {"status": status, "result": None, "error": None, **ending})
 
 
+def abandon(tx: LedgerTransaction, job_id: str, error: str) -> None:
+    finish(tx, job_id, "dead", error=error, exit_status=MissingError.exit_status)
+
+
+def with_result(job_id: str, result: dict[str, Any], is_good: bool, started: float, node: str) -> Change:
+    """Return the change that ends a job with its result. `started` is from the monotonic clock."""
+    ending = {"result": result, "seconds": round(time.monotonic() - started, 3), "node": node}
+    return lambda tx: finish(tx, job_id, "succeeded" if is_good else "failed", **ending)
+
+
 def fail(tx: LedgerTransaction, job_id: str, error: EdgeCoderError, tries: int) -> None:
     """Bad input fails for good. A fault of the machine or the mesh gets further tries, and then the job is dead."""
     job, text = tx.get(job_id), str(error).encode(errors="replace").decode()
-    is_ours = not isinstance(error, InputError) and job is not None and job.kind != "subtask"
-    if job and (job.status == "cancelling" or (is_ours and job.errors + 1 < tries)):
+    may_retry = not isinstance(error, InputError) and job is not None and job.kind != "subtask"
+    if job and (job.status == "cancelling" or (may_retry and job.errors + 1 < tries)):
         release(tx, job_id, "error", text)
     else:
-        finish(tx, job_id, "dead" if is_ours else "failed", error=text, exit_status=error.exit_status)
+        finish(tx, job_id, "dead" if may_retry else "failed", error=text, exit_status=error.exit_status)
 
 
 def release(tx: LedgerTransaction, job_id: str, cause: Cause, text: str) -> None:
-    """Its process has let go of it, without an answer."""
+    """Requeue or end a job whose process gave it up without an answer."""
     if (job := tx.get(job_id)) is None or job.status in ENDED:
         return
     if job.status == "cancelling" or (job.kind == "subtask" and cause == "stop"):
         finish(tx, job.id, "cancelled")
     elif job.kind == "subtask":
         finish(tx, job.id, "failed", error=text)  # its requester has moved it elsewhere
-    elif cause == "crash" and job.kind != "batch" and _is_to_blame(tx, job):
-        finish(tx, job.id, "dead", error=f"Its process died {MOST_CRASHES} times while it ran.", exit_status=3)
+    elif cause == "crash" and job.kind != "batch" and _caused_crashes(tx, job):
+        abandon(tx, job.id, f"Its process died {MOST_CRASHES} times while it ran.")
     else:
         for task in tx.having(job.id, "running", "cancelling"):
             release(tx, task.id, "crash" if cause == "crash" else "stop", text)
-        pause = min(2 * 4**job.errors, 300) if cause == "error" else 0
-        tx.append(job.id, "requeued", {"cause": cause, "text": text, "not_before": pause and now() + 1000 * pause})
+        not_before = now() + 1000 * min(2 * 4**job.errors, 300) if cause == "error" else 0
+        tx.append(job.id, "requeued", {"cause": cause, "text": text, "not_before": not_before})
 
 
-def _is_to_blame(tx: LedgerTransaction, job: Job) -> bool:
-    """For this crash and those just before it. A job that was only waiting for a model is a bystander."""
+def _caused_crashes(tx: LedgerTransaction, job: Job) -> bool:
+    """Tell whether a job may have caused the latest crashes. One that was only waiting for a model did not."""
     if job.crashes + 1 < MOST_CRASHES:
         return False
     kinds = [*(entry.kind for entry in tx.history(job)), "requeued"]
-    last_words = [before for before, kind in pairwise(kinds) if kind == "requeued"]
-    return "routed" not in last_words[-MOST_CRASHES:]
+    before_requeues = [before for before, kind in pairwise(kinds) if kind == "requeued"]
+    return "routed" not in before_requeues[-MOST_CRASHES:]
 
 
 def ask_the_user(tx: LedgerTransaction, job_id: str, question: str) -> None:
     if not tx.append(job_id, "asked", {"text": question}):
-        release(tx, job_id, "stop", "It was told to stop.")
+        release(tx, job_id, "stop", TOLD_TO_STOP)
 
 
 def answer(tx: LedgerTransaction, job: Job, text: str) -> None:
@@ -187,8 +198,6 @@ def finish_batch(tx: LedgerTransaction, job_id: str) -> None:
     if counts.keys() - set(ENDED):  # the node is stopping, or a task was retried just now
         release(tx, job_id, "stop", "Some of its tasks are still to do.")
     elif dead := counts.get("dead"):
-        tx.append(
-            job_id, "finished", {"status": "dead", "result": None, "error": f"{dead} of its tasks could not be worked."}
-        )
+        finish(tx, job_id, "dead", error=f"{dead} of its tasks could not be worked.")
     else:
         finish(tx, job_id, "succeeded" if counts.keys() <= {"succeeded"} else "failed")

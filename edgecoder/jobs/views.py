@@ -1,4 +1,4 @@
-"""Jobs, as people and programs are shown them."""
+"""Turns jobs into the JSON that commands, the API and the dashboard show."""
 
 from typing import Any
 
@@ -37,19 +37,15 @@ def full(tx: LedgerTransaction, job: Job) -> dict[str, Any]:
     return brief(tx, job) | {"result": checked(tx, tx.entry(job.last)).data["result"] if job.last else None}
 
 
-def ended_tasks(tx: LedgerTransaction, batch: Job, since: int, limit: int) -> list[Job]:
-    return list(tx.jobs("parent = ? AND last > ? ORDER BY last LIMIT ?", [batch.id, since, limit]))
-
-
 def answer_to(tx: LedgerTransaction, job: Job) -> dict[str, Any]:
-    """An ended task's Result. One that got none is given a `failed` one, so that every line has an answer."""
+    """Return an ended task's Result. A task without one gets a failed one, so that every line has an answer."""
     assert job.last
     asked, ending = (checked(tx, tx.entry(seq)).data for seq in (job.first, job.last))
     notes = [job.error or "It was cancelled."]
-    none = Result(
+    empty = Result(
         job.id, Verdict.FAILED, asked["task"]["language"], "", None, CheckCount(), None, False, None, [], Usage(), notes
     )
-    result = {"task_id": asked.get("task_id"), **(ending["result"] or none.to_dict())}
+    result = {"task_id": asked.get("task_id"), **(ending["result"] or empty.to_dict())}
     return {"index": asked.get("index"), "result": result, "status": ending.get("exit_status", 0)}
 
 
@@ -63,7 +59,7 @@ def overview(tx: LedgerTransaction) -> dict[str, Any]:
 
 
 def lately_sent(tx: LedgerTransaction, known: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Reads only what is newer than `known`, since each entry holds a whole task."""
+    """List what was last sent to peers. Only entries newer than `known` are read, since each holds a whole task."""
     newer = tx.entries("kind = 'sent' AND seq > ? ORDER BY seq DESC LIMIT ?", [known[0]["seq"] if known else 0, _SHOWN])
     listed = [
         {"seq": entry.seq, "at": entry.at / 1000, "job": entry.job}

@@ -46,7 +46,7 @@ async def open_node(config: Config, config_file: Path, home: Path, emit: Emit, s
             await local_models.refresh()  # so that the first heartbeat names our models
         await mesh.start()
         parts.push_async_callback(jobs.drain, 0)
-        tending = asyncio.create_task(jobs.tend())
+        tending = asyncio.create_task(jobs.run_queue())
         parts.push_async_callback(asyncio.wait, [tending])
         parts.callback(tending.cancel)
         yield Controls(local_models, mesh, dispatcher, jobs, EvalRunner(config, sandboxes, dispatcher, home))
