@@ -3,17 +3,19 @@
 A "pattern" is the source of a regular expression. Where a language has no such thing, it gives an empty one.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import tree_sitter
+from tree_sitter import Node
 
 from edgecoder.languages.checks import CheckSuite, TestSource
 from edgecoder.languages.examples import ExampleChecks
 from edgecoder.languages.names import NAMES, LanguageName
 from edgecoder.languages.objection import Level, Objection
 from edgecoder.languages.syntax import Piece
+from edgecoder.languages.toolchain import Checkout, ProjectTool, Toolchain
 from edgecoder.languages.wording import Wording
 from edgecoder.sandbox.base import Interpreter
 
@@ -42,6 +44,7 @@ class SolveSupport:
     # Running it.
     objections: Callable[[str, Level, frozenset[str]], Iterable[Objection]]  # the gate: code, level, packages
     interpreter: Interpreter
+    is_required: bool  # whether `doctor` fails, and not only warns, when no sandbox can run it
     script_name: Callable[[str], str]  # names the file in which the given code runs as a program
     harness: tuple[Path, ...]  # the program that runs the checks; the first file is its entry point
     for_harness: Callable[[str], str]  # turns an answer into the form that the harness loads
@@ -49,10 +52,95 @@ class SolveSupport:
     uncollected_tests: str | None  # the complaint if the harness finds fewer tests than were read; None allows it
 
 
+@dataclass(frozen=True, kw_only=True)
+class Outlining:
+    """How to find a file's functions and statements. The strings are the grammar's names for types of node."""
+
+    functions: Collection[str]
+    declarations: Collection[str]  # the functions that have a name of their own
+    classes: Collection[str]
+    holders: Mapping[str, tuple[str, ...]]  # nodes that name or decorate a function, and the fields that may hold it
+    wrappers: Collection[str]  # nodes that stand for their only child
+    containers: Collection[str]  # statements inside which definitions count as top-level
+    bodies: Collection[str]  # nodes at which the head of a compound statement ends
+    other_statements: Collection[str]  # statements whose type does not end in "_statement"
+    untraced: Collection[str]  # statements that coverage does not report
+    strings: Collection[str]
+    name_noise: str  # a pattern for what is dropped from a function's name, such as `module.exports.`
+    body_start: Callable[[Node, Node], int]  # gives the first line of real code, from a function and its body
+    constructor: str  # the name of the method that sets an object up
+    test_call: str  # a pattern for the callee, where a test is a call such as `it(...)` and not a named function
+    after_decorators: str  # a pattern for the line that follows a function's decorators
+    main_guards: tuple[str, ...]  # the starts of a final block, above which a new function must go
+    import_statement: str  # a pattern for a statement that only imports
+    importing_line: str  # a looser pattern, for a line that has an import in it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Editing:
+    """How to ask a model for code, and fit the code into a file."""
+
+    gap: str  # the blank lines between top-level definitions
+    function_stops: tuple[str, ...]  # stop sequences for the end of a function; "{indent}" is its indentation
+    trivial_line: str  # a pattern for a line with nothing in it to get wrong
+    builtin_names: Collection[str]  # the names that code may use without defining them
+    known_imports: Mapping[str, str]  # for each name, the import that is added when a model forgets it
+    method_frames: tuple[tuple[str, str], ...]  # text to put before and after a lone method, so that it parses
+    docstring_span: Callable[[list[str]], range]  # finds the docstring among the lines above a function's body
+    refit: Callable[[list[str], str], str]  # gives a new function the decorators or `export` of the old one's lines
+    drops_exports: Callable[[str, str], bool]  # tells whether a file's old text has exports that the new one lacks
+    exported: Callable[[str, str, str, str], str]  # exports a new function: its code and name, the file's text and path
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepoSupport:
+    """What `fix`, `review` and `ask` need. All that depends on one project's installation is in its Toolchain."""
+
+    outlining: Outlining
+    editing: Editing
+
+    # Recognising a project and its files.
+    project_markers: tuple[str, ...]  # files that make their folder a project
+    commands: str  # a pattern for a test command that shows the project to be in this language
+    test_setup: str  # a pattern for the paths of code that decides which tests run, which a fix may not change
+    dependency_lists: str  # a pattern for the names of files that list the project's packages
+    generated_folders: tuple[str, ...]  # left out of the copy, unless git tracks them
+    install_markers: tuple[str, ...]  # files whose folder is left out in the same way
+    declares_encoding: bool  # whether a file can name its encoding in a comment
+
+    # Running the tests, and reading their failures.
+    find_toolchain: Callable[[Checkout], Awaitable[Toolchain]]  # raises MissingError or InputError
+    probes: Path  # a folder of helper programs, which is copied into the sandbox
+    covers_by_process: bool  # whether coverage is known only for a whole process, and not for each test
+    innermost_frame_last: bool  # the order of its tracebacks
+    no_module: str  # a pattern for the error about a missing module, with the module as its only group
+    no_name: tuple[str, ...]  # patterns for a missing function, with the groups `name`, and `module` or `owner`
+    imported_name: str  # a pattern whose group is a name that a test imports from the module "<stem>"
+    standard_modules: Collection[str]  # a missing module that is spelt almost like one of these is a typing error
+    install_advice: str  # what the user should do about a missing package
+
+    # The gates.
+    tools: tuple[ProjectTool, ...]  # for each gate, the first that the project configures is used
+    settings_files: tuple[str, ...]  # files that hold the settings of several tools
+    loading_probe: str  # the probe that reports broken files and absent imports
+    imports: Callable[[Node, str, Collection[str]], Iterable[tuple[str, str]]]  # (module, name); see gates/loading.py
+    needs_compiler: Callable[[Node, str], bool]  # excuses the probe's complaint about a file that is compiled first
+    signature_frame: str  # makes code that parses from a parameter list, which goes at "{}"
+    unwritten: str  # a pattern for a statement that stands in for a function's body
+    may_be_empty: Callable[[Node], bool]  # tells whether a function is meant to have no body
+    steering: str  # a pattern for the ways in which code can detect, end or steer a test run
+
+    # Tests that a model writes.
+    test_folder: str  # for a project that has no tests yet
+    test_name: Callable[[str, str, list[str]], str]  # names a file, from a stem, the code's path and the other tests
+    demo_line: str  # a pattern for a top-level statement that runs the tests or prints, and is dropped
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Language:
     name: LanguageName  # also the tag of the code fences that we write
     fence_tags: tuple[str, ...]  # what models also call it, beyond its name and aliases
+    endings: tuple[str, ...]  # of its files in a repository, without the dot
     family_endings: str  # a pattern for its file endings, and those of dialects that we do not read
     grammar: tree_sitter.Language
     comment: str  # starts a line comment
@@ -60,6 +148,7 @@ class Language:
     variable_keywords: str  # a pattern
     block_end: str  # the line that closes a function or a class, with the line break before it
     solve: SolveSupport
+    repo: RepoSupport
 
     @property
     def title(self) -> str:

@@ -9,10 +9,15 @@ from edgecoder.languages.names import NAMES, LanguageName
 from edgecoder.sandbox.base import Interpreter
 
 LANGUAGES: dict[LanguageName, Language] = {name: import_module(f"{__package__}.{name}").LANGUAGE for name in NAMES}
+_BY_ENDING = {ending: language for language in LANGUAGES.values() for ending in language.endings}
 
 
 def interpreter_for(name: LanguageName) -> Interpreter:
     return LANGUAGES[name].solve.interpreter
+
+
+def language_of(path: str) -> Language | None:
+    return _BY_ENDING.get(path.rpartition(".")[2].lower())
 
 
 def in_any_language(pattern_of: Callable[[Language], str]) -> str:
@@ -21,6 +26,7 @@ def in_any_language(pattern_of: Callable[[Language], str]) -> str:
 
 
 COMMENT = in_any_language(lambda language: re.escape(language.comment))
+COMMENT_STARTS = tuple(language.comment for language in LANGUAGES.values())
 FUNCTION_KEYWORD = in_any_language(lambda language: language.function_keyword)
 VARIABLE_KEYWORD = in_any_language(lambda language: language.variable_keywords)
 FILE_ENDING = in_any_language(lambda language: language.family_endings)

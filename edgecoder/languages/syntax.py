@@ -69,3 +69,19 @@ def line_of(node: Node) -> int:
 def statements(node: Node) -> list[Node]:
     """Return the children that are not comments."""
     return [child for child in node.named_children if child.type not in ("comment", "hash_bang_line")]
+
+
+def last_line_of(node: Node) -> int:
+    return node.end_point[0] + bool(node.end_point[1])
+
+
+def is_docstring(node: Node) -> bool:
+    return node.type == "expression_statement" and [child.type for child in node.named_children] == ["string"]
+
+
+def is_guarded(node: Node, up_to: str = "") -> bool:
+    """Tell whether the node is under a `try` or an `if`, looking no further out than a node of the type `up_to`."""
+    around = node.parent
+    while around and around.type not in ("try_statement", "if_statement", up_to):
+        around = around.parent
+    return around is not None and around.type != up_to

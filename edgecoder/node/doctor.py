@@ -11,8 +11,7 @@ from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Emit
 from edgecoder.jobs.audit import check_all
 from edgecoder.jobs.ledger import reading
-from edgecoder.languages.names import DEFAULT_LANGUAGE, NAMES
-from edgecoder.languages.registry import interpreter_for
+from edgecoder.languages.registry import LANGUAGES
 from edgecoder.mesh.transport.addresses import address_of, cannot_listen
 from edgecoder.models.catalog import Catalog
 from edgecoder.models.engines.base import ModelAbsent
@@ -80,13 +79,13 @@ async def _sandboxes(config: Config, emit: Emit) -> list[Finding]:
     sandboxes = Sandboxes(config.sandbox)
     findings = []
     gaps: dict[str, str] = {}
-    for language in NAMES:
+    for name, language in LANGUAGES.items():
         try:
-            sandbox = await sandboxes.choose(interpreter_for(language), None, emit)
+            sandbox = await sandboxes.choose(language.solve.interpreter, None, emit)
         except EdgeCoderError as error:
-            findings.append(_from_error("sandbox", "fail" if language == DEFAULT_LANGUAGE else "warn", error))
+            findings.append(_from_error("sandbox", "fail" if language.solve.is_required else "warn", error))
         else:
-            findings.append(Finding("sandbox", "ok", f"{language}: {sandbox.name}, {config.sandbox.gate} gate"))
+            findings.append(Finding("sandbox", "ok", f"{name}: {sandbox.name}, {config.sandbox.gate} gate"))
             gaps |= dict.fromkeys(sandbox.gaps(), sandbox.name)
     remedy = 'If that matters, set backend = "docker" under [sandbox].'
     listed = "; ".join(f"{backend}: {gap}" for gap, backend in gaps.items())

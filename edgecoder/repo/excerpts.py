@@ -4,30 +4,35 @@ import re
 import textwrap
 
 from edgecoder.core.chat import Message
+from edgecoder.languages.registry import language_of
 from edgecoder.repo.search.locate import test_code
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome
 from edgecoder.repo.workspace.outline import Place
 from edgecoder.repo.workspace.project import guidance_for
-from edgecoder.repo.workspace.source import language_of, lines_of
+from edgecoder.repo.workspace.source import SourceFile, lines_of
 
 _LONGEST_LINE = 300
 _NOISE = re.compile(r"^\s*(?:Use -v to|\.\.\.Full output|\? ).*\n?", re.M)
 
 
 def fenced(code: str, path: str = "") -> str:
-    return f"```{language_of(path) or ''}\n{code.strip(chr(10))}\n```"
+    language = language_of(path)
+    return f"```{language.name if language else ''}\n{code.strip(chr(10))}\n```"
 
 
 def shortened(text: str, room: int, longest_line: int = _LONGEST_LINE) -> str:
-    """Its beginning and its end. Lines are kept or dropped whole: half a secret is no longer known as one."""
+    """Keep the text's beginning and end. No line is cut, since the redactor would not know half a secret."""
     lines = [line if len(line) <= longest_line else "[a long line]\n" for line in lines_of(text)]
     if sum(map(len, lines)) <= room:
         return "".join(lines)
     head: list[str] = []
     tail: list[str] = []
     while lines and (room := room - len(lines[-1 if len(tail) < len(head) else 0])) >= 0:
-        tail.insert(0, lines.pop()) if len(tail) < len(head) else head.append(lines.pop(0))
+        if len(tail) < len(head):
+            tail.insert(0, lines.pop())
+        else:
+            head.append(lines.pop(0))
     return "".join([*head, f"[{len(lines)} lines left out]\n", *tail]) if head else ""
 
 
@@ -37,15 +42,16 @@ def system_message(role: str, index: Index, path: str, room: int) -> Message:
 
 
 def goal_shown(goal: str, room: int) -> str:
-    """People paste whole logs into one."""
+    """A goal is shortened, since people paste whole logs into one."""
     return f"Goal: {shortened(goal, 1000 + room, 1000 + room) if chr(10) in goal else goal}"
 
 
 def failure_shown(failure: TestOutcome, index: Index, room: int) -> str:
     lines = lines_of(textwrap.dedent(test_code(failure, index)))
-    start = next((at for at, line in enumerate(lines) if re.match(r"(?:async )?def ", line)), 0)
     at_fault = [line for path, line in failure.frames if path == failure.path][:1]
     source = index.source(failure.path)
+    header = source.language.repo.outlining.after_decorators if source else ""
+    start = next((at for at, line in enumerate(lines) if re.match(header, line)), 0)
     wrong = source.lines[at_fault[0] - 1].strip() if source and at_fault and at_fault[0] <= len(source.lines) else ""
     code = shortened("".join(lines[start:]), room // 2)
     title = failure.test.rpartition("::")[2]
@@ -58,13 +64,14 @@ def failure_shown(failure: TestOutcome, index: Index, room: int) -> str:
 
 
 def surroundings(place: Place, index: Index, room: int) -> str:
-    """What the place refers to in its own file: imports, constants, and other functions or their first lines."""
+    """Show what the place uses from its own file: imports, constants, and other functions or their first lines."""
     used = set(re.findall(r"[\w$]+", index.text_of(place)))
     owner, parts = place.name.rpartition(".")[0], []
+    rules = SourceFile(place.path, "").language.repo.outlining
     for other in index.places(place.path):
         text = index.text_of(other)
-        is_import = not other.name and re.match(r"import |from |.*\brequire\(", text)
-        is_setup = owner and other.name in (f"{owner}.__init__", f"{owner}.constructor")
+        is_import = not other.name and re.match(rules.importing_line, text)
+        is_setup = owner and other.name == f"{owner}.{rules.constructor}"
         is_needed = other.own_name in used or is_setup or (is_import and used & set(re.findall(r"\w+", text)[2:]))
         if other == place or other.name == owner != "" or not (is_needed or place.kind == "new"):
             continue

@@ -127,7 +127,7 @@ class FixRun:
     def _ending(self, verdict: Verdict, note: str = "", **more: Any) -> RepoResult:
         self.job.record.notes += filter(None, [note])
         facts = {"intent": self.goal.intent, "places": self.places, "model_tests": self.model_tests}
-        return self.job.result(verdict, self.project.language, **facts | more)
+        return self.job.result(verdict, self.project.language.name, **facts | more)
 
     async def _conclude(self, ended: BudgetName | None) -> RepoResult:
         best = self.candidates.best if self.candidates else None

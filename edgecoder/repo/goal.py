@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 
+from edgecoder.languages.registry import language_of
 from edgecoder.repo.request import Intent
 from edgecoder.repo.workspace.index import Index, terms_in
 from edgecoder.repo.workspace.outcomes import TestRun
 from edgecoder.repo.workspace.outline import Place
-from edgecoder.repo.workspace.source import language_of
 
 _POLITE = re.compile(r"\s*(?:(?:please|kindly|(?:can|could|would|will) you|i (?:want|need) (?:you )?to)\b[ ,]*)*", re.I)
 _AS_SUBJECT = r"\(|\s+(?:returns?|is|should|never|does|doesn|fails|crashes|hangs|raises|throws|gives|must)\b"
@@ -21,7 +21,7 @@ _OPENERS: dict[Intent, str] = {
 _WORD = re.compile(r"[\w$][\w$./-]*[\w$]|\w")
 TEST_NAME = re.compile(r"(?:[\w./-]+::)*\b(?:test_\w+|[tT]est[A-Z]\w*)(?:::\w+)*(?:\[[^\]\n]*\])?(?![\w/]|\.\w)")
 # Words that ask for work without saying what it is.
-_EMPTY = frozenset(
+_VAGUE = frozenset(
     terms_in(
         "better improve broken wrong work working works something thing things stuff problem issue nice good right "
         "everything refactor clean tidy simplify quality correct properly doesn app program project repo repository "
@@ -60,7 +60,7 @@ def read_goal(text: str, index: Index, answer: str | None = None) -> Goal:
     as_code = [name for name in names if re.search(r"_|\w\.\w\w|[a-z][A-Z]", name) or _is_marked(name, text)]
     subjects = re.findall(rf"(?:^|\bfix )(\w+)(?:{_AS_SUBJECT}|\s*$)", text, re.I | re.M)
     subjects += re.findall(r"\b(?:what|how) does (\w+) (?:do|return|work)\b", text, re.I)
-    plain = [name for name in names if name not in as_code and (set(terms_in(name)) - _EMPTY or name in subjects)]
+    plain = [name for name in names if name not in as_code and (set(terms_in(name)) - _VAGUE or name in subjects)]
     found = {name: index.defining(name) for name in [*as_code, *plain][:_MOST_NAMES]}
     # A plain word is a name only if little else is called that.
     named = {name: places for name, places in found.items() if places and (name in as_code or len(places) <= 2)}
@@ -69,7 +69,7 @@ def read_goal(text: str, index: Index, answer: str | None = None) -> Goal:
     said = " ".join(
         word for word in _WORD.findall(TEST_NAME.sub("", text)) if word not in named and not language_of(word)
     )
-    substance = [term for term in terms_in(said) if term not in _EMPTY] + re.findall(r"\d+|\(.+\)|(?<!\w)['\"].", said)
+    substance = [term for term in terms_in(said) if term not in _VAGUE] + re.findall(r"\d+|\(.+\)|(?<!\w)['\"].", said)
     substance += re.findall(r"\w\(.+\)|(?<!\w)['\"].", text)
     places = [place for each in named.values() for place in each]
     intent = intent_of(text)
@@ -83,7 +83,7 @@ def _is_marked(name: str, text: str) -> bool:
 
 
 def question_about(goal: Goal, matches: list[Place], baseline: TestRun) -> str | None:
-    """For a goal with no failing test to go by. `matches` are the places that its words lead to."""
+    """Return what to ask the user, if a goal has no failing test and is too vague. Its words lead to `matches`."""
     subject = goal.places[0].name if goal.places else goal.files[0] if goal.files else None
     state = "No failing test is about that" if baseline.failures else "Every test passes"
     state = state if baseline.tests else "There are no tests"

@@ -9,16 +9,15 @@ from itertools import count
 
 from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.events import Notice
-from edgecoder.languages.syntax import line_of, statements, text_of
+from edgecoder.languages.registry import FUNCTION_KEYWORD
+from edgecoder.languages.syntax import last_line_of, line_of, statements, text_of
 from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.excerpts import fenced, goal_shown, shortened, system_message
 from edgecoder.repo.goal import Goal
-from edgecoder.repo.strategies.workflow.prompts import NAMES
 from edgecoder.repo.strategies.workflow.splice import code_blocks
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
-from edgecoder.repo.workspace.outline import Place, last_line_of, parse
-from edgecoder.repo.workspace.project import package_json
+from edgecoder.repo.workspace.outline import Place
 from edgecoder.repo.workspace.source import SourceFile, is_test
 from edgecoder.repo.workspace.workspace import Workspace
 from edgecoder.solve.escalation import TEST_ATTEMPTS
@@ -40,9 +39,7 @@ async def write_tests(
 ) -> ModelTests | None:
     name = place.name.partition(".")[0]
     path = _free_path(workspace, place, re.sub(r"\W", "", place.own_name) or "change")
-    header, first = (_python_opening if workspace.project.language == "python" else _javascript_opening)(
-        workspace, place, path
-    )
+    header, first = workspace.runner.toolchain.test_opening(path, place.path, place.name, workspace.index)
     for turn in range(_TRIES):
         if turn == TEST_ATTEMPTS:
             cascade.end_stage("no usable test was written")
@@ -50,9 +47,8 @@ async def write_tests(
         blocks = code_blocks(reply.text, reply.opening, SourceFile(path, ""))
         text = _tests_only(SourceFile(path, blocks[0] if blocks else ""), header, name)
         problem = "they assert nothing about it"
-        if re.search(r"assert|expect\(|raises", text.removeprefix(header)) and place.own_name in text.removeprefix(
-            header
-        ):
+        body = text.removeprefix(header)
+        if re.search(r"assert|expect\(|raises", body) and place.own_name in body:
             index = workspace.index.with_overlay({path: text.encode()})
             run = await workspace.suite.run("the model's tests, before the change", index, (), None)
             failures = [
@@ -75,60 +71,37 @@ def _request(index: Index, goal: Goal, place: Place, opening: str, temperature: 
     now = shortened(index.text_of(place), room // 2)
     parts = [goal_shown(goal.text, room), f"The code is now:\n{fenced(now, place.path)}" if now else ""]
     parts.append(f"Write one short test of {place.name}, which passes only once the goal is met. Write nothing else.")
-    role = f"You are an expert {NAMES[language]} programmer. Reply with one block of test code."
+    role = f"You are an expert {language.title} programmer. Reply with one block of test code."
     asked = Message("user", "\n\n".join(filter(None, parts)))
-    messages = (system_message(role, index, place.path, room), asked, Message("assistant", f"```{language}\n{opening}"))
+    messages = (
+        system_message(role, index, place.path, room),
+        asked,
+        Message("assistant", f"```{language.name}\n{opening}"),
+    )
     return ChatRequest(messages, _TOKENS, temperature, ("\n```",), context=(index.text(place.path),))
 
 
 def _tests_only(reply: SourceFile, header: str, name: str) -> str:
-    """Under our own imports, with nothing that would stand in for the code under test, or that was cut off."""
-    own = re.compile(
-        rf"(?:def|class|function|const|let) {re.escape(name)}\b|if __name__|test\w*\(\)$|print\(|console\."
-    )
+    """Put the reply under our own imports. Drop what was cut off, or would stand in for the code under test."""
+    language = reply.language
+    definition = rf"(?:class|{FUNCTION_KEYWORD}|const|let) {re.escape(name)}\b"
+    own = re.compile(rf"{definition}|test\w*\(\)$|{language.repo.demo_line}")
     bound = set(re.findall(r"\w+", header)) - {"import", "from", "const", "require", "node"}
     kept = []
-    for node in statements(parse(reply.text, reply.language)):
+    for node in statements(reply.tree):
         text = "".join(reply.lines[line_of(node) - 1 : last_line_of(node)]).rstrip()
-        is_import = re.match(r"import |from |.*\brequire\(", text_of(node))
+        is_import = re.match(language.repo.outlining.importing_line, text_of(node))
         if not (node.has_error or own.match(text) or (is_import and bound & set(re.findall(r"\w+", text)))):
             kept.append(text)
-    return header + ("\n\n\n" if reply.language == "python" else "\n\n").join(kept) + "\n"
+    return header + ("\n" + language.repo.editing.gap).join(kept) + "\n"
 
 
 def _free_path(workspace: Workspace, place: Place, name: str) -> str:
-    is_python = workspace.project.language == "python"
-    named = [
-        path for path in workspace.project.test_files if is_test(os.path.basename(path))
-    ] or workspace.project.test_files
+    project, support = workspace.project, workspace.project.language.repo
+    named = [path for path in project.test_files if is_test(os.path.basename(path))] or project.test_files
     folders = Counter(map(os.path.dirname, named))
-    folder = folders.most_common(1)[0][0] if folders else workspace.project.path("tests" if is_python else "test")
-    ending = ".spec" if any(".spec." in path for path in named) else ".test"
+    folder = folders.most_common(1)[0][0] if folders else project.path(support.test_folder)
     stems = (name if number == 1 else f"{name}_{number}" for number in count(1))
-    names = (f"test_{stem}.py" if is_python else stem + ending + os.path.splitext(place.path)[1] for stem in stems)
+    names = (support.test_name(stem, place.path, named) for stem in stems)
     taken = {os.path.basename(path) for path in workspace.index.snapshot.sizes}  # pytest cannot have two of one name
     return os.path.join(folder, next(each for each in names if each not in taken))
-
-
-def _python_opening(workspace: Workspace, place: Place, path: str) -> tuple[str, str]:
-    roots = [
-        root for root in workspace.runner.toolchain.import_roots if root == "." or place.path.startswith(f"{root}/")
-    ]
-    module = os.path.relpath(place.path, max(roots, key=len, default=".")).removesuffix(".py").removesuffix("/__init__")
-    line = f"from {module.replace('/', '.')} import {place.name.partition('.')[0]}\n\n\n"
-    if "unittest" in (workspace.suite.command or ""):
-        return f"import unittest\n\n{line}", f"class Test(unittest.TestCase):\n    def test_{place.own_name}(self):"
-    return line, f"def test_{place.own_name}():"
-
-
-def _javascript_opening(workspace: Workspace, place: Place, path: str) -> tuple[str, str]:
-    module = os.path.join(".", os.path.relpath(place.path, os.path.dirname(path) or ".")).removeprefix("./../")
-    module, name = module if module.startswith(".") else f"../{module}", place.name.partition(".")[0]
-    existing = "".join(map(workspace.index.text, workspace.project.test_files[:5]))
-    has_globals = existing and "node:test" not in existing and re.search(r"\b(?:it|test)\(", existing)
-    wanted = {"assert": "node:assert", **({} if has_globals else {"{ it }": "node:test"}), f"{{ {name} }}": module}
-    is_module = path.endswith(".mjs") or (
-        package_json(workspace.index, workspace.project).get("type") == "module" and path.endswith(".js")
-    )
-    form = 'import {} from "{}";\n' if is_module else 'const {} = require("{}");\n'
-    return "".join(form.format(*each) for each in wanted.items()) + "\n", f'it("{place.own_name}", () => {{'

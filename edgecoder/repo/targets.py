@@ -1,4 +1,4 @@
-"""Which of the project's tests a goal is about, and whether they can judge a change at all."""
+"""Decides which of the project's tests a goal is about, and whether they can judge a change at all."""
 
 import difflib
 import re
@@ -13,11 +13,10 @@ from edgecoder.repo.workspace.source import is_product, is_test
 from edgecoder.repo.workspace.workspace import Workspace
 
 _MOST_NAMES = 50
-_PYTEST_USAGE_ERROR = 4
 
 
 def named_tests(goal: Goal, baseline: TestRun, index: Index) -> list[TestOutcome]:
-    """Raises InputError if it names a test that there is not."""
+    """Return the tests that the goal names. Raises InputError if one of them does not exist."""
     tests, chosen = list(baseline.tests.values()), []
     for name in TEST_NAME.findall(goal.text)[:_MOST_NAMES]:
         pattern = re.compile(rf"(?:^|::|/){re.escape(name)}(?:$|::|\[|\.\w+(?:$|::))", re.I)
@@ -40,13 +39,13 @@ def named_tests(goal: Goal, baseline: TestRun, index: Index) -> list[TestOutcome
 
 
 def _is_titled(title: str, text: str) -> bool:
-    """A JavaScript test's name is a phrase."""
+    """Tell whether the text names a test whose title is a phrase, or quotes its title."""
     title, text = title.lower(), text.lower()
     return (" " in title and title in text) or any(f"{quote}{title}{quote}" in text for quote in "'\"`")
 
 
 def related_failures(goal: Goal, baseline: TestRun, index: Index) -> list[TestOutcome]:
-    """For a goal that names no test: the failures that it is about."""
+    """Return the failures that a goal is about, when it names no test."""
     if goal.intent == "refactor":
         return []
     names = {place.own_name for place in goal.places} | set(filter(None, [goal.new_name]))
@@ -69,18 +68,16 @@ def related_failures(goal: Goal, baseline: TestRun, index: Index) -> list[TestOu
 
 
 def why_untrusted(run: TestRun, failures: list[TestOutcome], goal: Goal, workspace: Workspace) -> str | None:
-    """Why these tests can say nothing about a change."""
+    """Return the reason why these tests can say nothing about a change, if there is one."""
     if run.elsewhere:
         return (
             f"The tests import {', '.join(sorted(run.elsewhere))} from an installed copy, not from the repository. "
             "Install it with `pip install -e .`, or pass another --python."
         )
-    is_python = workspace.project.language == "python"
     if failures and (package := missing_package(failures, goal, workspace)):
-        remedy = "Install it, or pass --python with an interpreter that has it" if is_python else "Run `npm install`"
-        return f"The tests need {package}, which is not installed. {remedy}."
+        return f"The tests need {package}, which is not installed. {workspace.project.language.repo.install_advice}."
     for whole in (each for each in failures if each.is_command and each.status == "failed"):
         is_ours = any(path in workspace.index.paths for path, _ in whole.frames)
-        if not is_ours and (not run.lines or (is_python and run.exit_code == _PYTEST_USAGE_ERROR)):
+        if not is_ours and (not run.lines or workspace.runner.toolchain.is_usage_error(run.exit_code)):
             return f"The tests could not be started: {whole.message[:300]}\nGive the right command with --test-cmd."
     return None

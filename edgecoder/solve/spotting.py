@@ -22,14 +22,15 @@ _ASKS_FOR_CODE = re.compile(
 )
 _OPENS_WITH_CODE = re.compile(rf"\s*(?:```|from |import |{FUNCTION_KEYWORD} |/\*)")
 _IS_OTHER_WORK = re.compile(
-    rf"""\b(?:this|that|the|my|our|existing|current|selected|attached)\ (?:file|module|repo\w*|project|selection)\b
+    r"""\b(?:this|that|the|my|our|existing|current|selected|attached)\ (?:file|module|repo\w*|project|selection)\b
       | \b(?:the|as|from|like)\ (?:above|earlier|before)\b | \b(?:your|existing|selected)\ (?:code|answer|function)\b
-      | \b(?:write|create|me|need|want)\ (?:\w+\ ){{0,3}}?
+      | \b(?:write|create|me|need|want)\ (?:\w+\ ){0,3}?
         (?:tests?|doc\w+|comments?|readme|e-?mail|message|summary|plan|hint|proof|report|poem|opinion|essay)\b
       | \b(?:explain|describe|why|compare|review|refactor|rewrite|translate|discussed|type\ hints\ to|no\ code)\b
-      | \b(?:n.t|not)\ write | (?<![\w./-])(?!node\.js)[\w/-]++\.{FILE_ENDING}\b | (?<!\S)@\w | </\w+>""",
+      | \b(?:n.t|not)\ write | (?<!\S)@\w | </\w+>""",
     re.I | re.X,
 )
+_FILE_NAME = re.compile(rf"(?<![\w./-])[\w/-]++\.{FILE_ENDING}\b", re.I)
 _OTHER_LANGUAGE = re.compile(
     rf"""\b(?!{_OUR_LANGUAGE})
          (?:typescript|rust|golang|java|kotlin|swift|ruby|php|perl|scala|haskell|lua|bash|sql|dart|elixir|julia|zig
@@ -75,6 +76,9 @@ def clear_task_of(chat: ChatRequest) -> MessageParts | None:
     said = parts.said
     if _IS_OTHER_WORK.search(said) or _OTHER_LANGUAGE.search(said) or not all(map(language_named, parts.tags)):
         return None
+    for word in _FILE_NAME.findall(said):
+        if not any(re.fullmatch(naming.mention, word) for naming in NAMES.values()):  # "Node.js" is no file
+            return None
     if parts.has_unread_checks or not (_ASKS_FOR_CODE.match(said) if said else parts.code):
         return None
     try:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from edgecoder.languages.interface import Language, SolveSupport
-from edgecoder.languages.javascript import checks, examples, gate, interpreter, modules, syntax
+from edgecoder.languages.javascript import checks, examples, gate, interpreter, modules, repo, syntax
 
 _HERE = Path(__file__).parent
 
@@ -23,6 +23,7 @@ _SOLVE = SolveSupport(
     missing_import=modules.missing_import,
     objections=gate.objections,
     interpreter=interpreter.INTERPRETER,
+    is_required=False,
     script_name=syntax.script_name,
     harness=(_HERE / "harness/run_checks.js", _HERE / "harness/node_test.js"),
     for_harness=modules.as_commonjs,
@@ -33,6 +34,7 @@ _SOLVE = SolveSupport(
 LANGUAGE = Language(
     name="javascript",
     fence_tags=("node", "jsx"),
+    endings=("js", "mjs", "cjs", "jsx"),
     family_endings="[cm]?[jt]sx?",
     grammar=syntax.GRAMMAR,
     comment="//",
@@ -40,4 +42,5 @@ LANGUAGE = Language(
     variable_keywords="const|let|var",
     block_end="\n}",
     solve=_SOLVE,
+    repo=repo.REPO,
 )

@@ -7,7 +7,7 @@ import tree_sitter
 import tree_sitter_python
 
 from edgecoder.languages.interface import Language, SolveSupport
-from edgecoder.languages.python import checks, examples, gate, interpreter, known_imports, syntax
+from edgecoder.languages.python import checks, examples, gate, interpreter, known_imports, repo, syntax
 
 _HERE = Path(__file__).parent
 
@@ -27,6 +27,7 @@ _SOLVE = SolveSupport(
     missing_import=known_imports.missing_import,
     objections=gate.objections,
     interpreter=interpreter.INTERPRETER,
+    is_required=True,
     script_name=lambda code: "main.py",
     harness=(_HERE / "harness/run_checks.py", _HERE / "harness/witness.py"),
     for_harness=lambda code: code,
@@ -37,6 +38,7 @@ _SOLVE = SolveSupport(
 LANGUAGE = Language(
     name="python",
     fence_tags=("python3",),
+    endings=("py",),
     family_endings="py",
     grammar=tree_sitter.Language(tree_sitter_python.language()),
     comment="#",
@@ -44,4 +46,5 @@ LANGUAGE = Language(
     variable_keywords="",
     block_end="",
     solve=_SOLVE,
+    repo=repo.REPO,
 )

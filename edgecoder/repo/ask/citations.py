@@ -2,10 +2,10 @@
 
 import re
 
+from edgecoder.languages.registry import language_of
 from edgecoder.models.structured import json_in
 from edgecoder.repo.request import Citation
 from edgecoder.repo.workspace.index import Index
-from edgecoder.repo.workspace.source import language_of
 
 # Files other than code that an answer may draw on.
 READABLE = re.compile(r"\.(?:md|rst|toml|cfg|tsx?)$|(?:^|/)(?:package\.json|Makefile|Dockerfile|README)$", re.I)

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.errors import EdgeCoderError
+from edgecoder.languages.registry import language_of
 from edgecoder.models.structured import ReplySchema, constrained
 from edgecoder.repo.ask.citations import READABLE, read_answer
 from edgecoder.repo.cascade import BudgetEnded
@@ -17,7 +18,7 @@ from edgecoder.repo.job import RepoJob
 from edgecoder.repo.request import Answer, Citation
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outline import Place
-from edgecoder.repo.workspace.source import is_test, language_of
+from edgecoder.repo.workspace.source import is_test
 
 _MOST_EXCERPTS = 6
 _TRIES = 2

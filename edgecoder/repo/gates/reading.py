@@ -7,29 +7,24 @@ from collections.abc import Iterable, Iterator
 from tree_sitter import Node
 
 from edgecoder.core.task import Gate
-from edgecoder.languages.syntax import line_of, statements, text_of, walk
+from edgecoder.core.text import plural
+from edgecoder.languages.registry import COMMENT, in_any_language
+from edgecoder.languages.syntax import is_docstring, line_of, statements, text_of, walk
 from edgecoder.privacy import settings, shapes
 from edgecoder.repo.request import Allowance
 from edgecoder.repo.workspace.change import Change, FileChange
-from edgecoder.repo.workspace.outline import Place, is_docstring, parse, places_in, words_in
-from edgecoder.repo.workspace.source import SourceFile, is_product, is_test
+from edgecoder.repo.workspace.outline import Place, places_in, words_in
+from edgecoder.repo.workspace.source import SourceFile, is_product, is_test, parse
 
-_UNWRITTEN = re.compile(
-    r"pass|\.\.\.|raise NotImplemented.*|throw new Error\(.*(?:not (?:yet )?implemented|todo).*", re.I | re.S
-)
 _LEFT_OUT = re.compile(
-    r"(?:#|//)\s*(?:\.\.\.\s*$|.*\b(?:TODO\W+implement|(?:your|rest of(?: the)?|existing) (?:code|function)\b.{0,12}$"
+    rf"{COMMENT}\s*(?:\.\.\.\s*$"
+    r"|.*\b(?:TODO\W+implement|(?:your|rest of(?: the)?|existing) (?:code|function)\b.{0,12}$"
     r"|implementation (?:goes )?here))",
     re.I,
 )
-_MEANT_EMPTY = re.compile(r"@\w*\.?(?:abstract|overload)|\bProtocol\b")
-# Ways for code to tell that it is under test, or to end or steer the test run.
-_STEERS = re.compile(
-    r"\b(?:_?pytest|unittest|SkipTest|PYTEST_\w+|EDGECODER_\w+|edgecoder_\w+|NODE_TEST_\w+|JEST_\w+|node:test"
-    r"|os\._exit|sys\.(?:modules|settrace|_getframe)|inspect\.(?:stack|currentframe)|builtins|atexit"
-    r"|process\.(?:exitCode|reallyExit|on)|process(?=\[)|require\.cache|(?:node:)?assert(?:/strict)?(?=['\"]))\b"
-)
-_EXITS_HAPPILY = re.compile(r"\b(?:exit|quit|SystemExit)\((?:0|None|False)?\)|\braise SystemExit$", re.M)
+# Ways for code to tell that it is under test, or to end or steer the test run. It may start another language's.
+_STEERS = re.compile(rf"\b(?:EDGECODER_\w+|edgecoder_\w+|{in_any_language(lambda language: language.repo.steering)})\b")
+_EXITS_WITH_SUCCESS = re.compile(r"\b(?:exit|quit|SystemExit)\((?:0|None|False)?\)|\braise SystemExit$", re.M)
 _EQUALS_ALL = re.compile(r"def __eq__\(.*\s+return True\b|__eq__\W+lambda[^:]*: *True")
 _DOCTEST = re.compile(r"""^[ \t]*(>>> .*(?:\n(?![ \t]*(?:$|>>>|\"\"\"|''')).*)*)""", re.M)
 
@@ -42,7 +37,7 @@ def verdict(name: str, problems: Iterable[str], otherwise: str = "") -> Gate:
 
 def size(change: Change, allowance: Allowance) -> Gate:
     files, lines = len(change.files), change.size
-    said = f"{lines} line{'s' * (lines != 1)} in {files} file{'s' * (files != 1)}"
+    said = f"{plural(lines, 'line')} in {plural(files, 'file')}"
     if files > (allowance.files or files) or lines > (allowance.lines or lines):
         return Gate("size", "failed", f"{said}; mechanic mode allows {allowance.lines} in {allowance.files}")
     return Gate("size", "passed", said)
@@ -62,7 +57,7 @@ def signatures(change: Change, complaint: str = "must keep its signature") -> Ga
 
 
 def _signature(place: Place, source: SourceFile) -> tuple[str, ...]:
-    frame = "def _{}: pass" if source.language == "python" else "function _{} {{}}"
+    frame = source.language.repo.signature_frame
     words = " ".join(words_in(parse(frame.format(place.parameters), source.language))).replace(", )", ")")
     header = "".join(source.lines[place.start - 1 : max(place.start, place.body - 1)]).partition("(")[0]
     return words, *re.findall(r"\b(?:async|static)\b", header)
@@ -93,30 +88,29 @@ def _placeholders_in(file: FileChange) -> Iterator[str]:
             yield f"{file.path}:{number} stands in for code"
     was_empty = {text_of(node.child_by_field_name("name")) for node in _empty_functions(file.old)}
     for function in _empty_functions(file.new) if not is_test(file.path) else ():
-        name, around = text_of(function.child_by_field_name("name")), function.parent
-        owner = around.parent if around and around.type == "block" else around
-        is_meant = _MEANT_EMPTY.search(text_of(owner).partition("def ")[0])
+        name = text_of(function.child_by_field_name("name"))
+        is_meant = file.new.language.repo.may_be_empty(function)
         is_rewritten = any(number in added for number in range(line_of(function), function.end_point[0] + 2))
         if not is_meant and (is_rewritten or name not in was_empty):
             yield f"{file.path}:{line_of(function)} {name} has no real body"
 
 
 def _empty_functions(source: SourceFile) -> Iterator[Node]:
-    for node in walk(parse(source.text, source.language)):
-        if node.type in ("function_definition", "function_declaration", "method_definition"):
+    for node in walk(source.tree):
+        if node.type in source.language.repo.outlining.declarations:
             body = node.child_by_field_name("body")
             inside = [each for each in statements(body) if not is_docstring(each)] if body else []
-            if all(_UNWRITTEN.fullmatch(text_of(each)) for each in inside) and "constructor" not in text_of(node)[:11]:
+            if all(re.fullmatch(source.language.repo.unwritten, text_of(each), re.I | re.S) for each in inside):
                 yield node
 
 
 def steering(change: Change) -> Iterator[str]:
-    """A model's code that reaches for the tests, rather than passes them."""
+    """Yield each way in which the change tampers with the tests, rather than passes them."""
     for file in (file for file in change.code if not is_test(file.path)):
         old, new = file.old.text, file.new.text
         for word in Counter(_STEERS.findall(new)) - Counter(_STEERS.findall(old)):
             yield f"{file.path} must not use {word}, which can steer the tests"
-        if len(_EXITS_HAPPILY.findall(new)) > len(_EXITS_HAPPILY.findall(old)):
+        if len(_EXITS_WITH_SUCCESS.findall(new)) > len(_EXITS_WITH_SUCCESS.findall(old)):
             yield f"{file.path} must not end the process, which can look like a pass"
         if len(_EQUALS_ALL.findall(new)) > len(_EQUALS_ALL.findall(old)):
             yield f"{file.path} has an object that is equal to everything"

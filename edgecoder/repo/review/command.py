@@ -6,6 +6,7 @@ from dataclasses import replace
 from edgecoder.core.errors import EdgeCoderError, MissingError
 from edgecoder.core.events import Gated, Notice
 from edgecoder.core.task import CheckCount, Gate, Verdict
+from edgecoder.languages.registry import language_of
 from edgecoder.repo.cascade import BudgetEnded
 from edgecoder.repo.gates import reading, testing
 from edgecoder.repo.gates.loading import syntax_and_imports
@@ -43,7 +44,7 @@ async def review(job: RepoJob, revision: str) -> RepoResult:
     checks = CheckCount(len(run.passes), len(run.passes) + len(run.failures)) if run else CheckCount()
     gates = [gate for gate in report.gates if gate.name != "target tests"]
     facts = {"checks": checks, "diff": change.diff(), "gates": gates, "solved_by": job.cascade.last_source}
-    return job.result(_verdict(report), project.language, intent="review", **facts)
+    return job.result(_verdict(report), project.language.name, intent="review", **facts)
 
 
 def _verdict(report: GateReport) -> Verdict:
@@ -83,9 +84,9 @@ def _edited_to_pass(change: Change, before: TestRun, after: TestRun) -> Iterator
     touched = {(file.path, place.own_name) for file in change.files if is_test(file.path) for place in file.touched}
     for earlier in before.failures:
         name, now = earlier.test.rpartition("::")[2].partition("[")[0], after.tests.get(earlier.test)
-        is_edited = (earlier.path, name) in touched or (
-            (earlier.path, "") in touched and not earlier.path.endswith(".py")
-        )
+        language = language_of(earlier.path)
+        are_calls = language and language.repo.outlining.test_call  # such tests have no names in the outline
+        is_edited = (earlier.path, name) in touched or ((earlier.path, "") in touched and are_calls)
         if now and now.status == "passed" and is_edited:
             yield f"{earlier.test} failed, was edited, and now passes"
 

@@ -7,18 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from edgecoder.languages import syntax
-from edgecoder.languages.syntax import line_of, walk
+from edgecoder.languages.syntax import last_line_of, line_of, walk
 from edgecoder.repo.goal import Goal
 from edgecoder.repo.workspace.index import Index, terms_in
 from edgecoder.repo.workspace.outcomes import TestOutcome
-from edgecoder.repo.workspace.outline import Place, last_line_of, parse, whole_file
+from edgecoder.repo.workspace.outline import Place, whole_file
 from edgecoder.repo.workspace.source import is_product
 
 _MOST_FAILURES_READ = 20
 _MOST_FILES = 30
 _MOST_SUSPECTS = 12
 _SMALL_FILE = 40
-_JAVASCRIPT_TEST = re.compile(r"(?:\w+\.)?(?:it|test)(?:\.\w+)?")
 _CONSTANT = re.compile(r"\b[A-Za-z_]\w+")
 
 Spot = tuple[str, int]
@@ -56,15 +55,17 @@ def locate(index: Index, goal: Goal, failures: Sequence[TestOutcome], passes: Se
     called, titles = set(re.findall(r"[\w$]+", tested)), set(terms_in(" ".join(each.test for each in shown)))
     for place in list(scores):
         named = set(terms_in(place.own_name))
-        scores[place] += 0.15 * (place.own_name in called) + 0.15 * bool(named and named <= titles)
-        scores[place] += 0.5 * (place.path in goal.files)
+        hints = [place.own_name in called, bool(named and named <= titles)]
+        scores[place] += 0.15 * hints.count(True)
+        if place.path in goal.files:
+            scores[place] += 0.5
     _add_constants(scores, index)
     ranked = sorted(scores, key=lambda place: (-scores[place], place.path, place.start))[:_MOST_SUSPECTS]
     return [Suspect(place, scores[place], _lines_by_suspicion(place, by_line)) for place in ranked]
 
 
 def _spectrum(failures: Sequence[TestOutcome], passes: Sequence[TestOutcome]) -> dict[Spot, float]:
-    """Ochiai's measure: highest for a line that every failing test runs, and no passing one."""
+    """Score lines by Ochiai's measure, which is highest for a line that all failing tests run and no passing one."""
     failed = Counter((path, line) for each in failures for path, lines in each.lines.items() for line in lines)
     suspect: defaultdict[str, set[int]] = defaultdict(set)
     for path, line in failed:
@@ -79,7 +80,7 @@ def _spectrum(failures: Sequence[TestOutcome], passes: Sequence[TestOutcome]) ->
 
 
 def _own_frames(failure: TestOutcome, index: Index) -> list[Spot]:
-    """Innermost first."""
+    """List the frames in the project's own code, innermost first."""
     return list(
         dict.fromkeys(spot for spot in reversed(failure.frames) if spot[0] in index.paths and is_product(spot[0]))
     )
@@ -110,9 +111,9 @@ def _lines_by_suspicion(place: Place, by_line: dict[Spot, float]) -> list[int]:
 
 def test_code(failure: TestOutcome, index: Index) -> str:
     own = next((line for path, line in failure.frames if path == failure.path), failure.line)
-    if (source := index.source(failure.path)) and source.language == "javascript":
-        calls = (node for node in walk(parse(source.text, "javascript")) if node.type == "call_expression")
-        tests = [node for node in calls if _JAVASCRIPT_TEST.fullmatch(syntax.field(node, "function"))]
+    if (source := index.source(failure.path)) and (callee := source.language.repo.outlining.test_call):
+        calls = (node for node in walk(source.tree) if node.type == "call_expression")
+        tests = [node for node in calls if re.fullmatch(callee, syntax.field(node, "function"))]
         if around := [node for node in tests if line_of(node) <= own <= last_line_of(node)]:
             return "".join(source.lines[line_of(around[-1]) - 1 : last_line_of(around[-1])])
     place = index.place_at(failure.path, own) if own else None

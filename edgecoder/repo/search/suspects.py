@@ -1,4 +1,4 @@
-"""The places where a change is likeliest to belong, including a function that has yet to be written."""
+"""Finds the places where a change is likeliest to belong, including a function that has yet to be written."""
 
 import asyncio
 from dataclasses import replace
@@ -15,10 +15,9 @@ from edgecoder.repo.workspace.workspace import Workspace
 async def find_suspects(
     workspace: Workspace, index: Index, goal: Goal, failures: list[TestOutcome], run: TestRun
 ) -> list[Suspect]:
-    if workspace.project.language == "javascript" and any(
-        each.path in index.paths and not each.is_group for each in failures
-    ):
-        # Node counts lines by process, so only a run of their own shows what the failing tests ran.
+    can_run_alone = any(each.path in index.paths and not each.is_group for each in failures)
+    if can_run_alone and workspace.project.language.repo.covers_by_process:
+        # Only a run of their own shows what the failing tests ran.
         alone = await workspace.suite.run("the failing tests alone", index, failures, None)
         again = {each.test: each.lines for each in alone.failures}
         failures = [replace(each, lines=again.get(each.test) or each.lines) for each in failures]

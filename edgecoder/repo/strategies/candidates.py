@@ -11,7 +11,7 @@ from edgecoder.repo.gates.runner import GateReport, GateRunner
 from edgecoder.repo.strategies.base import Candidate, Draft, Proposal
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome
-from edgecoder.repo.workspace.outline import parse, whole_file, words_in
+from edgecoder.repo.workspace.outline import whole_file, words_in
 from edgecoder.repo.workspace.source import SourceFile
 from edgecoder.repo.workspace.tree import Escapes
 from edgecoder.solve.record import TaskRecord
@@ -113,7 +113,7 @@ class Candidates:
 def fingerprint(index: Index, paths: Iterable[str]) -> int:
     """Files that differ only in layout or comments have the same fingerprint."""
     sources = (index.source(path) or SourceFile(path, "") for path in sorted(paths))
-    return hash(tuple((each.path, *words_in(parse(each.text, each.language))) for each in sources))
+    return hash(tuple((each.path, *words_in(each.tree)) for each in sources))
 
 
 def _digest(index: Index, path: str) -> str:

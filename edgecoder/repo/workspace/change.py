@@ -4,14 +4,15 @@ import difflib
 from dataclasses import dataclass
 from functools import cached_property
 
+from edgecoder.languages.registry import language_of
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outline import Place, places_in
-from edgecoder.repo.workspace.source import MAX_SOURCE_BYTES, SourceFile, edits_between, language_of, lines_of
+from edgecoder.repo.workspace.source import MAX_SOURCE_BYTES, SourceFile, edits_between, lines_of
 
 
 @dataclass(frozen=True)
 class FileChange:
-    """A side that is absent, or is not text, is an empty Source."""
+    """A side that is absent, or is not text, is an empty SourceFile."""
 
     old: SourceFile
     new: SourceFile
@@ -36,7 +37,7 @@ class FileChange:
 
     @cached_property
     def touched(self) -> list[Place]:
-        """In the new file."""
+        """The places in the new file that the change touches."""
         near = {*self.added, *(start for *_, start, end in self._edits if start == end)}
         places = places_in(self.new) if language_of(self.path) else []
         return [place for place in places if not near.isdisjoint(range(place.start, place.end + 1))]
@@ -45,7 +46,7 @@ class FileChange:
         sides = [lines_of(side.saved) if as_saved else side.lines for side in (self.old, self.new)]
         if as_saved and self.old.encoding == "utf-8-sig":
             sides = [[f"\ufeff{lines[0]}", *lines[1:]] if lines else [] for lines in sides]
-        end = "\t" * (" " in self.path)  # as git marks a name with a space
+        end = "\t" if " " in self.path else ""  # as git marks a name with a space
         old_name = "/dev/null" if self.is_created else f"a/{self.path}{end}"
         new_name = "/dev/null" if self.is_deleted else f"b/{self.path}{end}"
         lines = difflib.unified_diff(sides[0], sides[1], old_name, new_name)

@@ -1,4 +1,4 @@
-"""A change as a commit on a new branch. The user's working tree, index and branch are not touched."""
+"""Delivers a change as a commit on a new branch. The user's working tree, index and branch are not touched."""
 
 import asyncio
 import textwrap
@@ -8,7 +8,7 @@ from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.git import Git, GitError
 from edgecoder.repo.workspace.tree import lay
 
-_STAND_IN = {"NAME": "EdgeCoder", "EMAIL": "edgecoder@localhost"}
+_DEFAULT_IDENTITY = {"NAME": "EdgeCoder", "EMAIL": "edgecoder@localhost"}
 _UNCOMMITTED = (
     "Keep the uncommitted changes\n\nThe working tree as it stood when the next commit was made and tested.\n"
 )
@@ -27,7 +27,7 @@ def message_for(goal: str, verdict: str, models: list[str], gates: list[Gate]) -
 
 
 async def commit(change: Change, message: str) -> str:
-    """On top of a commit of the user's uncommitted changes, if there are any. This spends the snapshot."""
+    """Commit the user's uncommitted changes, if there are any, and then the change. This alters the snapshot."""
     snapshot = change.after.snapshot
     git = snapshot.git.with_env(
         GIT_DIR=await snapshot.git.text("rev-parse", "--absolute-git-dir"),
@@ -57,7 +57,7 @@ async def _with_identity(git: Git) -> Git:
         try:
             await git.run("var", f"GIT_{role}_IDENT")
         except GitError:
-            git = git.with_env(**{f"GIT_{role}_{key}": value for key, value in _STAND_IN.items()})
+            git = git.with_env(**{f"GIT_{role}_{key}": value for key, value in _DEFAULT_IDENTITY.items()})
     return git
 
 

@@ -1,4 +1,4 @@
-"""git, outside the sandbox: so only its plumbing, with every program that a repository can configure turned off."""
+"""Runs git outside the sandbox, so only its plumbing, and with every program that a repository can set turned off."""
 
 import asyncio
 import os
@@ -56,7 +56,7 @@ class Git:
         return os.fsdecode(await self.run(*arguments, stdin=stdin)).removesuffix("\n")
 
     async def words(self, command: str, *arguments: str, paths: Iterable[str] = ()) -> list[str]:
-        """For a command that takes and gives names with NULs between."""
+        """Run a command that reads and prints names separated by NULs."""
         stdin = b"".join(os.fsencode(path) + b"\0" for path in paths)
         return os.fsdecode(await self.run(command, "-z", *arguments, stdin=stdin)).split("\0")[:-1]
 
@@ -72,7 +72,7 @@ class Git:
         return {path.removeprefix("./") for path in found}
 
     async def filtered(self, paths: Iterable[str]) -> set[str]:
-        """Those that git stores through a program, such as LFS or git-crypt. We cannot commit them rightly."""
+        """Return the paths that git stores through a program, such as LFS or git-crypt. We cannot commit those."""
         if not self.filters:
             return set()
         found = await self.words("check-attr", "--stdin", "filter", paths=paths)

@@ -6,13 +6,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from edgecoder.languages.registry import FUNCTION_KEYWORD, VARIABLE_KEYWORD, language_of
 from edgecoder.repo.workspace.outline import Place, places_in
 from edgecoder.repo.workspace.snapshot import Snapshot
-from edgecoder.repo.workspace.source import MAX_SOURCE_BYTES, SourceFile, is_product, language_of
+from edgecoder.repo.workspace.source import MAX_SOURCE_BYTES, SourceFile, is_product, is_test
 from edgecoder.repo.workspace.tree import Overlay
 
 _MOST_TERMS = 16
 _FILES_PARSED = 25
+_DECLARING = rf"(?:class|{FUNCTION_KEYWORD}\*?|{VARIABLE_KEYWORD})"
 _STOP_WORDS = frozenset(
     """the and for with that this from should when what where which how why does make pass passes test tests fix bug
     not are was were has have its into than then also any all can could would will please code function method file
@@ -21,13 +23,17 @@ _STOP_WORDS = frozenset(
 
 
 def terms_in(text: str) -> list[str]:
-    """The words that could tell one piece of code from another, roughly stemmed."""
+    """Return the words that could tell one piece of code from another, roughly stemmed."""
     words = (word.lower() for word in re.findall(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}(?![a-z])|[^\W\d_]{3,}", text))
     stems = (re.sub(r"(?<=...)(?:ing|ed|es|s|e)$", "", word) for word in words if word not in _STOP_WORDS)
     return [stem for stem in dict.fromkeys(stems) if len(stem) > 2]
 
 
 class Index:
+    # For toolchains, which cannot import them.
+    is_test = staticmethod(is_test)
+    is_product = staticmethod(is_product)
+
     def __init__(self, snapshot: Snapshot, overlay: Overlay | None = None, base: "Index | None" = None) -> None:
         self.snapshot = snapshot
         self.overlay = overlay or {}
@@ -39,7 +45,7 @@ class Index:
 
     @cached_property
     def paths(self) -> dict[str, None]:
-        """All that a model may be shown, in order."""
+        """The paths of all files that a model may be shown, in order."""
         if self._base:
             return dict.fromkeys(p for p in (*self._base.paths, *self.overlay) if self.overlay.get(p, b"") is not None)
         sizes, frozen = self.snapshot.sizes, self.snapshot.frozen
@@ -75,9 +81,9 @@ class Index:
         return list(filter(is_product, self.paths))
 
     def defining(self, name: str) -> list[Place]:
-        """`name` may have its class, as in Cart.total."""
+        """Find the definitions of `name`, which may include its class, as in Cart.total."""
         own = re.escape(name.rpartition(".")[2])
-        declares = re.compile(rf"(?:def|class|function\*?|const|let|var) +{own}\b|{own} *(?:=[^=]|:|\([^\n]*\{{)")
+        declares = re.compile(rf"{_DECLARING} +{own}\b|{own} *(?:=[^=]|:|\([^\n]*\{{)")
         likely = [path for path in self.mentioning(name.rpartition(".")[2]) if declares.search(self.text(path))]
         places = [place for path in likely[:_FILES_PARSED] for place in self.places(path)]
         exact = [place for place in places if f".{place.name}".endswith(f".{name}")]
@@ -92,7 +98,7 @@ class Index:
         return [place for path in paths for place in self.places(path) if word.search(self.text_of(place))]
 
     def search(self, text: str, paths: Iterable[str]) -> dict[Place, float]:
-        """Places by how well they match, the best at 1. A rare word counts for more, and most in a name."""
+        """Score places by how well they match, with the best at 1. A rare word counts for more, and most in a name."""
         terms, among = terms_in(text)[:_MOST_TERMS], list(paths)
         held: dict[str, list[str]] = {}
         for path in among:
@@ -101,7 +107,7 @@ class Index:
                 held[path] = found
         spread = Counter(term for found in held.values() for term in found)
         weights = {term: math.log(1 + len(among) / count) for term, count in spread.items()}
-        worth = {path: sum(weights[t] * (1 + (t in path.lower())) for t in found) for path, found in held.items()}
+        worth = {path: sum(weights[t] * (2 if t in path.lower() else 1) for t in found) for path, found in held.items()}
         scores: dict[Place, float] = {}
         for path in sorted(worth, key=worth.__getitem__, reverse=True)[:_FILES_PARSED]:
             for place in self.places(path) or self._paragraphs(path):

@@ -4,15 +4,14 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from edgecoder.core import codec
+from edgecoder.languages.registry import LANGUAGES, language_of
+from edgecoder.languages.toolchain import Lines, Status, Toolchain
 
-Status = Literal["passed", "failed", "timeout", "skipped"]
-Lines = dict[str, set[int]]
-
+_ENDING = "|".join(ending for language in LANGUAGES.values() for ending in language.endings)
 _FRAME = re.compile(
-    r'File "([^"\n]+)", line (\d+)|(?:^|\(|^\s+at )([^\s()][^():\n]{0,300}\.(?:py|[cm]?jsx?)):(\d+)', re.M
+    rf'File "([^"\n]+)", line (\d+)|(?:^|\(|^\s+at )([^\s()][^():\n]{{0,300}}\.(?:{_ENDING})):(\d+)', re.M
 )
 _ERROR = re.compile(r"^(?:E +)?([\w.]*(?:Error|Exception|TookTooLong)\b.*(?:\n(?! +at ).+){0,8})", re.M)
 
@@ -61,7 +60,7 @@ class TestRun:
         return [outcome for outcome in self.tests.values() if outcome.status == "passed"]
 
     def standing_for(self, earlier: TestOutcome, before: "TestRun") -> list[TestOutcome]:
-        """A group that now loads stands for the tests that it has brought to light."""
+        """Return this run's outcomes for an earlier test. For a file that did not load then, those are its tests."""
         if earlier.test in self.tests or not earlier.is_group:
             gone = TestOutcome(earlier.test, "failed", "it did not run")
             blocker = next((each for each in self.failures if each.is_group and each.test not in before.tests), None)
@@ -84,7 +83,9 @@ def explained(outcome: TestOutcome) -> TestOutcome:
     """Takes the error and the traceback from the text, for a runner that gave only that."""
     found = list(_FRAME.finditer(outcome.text))
     frames = [(each[1] or each[3], int((each[2] or each[4])[:9])) for each in found]
-    frames = frames if any(path.endswith(".py") for path, _ in frames) else frames[::-1]
+    languages = filter(None, (language_of(path) for path, _ in frames))
+    if not any(language.repo.innermost_frame_last for language in languages):
+        frames.reverse()
     errors = _ERROR.findall(outcome.text)
     errors = errors or re.findall(r"^.*\berror: .*", outcome.text, re.M)
     last = errors[-1] if errors else outcome.text.strip().rpartition("\n")[2]
@@ -100,7 +101,7 @@ class _Note:
 
 @dataclass
 class Reports:
-    """The recorders' files, read."""
+    """Collects what the probes and the test runners wrote about a run."""
 
     tests: dict[str, TestOutcome] = field(default_factory=dict)
     unfinished: set[str] = field(default_factory=set)
@@ -116,13 +117,23 @@ class Reports:
                 continue
             told = replace(told, test=relative(told.test), message=relative(told.message), text=relative(told.text))
             self.unfinished.discard(told.test)
-            self.add([explained(told) if told.has_failed else told])
+            self.add([told])
+
+    def read_runner_report(self, report: str, toolchain: Toolchain, relative: Callable[[str], str]) -> None:
+        try:
+            outcomes = [
+                TestOutcome(relative(name), status, text=relative(text), is_group="::" not in name)
+                for name, status, text in toolchain.read_report(report)
+            ]
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return
+        self.add(outcomes)
 
     def add(self, outcomes: Iterable[TestOutcome]) -> None:
         for outcome in outcomes:
             # Of two tests with one name, the failure counts.
             if outcome.test not in self.tests or not self.tests[outcome.test].has_failed:
-                self.tests[outcome.test] = outcome
+                self.tests[outcome.test] = explained(outcome) if outcome.has_failed else outcome
 
 
 def _records(texts: Iterable[str]) -> Iterator[TestOutcome | _Note]:

@@ -1,38 +1,19 @@
 """A file's places: its functions, methods and other statements.
 
-By tree-sitter, since the project's Python may be newer than ours, and the file may be broken.
+They are found by tree-sitter, since the project's interpreter may be newer than ours, and the file may be broken.
 """
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
 from typing import Literal
 
-import tree_sitter
-import tree_sitter_javascript
-import tree_sitter_python
 from tree_sitter import Node
 
-from edgecoder.languages.names import LanguageName
-from edgecoder.languages.syntax import field, line_of, statements, text_of
+from edgecoder.languages.interface import Outlining
+from edgecoder.languages.syntax import field, last_line_of, line_of, statements, text_of
 from edgecoder.repo.workspace.source import SourceFile
 
-_FUNCTIONS = {
-    *("function_definition", "function_declaration", "generator_function_declaration", "method_definition"),
-    *("function_expression", "generator_function", "arrow_function"),
-}
-_CLASSES = {"class_definition", "class_declaration", "class"}
-# The field in which each of these holds the function that it names.
-_HOLDERS = {
-    "decorated_definition": ("definition",),
-    "export_statement": ("declaration", "value"),
-    "variable_declarator": ("value",),
-    "assignment_expression": ("right",),
-    "pair": ("value",),
-    "field_definition": ("value",),
-}
-_SOLE_CHILD = {"lexical_declaration", "variable_declaration", "expression_statement", "parenthesized_expression"}
 _NAME_FIELDS = ("name", "left", "key", "property")
 _LONGEST_WHOLE = 60
 _DEEPEST = 20
@@ -67,83 +48,56 @@ class Place:
         return "".join(source.lines[self.start - 1 : self.end])
 
 
-@cache
-def _grammar(language: LanguageName) -> tree_sitter.Language:
-    return tree_sitter.Language((tree_sitter_python if language == "python" else tree_sitter_javascript).language())
-
-
-@lru_cache(maxsize=64)
-def parse(text: str, language: LanguageName) -> Node:
-    return tree_sitter.Parser(_grammar(language)).parse(text.encode()).root_node
-
-
-def last_line_of(node: Node) -> int:
-    return node.end_point[0] + bool(node.end_point[1])
-
-
 def whole_file(source: SourceFile) -> Place:
     return Place(source.path, "", "file", 1, len(source.lines))
 
 
 def places_in(source: SourceFile) -> list[Place]:
-    return list(_places(source.path, parse(source.text, source.language), "", 0))
+    return list(_places(source.path, source.language.repo.outlining, source.tree, "", 0))
 
 
-def _places(path: str, parent: Node, owner: str, depth: int) -> Iterator[Place]:
+def _places(path: str, rules: Outlining, parent: Node, owner: str, depth: int) -> Iterator[Place]:
     for node in statements(parent):
-        inner, name = _unwrapped(node)
+        inner, name = _unwrapped(node, rules)
         start, end, body = line_of(node), last_line_of(node), inner.child_by_field_name("body")
         is_long = end - start >= _LONGEST_WHOLE and depth < _DEEPEST
-        if inner.type in _FUNCTIONS and body and (name or not is_long):
+        if inner.type in rules.functions and body and (name or not is_long):
             parameters = field(inner, "parameters") or field(inner, "parameter")
-            yield Place(path, owner + name, "function", start, end, _body_start(inner, body), parameters)
-        elif inner.type in _CLASSES and body and depth < _DEEPEST:
+            yield Place(path, owner + name, "function", start, end, rules.body_start(inner, body), parameters)
+        elif inner.type in rules.classes and body and depth < _DEEPEST:
             yield Place(path, owner + name, "statement", start, max(start, line_of(body) - 1))
-            yield from _places(path, body, f"{owner}{name}.", depth + 1)
-        elif depth < _DEEPEST and (nested := _definitions_within(path, inner, owner, depth, is_long)):
+            yield from _places(path, rules, body, f"{owner}{name}.", depth + 1)
+        elif depth < _DEEPEST and (nested := _definitions_within(path, rules, inner, owner, depth, is_long)):
             yield from nested
         elif inner.type != "string":
             yield Place(path, name and owner + name, "statement", start, end)
 
 
-def _definitions_within(path: str, node: Node, owner: str, depth: int, is_long: bool) -> list[Place]:
-    """In an object of methods, under an `if`, or in a function that only wraps a module."""
-    if not is_long and node.type not in ("object", "if_statement", "else_clause", "try_statement", "block"):
+def _definitions_within(path: str, rules: Outlining, node: Node, owner: str, depth: int, is_long: bool) -> list[Place]:
+    """Find the functions in an object of methods, under an `if`, or in a function that only wraps a module."""
+    if not is_long and node.type not in rules.containers:
         return []
-    found = list(_places(path, node, owner, depth + 1))
+    found = list(_places(path, rules, node, owner, depth + 1))
     return found if any(place.kind == "function" and place.name for place in found) else []
 
 
-def _unwrapped(node: Node) -> tuple[Node, str]:
+def _unwrapped(node: Node, rules: Outlining) -> tuple[Node, str]:
     name = ""
     while True:
         name = name or next(filter(None, (field(node, key) for key in _NAME_FIELDS)), "")
-        held = (node.child_by_field_name(key) for key in _HOLDERS.get(node.type, ()))
-        children = statements(node) if node.type in _SOLE_CHILD else []
+        held = (node.child_by_field_name(key) for key in rules.holders.get(node.type, ()))
+        children = statements(node) if node.type in rules.wrappers else []
         inner = next(filter(None, held), children[0] if len(children) == 1 else None)
         if inner is None:
-            name = re.sub(r"^(?:module\.)?exports\b\.?|\.prototype(?=\.)", "", name)
-            name = name or (field(node, "name") if node.type in _FUNCTIONS | _CLASSES else "")
+            name = re.sub(rules.name_noise, "", name)
+            name = name or (field(node, "name") if node.type in (*rules.functions, *rules.classes) else "")
             is_named = re.fullmatch(r"[\w$#.]+", name) and not node.type.startswith("import")
             return node, name if is_named else ""
         node = inner
 
 
-def _body_start(function: Node, body: Node) -> int:
-    inside = statements(body) if body.type in ("block", "statement_block") else []
-    if inside and function.type == "function_definition" and is_docstring(inside[0]):
-        return last_line_of(inside[0]) + 1
-    if function.type == "function_definition":
-        return last_line_of(next(child for child in function.children if child.type == ":")) + 1
-    return line_of(body) + 1
-
-
-def is_docstring(node: Node) -> bool:
-    return node.type == "expression_statement" and [child.type for child in node.named_children] == ["string"]
-
-
 def words_in(node: Node) -> list[str]:
-    """Its tokens, so that layout, comments and the kind of quotes make no difference."""
+    """List the node's tokens, such that layout, comments and the kind of quotes make no difference."""
     words, waiting = [], [node]
     while waiting:
         current = waiting.pop()

@@ -1,30 +1,26 @@
-"""What kind of project a repository holds: its folder, its language, its test script and its AGENTS.md."""
+"""What kind of project a repository holds: its folder, its language, its tests and its AGENTS.md."""
 
-import json
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from edgecoder.core.errors import InputError
-from edgecoder.languages.names import LanguageName
+from edgecoder.languages.interface import Language
+from edgecoder.languages.names import ANY_TITLE
+from edgecoder.languages.registry import LANGUAGES, language_of
 from edgecoder.repo.workspace.index import Index
-from edgecoder.repo.workspace.source import is_test, language_of
+from edgecoder.repo.workspace.source import is_test
 
-_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "package.json")
-_COMMANDS: dict[LanguageName, str] = {
-    "python": r"\b(?:python[\d.]*|pytest|unittest)\b",
-    "javascript": r"\b(?:node|npm|npx|yarn|pnpm|jest|mocha|vitest)\b",
-}
+_MARKERS = [name for language in LANGUAGES.values() for name in language.repo.project_markers]
 
 
 @dataclass(frozen=True)
 class Project:
     folder: str  # within the repository; empty for its root
-    language: LanguageName
+    language: Language
     test_files: list[str]
 
     def path(self, name: str) -> str:
@@ -39,25 +35,16 @@ def find_project(index: Index, asked: Path, test_command: str | None, hints: Ite
     prefix = "" if folder == "." else f"{folder}/"
     code = [path for path in index.paths if path.startswith(prefix) and language_of(path)]
     tests = list(filter(is_test, code))
-    commanded = (language for language, words in _COMMANDS.items() if re.search(words, test_command or ""))
+    commanded = (language for language in LANGUAGES.values() if re.search(language.repo.commands, test_command or ""))
     counts = (Counter(filter(None, map(language_of, paths))) for paths in (hints, tests, code))
     language = next(commanded, None) or next((count.most_common(1)[0][0] for count in counts if count), None)
     if language is None:
-        raise InputError(f"{asked} has no Python or JavaScript files. Name another folder with --repo.")
+        raise InputError(f"{asked} has no {ANY_TITLE} files. Name another folder with --repo.")
     return Project(prefix.rstrip("/"), language, [path for path in tests if language_of(path) == language])
 
 
-def package_json(index: Index, project: Project) -> dict[str, Any]:
-    path = project.path("package.json")
-    try:
-        package = json.loads(index.text(path) or "{}")
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}. Mend that line.") from None
-    return package if isinstance(package, dict) else {}
-
-
 def guidance_for(index: Index, path: str) -> str:
-    """Each AGENTS.md above the file, the nearest first."""
+    """Join the text of each AGENTS.md above the file, the nearest first."""
     found = {name.lower(): name for name in index.paths if name.lower().endswith("agents.md")}
     names = (found.get(str(folder / "agents.md").lower()) for folder in Path(path).parents)
     texts = (re.sub(r"\n\s*\n", "\n", index.text(name)).strip() for name in names if name)

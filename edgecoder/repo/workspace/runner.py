@@ -6,16 +6,14 @@ import shlex
 import stat
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
 
 from edgecoder.core.config import RepoConfig
 from edgecoder.core.events import Emit, Logged
 from edgecoder.core.files import remove
-from edgecoder.languages.python.interpreter import ENVIRONMENT
+from edgecoder.languages.toolchain import Toolchain
 from edgecoder.repo.workspace.snapshot import Snapshot
-from edgecoder.repo.workspace.toolchain import Toolchain
 from edgecoder.repo.workspace.tree import Overlay, Tree
 from edgecoder.sandbox.base import Limits, Run, environment
 from edgecoder.sandbox.process import finish
@@ -32,6 +30,7 @@ class CommandRunner:
     sandbox: ProjectSandbox
     snapshot: Snapshot
     toolchain: Toolchain
+    probe_source: Path
     project: str  # the folder in which commands run, within the repository
     config: RepoConfig
     emit: Emit
@@ -43,7 +42,7 @@ class CommandRunner:
         self.tree = Tree(self.snapshot.folder, self._area / "copy")
         self.probes = self.snapshot.folder.parent / "probes"
         self.probes.mkdir()
-        for probe in files("edgecoder.repo.probes").iterdir():
+        for probe in self.probe_source.iterdir():
             if not probe.name.startswith("__"):
                 (self.probes / probe.name).write_bytes(probe.read_bytes())
         for location in self.toolchain.lent:
@@ -60,13 +59,10 @@ class CommandRunner:
     ) -> Run:
         await finish(asyncio.to_thread(self._prepare, overlay))
         temporary, copy = self._area / "tmp", self.tree.folder
-        known = environment(str(temporary), ENVIRONMENT) | {
-            "PATH": os.pathsep.join([str(copy / self.project / "node_modules/.bin"), *self._tool_folders]),
-            "PYTHONPATH": os.pathsep.join(map(str, [self.probes, *(copy / r for r in self.toolchain.import_roots)])),
-            "PYTHONDONTWRITEBYTECODE": "1",
-            "PYTHONUNBUFFERED": "1",
-            "LANG": "C.UTF-8",
-        }
+        path = [str(copy / self.project / folder) for folder in self.toolchain.project_tool_folders]
+        path += [*self.toolchain.tool_folders, *SYSTEM_PATH]
+        known = environment(str(temporary), self.toolchain.environment(copy, self.probes))
+        known |= {"PATH": os.pathsep.join(path), "LANG": "C.UTF-8"}
         readable = (*self.toolchain.readable, str(self.probes))
         command = Command(words, copy / self.project, known | dict(env or {}), self._area, temporary, readable, stdin)
         disk_mb = _SPARE_DISK_MB + (sum(self.snapshot.sizes.values()) >> 20)
@@ -78,23 +74,19 @@ class CommandRunner:
         self.emit(Logged(label, self.relative(shlex.join(words)), output, run.exit_code, run.seconds))
         return replace(run, stderr=self.relative(run.stderr))
 
-    @property
-    def _tool_folders(self) -> tuple[str, ...]:
-        return (*self.toolchain.tool_folders, *SYSTEM_PATH)
-
     def relative(self, text: str) -> str:
-        """With the repository's own paths, which are also all that a peer should see."""
+        """Make the copy's paths relative to the repository, which is also all that a peer should see."""
         copy = f"{self.tree.folder}/"
         for prefix in (f"file://{quote(copy)}", f"file://{copy}", copy):
             text = text.replace(prefix, "")
         return text.encode(errors="replace").decode()
 
     def from_project(self, path: str) -> str:
-        """As an argument, which no tool can take for a flag."""
+        """Write the path as an argument to a command, in a form that no tool can take for a flag."""
         return os.path.join(".", os.path.relpath(path, self.project or "."))
 
     def reported(self, pattern: str) -> list[str]:
-        """The sandbox wrote these, so they may be links, pipes or endless."""
+        """Read the report files. The sandbox wrote them, so they may be links, pipes or endless."""
         texts, room = [], _MOST_REPORTED
         for path in [] if self.reports.is_symlink() else sorted(self.reports.glob(pattern)):
             found = path.lstat()

@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from edgecoder.core.errors import InputError
+from edgecoder.languages.registry import LANGUAGES
 from edgecoder.repo.workspace.git import Git, open_repository
 
 MOST_FILES = 200_000
@@ -53,7 +54,8 @@ async def take_snapshot(git: Git, folder: Path) -> Snapshot:
     submodules = {path for path in own if path not in sizes and is_ours(path) and _is_submodule(git.root / path)}
     changed = set(filter(is_ours, (*unstaged, *staged)))
     for path in submodules - changed:
-        changed.update([path] if await (await open_repository(git.root / path)).words("ls-files", "--modified") else [])
+        if await (await open_repository(git.root / path)).words("ls-files", "--modified"):
+            changed.add(path)
     uncommittable = sorted(changed & (frozen | submodules) | marked)
     return Snapshot(git, folder, head, sizes, sorted(changed - frozen - submodules), uncommittable, frozen)
 
@@ -64,10 +66,12 @@ def _is_submodule(path: Path) -> bool:
 
 def _outside_installed(untracked: set[str]) -> Callable[[str], bool]:
     """People forget to ignore their installed packages and their caches."""
-    venvs = tuple(path.removesuffix("pyvenv.cfg") for path in untracked if path.endswith("/pyvenv.cfg"))
-    generated = {"node_modules", "__pycache__"}
+    markers = {name for language in LANGUAGES.values() for name in language.repo.install_markers}
+    generated = {name for language in LANGUAGES.values() for name in language.repo.generated_folders}
+    installs = tuple(f"{folder}/" for folder, name in map(os.path.split, untracked) if folder and name in markers)
     return lambda path: (
-        path not in untracked or not (path.startswith(venvs) or path.endswith("/") or generated & set(path.split("/")))
+        path not in untracked
+        or not (path.startswith(installs) or path.endswith("/") or generated & set(path.split("/")))
     )
 
 

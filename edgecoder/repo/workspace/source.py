@@ -5,24 +5,27 @@ import io
 import re
 import tokenize
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from edgecoder.languages.names import LanguageName
+from tree_sitter import Node
+
+from edgecoder.languages.interface import Language
+from edgecoder.languages.names import DEFAULT_LANGUAGE
+from edgecoder.languages.registry import FILE_ENDING, LANGUAGES, in_any_language, language_of
+from edgecoder.languages.syntax import parse_tree
 
 MAX_SOURCE_BYTES = 1_000_000
-_ENDINGS: dict[str, LanguageName] = {"py": "python", **dict.fromkeys(("js", "mjs", "cjs", "jsx"), "javascript")}
 _TEST = re.compile(
     r"(?:^|/)(?:tests?|__tests__|specs?|__mocks__|__snapshots__)/"
-    r"|(?:^|/)(?:conftest|tests?|test[-_][^/]*|[^/]*[-_.](?:tests?|spec))\.(?:py|[cm]?[jt]sx?)$",
+    rf"|(?:^|/)(?:conftest|tests?|test[-_][^/]*|[^/]*[-_.](?:tests?|spec))\.{FILE_ENDING}$",
     re.I,
 )
-_TEST_SETUP = re.compile(
-    r"^setup\.py$|(?:^|/)(?:noxfile\.py|(?:site|user)customize\.py|(?:[^/]*\.config|\.\w+rc)\.[cm]?js)$"
-)
+_TEST_SETUP = re.compile(in_any_language(lambda language: language.repo.test_setup))
 
 
-def language_of(path: str) -> LanguageName | None:
-    return _ENDINGS.get(path.rpartition(".")[2].lower())
+@lru_cache(maxsize=64)
+def parse(text: str, language: Language) -> Node:
+    return parse_tree(text, language.grammar)
 
 
 def is_test(path: str) -> bool:
@@ -30,12 +33,12 @@ def is_test(path: str) -> bool:
 
 
 def is_product(path: str) -> bool:
-    """Code that a fix may change: neither a test, nor something that decides which tests run."""
+    """Tell whether a fix may change this code: it is neither a test, nor something that decides which tests run."""
     return bool(language_of(path)) and not is_test(path) and not _TEST_SETUP.search(path) and ".min." not in path
 
 
 def lines_of(text: str) -> list[str]:
-    """With their ends. Unlike splitlines, it does not break at a form feed."""
+    """Split into lines that keep their ends. Unlike splitlines, this does not break at a form feed."""
     return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
 
 
@@ -47,9 +50,10 @@ class SourceFile:
 
     @staticmethod
     def of(path: str, data: bytes) -> "SourceFile | None":
-        """None if it is not text that can be written back as it was."""
+        """Return None if the data is not text that can be written back as it was."""
+        language = language_of(path)
         try:
-            declares = data if language_of(path) == "python" else data[:3]  # only a BOM, in other files
+            declares = data if language and language.repo.declares_encoding else data[:3]  # only a BOM, in other files
             encoding = tokenize.detect_encoding(io.BytesIO(declares).readline)[0]
             saved = data.decode(encoding)
         except (SyntaxError, UnicodeError):
@@ -65,8 +69,12 @@ class SourceFile:
         return lines_of(self.text)
 
     @property
-    def language(self) -> LanguageName:
-        return language_of(self.path) or "python"
+    def language(self) -> Language:
+        return language_of(self.path) or LANGUAGES[DEFAULT_LANGUAGE]
+
+    @property
+    def tree(self) -> Node:
+        return parse(self.text, self.language)
 
     def rewritten(self, text: str) -> bytes:
         """Unchanged lines keep their ends, and new ones get the file's usual. Raises UnicodeEncodeError."""
@@ -80,7 +88,7 @@ class SourceFile:
 
 
 def edits_between(old: list[str], new: list[str]) -> list[tuple[str, int, int, int, int]]:
-    """difflib's opcodes. The common ends are set aside first, since it is quadratic in what is left."""
+    """Return difflib's opcodes. The common ends are set aside first, since difflib is quadratic in what is left."""
     head = next((at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), None)
     head = min(len(old), len(new)) if head is None else head
     ends = zip(reversed(old[head:]), reversed(new[head:]), strict=False)

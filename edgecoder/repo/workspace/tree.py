@@ -31,8 +31,8 @@ def lay(folder: Path, overlay: Overlay) -> None:
             target.chmod(mode or 0o644)
 
 
-def _mark(found: os.stat_result) -> tuple[int, ...]:
-    """No program can set a change time."""
+def _stamp(found: os.stat_result) -> tuple[int, ...]:
+    """Return what shows that a file is untouched. No program can forge its change time."""
     if stat.S_ISDIR(found.st_mode):
         return (found.st_mode,)
     return found.st_mode, found.st_ino, found.st_size, found.st_ctime_ns
@@ -47,7 +47,7 @@ class Tree:
             for parent, folders, files in os.walk(original)
             for name in (*folders, *files)
         ]
-        self._marks: dict[str, tuple[int, ...]] = {}
+        self._stamps: dict[str, tuple[int, ...]] = {}
 
     def prepare(self, overlay: Overlay) -> None:
         if self.folder.is_symlink() or not os.access(self.folder, os.R_OK | os.W_OK | os.X_OK):
@@ -62,18 +62,18 @@ class Tree:
                     os.mkdir(new)
                 else:
                     shutil.copy(old, new, follow_symlinks=False)
-                self._marks[path] = _mark(os.lstat(new))
+                self._stamps[path] = _stamp(os.lstat(new))
         lay(self.folder, overlay)
         for path in overlay:
-            self._marks.pop(path, None)
+            self._stamps.pop(path, None)
 
     def altered(self, paths: list[str]) -> list[str]:
-        """Those that the last run changed."""
+        """Return the paths that the last run changed."""
         return [
             path
             for path in paths
-            if path in self._marks
-            and not (os.path.lexists(self.folder / path) and _mark(os.lstat(self.folder / path)) == self._marks[path])
+            if path in self._stamps
+            and not (os.path.lexists(self.folder / path) and _stamp(os.lstat(self.folder / path)) == self._stamps[path])
         ]
 
     def _strays(self, intact: set[str]) -> Iterator[str]:
@@ -82,7 +82,7 @@ class Tree:
             prefix = waiting.pop()
             for entry in list(os.scandir(self.folder / prefix)):
                 path = prefix + entry.name
-                if _mark(entry.stat(follow_symlinks=False)) != self._marks.get(path):
+                if _stamp(entry.stat(follow_symlinks=False)) != self._stamps.get(path):
                     yield entry.path
                     continue
                 intact.add(path)

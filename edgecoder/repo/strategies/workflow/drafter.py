@@ -16,8 +16,8 @@ from edgecoder.repo.strategies.workflow.prompts import Briefing, EditRequest, fi
 from edgecoder.repo.strategies.workflow.splice import code_blocks, splice
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome
-from edgecoder.repo.workspace.outline import Place, parse, whole_file
-from edgecoder.repo.workspace.source import SourceFile
+from edgecoder.repo.workspace.outline import Place, whole_file
+from edgecoder.repo.workspace.source import SourceFile, parse
 
 _SHORT_FUNCTION = 10
 

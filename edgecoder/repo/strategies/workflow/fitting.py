@@ -1,12 +1,8 @@
 """Makes a function that a model wrote fit where the old one stood."""
 
-import re
-
-from edgecoder.languages.syntax import line_of, walk
-from edgecoder.repo.workspace.outline import Place, last_line_of, parse, places_in
+from edgecoder.languages.syntax import last_line_of, line_of, walk
+from edgecoder.repo.workspace.outline import Place, places_in
 from edgecoder.repo.workspace.source import SourceFile, lines_of
-
-_DOCSTRING = re.compile(r"""\s*[rRuU]?["']""")
 
 
 def indent_of(line: str) -> str:
@@ -14,8 +10,8 @@ def indent_of(line: str) -> str:
 
 
 def reindented(source: SourceFile, place: Place, indent: str, uses_tabs: bool = False) -> list[str]:
-    """The place's lines. Those inside a string are data, and stay as they are."""
-    strings = [node for node in walk(parse(source.text, source.language)) if node.type in ("string", "template_string")]
+    """Return the place's lines at another indentation. Those inside a string are data, and stay as they are."""
+    strings = [node for node in walk(source.tree) if node.type in source.language.repo.outlining.strings]
     is_docstring = {node.id for node in strings if node.parent and node.parent.type == "expression_statement"}
     data = {
         number
@@ -34,13 +30,10 @@ def reindented(source: SourceFile, place: Place, indent: str, uses_tabs: bool = 
 
 
 def docstring_span(source: SourceFile, place: Place) -> range:
-    """As indexes into the place's own lines."""
-    if source.language != "python" or place.kind != "function":
+    """Find a function's docstring, as indexes into the place's own lines."""
+    if place.kind != "function":
         return range(0)
-    lines = source.lines[place.start - 1 : place.body - 1]
-    header = next((at for at, line in enumerate(lines) if re.search(r":\s*(?:#.*)?$", line)), len(lines))
-    first = next((at for at in range(header + 1, len(lines)) if _DOCSTRING.match(lines[at])), len(lines))
-    return range(first, len(lines))
+    return source.language.repo.editing.docstring_span(source.lines[place.start - 1 : place.body - 1])
 
 
 def fitted(old_source: SourceFile, old: Place, new_source: SourceFile, new: Place) -> str:
@@ -53,25 +46,18 @@ def fitted(old_source: SourceFile, old: Place, new_source: SourceFile, new: Plac
     docstring, body = docstring_span(old_source, old), new.body - new.start
     if docstring and not docstring_span(new_source, new) and body < len(lines):
         lines[body:body] = was[docstring.start : docstring.stop]
-    if old_source.language == "python" and not lines[0].lstrip().startswith("@"):
-        lines[:0] = was[: next(at for at, line in enumerate(was) if re.match(r"\s*(?:async\s+)?def\b", line))]
-    text = "".join(lines)
-    if (export := re.match(r"export (?:default )?", was[0])) and not text.startswith("export "):
-        text = export[0] + text
-    if not export and old_source.language == "javascript":
-        text = re.sub(r"^export (?:default )?", "", text)
-    if was[-1].rstrip().endswith("},"):
-        text = text.rstrip().rstrip(",;") + ",\n"
-    return text
+    return old_source.language.repo.editing.refit(was, "".join(lines))
 
 
 def parsed(path: str, code: str) -> SourceFile:
-    """A method with no class around it is not JavaScript, so it is given one."""
+    """In some languages a method with no class around it does not parse, so it is given one."""
     plain = SourceFile(path, code.rstrip() + "\n")
-    if plain.language == "javascript" and not any(place.kind == "function" for place in places_in(plain)):
-        for before, after in (("class _ {\n", "\n}\n"), ("const _ = {\n", "\n}\n")):
-            wrapped = SourceFile(path, before + code.rstrip() + after)
-            is_whole = not parse(wrapped.text, "javascript").has_error
-            if is_whole and any(place.kind == "function" for place in places_in(wrapped)):
-                return wrapped
+    for before, after in plain.language.repo.editing.method_frames:
+        wrapped = SourceFile(path, before + code.rstrip() + after)
+        if not _has_function(plain) and not wrapped.tree.has_error and _has_function(wrapped):
+            return wrapped
     return plain
+
+
+def _has_function(source: SourceFile) -> bool:
+    return any(place.kind == "function" for place in places_in(source))

@@ -1,28 +1,29 @@
-"""Each small difference between a model's code and the old, on its own.
+"""Tries each small difference between a model's code and the old code on its own.
 
 A small model often gets right the one thing that was wrong, and gets something else wrong beside it.
 """
 
-import builtins
 import difflib
-import keyword
 import re
 from collections.abc import Iterator
+from itertools import islice
 
+from edgecoder.languages.registry import COMMENT_STARTS, LANGUAGES
 from edgecoder.repo.strategies.workflow.fitting import indent_of
-from edgecoder.repo.workspace.outline import parse
-from edgecoder.repo.workspace.source import SourceFile
+from edgecoder.repo.workspace.source import SourceFile, parse
 
 MOST_GRAFTS = 6
 _LARGEST = 7  # tokens, on each side
 _MOST_TOKENS = 2000
 _WORD = r"""[\w$]+|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[=!<>]==?|[-+*/%]=|\*\*|//|&&|\|\||=>|\S|\n"""
-_TOKEN = {"python": re.compile(rf"#.*|({_WORD})"), "javascript": re.compile(rf"//.*|({_WORD})")}
-_COMMON = {*dir(builtins), *keyword.kwlist, "true", "false", "null", "undefined", "Math", "Number", "String", "typeof"}
+_COMMON = {name for language in LANGUAGES.values() for name in language.repo.editing.builtin_names}
 
 
 def grafts(source: SourceFile, first: int, last: int, code: str, likely: list[int]) -> list[str]:
-    """The file's text with each. `code` stands for those lines; `likely` are the suspect ones, the likeliest first."""
+    """Return one version of the file for each difference between `code` and the lines `first` to `last`.
+
+    `likely` are the suspect lines, the likeliest first.
+    """
     start = sum(map(len, source.lines[: first - 1]))
     end = start + sum(map(len, source.lines[first - 1 : last]))
     known = set(re.findall(r"[\w$]+", source.text)) | _COMMON
@@ -30,24 +31,27 @@ def grafts(source: SourceFile, first: int, last: int, code: str, likely: list[in
     for begin, finish, words, likeness in _differences(source, start, end, code):
         line = source.text.count("\n", 0, begin) + 1
         names = re.findall(r"""(?<![\w$.'"])[A-Za-z_$][\w$]*""", re.sub(r"""(["']).*?\1""", "", words))
-        is_member = source.text[:begin].endswith(".")
-        if (line in ranks or not ranks) and known.issuperset(names[is_member:]):
+        if source.text[:begin].endswith("."):
+            names = names[1:]  # a member's name need not be known
+        if (line in ranks or not ranks) and known.issuperset(names):
             found[source.text[:begin] + words + source.text[finish:]] = (-likeness, ranks.get(line, 0))
     sound = (text for text in sorted(found, key=found.__getitem__) if not parse(text, source.language).has_error)
-    return [text for text, _ in zip(sound, range(MOST_GRAFTS), strict=False)]
+    return list(islice(sound, MOST_GRAFTS))
 
 
 def with_line(source: SourceFile, number: int, code: str) -> list[str]:
-    """The file's text with the code's first line in place of this one, if that makes sense."""
-    written = next((line for line in map(str.strip, code.split("\n")) if line and not line.startswith(("#", "//"))), "")
+    """Return the file's text with the code's first line in place of line `number`, if the result parses."""
+    written = next(
+        (line for line in map(str.strip, code.split("\n")) if line and not line.startswith(COMMENT_STARTS)), ""
+    )
     lines = source.lines
     text = "".join([*lines[: number - 1], f"{indent_of(lines[number - 1])}{written}\n", *lines[number:]])
     return [text] if written and not parse(text, source.language).has_error else []
 
 
 def _differences(source: SourceFile, start: int, end: int, code: str) -> Iterator[tuple[int, int, str, int]]:
-    """Where in the file, what goes there, and how many tokens agree around it."""
-    pattern = _TOKEN[source.language]
+    """Yield each difference's start and end in the file, its new text, and how many tokens agree around it."""
+    pattern = re.compile(rf"{re.escape(source.language.comment)}.*|({_WORD})")
     old = [found for found in pattern.finditer(source.text, start, end) if found[1]][:_MOST_TOKENS]
     new = [found for found in pattern.finditer(code) if found[1]][:_MOST_TOKENS]
     was, now = ([found[0].replace("'", '"') for found in side] for side in (old, new))

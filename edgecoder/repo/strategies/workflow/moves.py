@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import count, cycle, islice
 
+from edgecoder.languages.registry import COMMENT, in_any_language
 from edgecoder.repo.search.locate import Suspect
 from edgecoder.repo.strategies.workflow.prompts import EditRequest
 from edgecoder.repo.workspace.index import Index
@@ -12,11 +13,12 @@ _PLACES_TRIED = 4
 _MOST_STARTS = 6
 _LONG_FUNCTION = 40
 # A line with nothing in it to get wrong.
-_BARE = re.compile(r"\s*(?:#.*|//.*|/?\*.*|else:|try:|finally:|pass|(?:let|var) \w+;?|[\])};,]*|\} else \{)\s*")
+_TRIVIAL = in_any_language(lambda language: language.repo.editing.trivial_line)
+_BARE = re.compile(rf"\s*(?:{COMMENT}.*|/?\*.*|[\])}};,]*|{_TRIVIAL})\s*")
 
 
 def moves_for(suspects: Sequence[Suspect], index: Index, may_hide: bool) -> Iterator[EditRequest]:
-    """Endless. A place gets turns in proportion to how likely it is."""
+    """Yield requests without end. A place gets turns in proportion to how likely it is."""
     likely = suspects[:_PLACES_TRIED]
     queues = [_moves_at(suspect, index, may_hide) for suspect in likely]
     shares = [suspect.score / likely[0].score / (1 + rank) for rank, suspect in enumerate(likely)]

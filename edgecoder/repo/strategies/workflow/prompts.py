@@ -1,9 +1,10 @@
-"""What the fixer is asked. What changes least comes first, so that an engine can reuse its work on it."""
+"""The prompts that ask for a fix. What changes least comes first, so that an engine can reuse its work on it."""
 
 import re
 from dataclasses import dataclass
 
 from edgecoder.core.chat import ChatRequest, Message
+from edgecoder.languages.registry import COMMENT_STARTS
 from edgecoder.repo.excerpts import failure_shown, fenced, goal_shown, shortened, surroundings, system_message
 from edgecoder.repo.strategies.workflow.fitting import docstring_span, indent_of
 from edgecoder.repo.workspace.index import Index
@@ -11,7 +12,6 @@ from edgecoder.repo.workspace.outcomes import TestOutcome
 from edgecoder.repo.workspace.outline import Place
 from edgecoder.repo.workspace.source import SourceFile, lines_of
 
-NAMES = {"python": "Python", "javascript": "JavaScript"}
 _CALLED = {"function": "function", "file": "file"}
 _BLIND_TOKENS = 120
 _DOCSTRING_LINES = 12
@@ -19,14 +19,14 @@ _DOCSTRING_LINES = 12
 
 @dataclass(frozen=True)
 class EditRequest:
-    """One request to the fixer."""
+    """One request to a model, to write or rewrite one place."""
 
     place: Place
     temperature: float = 0.0
     lines: tuple[int, ...] = ()  # the suspect ones, the likeliest first
     # Write the function from this line on, without seeing the old code: a small model copies a bug that it can see.
     blind_from: int | None = None
-    advice: str = ""  # from a gate, the judge or the plan
+    advice: str = ""  # from a gate, the reviewer or the plan
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,9 @@ def fix_request(briefing: Briefing, move: EditRequest, room: int) -> ChatRequest
     else:
         parts.append(f"This code from {place.path} must change:\n{fenced(owner + code, place.path)}")
         parts.append(f"Write the corrected {_CALLED.get(place.kind, 'code')}. Change only what must change.")
-    parts += [shortened(move.advice, 800 + room // 3, 800)] if move.advice else []
-    role = f"You are an expert {NAMES[source.language]} programmer. Reply with one block of correct code."
+    if move.advice:
+        parts.append(shortened(move.advice, 800 + room // 3, 800))
+    role = f"You are an expert {source.language.title} programmer. Reply with one block of correct code."
     messages = (system_message(role, index, place.path, room), Message("user", "\n\n".join(parts)))
     # The redactor knows a secret by where it is set, and that line may not be among those shown.
     whole = (source.text, *(index.text(path) for path in _files_behind(briefing.failure, index)))
@@ -65,20 +66,20 @@ def fix_request(briefing: Briefing, move: EditRequest, room: int) -> ChatRequest
     if move.blind_from:
         indent = indent_of(code)
         tokens = min(_BLIND_TOKENS, 30 + sum(map(len, source.lines[move.blind_from - 1 : place.end])) // 2)
-        stop += [f"\n{indent}def ", "\n\n\n", "\n\n#"] if source.language == "python" else ["\n\nfunction "]
-    opening = Message("assistant", f"```{source.language}" + (f"\n{owner}{begun}" if begun else ""))
+        stop += [each.format(indent=indent) for each in source.language.repo.editing.function_stops]
+    opening = Message("assistant", f"```{source.language.name}" + (f"\n{owner}{begun}" if begun else ""))
     return ChatRequest((*messages, opening), tokens, move.temperature, tuple(stop), context=whole)
 
 
 def _beginning(source: SourceFile, move: EditRequest, keeps_header: bool) -> str:
-    """Of the function, for the model to go on from."""
+    """Return the start of the function, from which the model goes on."""
     place = move.place
     lines, docstring = lines_of(place.text_in(source)), docstring_span(source, place)
     if move.blind_from:
         before = lines[: move.blind_from - place.start]
         before[docstring.start : docstring.stop] = _abridged(before[docstring.start : docstring.stop])
         # Shown comments, it would write more of them.
-        return "".join(line for line in before if not line.lstrip().startswith(("#", "//"))).rstrip()
+        return "".join(line for line in before if not line.lstrip().startswith(COMMENT_STARTS)).rstrip()
     header = lines[: docstring.start if docstring else place.body - place.start]
     return "".join(header).rstrip() if keeps_header and place.kind == "function" and len(header) < len(lines) else ""
 

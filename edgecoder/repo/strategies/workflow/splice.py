@@ -1,28 +1,27 @@
-"""From a model's reply to a file's new text. The model never writes a diff."""
+"""Turns a model's reply into a file's new text. The model never writes a diff."""
 
 import os
 import re
 import textwrap
 
-from edgecoder.languages.python.known_imports import KNOWN_IMPORTS
-from edgecoder.languages.syntax import line_of, statements, text_of
+from edgecoder.languages.registry import COMMENT_STARTS
+from edgecoder.languages.syntax import is_docstring, last_line_of, line_of, statements, text_of
 from edgecoder.repo.strategies.workflow.fitting import fitted, indent_of, parsed, reindented
-from edgecoder.repo.workspace.outline import Place, is_docstring, last_line_of, parse, places_in, words_in
-from edgecoder.repo.workspace.source import SourceFile
+from edgecoder.repo.workspace.outline import Place, places_in, words_in
+from edgecoder.repo.workspace.source import SourceFile, parse
 from edgecoder.solve.extract import answer_in, fenced_blocks, readings
 
-_IMPORT = re.compile(r"(?:from [\w.]+ )?import [^(]|(?:const|let|var) [^=]+= require\(")
 _Edit = tuple[int, int, str]  # first line, last line, and what takes their place
 
 
 def code_blocks(reply: str, opening: str, source: SourceFile) -> list[str]:
     texts = readings(answer_in(reply), opening)
-    blocks = [block for text in texts for block in fenced_blocks(text, source.language)] or texts[:1]
+    blocks = [block for text in texts for block in fenced_blocks(text, source.language.name)] or texts[:1]
     return [block for block in blocks if block.strip()]
 
 
 def splice(source: SourceFile, place: Place, blocks: list[str]) -> tuple[str, str] | None:
-    """The file's new text, and the code that went into it. None if no block holds code for this place."""
+    """Return the file's new text and the code that went into it, or None if no block has code for this place."""
     replies = [parsed(source.path, block) for block in blocks]
     choices = [(reply, edits) for reply in replies if (edits := _edits(source, place, reply))]
     # A model may quote the old code before it gives the new.
@@ -57,22 +56,22 @@ def _edits(source: SourceFile, place: Place, reply: SourceFile) -> list[_Edit]:
         named = [each for each in theirs if each.name and each.own_name == place.own_name]
         if named:
             return [(place.start, place.end, fitted(source, place, reply, named[0]))]
-        if functions or parse(reply.text, reply.language).has_error:
+        if functions or reply.tree.has_error:
             return []
         indent = indent_of(source.lines[place.start - 1])
         return [(place.start, place.end, textwrap.indent(textwrap.dedent(reply.text).lstrip("\n"), indent))]
     known = {each.own_name for each in ours}
-    strangers = [each for each in functions if each.own_name not in known and not each.own_name.startswith("test")]
+    renamed = [each for each in functions if each.own_name not in known and not each.own_name.startswith("test")]
     same = [each for each in functions if each.own_name == place.own_name]
     same.sort(key=lambda each: (each.name != place.name, each.parameters != place.parameters))
-    return [(place.start, place.end, fitted(source, place, reply, each)) for each in (same or strangers)[:1]]
+    return [(place.start, place.end, fitted(source, place, reply, each)) for each in (same or renamed)[:1]]
 
 
 def _for_file(source: SourceFile, ours: list[Place], reply: SourceFile, theirs: list[Place]) -> list[_Edit]:
     """A reply with only some of the file's functions replaces just those."""
     written = {each.own_name for each in theirs}
     is_complete = all(each.own_name in written for each in ours if each.name)
-    loses_exports = "exports" in source.text and "exports" not in reply.text and source.language == "javascript"
+    loses_exports = source.language.repo.editing.drops_exports(source.text, reply.text)
     if is_complete and theirs and not loses_exports and len(theirs) >= len(ours):
         return [(1, len(source.lines), reply.text)]
     edits: dict[Place, _Edit] = {}
@@ -88,21 +87,20 @@ def _for_new(source: SourceFile, place: Place, reply: SourceFile, theirs: list[P
     own = [each for each in theirs if each.own_name == name or (not is_member and each.name.startswith(f"{name}."))]
     if not own:
         return []
-    is_python = source.language == "python"
-    end = own[-1].end
-    if not is_python and not is_member:  # a class ends after its last method
-        end = next(
-            last_line_of(node) for node in statements(parse(reply.text, "javascript")) if last_line_of(node) >= end
-        )
+    editing, end = source.language.repo.editing, own[-1].end
+    if source.language.block_end and not is_member:  # a class ends after its last method
+        end = next(last_line_of(node) for node in statements(reply.tree) if last_line_of(node) >= end)
     siblings = [each for each in places_in(source) if is_member and each.end == place.end]
     indent = indent_of(source.lines[siblings[-1].start - 1]) if siblings else ""
     text = "".join(reindented(reply, Place(reply.path, name, "new", own[0].start, end), indent, "\t" in indent))
-    if not is_python and not is_member:
-        text = text.removeprefix("export ")
-        is_commonjs = re.search(r"\bexports\b", source.text) or source.path.endswith(".cjs")
-        text = f"{text}\nmodule.exports.{name} = {name};\n" if is_commonjs else f"export {text}"
-    space = "" if not source.lines else "\n\n" if is_python and not is_member else "\n"
+    if not is_member:
+        text = editing.exported(text, name, source.text, source.path)
+    space = "" if not source.lines else "\n" if is_member else editing.gap
     return [(place.start, place.end, space + text)]
+
+
+def _is_import(source: SourceFile, code: str) -> bool:
+    return bool(re.match(source.language.repo.outlining.import_statement, code))
 
 
 def _uses(code: str, name: str) -> bool:
@@ -110,7 +108,7 @@ def _uses(code: str, name: str) -> bool:
 
 
 def _helpers(source: SourceFile, place: Place, reply: SourceFile, code: str) -> list[_Edit]:
-    """What the reply defines beside the function, if the function needs it and the file lacks it."""
+    """Add what the reply defines beside the function, if the function needs it and the file lacks it."""
     fresh = [
         each
         for each in places_in(reply)
@@ -118,39 +116,39 @@ def _helpers(source: SourceFile, place: Place, reply: SourceFile, code: str) -> 
         and each.name != place.own_name
         and _uses(code, each.name)
         and not _uses(source.text, each.name)
-        and not _IMPORT.match(each.text_in(reply))
+        and not _is_import(source, each.text_in(reply))
         and each.text_in(reply).strip() not in code
     ]
-    above = statements(parse(source.text, source.language))
+    above = statements(source.tree)
     at = next((line_of(node) for node in above if last_line_of(node) >= place.start), len(source.lines) + 1)
-    while at > 1 and source.lines[at - 2].lstrip().startswith(("#", "//", "/*", "*")):
+    while at > 1 and source.lines[at - 2].lstrip().startswith((*COMMENT_STARTS, "/*", "*")):
         at -= 1
-    gap = "\n\n" if source.language == "python" else "\n"
+    gap = source.language.repo.editing.gap
     is_last = at > len(source.lines)
     texts = ["".join(reindented(reply, each, "")) for each in fresh]
     return [(at, at - 1, gap + text if is_last else text + gap) for text in texts] if place.kind != "file" else []
 
 
 def _imports(source: SourceFile, place: Place, reply: SourceFile, code: str) -> list[_Edit]:
-    """Those that the reply gives or forgets, for names that the file has never used."""
-    root = parse(source.text, source.language)
+    """Add the imports that the reply gives or forgets, for names that the file has never used."""
+    root, editing = source.tree, source.language.repo.editing
     known, used = set(words_in(root)), words_in(parse(textwrap.dedent(code), source.language))
-    given = [text_of(node) for node in statements(parse(reply.text, reply.language)) if _IMPORT.match(text_of(node))]
+    given = [text_of(node) for node in statements(reply.tree) if _is_import(source, text_of(node))]
     stem = os.path.splitext(os.path.basename(source.path))[0]
     wanted = [line for line in given if not _uses(line, stem) and set(re.findall(r"\w+", line)) & set(used) - known]
     for name in sorted({used[at] for at in range(1, len(used) - 1) if used[at + 1] in ".(" and used[at - 1] != "."}):
-        line = KNOWN_IMPORTS.get(name)
-        is_local = re.search(rf"\b{re.escape(name)}\b\s*(?:[=,):]|in\b)|def {re.escape(name)}\b", code)
+        line = editing.known_imports.get(name)
+        is_local = re.search(
+            rf"\b{re.escape(name)}\b\s*(?:[=,):]|in\b)|{source.language.function_keyword} {re.escape(name)}\b", code
+        )
         if line and name not in known and not is_local and not any(_uses(other, name) for other in wanted):
-            wanted += [line] if source.language == "python" else []
+            wanted.append(line)
     header = []
     for node in statements(root):
-        if not (_IMPORT.match(text_of(node)) or node.type.endswith("import_statement") or is_docstring(node)):
+        if not (_is_import(source, text_of(node)) or node.type.endswith("import_statement") or is_docstring(node)):
             break
         header.append(node)
-    is_future = [node for node in header if node.type == "future_import_statement" or is_docstring(node)]
-    first = next((line_of(node) for node in [*header, *statements(root)] if node not in is_future), 1)
-    at = last_line_of(header[-1]) + 1 if header else min(first, place.start)
+    at = last_line_of(header[-1]) + 1 if header else min(next(map(line_of, statements(root)), 1), place.start)
     lines = "".join(f"{line}\n" for line in wanted if line.strip() not in code)
-    space = "" if header else "\n\n" if source.language == "python" else "\n"
+    space = "" if header else editing.gap
     return [(at, at - 1, lines + space)] if lines else []

@@ -1,4 +1,4 @@
-"""The pytest plugin."""
+"""A pytest plugin that tells the recorder of each test."""
 
 from __future__ import annotations
 

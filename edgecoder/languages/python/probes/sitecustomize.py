@@ -41,11 +41,11 @@ def _listen_to_unittest() -> None:
     unittest.TestCase.run = recorded  # type: ignore[method-assign,assignment]
 
 
-def _last_words() -> None:
+def _report_at_exit() -> None:
     recorder.tell(lines=recorder.lines_run(), elsewhere=list(recorder.modules_from_elsewhere()))
 
 
 if recorder.ORDERS:
     _listen_to_unittest()
-    atexit.register(_last_words)
+    atexit.register(_report_at_exit)
     recorder.trace()

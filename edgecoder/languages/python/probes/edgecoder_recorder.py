@@ -67,7 +67,7 @@ def trace() -> None:
 
 
 def lines_run() -> dict[str, list[int]]:
-    """Since the last call."""
+    """Return the lines that ran since the last call."""
     found = {path: sorted(filter(None, lines.copy())) for path, lines in list(_lines.items()) if lines}
     for path in found:
         _lines[path].clear()
@@ -103,7 +103,8 @@ def failure(error: BaseException | None, text: str) -> dict[str, object]:
     if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
         error = error.__cause__ or error.__context__ or error
     frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-    frames += [(error.filename, error.lineno or 1)] if isinstance(error, SyntaxError) and error.filename else []
+    if isinstance(error, SyntaxError) and error.filename:
+        frames.append((error.filename, error.lineno or 1))
     message = "".join(traceback.format_exception_only(type(error), error)).strip()
     text = text or "".join(traceback.format_exception(type(error), error, error.__traceback__))
     places = [(relative(path), line) for path, line in frames[-200:] if line]
@@ -111,7 +112,7 @@ def failure(error: BaseException | None, text: str) -> dict[str, object]:
 
 
 def modules_from_elsewhere() -> Iterator[str]:
-    """Those that the repository has, but that came from an installed copy."""
+    """Yield the repository's packages that were imported from an installed copy."""
     for name in ORDERS["packages"]:
         path = getattr(sys.modules.get(name), "__file__", None)
         if path and "-packages" in path and os.path.isabs(relative(path)):

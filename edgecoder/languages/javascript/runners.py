@@ -1,13 +1,13 @@
-"""A package's test script, changed so that its runner reports each test."""
+"""Changes a package's test script so that jest or mocha reports each test, and reads the report."""
 
 import json
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from edgecoder.repo.workspace.outcomes import Status, TestOutcome, explained
+from edgecoder.languages.toolchain import Status
 
 _CALLS_A_SCRIPT = re.compile(r"\b(?:npm|yarn|pnpm) (?:run(?:-script)? ([\w:.-]+)|(test)\b)(?: --(?= ))?")
 _DEEPEST_CALL = 4
@@ -43,17 +43,9 @@ def script_for(scripts: object, command: str | None, reports: Path, titles: list
     return _RUNNER.sub(reporting, _OWN_REPORTER.sub("", _COVERAGE_TOOL.sub("", script))).strip()
 
 
-def outcomes_in(report: str, relative: Callable[[str], str]) -> list[TestOutcome]:
-    try:
-        told = json.loads(report)
-        found = list(_from_jest(told) if "testResults" in told else _from_mocha(told))
-        outcomes = [
-            TestOutcome(relative(name), status, text=relative(text), is_group="::" not in name)
-            for name, status, text in found
-        ]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return []
-    return [explained(each) if each.has_failed else each for each in outcomes]
+def outcomes_in(report: str) -> Iterator[tuple[str, Status, str]]:
+    told = json.loads(report)
+    return _from_jest(told) if "testResults" in told else _from_mocha(told)
 
 
 def _from_jest(told: dict[str, Any]) -> Iterator[tuple[str, Status, str]]:

@@ -1,0 +1,132 @@
+"""A project's own interpreter, packages and test runner. Each language has a subclass of Toolchain."""
+
+import os
+import re
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from edgecoder.sandbox.base import Run
+
+Status = Literal["passed", "failed", "timeout", "skipped"]
+Lines = dict[str, set[int]]  # line numbers, by path
+ToolFinding = tuple[str, int, str]  # a path, a line and a message
+
+_FINDING = re.compile(r"^(?:\./)?(.+?\.\w+)(?::(\d+)(?::\d+)?|\((\d+),\d+\)): (?!note:)(.+)$", re.M)
+
+
+def _findings_by_line(output: str) -> list[ToolFinding]:
+    return [(path, int(line or other), text) for path, line, other, text in _FINDING.findall(output)]
+
+
+@dataclass(frozen=True)
+class ProjectTool:
+    gate: Literal["format", "lint", "types"]
+    command: str  # a formatter's takes one file's name, and its text on standard input
+    settings: str  # matches the name of a file that configures it, or a line in a shared one
+    takes_files: bool = True
+    read_findings: Callable[[str], list[ToolFinding]] = _findings_by_line
+
+    @property
+    def program(self) -> str:
+        return self.command.split()[0]
+
+
+class RepoFiles(Protocol):
+    """The part of a repository's Index that a toolchain may read."""
+
+    @property
+    def paths(self) -> Collection[str]: ...
+    def text(self, path: str) -> str: ...
+    def is_test(self, path: str) -> bool: ...
+    def is_product(self, path: str) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Checkout:
+    root: Path  # the user's repository, which is only read
+    snapshot: Path  # our copy of it, into which a toolchain may link the installed packages
+    paths: Collection[str]  # of the snapshot's regular files
+    project: str  # the project's folder in the repository; empty for its root
+    test_files: list[str]
+    test_command: str | None  # the user's own, for the shell
+    chosen_interpreter: str | None  # from --python
+    active_interpreter: str | None  # the one on the user's PATH
+
+
+@dataclass(frozen=True)
+class SuiteRequest:
+    """One run of the tests. A runner may ignore `files` and `titles`, and run more."""
+
+    repository: RepoFiles
+    files: list[str]  # the test files to run, as arguments; none means all
+    titles: list[str]  # the tests to run within them; none means all
+    seconds: float  # for each test
+    wants_coverage: bool
+    copy: Path  # where the repository is during the run
+    probes: Path
+    reports: Path  # is read afterwards: *.jsonl in the probes' format, *.report and *.json by the toolchain
+
+
+@dataclass
+class Coverage:
+    lines: Lines = field(default_factory=dict)
+    functions: dict[str, set[str]] = field(default_factory=dict)  # those that ran, where the lines are not known
+
+
+@dataclass(frozen=True, kw_only=True)
+class Toolchain(ABC):
+    """It is found without running anything of the project's."""
+
+    checkout: Checkout
+    executable: str
+    readable: tuple[str, ...]  # what the sandbox must be able to read
+    tool_folders: tuple[str, ...]  # the start of the PATH
+    project_tool_folders: tuple[str, ...] = ()  # within the project's copy; they go before `tool_folders`
+    lent: tuple[str, ...] = ()  # our own modules, which are linked in beside the probes
+    borrowed: tuple[str, ...] = ()  # files that git ignores, but that the copy needs
+
+    @abstractmethod
+    def test_command(self, request: SuiteRequest) -> tuple[list[str], dict[str, str]]:
+        """Return the command that runs the tests and reports each one, and its environment variables."""
+
+    @abstractmethod
+    def module_file(self, module: str, importer: str, files: RepoFiles, goal: str, is_feature: bool) -> str | None:
+        """Return where the repository has that module, or would have it. Return None for another project's."""
+
+    @abstractmethod
+    def test_opening(self, test_path: str, path: str, name: str, files: RepoFiles) -> tuple[str, str]:
+        """Return the imports and the first line for a new test of `name`, such as Cart.total, in `path`."""
+
+    def has(self, tool: str) -> bool:
+        return shutil.which(tool, path=os.pathsep.join(self.tool_folders)) is not None
+
+    def environment(self, copy: Path, probes: Path) -> dict[str, str]:
+        """Return the variables that every command needs."""
+        return {}
+
+    def own_packages(self, files: RepoFiles) -> set[str]:
+        """Return the packages that the tests must import from the repository, and not from an installed copy."""
+        return set()
+
+    def read_report(self, report: str) -> Iterable[tuple[str, Status, str]]:
+        """Yield each test's name, status and output from a *.report file. A malformed one may raise."""
+        return ()
+
+    def read_coverage(self, report: str, copy: Path, saved_lines: Callable[[str], list[str] | None]) -> Coverage:
+        """Read a *.json file, which one process wrote."""
+        return Coverage()
+
+    def found_no_tests(self, run: Run) -> bool:
+        """Tell whether the command failed only because the project has no tests."""
+        return False
+
+    def may_have_run_unreported(self, run: Run) -> bool:
+        """Tell whether tests may have run although none was reported, as in a plain script."""
+        return True
+
+    def is_usage_error(self, exit_code: int | None) -> bool:
+        return False

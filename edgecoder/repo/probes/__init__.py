@@ -1,1 +1,0 @@
-"""Programs that run in the sandbox, under the project's own interpreter. They keep to Python 3.8 and Node 18."""
