@@ -1,4 +1,4 @@
-"""What goes into a model, and what streams out. Every dialect and every engine translates to these."""
+"""Defines a model's requests and streamed output. Every API dialect and every engine translates to these."""
 
 import secrets
 from dataclasses import dataclass, field, replace
@@ -24,7 +24,7 @@ class Tool:
 
 @dataclass(frozen=True)
 class ToolCall:
-    """Always whole, so that its arguments are known to be JSON."""
+    """A call is never streamed in parts, so its arguments are known to be JSON."""
 
     name: str
     arguments: dict[str, Any]
@@ -37,7 +37,7 @@ class Message:
     content: str
     images: tuple[Image, ...] = ()
     calls: tuple[ToolCall, ...] = ()
-    call_id: str = ""  # of the call that a tool message answers
+    call_id: str = ""  # the call that a tool message answers
     thought: str = ""
     left_out: str = ""  # the type of a part that no model here can read
 
@@ -63,13 +63,13 @@ class ChatRequest:
 
     @property
     def newest(self) -> list[Message]:
-        """The messages that no assistant has answered yet."""
+        """Return the messages that no assistant has answered yet, the latest first."""
         turns = self.messages[:-1] if self.opening else self.messages
         return list(takewhile(lambda message: message.role != "assistant", reversed(turns)))
 
     @property
     def needs(self) -> frozenset[Ability]:
-        """An older image, or a tool's, can be done without: it stays in the history, and must not end the session."""
+        """Only the user's newest image requires vision. Others stay in the history, and must not end the session."""
         last_asked = next((message for message in self.newest if message.role == "user"), None)
         needed: dict[Ability, bool] = {
             "chat": True,
@@ -86,7 +86,7 @@ class ChatRequest:
 
 @dataclass(frozen=True)
 class FillRequest:
-    """The text between `prompt` and `suffix`. With no suffix, the prompt reaches the model exactly as it is."""
+    """Asks for the text between `prompt` and `suffix`. With no suffix, the prompt reaches the model unchanged."""
 
     prompt: str
     suffix: str = ""
@@ -104,7 +104,7 @@ class EmbedRequest:
 
 @dataclass(frozen=True)
 class Delta:
-    """An empty one says only that the model is at work."""
+    """A delta is a piece of the reply's text. An empty one says only that the model is working."""
 
     text: str
 
@@ -121,7 +121,7 @@ class Vector:
 
 @dataclass(frozen=True)
 class Done:
-    """Ends every stream that did not raise."""
+    """This event ends every stream that did not raise."""
 
     prompt_tokens: int = 0
     completion_tokens: int = 0

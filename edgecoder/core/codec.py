@@ -1,4 +1,4 @@
-"""Dataclasses to plain data and back. Unknown fields are ignored, so newer senders may add some."""
+"""Converts dataclasses to plain data and back. Unknown fields are ignored, so newer senders may add some."""
 
 from functools import cache
 from typing import Any, TypeVar

@@ -1,4 +1,4 @@
-"""The node's settings: `config.toml`, under the environment."""
+"""Reads and validates the node's settings, in `config.toml`."""
 
 import difflib
 import ipaddress
@@ -23,7 +23,7 @@ MAX_CONFIG_BYTES = 100_000
 _AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Port = Annotated[int, Field(ge=0, le=65535)]
 Attempts = Annotated[int, Field(ge=1, le=MAX_ATTEMPTS)]
-EngineName = Literal["ollama", "openai", "embedded"]
+EngineName = Literal["ollama", "openai", "embedded"]  # models/catalog.py maps each name to its class
 
 
 def home() -> Path:

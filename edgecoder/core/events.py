@@ -1,4 +1,4 @@
-"""What the loop tells its listeners while it works."""
+"""Defines the events that a job sends to its listeners while it works."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Notice:
 
 
 class Aside(Notice):
-    """For whoever is watching. The ledger has a fuller entry of its own."""
+    """This notice is shown but not recorded, since the ledger has a fuller entry of its own."""
 
 
 class UnreadExample(Notice):
@@ -23,7 +23,7 @@ class UnreadExample(Notice):
 
 @dataclass(frozen=True)
 class Progress:
-    """Bytes of a download or a conversion."""
+    """A download or a conversion has reached `done` of its `total` bytes."""
 
     label: str
     done: int
@@ -65,7 +65,7 @@ class Escalated:
 
 @dataclass(frozen=True)
 class Logged:
-    """All that one of a project's commands printed. A model sees only a part."""
+    """One of a project's commands has run. This holds all its output, of which a model sees only a part."""
 
     label: str
     command: str
@@ -90,4 +90,4 @@ Emit = Callable[[Event], None]
 
 
 def ignore(event: Event) -> None:
-    """The listener for callers that have none."""
+    """Discard the event. Callers that have no listener pass this."""

@@ -1,4 +1,4 @@
-"""Reading what users wrote, writing state so that a crash loses nothing, and removing what programs left."""
+"""Reads users' files, writes state so that a crash loses nothing, and removes what programs left."""
 
 import io
 import json
@@ -57,10 +57,11 @@ def read_state(path: Path, version: int) -> dict[str, Any]:
 
 
 def remove(*paths: str | Path) -> None:
-    """Not shutil.rmtree: a program can nest folders past Python's recursion limit, or lock them."""
+    """Delete the paths. shutil.rmtree fails on folders that are locked, or nested past the recursion limit."""
     folders = [path for path in paths if os.path.isdir(path) and not os.path.islink(path)]
     for path in set(paths) - set(folders):
         Path(path).unlink(missing_ok=True)
-    environment = {"PATH": os.pathsep.join([os.defpath, *os.get_exec_path()])}
-    for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]) if folders else ():
-        subprocess.run([*command, "--", *folders], env=environment, capture_output=True, check=False)
+    if folders:
+        environment = {"PATH": os.pathsep.join([os.defpath, *os.get_exec_path()])}
+        for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+            subprocess.run([*command, "--", *folders], env=environment, capture_output=True, check=False)

@@ -1,10 +1,10 @@
-"""A producer in a task of its own, read in batches, so that its reader can speak during a silence."""
+"""Helps asyncio code to batch a stream, time out cheaply, wait and cancel."""
 
 import asyncio
 import math
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
 from contextlib import aclosing, suppress
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -12,17 +12,19 @@ _MOST_WAITING = 64
 
 
 class Feed(Generic[T]):
+    """Runs a producer in its own task, so that the reader can send a keep-alive while it is silent."""
+
     def __init__(self) -> None:
         self._items: list[T] = []
-        self._has_news = asyncio.Event()
+        self._has_items = asyncio.Event()
         self._has_room = asyncio.Event()
 
     def add(self, item: T) -> None:
         self._items.append(item)
-        self._has_news.set()
+        self._has_items.set()
 
     async def pour(self, items: AsyncGenerator[T]) -> None:
-        """Waits for a slow reader, so that it cannot make us hold a whole reply."""
+        """Add every item. This waits for a slow reader, so that it cannot make us hold a whole reply."""
         async with aclosing(items):
             async for item in items:
                 self.add(item)
@@ -31,16 +33,16 @@ class Feed(Generic[T]):
                     await self._has_room.wait()
 
     async def batches(self, produce: Callable[[], Awaitable[None]], silence: float) -> AsyncGenerator[list[T]]:
-        """An empty batch for each spell of silence. What `produce` raises comes after all that it added."""
+        """Yield what `produce` adds, and an empty batch after each `silence` seconds. Its exception comes last."""
         producing = asyncio.ensure_future(produce())
-        producing.add_done_callback(lambda _: self._has_news.set())
+        producing.add_done_callback(lambda _: self._has_items.set())
         try:
             while self._items or not producing.done():
                 if not self._items:
-                    self._has_news.clear()
-                    alarm = asyncio.get_running_loop().call_later(silence, self._has_news.set)
+                    self._has_items.clear()
+                    alarm = asyncio.get_running_loop().call_later(silence, self._has_items.set)
                     try:
-                        await self._has_news.wait()
+                        await self._has_items.wait()
                     finally:
                         alarm.cancel()
                 batch, self._items = self._items, []
@@ -49,12 +51,11 @@ class Feed(Generic[T]):
                     yield batch
             producing.result()
         finally:
-            producing.cancel()
-            await asyncio.gather(producing, return_exceptions=True)
+            await cancel_all([producing])
 
 
 class Timeouts:
-    """`asyncio.timeout` for many short waits in a row. One timer serves them all: a timer costs as much as a token."""
+    """Times many short waits in a row with one timer, since setting a timer costs as much as relaying a token."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -79,9 +80,9 @@ class Timeouts:
     def _set_timer(self) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer = self._loop.call_at(self._due, self._ring)
+        self._timer = self._loop.call_at(self._due, self._on_timer)
 
-    def _ring(self) -> None:
+    def _on_timer(self) -> None:
         self._timer = None
         if self._waiting and self._loop.time() >= self._due:
             self._waiting.reschedule(0)
@@ -90,7 +91,14 @@ class Timeouts:
 
 
 async def await_either(event: asyncio.Event, seconds: float) -> None:
-    """The event, or the time. Python 3.11's `wait_for` can swallow a cancellation."""
+    """Wait for the event, for at most `seconds`. Python 3.11's `wait_for` can swallow a cancellation."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
+
+
+async def cancel_all(tasks: Collection[asyncio.Future[Any]]) -> None:
+    """Cancel the tasks, wait for them to end, and discard what they raise."""
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

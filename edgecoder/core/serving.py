@@ -1,4 +1,4 @@
-"""What both of a node's HTTP servers do about callers that vanish, dawdle or speak no HTTP."""
+"""Protects both of a node's HTTP servers from callers that hang up, stop reading or speak no HTTP."""
 
 import asyncio
 import logging

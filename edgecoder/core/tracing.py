@@ -1,4 +1,4 @@
-"""The job that the running code works for, so that the mesh can record what it does on that job's behalf."""
+"""Tracks which job the running code works for, so that the mesh can record what it does for that job."""
 
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
@@ -31,7 +31,7 @@ class Sent:
 class Trace:
     id: str
     note: Callable[[Routed | Sent], None]
-    settle: Callable[[], Awaitable[None]] | None  # waits for the disk. None for plain traffic, which keeps no text
+    flush: Callable[[], Awaitable[None]] | None  # waits for the disk. None for plain traffic, which keeps no text
 
 
 TRACE: ContextVar[Trace | None] = ContextVar("trace", default=None)
@@ -40,6 +40,6 @@ TRACE: ContextVar[Trace | None] = ContextVar("trace", default=None)
 async def about_to_send(node: str, model: str, secrets: int, size: int, content: object) -> None:
     """A job's text is in its ledger before it can leave this machine."""
     if trace := TRACE.get():
-        trace.note(Sent(node, model, secrets, size, codec.dump(content) if trace.settle else None))
-        if trace.settle:
-            await trace.settle()
+        trace.note(Sent(node, model, secrets, size, codec.dump(content) if trace.flush else None))
+        if trace.flush:
+            await trace.flush()

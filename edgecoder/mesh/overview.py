@@ -1,4 +1,4 @@
-"""This node and its peers, as people are shown them."""
+"""Describes this node and its peers, for commands and the dashboard."""
 
 import platform
 import time
@@ -6,12 +6,13 @@ from typing import Any
 
 from edgecoder.core import codec
 from edgecoder.mesh.membership.gossip import TWIN_REMEDY, Gossip
-from edgecoder.mesh.membership.peer import NO_ROUTE, Peer
+from edgecoder.mesh.membership.peer import Peer
 from edgecoder.mesh.service import NO_MESH, REVOKED
 from edgecoder.mesh.transport.messages import RELEASE
 from edgecoder.models.local import LocalModels
 from edgecoder.models.offer import Offer, best_tier
 
+_NOBODY_REACHABLE = "No member can be reached. Check that their daemons run, and that firewalls allow the mesh port."
 _LOCAL_NETWORK_PERMISSION = (
     "Every send on the LAN fails with 'no route to host'. On macOS, allow the program that runs the daemon "
     "under System Settings > Privacy & Security > Local Network, and restart the daemon."
@@ -44,7 +45,7 @@ def describe_peer(peer: Peer) -> dict[str, Any]:
 
 
 def mesh_advice(gossip: Gossip | None) -> list[str]:
-    """Why there is nobody to work with, and anything else that its user must act on."""
+    """Say why there is nobody to work with, and anything else that the user must act on."""
     if gossip is None:
         return [NO_MESH]
     if not gossip.membership.is_member:
@@ -53,13 +54,8 @@ def mesh_advice(gossip: Gossip | None) -> list[str]:
     if not gossip.peers:
         advice.append("There is no other member. Run `edgecoder mesh invite`, and use its code on another machine.")
     elif gossip.is_isolated:
-        blocked = all(NO_ROUTE in str(peer.problem) for peer in gossip.peers.values() if peer.candidates())
-        if blocked and platform.system() == "Darwin":
-            advice.append(_LOCAL_NETWORK_PERMISSION)
-        else:
-            advice.append(
-                "No member can be reached. Check that their daemons run, and that firewalls allow the mesh port."
-            )
+        blocked = all(peer.has_no_route for peer in gossip.peers.values() if peer.candidates())
+        advice.append(_LOCAL_NETWORK_PERMISSION if blocked and platform.system() == "Darwin" else _NOBODY_REACHABLE)
     return advice
 
 

@@ -1,4 +1,4 @@
-"""This node's life in a mesh: inviting, joining, revoking and leaving, and the parts that run meanwhile."""
+"""Invites, joins, revokes and leaves, and runs the mesh's server, heartbeats and mDNS."""
 
 import asyncio
 import secrets
@@ -76,7 +76,7 @@ class Mesh:
             await gossip.refresh()
 
     def find(self, wanted: str) -> tuple[Member, list[Member]]:
-        """The member with this name, id or beginning of an id, and the members that came in through it."""
+        """Find a member by name, id or id prefix. Return it and the members that came in through it."""
         gossip = self._as_member()
         roster, wanted = gossip.membership.roster, wanted.strip().lower()
         names = {id: peer.name for id, peer in gossip.peers.items()} | {gossip.membership.id: self._config.node.name}
@@ -103,7 +103,7 @@ class Mesh:
             raise InputError(
                 f"This node came in through {member.name}, so that would remove it too. Revoke them one by one."
             )
-        # Each by name, or they would count again if whoever invited them were ever let back in.
+        # Each invitee is revoked too, or it would count again if its inviter were ever let back in.
         for id in before.members.keys() - roster.members.keys() - {member.id}:
             roster = roster.revoke(membership.identity, id, keep=[])
         membership.adopt(roster)

@@ -1,4 +1,4 @@
-"""Which models this node runs: those configured, or suitable ones that it finds."""
+"""Chooses this node's models, from its settings or from what is installed, and gives each an engine."""
 
 import asyncio
 import os
@@ -7,13 +7,21 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from edgecoder.core.config import ModelConfig
+from edgecoder.core.config import EngineName, ModelConfig
 from edgecoder.core.errors import EdgeCoderError, InputError
 from edgecoder.core.events import Emit, Notice
 from edgecoder.core.task import Tier
-from edgecoder.models.engines.base import Engine, EngineError, ModelAbsent, ModelInfo, tier_of
+from edgecoder.models.engines.base import (
+    Engine,
+    EngineError,
+    ModelAbsent,
+    ModelInfo,
+    cloud_refusal,
+    has_cloud_tag,
+    tier_of,
+)
 from edgecoder.models.engines.embedded import EmbeddedEngine
-from edgecoder.models.engines.ollama import Lists, OllamaEngine, chat_model_sizes, ollama_url, url_for
+from edgecoder.models.engines.ollama import OllamaEngine, OllamaServer, chat_model_sizes, ollama_url, url_for
 from edgecoder.models.engines.openai import OpenAIEngine
 from edgecoder.models.weights import store
 from edgecoder.models.weights.gguf_header import read_facts
@@ -34,11 +42,11 @@ class Model:
 
 @dataclass(frozen=True)
 class Survey:
-    """The models that can be used now, and why each other one cannot."""
+    """A survey lists the models that can be used now, and why each other one cannot."""
 
     ready: list[Model]
     broken: dict[str, EdgeCoderError]
-    # The rest of what Ollama has: used when named, or for an ability that the others lack.
+    # Ollama's other models are used when named, or for an ability that the chosen ones lack.
     spare: list[Model] = field(default_factory=list)
 
 
@@ -48,7 +56,7 @@ class Catalog:
         self._configured = configured
         self._context = context
         self._engines: dict[ModelConfig, Engine] = {}
-        self._lists: dict[tuple[str, str | None], Lists] = {}
+        self._ollama_servers: dict[tuple[str, str | None], OllamaServer] = {}
 
     async def survey(self) -> Survey:
         """Asks the engines afresh, so one that has started or stopped is noticed. Downloads nothing."""
@@ -65,7 +73,7 @@ class Catalog:
         )
 
     async def prepare(self, emit: Emit) -> Survey:
-        """Like `survey`, but first downloads what the embedded engine or a first run needs."""
+        """Download what the embedded engine or a first run needs, and then survey."""
         survey = await self.survey()
         absent = [name for name, error in survey.broken.items() if isinstance(error, ModelAbsent)]
         if self._configured is None and not _from_environment() and not survey.ready:
@@ -78,7 +86,7 @@ class Catalog:
         return await self.survey()
 
     async def named(self, name: str, emit: Emit) -> Model:
-        """A model that the user asked for, configured or not."""
+        """Open a model that the user asked for, whether or not it is configured."""
         engine = self._engine(self._config_for(name))
         if isinstance(engine, EmbeddedEngine):
             await engine.fetch(emit)
@@ -93,7 +101,7 @@ class Catalog:
         return await engine.describe()
 
     async def fetch_wanted(self, emit: Emit) -> list[ModelInfo]:
-        """Every model that the user chose, or else the default."""
+        """Download every model that the user chose, or else the default."""
         if self._configured is None and not _from_environment():
             return [await self.fetch_default(emit)]
         return [await self.fetch(config.name, emit) for config in self._wanted(None)]
@@ -113,17 +121,17 @@ class Catalog:
 
     async def aclose(self) -> None:
         await asyncio.gather(*(engine.close() for engine in self._engines.values()))
-        await asyncio.gather(*(lists.close() for lists in self._lists.values()))
+        await asyncio.gather(*(server.close() for server in self._ollama_servers.values()))
 
     async def in_ollama(self) -> list[dict[str, Any]] | None:
-        """None if Ollama is not running."""
+        """List Ollama's local models, or return None if it is not running."""
         try:
-            return await self._lists_at(ollama_url(), None).installed()
+            return await self._ollama_at(ollama_url(), None).installed()
         except EngineError:
             return None
 
-    def _lists_at(self, url: str, api_key: str | None) -> Lists:
-        return self._lists.setdefault((url, api_key), Lists(url, api_key))
+    def _ollama_at(self, url: str, api_key: str | None) -> OllamaServer:
+        return self._ollama_servers.setdefault((url, api_key), OllamaServer(url, api_key))
 
     def _wanted(self, installed: list[dict[str, Any]] | None) -> list[ModelConfig]:
         listed = _find_suitable(chat_model_sizes(installed or [])) if self._configured is None else self._configured
@@ -145,14 +153,21 @@ class Catalog:
     def _engine(self, config: ModelConfig) -> Engine:
         config = config.model_copy(update={"context": config.context or self._context})
         if config not in self._engines:
-            kind = config.engine or ("embedded" if store.is_embedded_name(config.name) else "ollama")
-            if kind == "embedded":
-                self._engines[config] = EmbeddedEngine(config)
-            elif kind == "ollama":
-                self._engines[config] = OllamaEngine(config, self._lists_at(url_for(config), config.api_key))
-            else:
-                self._engines[config] = OpenAIEngine(config)
+            self._engines[config] = self._new_engine(config)
         return self._engines[config]
+
+    def _new_engine(self, config: ModelConfig) -> Engine:
+        """Every engine is registered here. mypy reports an `EngineName` that has no case."""
+        kind: EngineName = config.engine or ("embedded" if store.is_embedded_name(config.name) else "ollama")
+        if kind != "embedded" and has_cloud_tag(config.name):
+            raise cloud_refusal(config.name)
+        match kind:
+            case "embedded":
+                return EmbeddedEngine(config)
+            case "ollama":
+                return OllamaEngine(config, self._ollama_at(url_for(config), config.api_key))
+            case "openai":
+                return OpenAIEngine(config)
 
 
 def _from_environment() -> dict[Tier, str]:
@@ -177,11 +192,8 @@ def _downloaded_chat_models() -> dict[str, int | None]:
 
 
 def choose_among(installed: dict[str, int | None]) -> list[str]:
-    """One model for each tier: a code model if there is one, and nearest the line between the tiers."""
-
-    def best(tier: Tier, larger_first: bool) -> list[str]:
-        sizes = {name: size or 0 for name, size in installed.items() if tier_of(size) == tier}
-        sign = -1 if larger_first else 1
-        return sorted(sizes, key=lambda name: ("code" not in name.lower(), sign * sizes[name]))[:1]
-
-    return best("edge", larger_first=True) + best("coordinator", larger_first=False)
+    """Choose one model for each tier: a code model if there is one, and the nearest in size to the other tier."""
+    edge = {name: size or 0 for name, size in installed.items() if tier_of(size) == "edge"}
+    large = {name: size or 0 for name, size in installed.items() if name not in edge}
+    largest_edge = sorted(edge, key=lambda name: ("code" not in name.lower(), -edge[name]))[:1]
+    return largest_edge + sorted(large, key=lambda name: ("code" not in name.lower(), large[name]))[:1]

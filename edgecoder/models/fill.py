@@ -1,4 +1,4 @@
-"""How each family of code models marks the gap that it is to fill."""
+"""Holds the fill-in-the-middle template of each family of code models."""
 
 import re
 
@@ -17,10 +17,10 @@ _MARK = re.compile(f"({'|'.join(map(re.escape, sorted(_MARKS)))})")
 
 
 def fill_template(model: str) -> str | None:
-    """Holds `{prefix}` and `{suffix}`."""
+    """Return the model's template, which holds `{prefix}` and `{suffix}`, or None if it has none."""
     return next((template for family, template in _TEMPLATES.items() if re.search(family, model, re.I)), None)
 
 
 def split_at_marks(prompt: str) -> list[str]:
-    """Text, mark, text and so on."""
+    """Split a prompt so that text has the even indexes, and the templates' marks the odd ones."""
     return _MARK.split(prompt)

@@ -1,7 +1,8 @@
-"""This node's models at work: their slots, their measured speed, and whether peers may use them."""
+"""Runs this node's models: it holds their slots, measures their speed, and knows whether peers may use them."""
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, replace
@@ -28,7 +29,7 @@ _NEW_SAMPLE_WEIGHT = 0.3
 
 @dataclass
 class _Rate:
-    """Sums, not a mean of rates, so that a two-token reply cannot swing it."""
+    """A rate is kept as two decaying sums, so that a two-token reply cannot swing it."""
 
     tokens: float = 0.0
     seconds: float = 0.0
@@ -43,7 +44,7 @@ class _Rate:
 
 
 def public_name(name: str) -> str:
-    """A file's folder may name its owner."""
+    """Drop a model file's folder, which may name its owner."""
     return PurePath(name).name if name.lower().endswith(".gguf") else name
 
 
@@ -62,27 +63,27 @@ class LocalModels:
         self._models: dict[str, Model] = {}
         self._spare: set[str] = set()
         self._asked_for: dict[str, Model] = {}  # by --model; never offered to peers
-        self._writing: dict[str, _Rate] = {}
-        self._reading: dict[str, _Rate] = {}
+        self._writing: defaultdict[str, _Rate] = defaultdict(_Rate)
+        self._reading: defaultdict[str, _Rate] = defaultdict(_Rate)
         self._preparing = asyncio.Lock()
         self._prepared_until = 0.0
-        self._onlookers: list[Emit] = []
+        self._listeners: list[Emit] = []
         self._fetch_problem: str | None = None
 
     async def prepare(self, emit: Emit) -> None:
         """Downloads a first model if there is none. A failure is kept as a problem: a peer may still serve."""
-        self._onlookers.append(emit)  # whoever has to wait for a download sees its progress
+        self._listeners.append(emit)  # whoever has to wait for a download sees its progress
         try:
             async with self._preparing:
                 if time.monotonic() > self._prepared_until:
                     await self._prepare()
         finally:
-            self._onlookers.remove(emit)
+            self._listeners.remove(emit)
 
     async def _prepare(self) -> None:
         def emit(event: Event) -> None:
-            for onlooker in self._onlookers:
-                onlooker(event)
+            for listener in self._listeners:
+                listener(event)
 
         try:
             self._fetch_problem = None
@@ -103,7 +104,7 @@ class LocalModels:
             raise
 
     def offers(self, model: str | None = None) -> list[Offer]:
-        """The models that peers may ask for, or the one that our own user named."""
+        """List the models that peers may ask for, or the one that our own user named."""
         models = {model: self._asked_for[model]} if model in self._asked_for else self._models
         return [self._offer(str(name), found.info) for name, found in models.items()]
 
@@ -127,9 +128,9 @@ class LocalModels:
             first_token: float | None = None
             pieces = 0
             while True:
-                # A person who waits can stop a long chat; nobody watches a task.
-                is_watched = ticket.urgency == "interactive"
-                left = (first_token and limit) if is_watched else started + limit - time.monotonic()
+                left: float | None = started + limit - time.monotonic()
+                if ticket.urgency == "interactive":  # a person can stop a long chat, so only a stall times out
+                    left = limit if first_token else None
                 try:
                     event = await timeouts.within(left, anext(events))
                 except TimeoutError:
@@ -157,12 +158,12 @@ class LocalModels:
         if model is None:
             return
         if model.info.loaded:  # otherwise the wait was mostly for loading
-            self._reading.setdefault(name, _Rate()).add(done.prompt_tokens, reading)
-        self._writing.setdefault(name, _Rate()).add(max(0, done.completion_tokens - 1), writing)
+            self._reading[name].add(done.prompt_tokens, reading)
+        self._writing[name].add(max(0, done.completion_tokens - 1), writing)
         self._models[name] = replace(model, info=replace(model.info, loaded=True))
 
     def _offer(self, name: str, info: ModelInfo) -> Offer:
-        writing, reading = (rates.get(name, _Rate()).per_second for rates in (self._writing, self._reading))
+        writing, reading = self._writing[name].per_second, self._reading[name].per_second
         return Offer(name, info.tier, info.context, info.loaded, writing, reading, info.abilities, name in self._spare)
 
     def _adopt(self, survey: Survey) -> None:

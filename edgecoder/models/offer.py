@@ -1,4 +1,4 @@
-"""A model as its node advertises it. This is part of the peer protocol."""
+"""Describes a model as its node advertises it. This is part of the peer protocol."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,6 +32,5 @@ def source_of(node: str, offer: Offer) -> Source:
 
 
 def best_tier(offers: Sequence[Offer]) -> Tier | None:
-    return min(
-        (offer.tier for offer in offers if offer.takes_tasks), key=lambda tier: tier != "coordinator", default=None
-    )
+    tiers = {offer.tier for offer in offers if offer.takes_tasks}
+    return "coordinator" if "coordinator" in tiers else next(iter(tiers), None)

@@ -1,4 +1,4 @@
-"""A node's own count of its work, and whose turn it is.
+"""Counts a node's work, and decides whose turn it is.
 
 A job is admitted or refused at once. Each of its generations then waits for a slot: the most urgent
 first, and among equals the requester who was served longest ago. Each model has slots of its own, as in
@@ -22,7 +22,7 @@ class Ticket:
 
 
 def batch_share(slots: int) -> int:
-    """Enough of one requester's batch to keep the slots fed. The rest waits at home, free to go elsewhere."""
+    """Take enough of one requester's batch to keep the slots busy. The rest stays there, free to go elsewhere."""
     return slots + 1
 
 
@@ -51,7 +51,7 @@ class Slots:
 
     @contextmanager
     def admit(self, ticket: Ticket) -> Iterator[None]:
-        """The caller has asked `is_full`, with no await since."""
+        """Count a job while it runs. The caller must have asked `is_full`, with no await since."""
         self._admitted[ticket] += 1
         try:
             yield
@@ -76,11 +76,11 @@ class Slots:
     def _grant(self, model: str) -> None:
         waiting = self._waiting[model]
         while waiting and self._running[model] < self.count:
-            ticket, granted = first = min(waiting, key=lambda entry: self._place(entry[0]))
+            ticket, granted = first = min(waiting, key=lambda entry: self._priority(entry[0]))
             waiting.remove(first)
             self._last_served[ticket.requester] = next(self._turn)
             self._running[model] += 1
             granted.set_result(None)
 
-    def _place(self, ticket: Ticket) -> tuple[int, int]:
+    def _priority(self, ticket: Ticket) -> tuple[int, int]:
         return URGENCIES.index(ticket.urgency), self._last_served.get(ticket.requester, 0)

@@ -1,4 +1,4 @@
-"""Guesses at a prompt's size. Only the engine has the tokenizer, and it has the last word."""
+"""Estimates a prompt's size. Only the engine has the tokenizer, so the engine decides what fits."""
 
 import json
 
@@ -10,7 +10,7 @@ _TOKENS_PER_IMAGE = 800
 
 
 def fewest_tokens(text: str) -> int:
-    """On the low side, so that nothing which fits is turned away."""
+    """Estimate low, so that nothing which fits is turned away."""
     return len(text) // 5
 
 
@@ -19,7 +19,7 @@ def text_of(message: Message) -> str:
 
 
 def prompt_text(request: Request) -> str:
-    """All that has to fit in one window."""
+    """Return all the text that has to fit in one window."""
     if isinstance(request, EmbedRequest):
         return max(request.texts, key=len)
     if isinstance(request, FillRequest):

@@ -1,4 +1,4 @@
-"""Tool calls that a small model writes as text, made real.
+"""Turns tool calls that a small model writes as text into real ones.
 
 A reply that is nothing but calls counts, whether bare, fenced or in tags. Beside prose, only `<tool_call>`
 blocks that open or end the reply do. Text is held back only while it could still be one of these.
@@ -65,7 +65,7 @@ def _could_be_wrapping(text: str) -> bool:
 
 
 class _Candidate:
-    """Text that may yet turn out to be nothing but calls."""
+    """A candidate holds text that may yet turn out to be nothing but calls."""
 
     def __init__(self, names: Collection[str]) -> None:
         self.held: list[str] = []
@@ -94,7 +94,7 @@ class _Candidate:
                 text, self._wrapping, self._object, self._opening = brace + rest, "", [], ""
             end = self._scan(text)
             self._object.append(text[:end])
-            if not self._opens_well(text[:end]):
+            if not self._may_open_call(text[:end]):
                 return False
             if not self._depth:
                 if not (call := _call_in("".join(self._object), self._names)):
@@ -104,7 +104,7 @@ class _Candidate:
         return True
 
     def _scan(self, text: str) -> int:
-        """How much of the text belongs to the object."""
+        """Return how much of the text belongs to the current JSON object."""
         start, self._escaped = int(self._escaped), False
         for found in _STRUCTURE.finditer(text, start):
             mark = found[0]
@@ -117,7 +117,7 @@ class _Candidate:
                     return found.end()
         return len(text)
 
-    def _opens_well(self, text: str) -> bool:
+    def _may_open_call(self, text: str) -> bool:
         if self._opening is None:
             return True
         opening = self._opening + "".join(text.split())
@@ -137,7 +137,7 @@ class CallReader:
         self._has_passed = False
 
     def read(self, text: str) -> str:
-        """The text that is now known to be no call."""
+        """Take more of the reply, and return the text that is now known not to be a call."""
         passed = ""
         for line in text.splitlines(keepends=True):
             if self._candidate is None:
@@ -148,7 +148,7 @@ class CallReader:
                 if calls and not self._has_passed and released.lstrip().startswith(_CALL_TAG) and tagged[len(calls) :]:
                     self._calls, released = calls, tagged[-1]
                 for part in released.splitlines(keepends=True):
-                    self._follow(part)
+                    self._track_fences(part)
                 passed += released
         return passed
 
@@ -168,10 +168,10 @@ class CallReader:
             if _CALL_TAG.startswith(text):
                 self._held = text
                 return ""
-        self._follow(text)
+        self._track_fences(text)
         return text
 
-    def _follow(self, part: str) -> None:
+    def _track_fences(self, part: str) -> None:
         self._has_passed = True
         self._line = (self._line + part)[:20]
         if part.endswith("\n"):

@@ -15,8 +15,8 @@ _PLACEHOLDER = re.compile(r"__(?:SECRET|USER)_\d{1,9}__")
 _LONGEST_PLACEHOLDER = 20
 _FRAGMENT = 8
 # Building the matcher is quadratic in a repetitive pattern's length. A longer secret is found by its beginning.
-_LONGEST_ECHO = 100
-# Names of accounts that are words of code too, and tell nothing of a person.
+_LONGEST_PATTERN = 100
+# These account names are words of code too, and identify nobody.
 _COMMON_USERS = {"user", "test", "admin", "root", "node", "ubuntu", "runner", "work", "code", "data", "project"}
 _MOST_ALIKE = 20
 _FIELD_NAMES = ("password", "pass", "pwd", "secret", "token")
@@ -25,8 +25,11 @@ Mark = tuple[int, int, str]
 
 
 class Redactor:
-    """One for each exchange with a peer. A placeholder is an identifier, numbered by first appearance,
-    so the same text always gives the same ones and none says anything about its secret."""
+    """Each exchange with a peer has its own Redactor.
+
+    A placeholder is an identifier, numbered by first appearance, so the same text always gives the same ones
+    and none says anything about its secret.
+    """
 
     def __init__(self) -> None:
         self._originals: dict[str, str] = {}
@@ -50,7 +53,7 @@ class Redactor:
         return list(map(self._replace, texts, self._marks(texts, replies)))
 
     def redact_joined(self, parts: Sequence[str]) -> list[str]:
-        """The parts of one text. A secret that spans two leaves a placeholder in each."""
+        """Redact the parts of one text. A secret that spans two parts leaves a placeholder in each."""
         (marks,) = self._marks(["".join(parts)], ())
         ends = list(itertools.accumulate(map(len, parts)))
         clipped: list[list[Mark]] = [[] for _ in parts]
@@ -64,11 +67,11 @@ class Redactor:
         first_number, marks = self._texts_seen, list(map(self._own_marks, texts))
         by_beginning: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
         for kind, value in sorted(self._first_seen, key=lambda known: -len(known[1])):
-            by_beginning[value[:_LONGEST_ECHO]].append((kind, value))
-        echoes = AhoCorasick(sorted(by_beginning), MatchKind.LeftmostLongest) if by_beginning else None
+            by_beginning[value[:_LONGEST_PATTERN]].append((kind, value))
+        matcher = AhoCorasick(sorted(by_beginning), MatchKind.LeftmostLongest) if by_beginning else None
         for index, text in enumerate(texts):
             done = 0
-            for _, start, end in echoes.find_matches_as_indexes(text) if echoes else ():
+            for _, start, end in matcher.find_matches_as_indexes(text) if matcher else ():
                 if start < done:
                     continue
                 candidates = by_beginning[text[start:end]][:_MOST_ALIKE]
@@ -76,12 +79,14 @@ class Redactor:
                 # Only what was known before a reply can have been restored into it.
                 may_be_restored = index in replies and self._first_seen.get((kind, value), 0) < first_number + index
                 end = start + len(value)
-                if _is_echo(kind, text, start, end) or (may_be_restored and _may_be_ours(kind, text, start, end)):
+                if _is_repeat(kind, text, start, end) or (
+                    may_be_restored and _may_be_restored_value(kind, text, start, end)
+                ):
                     marks[index].append((start, done := end, kind))
         return marks
 
     def _own_marks(self, text: str) -> list[Mark]:
-        """Numbers them now, so that nothing in a later text can change a number."""
+        """Find a text's own secrets and number them now, so that nothing in a later text can change a number."""
         if text in self._harmless:  # tools' schemas repeat a few words thousands of times
             self._texts_seen += 1
             return []
@@ -95,11 +100,12 @@ class Redactor:
                 marks.append((*lookalike.span(), "SECRET"))
             self._taken.add(lookalike[0])
         self._replace(text, marks)
-        self._harmless.update([] if marks else [text])
+        if not marks:
+            self._harmless.add(text)
         return marks
 
     def holds_a_fragment(self, redacted: str) -> bool:
-        """Whether part of a secret is left, as when a model copies one badly."""
+        """Tell whether part of a secret is left, as when a model copies one badly."""
         secrets = [value.lower() for kind, value in self._placeholders if kind == "SECRET"]
         fragments = {s[at : at + _FRAGMENT] for s in secrets for at in range(0, len(s) - _FRAGMENT + 1, _FRAGMENT // 2)}
         return bool(fragments and AhoCorasick(sorted(fragments)).find_matches_as_indexes(redacted.lower()))
@@ -112,7 +118,7 @@ class Redactor:
         return _PLACEHOLDER.sub(original, text)
 
     def stream_restorer(self, in_json: bool = False) -> Callable[[str, bool], str]:
-        """Takes each chunk, and whether it is the last. Holds back what may be the start of a placeholder."""
+        """Return a function of (chunk, is_last) that restores a stream. It holds back what may begin a placeholder."""
         held = ""
 
         def restore(chunk: str, is_last: bool) -> str:
@@ -149,11 +155,8 @@ class Redactor:
 
 
 def _could_become_placeholder(text: str) -> bool:
-    return (
-        "__SECRET_".startswith(text)
-        or "__USER_".startswith(text)
-        or bool(re.fullmatch(r"__(?:SECRET|USER)_\d+_?", text))
-    )
+    begins_one = "__SECRET_".startswith(text) or "__USER_".startswith(text)
+    return begins_one or bool(re.fullmatch(r"__(?:SECRET|USER)_\d+_?", text))
 
 
 def _is_plain(value: str) -> bool:
@@ -164,7 +167,7 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
     return not any(map(str.isalnum, text[max(0, start - 1) : start] + text[end : end + 1]))
 
 
-def _is_echo(kind: str, text: str, start: int, end: int) -> bool:
+def _is_repeat(kind: str, text: str, start: int, end: int) -> bool:
     """A weak password such as `admin` or `1234` is also a word of code, so it must stand alone in quotes."""
     value, before, after = text[start:end], text[max(0, start - 1) : start], text[end : end + 1]
     if kind != "SECRET":
@@ -176,10 +179,10 @@ def _is_echo(kind: str, text: str, start: int, end: int) -> bool:
     return not _is_plain(value) and _stands_alone(text, start, end)
 
 
-def _may_be_ours(kind: str, text: str, start: int, end: int) -> bool:
+def _may_be_restored_value(kind: str, text: str, start: int, end: int) -> bool:
     """A model can put a placeholder anywhere, as in `-p__SECRET_1__`."""
     value = text[start:end]
     if kind == "USER":
         return len(value) > 2 and value.lower() not in _COMMON_USERS and _stands_alone(text, start, end)
-    is_telling = len(value) >= 10 or not _is_plain(value) or text[max(0, start - 2) : start] == "-p"
-    return value.lower() not in _FIELD_NAMES and (is_telling or _stands_alone(text, start, end))
+    is_distinctive = len(value) >= 10 or not _is_plain(value) or text[max(0, start - 2) : start] == "-p"
+    return value.lower() not in _FIELD_NAMES and (is_distinctive or _stands_alone(text, start, end))

@@ -1,4 +1,4 @@
-"""Redaction of every text in a chat, in the order of the prompt, so that a longer chat keeps its placeholders."""
+"""Redacts every text in a chat, in the order of the prompt, so that a longer chat keeps its placeholders."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,8 +8,8 @@ from edgecoder.core.chat import ChatRequest, Message, Tool, ToolCall
 from edgecoder.privacy.redactor import Redactor
 
 _LONGEST_SETTING = 4000
-# Takes a text, and whether a model wrote it.
-Change = Callable[[str, bool], str]
+# A rewrite takes a text, and whether a model wrote it.
+Rewrite = Callable[[str, bool], str]
 
 
 def with_strings(value: Any, change: Callable[[str], str], change_key: Callable[[str], str] | None = None) -> Any:
@@ -26,7 +26,8 @@ def redact_chat(chat: ChatRequest, redactor: Redactor) -> ChatRequest:
 
     def collect(text: str, is_reply: bool) -> str:
         if text:
-            replies.update([len(texts)] * is_reply)
+            if is_reply:
+                replies.add(len(texts))
             texts.append(text)
         return text
 
@@ -35,7 +36,7 @@ def redact_chat(chat: ChatRequest, redactor: Redactor) -> ChatRequest:
     return _changed(replace(chat, context=()), lambda text, _: text and next(safe))
 
 
-def _changed(chat: ChatRequest, change: Change) -> ChatRequest:
+def _changed(chat: ChatRequest, change: Rewrite) -> ChatRequest:
     def plain(text: str) -> str:
         return change(text, False)
 

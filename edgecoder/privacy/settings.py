@@ -1,4 +1,4 @@
-"""Secrets that their name gives away: `password = "..."` in code, and its kin in config files."""
+"""Finds secrets by their names, as in `password = "..."`, in code and in configuration files."""
 
 import keyword
 import re
@@ -37,29 +37,18 @@ _CLUES = AhoCorasick(sorted({*_PASSWORDS, *_TOKENS, "key"}))
 _KEY_KINDS = {"api", "secret", "access", "private", "account", "auth", "client", "encryption", "signing", "master"}
 _KEY_KINDS |= {"license", "subscription", "app", "shared", "session", "service", "admin", "preshared", "hmac", "jwt"}
 _LOGINS = {"db", "user", "admin", "root", "smtp", "mail", "ftp", "ssh", "sql", "mysql", "redis", "auth", "wifi"}
-_TRAILERS = {"base", "data", "value", "hash", "hex", "b", "prod", "dev", "test", "staging"}
-_CODE_WORDS = {
-    *keyword.kwlist,
-    "true",
-    "false",
-    "null",
-    "nil",
-    "none",
-    "undefined",
-    "new",
-    "this",
-    "typeof",
-    "function",
-}
+_IGNORED_SUFFIXES = {"base", "data", "value", "hash", "hex", "b", "prod", "dev", "test", "staging"}
+_CODE_WORDS = {*keyword.kwlist, "new", "this", "typeof", "function"}
+_CODE_WORDS |= {"true", "false", "null", "nil", "none", "undefined"}
 _CODE_WORDS |= {"str", "string", "bytes", "int", "bool", "boolean", "number", "any", "object", "required", "optional"}
 
 Kind = Literal["password", "token", "key"]
 
 
 def _kind(name: str) -> Kind | None:
-    """How surely the name means a secret: a `token` may be a lexer's, and a `key` a dictionary's."""
+    """Say how surely the name means a secret: a `token` may be a lexer's, and a `key` a dictionary's."""
     words = [word.lower() for word in _WORDS.findall(name)]
-    while len(words) > 1 and words[-1] in _TRAILERS:
+    while len(words) > 1 and words[-1] in _IGNORED_SUFFIXES:
         words.pop()
     if not words or "public" in words:
         return None
@@ -107,7 +96,7 @@ def _lines_with_clues(text: str) -> deque[Span]:
 
 
 def _next_setting(text: str, position: int, lines: deque[Span]) -> re.Match[str] | None:
-    """The first that begins in one of the lines. Those that it has passed are taken off."""
+    """Find the next setting that begins in one of the lines, and drop the lines before it."""
     while lines:
         start, end = lines[0]
         setting = _SETTING.search(text, max(position, start), end + _LONGEST_SIGN)
@@ -129,7 +118,7 @@ def secret_spans(text: str) -> Iterator[Span]:
             group = quoted.lastindex or 0
             # `"password", "email"` is a list; and in `"password=" + x + "&"` the quote closes a string.
             is_list = (setting["paired"] or "").rstrip().endswith(",") and not _is_a_default(text, setting)
-            is_gap = re.match(r"\s*[+,)%]\s|\.\w+\(", quoted[group]) or _opens_string(text, setting)
+            is_gap = re.match(r"\s*[+,)%]\s|\.\w+\(", quoted[group]) or _closes_string(text, setting)
             if not is_gap and _is_secret_value(quoted[group], "key" if is_list else kind):
                 yield quoted.span(group)
                 position = quoted.end()
@@ -147,16 +136,13 @@ def secret_spans(text: str) -> Iterator[Span]:
 
 
 def _is_a_default(text: str, setting: re.Match[str]) -> bool:
-    """As in `os.getenv("DB_PASSWORD", "...")`."""
-    return bool(
-        re.search(
-            r"(?i)(?:env|get|default|define|config|header)\( ?.$", text[max(0, setting.start() - 12) : setting.start()]
-        )
-    )
+    """Tell whether the value is a default, as in `os.getenv("DB_PASSWORD", "...")`."""
+    before = text[max(0, setting.start() - 12) : setting.start()]
+    return bool(re.search(r"(?i)(?:env|get|default|define|config|header)\( ?.$", before))
 
 
-def _opens_string(text: str, setting: re.Match[str]) -> bool:
-    """Whether the quote after the name ends a string that the name stands in, as in `input("Password: ")`."""
+def _closes_string(text: str, setting: re.Match[str]) -> bool:
+    """Tell whether the quote after the name ends a string that holds the name, as in `input("Password: ")`."""
     quote = text[setting.end()]
     line = text[max(0, setting.start() - 200) : setting.end()].rpartition("\n")[2].replace(quote * 3, "")
     return (

@@ -1,4 +1,4 @@
-"""Secrets that their own shape, or a fixed syntax around them, gives away.
+"""Finds secrets by their own shape, or by a fixed syntax around them.
 
 Each pattern starts at a boundary and repeats possessively or within a bound, so a scan is linear.
 Groups are atomic rather than possessive, which Python before 3.11.5 gets wrong.
@@ -120,7 +120,7 @@ Span = tuple[int, int]
 
 
 def is_template(value: str) -> bool:
-    """A blank to be filled in, such as ${PASSWORD}, or a value that is masked already."""
+    """Tell whether the value is a blank to be filled in, such as ${PASSWORD}, or is masked already."""
     return bool(_TEMPLATE.search(value[:300]))
 
 

@@ -9,7 +9,7 @@ from aiohttp import web
 from edgecoder.core.chat import ChatRequest, Delta, Done, Message
 from edgecoder.core.config import ModelConfig
 from edgecoder.core.errors import InputError
-from edgecoder.core.events import ignore
+from edgecoder.core.events import Progress, ignore
 from edgecoder.models.catalog import Catalog, choose_among
 from edgecoder.models.engines.base import EngineError, parameters_in, tier_of
 from edgecoder.models.engines.ollama import ollama_url
@@ -23,6 +23,8 @@ class StandIn(Server):
         self.installed = {"qwen2.5-coder:1.5b": {}, "qwen2.5-coder:7b": {}, "other:70b": {}}
         self.lines = [{"message": {"content": "Hi"}}, {"done": True, "prompt_eval_count": 3, "eval_count": 1}]
         self.chats = []
+        self.pull_lines = [{"status": "success"}]
+        self.pull_keys = []
         super().__init__([web.route("*", "/api/{name}", self.answer)], host)
 
     async def answer(self, request):
@@ -37,7 +39,8 @@ class StandIn(Server):
             )
         if name == "pull":
             self.installed[body["model"]] = {}
-            return web.Response(text='{"status": "success"}\n')
+            self.pull_keys.append(request.headers.get("Authorization"))
+            return web.Response(text="".join(json.dumps(line) + "\n" for line in self.pull_lines))
         self.chats.append(body)
         return web.Response(text="".join(json.dumps(line) + "\n" for line in self.lines))
 
@@ -133,3 +136,27 @@ def test_tiers_come_from_size():
     assert [tier_of(parameters_in(name)) for name in names] == ["edge"] * 3 + ["coordinator"] * 3
     sizes = {"chat:3b": 3e9, "coder:1b": 1e9, "chat:8b": 8e9, "chat:70b": 70e9}
     assert choose_among(sizes) == ["coder:1b", "chat:8b"]
+
+
+async def test_a_pull_reports_progress_and_sends_no_stray_key(ollama, catalog, monkeypatch):
+    monkeypatch.setenv("OLLAMA_API_KEY", "meant-for-the-cloud")
+    ollama.pull_lines.insert(0, {"status": "pulling", "total": 5_000_000, "completed": 7})
+    events = []
+    assert (await catalog.fetch("new:1b", events.append)).name == "new:1b"
+    assert events[1:] == [Progress("Pulling new:1b", 7, 5_000_000)]
+    assert ollama.pull_keys == [None]
+
+
+@pytest.mark.parametrize(("lines", "cause"), [([{"error": "disk full"}], "pull new:1b: disk full"), ([], "it resumes")])
+async def test_a_pull_that_ends_badly_says_why(ollama, catalog, lines, cause):
+    ollama.pull_lines = lines
+    with pytest.raises(EngineError, match=cause):
+        await catalog.fetch("new:1b", ignore)
+
+
+@pytest.mark.parametrize("engine", ["ollama", "openai"])
+async def test_a_cloud_model_is_not_fetched(ollama, engine):
+    async with aclosing(Catalog((ModelConfig(name="big:cloud", engine=engine, url=ollama.url),))) as catalog:
+        with pytest.raises(InputError, match="cloud model"):
+            await catalog.fetch("big:cloud", ignore)
+    assert not ollama.pull_keys

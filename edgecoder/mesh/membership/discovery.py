@@ -1,4 +1,4 @@
-"""mDNS. It only suggests addresses: routing believes nothing but the authenticated channel."""
+"""Finds nodes by mDNS. It only suggests addresses: routing believes nothing but the authenticated channel."""
 
 import asyncio
 import socket
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import zeroconf
 from zeroconf.asyncio import AsyncServiceBrowser, AsyncServiceInfo, AsyncZeroconf
 
+from edgecoder.core.pacing import cancel_all
 from edgecoder.mesh.transport.addresses import address_of, own_hosts
 
 SERVICE = "_edgecoder._tcp.local."
@@ -29,7 +30,7 @@ class Advert:
 
 
 class Discovery:
-    """Bound to the given IPv4 hosts. zeroconf does not notice when they change, so make a new one then."""
+    """An instance is bound to its IPv4 hosts. zeroconf does not notice when they change, so make a new one then."""
 
     def __init__(self, hosts: list[str], found: Callable[[Advert], None]) -> None:
         self._found = found
@@ -57,9 +58,7 @@ class Discovery:
 
     async def close(self) -> None:
         await self._browser.async_cancel()
-        for lookup in self._lookups:
-            lookup.cancel()
-        await asyncio.gather(*self._lookups, return_exceptions=True)
+        await cancel_all(self._lookups)
         await self._zeroconf.async_close()
 
     def _changed(self, name: str, state_change: zeroconf.ServiceStateChange, **_: object) -> None:
@@ -72,9 +71,9 @@ class Discovery:
         with suppress(zeroconf.Error):
             info = AsyncServiceInfo(SERVICE, name)
             if await info.async_request(self._zeroconf.zeroconf, 3000) and info.port:
-                told = [info.decoded_properties.get(key) or "" for key in ("id", "mesh", "instance", "tier")]
+                fields = {key: info.decoded_properties.get(key) or "" for key in ("id", "mesh", "instance", "tier")}
                 hosts = tuple(info.parsed_addresses(zeroconf.IPVersion.V4Only))
-                self._found(Advert(told[0], told[1], told[2], told[3], hosts, info.port))
+                self._found(Advert(**fields, hosts=hosts, port=info.port))
 
 
 async def multicast_hosts(bound: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Heartbeats. They carry each node's status, and spread roster records and addresses."""
+"""Exchanges heartbeats, which carry each node's status and spread roster records and addresses."""
 
 import asyncio
 import time
@@ -9,7 +9,8 @@ from itertools import compress
 from typing import Any
 
 from edgecoder.core.events import Emit, Notice
-from edgecoder.mesh.membership.peer import Peer, TwinWatch, Unreachable
+from edgecoder.core.pacing import await_either, cancel_all
+from edgecoder.mesh.membership.peer import NoRoute, Peer, TwinWatch, Unreachable
 from edgecoder.mesh.membership.roster import Member, Roster
 from edgecoder.mesh.membership.state import Membership
 from edgecoder.mesh.scheduling.breaker import jittered
@@ -52,7 +53,7 @@ class Gossip:
     def start_beating(self) -> None:
         self._beating = True
         for peer in self.peers.values():
-            self._spawn(self._keep_in_touch(peer))
+            self._spawn(self._heartbeat_loop(peer))
 
     def wake_all(self) -> None:
         for peer in self.peers.values():
@@ -81,7 +82,7 @@ class Gossip:
             with suppress(Unreachable):
                 beat = replace(self._beat(peer.member.id, with_records=False), records=sorted(roster.records))
                 return bool(await peer.send_beat(beat))
-            return not self.membership.is_member  # it heard from another, and told us
+            return not self.membership.is_member  # the peer may have heard from another, and refused us
 
         peers = list(self.peers.values())
         return list(compress(peers, await asyncio.gather(*map(tell, peers))))
@@ -89,9 +90,9 @@ class Gossip:
     def answer(self, sender: Member, beat: Heartbeat, seen_at: str) -> Heartbeat:
         self.membership.merge(beat.records)
         if sender.id == self.membership.id:
-            self._met_own_key(beat)
+            self._check_for_twin(beat)
         elif peer := self.peers.get(sender.id):
-            self._heard(peer, beat)
+            self._receive(peer, beat)
             if beat.port:
                 peer.hint("itself", [address_of(seen_at, beat.port), *beat.addresses])
                 if peer.address is None:
@@ -101,7 +102,7 @@ class Gossip:
         return self._beat(sender.id, with_records=behind, sought=beat.seeking)
 
     def heard_of(self, node: str, instance: str, addresses: list[str]) -> None:
-        """From mDNS, which proves nothing."""
+        """Take addresses from mDNS as hints only, since mDNS proves nothing."""
         if peer := self.peers.get(node):
             peer.hint("mdns", addresses)
             if peer.address is None:
@@ -114,9 +115,7 @@ class Gossip:
 
     async def close(self) -> None:
         self.membership.listeners.remove(self._roster_changed)
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await cancel_all(self._tasks)
         await asyncio.gather(*(peer.close() for peer in self.peers.values()))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -133,31 +132,29 @@ class Gossip:
             gone.wake.set()
             if own in roster.members:
                 self._emit(Notice(f"{gone.name} is no longer a member."))
-            self._spawn(self._part_from(gone))
+            self._spawn(self._close_later(gone))
         for id in wanted.keys() - self.peers.keys():
             self.peers[id] = Peer(wanted[id], self.membership, self._remembered.get(id, []))
             if self._beating:
-                self._spawn(self._keep_in_touch(self.peers[id]))
+                self._spawn(self._heartbeat_loop(self.peers[id]))
         if own in before.members and own not in roster.members:
             self._emit(Notice("This node is no longer a member of the mesh."))
         if roster.revoked != before.revoked:
             self.wake_all()  # whoever revoked may not reach everyone
 
-    async def _part_from(self, peer: Peer) -> None:
+    async def _close_later(self, peer: Peer) -> None:
         try:
             await asyncio.sleep(2 * (tls.BRIEF.total or 0))  # a heartbeat may be under way
         finally:
             await peer.close()
 
-    async def _keep_in_touch(self, peer: Peer) -> None:
+    async def _heartbeat_loop(self, peer: Peer) -> None:
         while self.peers.get(peer.member.id) is peer:
             peer.wake.clear()
             await self.contact(peer)
             usual = max(_SHORTEST_INTERVAL, _INTERVAL_PER_PEER * len(self.peers))
             await asyncio.sleep(0.1)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(jittered(_SHORTEST_INTERVAL if self.is_isolated else usual)):
-                    await peer.wake.wait()
+            await await_either(peer.wake, jittered(_SHORTEST_INTERVAL if self.is_isolated else usual))
 
     async def _contact(self, peer: Peer) -> None:
         was_reachable, was_isolated = peer.address is not None, self.is_isolated
@@ -167,27 +164,26 @@ class Gossip:
                 self.membership.merge(reply.records)
                 if reply.roster == self.membership.roster.digest:
                     break
-            peer.problem = self._heard(peer, reply)
+            peer.problem = self._receive(peer, reply)
             peer.epoch = reply.epoch
         except (Unreachable, Refusal) as error:
-            peer.lost(str(error))
+            peer.lost(str(error), no_route=isinstance(error, NoRoute))
         if peer.address and self._remembered.get(peer.member.id) != peer.proven:
             self._remembered[peer.member.id] = peer.proven
             with suppress(OSError):
                 self.membership.remember_addresses(self._remembered)
         if was_reachable != (peer.address is not None) and self._beating:
-            self._emit(
-                Notice(f"{peer.name} is {f'online at {peer.address}' if peer.address else f'offline: {peer.problem}'}.")
-            )
+            state = f"online at {peer.address}" if peer.address else f"offline: {peer.problem}"
+            self._emit(Notice(f"{peer.name} is {state}."))
             if was_isolated or self.is_isolated:
                 self.wake_all()
 
-    def _heard(self, peer: Peer, beat: Heartbeat) -> str | None:
-        """Returns what stops us from working with it."""
+    def _receive(self, peer: Peer, beat: Heartbeat) -> str | None:
+        """Take in a peer's heartbeat. Return the reason why we cannot work with it, if there is one."""
         peer.last_contact = time.monotonic()
         peer.twin.saw(beat.instance)
         if beat.you_have_a_twin:
-            self._met_twin()
+            self._report_twin()
         for id, addresses in beat.found.items():
             if id in self.peers and self.peers[id].address is None:
                 self.peers[id].hint("gossip", addresses)
@@ -220,17 +216,17 @@ class Gossip:
         suspect = Peer(self.membership.roster.members[own], self.membership, addresses)
         try:
             with suppress(Unreachable):
-                while self._met_own_key(await suspect.send_beat(self._beat(own, with_records=False))):
+                while self._check_for_twin(await suspect.send_beat(self._beat(own, with_records=False))):
                     await asyncio.sleep(30)
         finally:
             await suspect.close()
 
-    def _met_own_key(self, beat: Heartbeat) -> bool:
+    def _check_for_twin(self, beat: Heartbeat) -> bool:
         if is_twin := beat.instance not in ("", self.instance):
-            self._met_twin()
+            self._report_twin()
         return is_twin
 
-    def _met_twin(self) -> None:
+    def _report_twin(self) -> None:
         if not self.own_twin.has_twin:
             self._emit(Notice(TWIN_REMEDY))
         self.own_twin.confirm()

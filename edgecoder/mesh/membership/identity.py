@@ -1,4 +1,4 @@
-"""A node's one Ed25519 key, and the certificate that carries it."""
+"""Creates and loads a node's Ed25519 key, and the certificate that carries it."""
 
 import hashlib
 from dataclasses import dataclass
@@ -65,7 +65,7 @@ class Identity:
         return node_id(self.public_key)
 
     def sign(self, label: bytes, payload: bytes) -> bytes:
-        """The signature, then the payload. The label keeps one kind of message from passing as another."""
+        """Return the signature followed by the payload. The label keeps one kind of message from passing as another."""
         return self.key.sign(label + payload) + payload
 
 

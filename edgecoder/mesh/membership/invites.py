@@ -1,4 +1,4 @@
-"""One-time codes, and the proofs by which two strangers show that they hold the same one."""
+"""Issues one-time codes, and the proofs by which two nodes show that they hold the same one."""
 
 import hmac
 import re
@@ -28,7 +28,7 @@ def read_code(typed: str) -> str:
 
 
 def read_invitation(typed: str) -> tuple[str, str | None]:
-    """CODE, or CODE@HOST:PORT."""
+    """Parse CODE or CODE@HOST:PORT."""
     code, at, address = typed.strip().partition("@")
     if at and not is_address(address):
         address = f"{address}:{MeshConfig().port}"
@@ -38,12 +38,12 @@ def read_invitation(typed: str) -> tuple[str, str | None]:
 
 
 def proof(code: str, role: str, joiner: bytes, inviter: bytes, *more: object) -> bytes:
-    """Covers both certificates, so a machine in the middle cannot reuse it with its own."""
+    """A proof covers both certificates, so a machine in the middle cannot reuse it with its own."""
     return hmac.digest(code.encode(), pack(["edgecoder join", role, joiner, inviter, *more]), "sha256")
 
 
 def _now() -> float:
-    """Runs on while a laptop sleeps, and ignores changes to the clock."""
+    """This clock runs on while a laptop sleeps, and ignores changes to the time of day."""
     return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 

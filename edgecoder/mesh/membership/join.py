@@ -1,4 +1,4 @@
-"""The newcomer's side of joining."""
+"""Joins a mesh: finds the inviter, and proves that this node holds its code."""
 
 import asyncio
 import hmac
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from edgecoder.core.config import MeshConfig
 from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
+from edgecoder.core.pacing import cancel_all
 from edgecoder.mesh.membership.discovery import Advert, Discovery, multicast_hosts
 from edgecoder.mesh.membership.identity import Identity, key_in, node_id
 from edgecoder.mesh.membership.invites import proof
@@ -64,7 +65,7 @@ async def apply(identity: Identity, name: str, code: str, address: str, greeting
 
 
 async def through_inviter(config: MeshConfig, address: str | None, apply_at: Apply) -> Joined:
-    """At the given address, or else at each inviting node that mDNS finds, until one knows the code."""
+    """Apply at the given address, or else at each inviting node that mDNS finds, until one knows the code."""
     if address:
         if greeting := await _greeting(address):
             return await apply_at(address, greeting)
@@ -107,6 +108,4 @@ async def _inviting_nodes(host: str) -> AsyncGenerator[tuple[str, Greeting]]:
             yield inviter
     finally:
         await discovery.close()
-        for task in asking:
-            task.cancel()
-        await asyncio.gather(*asking, return_exceptions=True)
+        await cancel_all(asking)

@@ -1,4 +1,4 @@
-"""One other member: where it may be, what it last said, and how we stand with it."""
+"""Tracks one other member: its possible addresses, its latest status, and whether we can reach it."""
 
 import asyncio
 import errno
@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import aiohttp
 
+from edgecoder.core.pacing import cancel_all
 from edgecoder.mesh.membership.roster import Member
 from edgecoder.mesh.membership.state import Membership
 from edgecoder.mesh.scheduling.breaker import CircuitBreaker
@@ -18,11 +19,10 @@ from edgecoder.mesh.transport.messages import Heartbeat, Status
 from edgecoder.mesh.transport.tls import NETWORK_ERRORS, RefusedByPeer
 from edgecoder.mesh.transport.wire import Refusal
 
-NO_ROUTE = "no route to host"
 _MOST_ADDRESSES = 12
 _HEAD_START = 0.5
 _TWIN_MEMORY_SECONDS = 60
-# No longer than from one heartbeat to the next: an older connection may lead to an address that the peer has left.
+# A connection older than one heartbeat may lead to an address that the peer has left.
 _WORK_KEEP_SECONDS = 2.0
 
 
@@ -30,9 +30,13 @@ class Unreachable(Exception):
     """The message says why, for a person."""
 
 
+class NoRoute(Unreachable):
+    """The operating system would not send. macOS does this to a program without the Local Network permission."""
+
+
 @dataclass
 class TwinWatch:
-    """A restart replaces one instance with another for good. Only two machines take turns."""
+    """Detects two machines with one identity. Their instances alternate, whereas a restart replaces one for good."""
 
     _seen: list[str] = field(default_factory=list)
     _returns: int = 0
@@ -60,6 +64,7 @@ class Peer:
         self.proven = list(filter(is_address, remembered))  # the latest first
         self.address: str | None = None  # set while we can reach it
         self.problem: str | None = "not contacted yet"
+        self.has_no_route = False
         self.status: Status | None = None
         self.protocol = 0
         self.epoch = b""
@@ -82,7 +87,7 @@ class Peer:
         return self.status.name if self.status else self.member.name
 
     def hint(self, origin: str, addresses: list[str]) -> None:
-        """Kept by origin, so that mDNS, which anyone can send, cannot push out what the peer itself said."""
+        """Hints are kept by origin, so that mDNS, which anyone can send, cannot push out what the peer itself said."""
         addresses = list(filter(is_address, addresses))[:_MOST_ADDRESSES]
         if self._hints.get(origin) != addresses:
             self._hints[origin] = addresses
@@ -91,12 +96,12 @@ class Peer:
     def candidates(self) -> list[str]:
         return list(dict.fromkeys([*self.proven, *(address for hint in self._hints.values() for address in hint)]))
 
-    def lost(self, problem: str) -> None:
-        self.address, self.problem = None, problem
+    def lost(self, problem: str, no_route: bool = False) -> None:
+        self.address, self.problem, self.has_no_route = None, problem, no_route
 
     async def send_beat(self, beat: Heartbeat) -> Heartbeat:
         """Tries every candidate address together, and keeps the first that proves the right key."""
-        tries: dict[str, asyncio.Task[Heartbeat | str]] = {}
+        tries: dict[str, asyncio.Task[Heartbeat | Unreachable]] = {}
         try:
             while True:
                 for address in self.candidates():
@@ -110,14 +115,13 @@ class Peer:
                         self._reached(address)
                         return reply
                 if len(replies) == len(tries):
-                    raise Unreachable(next(iter(replies.values()), "its address is not known yet"))
-                # Not for long: a new address must not wait for a dead one to time out.
+                    failures = (reply for reply in replies.values() if isinstance(reply, Unreachable))
+                    raise next(failures, Unreachable("its address is not known yet"))
+                # The wait is short, so that a new address need not wait for a dead one to time out.
                 waiting = [task for task in tries.values() if not task.done()]
                 await asyncio.wait(waiting, timeout=0.1, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            for task in tries.values():
-                task.cancel()
-            await asyncio.gather(*tries.values(), return_exceptions=True)
+            await cancel_all(tries.values())
 
     async def close(self) -> None:
         self.lost("this node has parted from it")
@@ -127,9 +131,9 @@ class Peer:
     def _reached(self, address: str) -> None:
         # A host name outlives any address, so it is never forgotten.
         self.proven = [address, *(other for other in self.proven if other != address and is_host_name(other))]
-        self.address, self.calls_while_lost = address, 0
+        self.address, self.calls_while_lost, self.has_no_route = address, 0, False
 
-    async def _beat_at(self, address: str, beat: Heartbeat, delay: float) -> Heartbeat | str:
+    async def _beat_at(self, address: str, beat: Heartbeat, delay: float) -> Heartbeat | Unreachable:
         await asyncio.sleep(delay)
         try:
             try:
@@ -137,21 +141,23 @@ class Peer:
             except aiohttp.ClientConnectorError:
                 raise
             except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
-                # It hangs up on a certificate that it does not know, as after being away when we joined.
+                # A peer that was away when we joined hangs up on our certificate, so we introduce ourselves.
                 records = sorted(self._membership.roster.records)
                 await tls.ask_once(address, tls.INTRODUCE_ROUTE, self.member.certificate, records, bool)
                 return await self._exchange(address, beat)
         except RefusedByPeer as refusal:
             with suppress(Refusal):
                 self._membership.merge(refusal.records)
-            return f"it refuses this node: {refusal}"
+            return Unreachable(f"it refuses this node: {refusal}")
         except aiohttp.ClientConnectorCertificateError:
-            return await self._who_is_at(address)
+            return Unreachable(await self._who_is_at(address))
         except aiohttp.ClientConnectorError as error:
-            causes = {errno.EHOSTUNREACH: NO_ROUTE, errno.ECONNREFUSED: "its daemon is not running"}
-            return f"{causes.get(error.errno or 0, 'cannot connect')} at {address}"
+            if error.errno == errno.EHOSTUNREACH:
+                return NoRoute(f"no route to host at {address}")
+            cause = "its daemon is not running" if error.errno == errno.ECONNREFUSED else "cannot connect"
+            return Unreachable(f"{cause} at {address}")
         except (*NETWORK_ERRORS, Refusal):
-            return f"no answer from {address}"
+            return Unreachable(f"no answer from {address}")
 
     async def _exchange(self, address: str, beat: Heartbeat) -> Heartbeat:
         return await tls.exchange(self._session, address, tls.BEAT_ROUTE, self.context, beat, Heartbeat)

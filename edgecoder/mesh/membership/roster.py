@@ -1,4 +1,4 @@
-"""Membership, as a pure function of a grow-only set of signed records.
+"""Membership is a pure function of a grow-only set of signed records.
 
 - Rosters merge by union, so the order of arrival never matters.
 - A revocation counts if its signer was ever admitted. More records can therefore never undo one.
@@ -94,7 +94,7 @@ class Roster:
         return Roster(self.mesh, self.records | new) if new else self
 
     def admissions_of_members(self, records: Iterable[bytes]) -> list[bytes]:
-        """Of records from a stranger, those that are safe to take: they admit nodes that count as members."""
+        """Select the records that are safe to take from a stranger: those that admit nodes which count as members."""
         offered = [signed for signed in set(records) - self.records if len(signed) <= _MAX_RECORD_BYTES]
         admissions = [signed for signed in offered[:MAX_RECORDS] if _read(signed).record.kind == "admit"]
         trial = self.merge(admissions)
@@ -114,7 +114,7 @@ class Roster:
 
     @cached_property
     def revoked(self) -> dict[str, set[str]]:
-        """Each revoked node, with the invitees that stay."""
+        """Map each revoked node to those of its invitees that stay."""
         kept: dict[str, set[str]] = {}
         for entry in self._entries:
             if entry.record.kind == "revoke" and entry.by in self.ever_admitted:
@@ -123,12 +123,12 @@ class Roster:
         return kept
 
     def invitees(self, node: str) -> list[Member]:
-        """Those it admitted that still count, including revoked ones, whose own invitees hang on them."""
+        """List the node's invitees that still count. Revoked ones are included, since their invitees depend on them."""
         admitted = {e.admitted.id for e in self._entries if e.admitted and e.by == node and e.admitted.id != node}
         return [self._standing[id] for id in sorted(admitted & self._standing.keys())]
 
     def proof_of_revocations(self) -> list[bytes]:
-        """What a removed node needs in order to see that it is removed: revocations, and how their signers got in."""
+        """Return the records that show a node that it was removed: revocations, and their signers' admissions."""
         entries = {signed: _read(signed) for signed in self.records}
         grounds = {signed for signed, entry in entries.items() if entry.record.kind == "revoke"}
         signers: set[str] = set()

@@ -1,4 +1,4 @@
-"""This node's place in a mesh, as kept in its home folder."""
+"""Keeps this node's identity, roster and peers' addresses in its home folder."""
 
 import base64
 from collections.abc import Callable, Iterable
@@ -21,7 +21,7 @@ def own_identity(home: Path) -> Identity:
 
 
 def forget_mesh(home: Path) -> None:
-    """The key goes too: a revoked key can never return, and a copied one is not ours alone."""
+    """Delete the key too: a revoked key can never return, and a copied one is not ours alone."""
     for name in (ROSTER_FILE, ADDRESSES_FILE, IDENTITY_FILE):
         (home / name).unlink(missing_ok=True)
 
@@ -61,7 +61,7 @@ class Membership:
         self.adopt(self.roster.merge(records))
 
     def adopt(self, roster: Roster) -> None:
-        """It takes effect even if the disk is full. The next heartbeat then tries to save it again."""
+        """The roster takes effect even if the disk is full. The next heartbeat then tries to save it again."""
         if roster.records != self.roster.records:
             before, self.roster, self._is_saved = self.roster, roster, False
             for listener in self.listeners:

@@ -1,4 +1,4 @@
-"""Addresses, as HOST:PORT text."""
+"""Checks and formats addresses, which are HOST:PORT text."""
 
 import ipaddress
 import os
@@ -29,7 +29,7 @@ def is_host_name(address: str) -> bool:
 
 
 def own_hosts(bound: str) -> list[str]:
-    """Where a server that is bound to this host can be reached."""
+    """List the hosts at which a server that is bound to this one can be reached."""
     if bound not in ("0.0.0.0", "::", ""):
         return [bound]
     found = {ip.ip for adapter in ifaddr.get_adapters() for ip in adapter.ips if isinstance(ip.ip, str)}
@@ -44,5 +44,5 @@ def cannot_listen(section: str, host: str, port: int, error: OSError) -> Missing
 
 
 def own_url(host: str, port: int) -> str:
-    """Where this machine reaches a server that listens on `host`."""
+    """Return the URL at which this machine reaches its own server that listens on `host`."""
     return f"http://{address_of({'0.0.0.0': '127.0.0.1', '::': '::1'}.get(host, host), port)}"

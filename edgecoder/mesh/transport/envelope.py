@@ -1,4 +1,4 @@
-"""Signed subtasks and outcomes. The signature is checked before a byte is parsed."""
+"""Signs and opens subtasks and outcomes. The signature is checked before a byte is parsed."""
 
 import hashlib
 import secrets

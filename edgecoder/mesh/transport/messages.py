@@ -1,4 +1,4 @@
-"""What nodes say to each other. Within a protocol version, fields may be added but never changed."""
+"""Defines the messages between nodes. Within a protocol version, fields may be added but never changed."""
 
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -27,7 +27,7 @@ class Status:
 
 @dataclass(frozen=True)
 class Heartbeat:
-    """Both halves of a heartbeat. Every protocol version must keep its first four fields."""
+    """A heartbeat and its reply have this shape. Every protocol version must keep the first four fields."""
 
     protocols: list[int]
     release: str
@@ -63,7 +63,7 @@ class Subtask:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Signed by the worker."""
+    """An outcome ends a subtask, and is signed by the worker."""
 
     request: bytes  # the hash of the signed subtask
     report: Report | None = None
@@ -75,7 +75,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Frame:
-    """One step of a reply. An empty one is a sign of life."""
+    """A reply is streamed as frames. An empty frame is a keep-alive."""
 
     event: Any = None
     text: str | None = None
@@ -95,7 +95,7 @@ class Refused:
 
 @dataclass(frozen=True)
 class Greeting:
-    """All that a stranger is told."""
+    """A greeting is all that a node outside the mesh is told."""
 
     protocols: list[int]
     release: str

@@ -1,4 +1,4 @@
-"""The one way for a user's text to leave for a peer, and it redacts."""
+"""Redacts and signs work for a peer. A user's text has no other way to reach one."""
 
 import secrets
 from collections.abc import Callable
@@ -25,7 +25,7 @@ _FIELDS = {Assignment: "assignment", ChatRequest: "chat", FillRequest: "fill", E
 
 @dataclass(frozen=True)
 class RedactedRequest:
-    """Made only by `redact`, and the only thing that can be sealed."""
+    """Only `redact` makes one, and nothing else can be sealed as a subtask."""
 
     redactor: Redactor
     work: Assignment | Request
@@ -50,14 +50,13 @@ def redact(work: Assignment | Request) -> RedactedRequest:
         case FillRequest():
             return RedactedRequest(redactor, _redact_fill(work, redactor))
         case EmbedRequest():
-            # Each alone, so that a text's vector does not depend on its neighbours.
-            return RedactedRequest(
-                redactor, replace(work, texts=tuple(Redactor().redact([text])[0] for text in work.texts))
-            )
+            # Each text is redacted alone, so that its vector does not depend on its neighbours.
+            texts = tuple(Redactor().redact([text])[0] for text in work.texts)
+            return RedactedRequest(redactor, replace(work, texts=texts))
 
 
 def _redact_fill(fill: FillRequest, redactor: Redactor) -> FillRequest:
-    """The cursor may stand in the middle of a secret."""
+    """Redact the prompt and the suffix as one text, since the cursor may stand in the middle of a secret."""
     parts = split_at_marks(fill.prompt)
     *parts[::2], suffix = redactor.redact_joined([*parts[::2], fill.suffix])
     return replace(fill, prompt="".join(parts), suffix=suffix, stop=tuple(redactor.redact(fill.stop)))
@@ -84,12 +83,12 @@ def _redact_assignment(work: Assignment, redactor: Redactor) -> Assignment:
 
 
 def restored(attempt: Attempt, restore: Callable[[str], str], node: str, model: str) -> Attempt:
-    """Under the name that the peer proved, whatever it wrote."""
+    """Restore an attempt's secrets, and credit it to the peer that we called, whatever name it wrote."""
     return replace(attempt, node=node, model=model, code=restore(attempt.code), detail=restore(attempt.detail))
 
 
 def restored_call(call: ToolCall, restore: Callable[[str], str]) -> ToolCall:
-    """With an id of our own making, like every call that an editor gets."""
+    """Restore a call's secrets and give it an id of our own, like every call that an editor gets."""
     if (arguments := arguments_in(call.arguments)) is None:
         raise Refusal("malformed", "its tool call's arguments are not JSON")
     return ToolCall(restore(call.name), with_strings(arguments, restore))

@@ -1,4 +1,4 @@
-"""Work done by a peer, as seen from the node that asked."""
+"""Sends work to a peer, and reads its replies."""
 
 import asyncio
 import io
@@ -45,14 +45,15 @@ class RemoteCall:
         node, model, restore = self.source.node, self.source.model, self.redacted.redactor.restore
         async with aclosing(self._replies()) as replies:
             async for reply in replies:
-                if isinstance(reply, Outcome):
-                    report = reply.report
-                elif isinstance(reply.event, dict) and reply.event.get("kind") == "attempted":
-                    emit(Attempted(restored(shaped(Attempted, reply.event).attempt, restore, node, model)))
-                elif isinstance(reply.event, dict) and reply.event.get("kind") == "writing":
-                    emit(Writing(node, model, shaped(Writing, reply.event).tokens))
-                elif isinstance(reply.event, dict) and reply.event.get("kind") == "spent":
-                    emit(Spent(self.source, shaped(Spent, reply.event).tokens))
+                match reply:
+                    case Outcome():
+                        report = reply.report
+                    case Frame(event={"kind": "attempted"}):
+                        emit(Attempted(restored(shaped(Attempted, reply.event).attempt, restore, node, model)))
+                    case Frame(event={"kind": "writing"}):
+                        emit(Writing(node, model, shaped(Writing, reply.event).tokens))
+                    case Frame(event={"kind": "spent"}):
+                        emit(Spent(self.source, shaped(Spent, reply.event).tokens))
         if report is None or not 0 < len(report.attempts) <= assignment.attempts:
             raise Refusal("malformed", "its report does not match the assignment")
         attempts = [restored(attempt, restore, node, model) for attempt in report.attempts]
@@ -78,7 +79,7 @@ class RemoteCall:
                     yield reply.done or Done()
 
     async def _replies(self) -> AsyncGenerator[Frame | Outcome]:
-        """Ends with an Outcome."""
+        """Yield the peer's frames, and then its Outcome."""
         peer, membership = self.peer, self.gossip.membership
         sealed = await self.redacted.sealed(membership, peer, self.source.model, self.urgency, self.seconds)
         url = f"https://{peer.address}{tls.WORK_ROUTE}"

@@ -1,4 +1,4 @@
-"""The routes that other nodes call. Only those under /join answer a stranger."""
+"""Serves the routes that other nodes call. Only those under /join answer a node outside the mesh."""
 
 import asyncio
 import time
@@ -32,7 +32,7 @@ from edgecoder.mesh.transport.wire import MAX_MESSAGE_BYTES, MAX_SUBTASK_BYTES, 
 from edgecoder.mesh.worker import Worker
 from edgecoder.models.slots import Ticket
 
-_SIGN_OF_LIFE_SECONDS = 1.0
+_KEEP_ALIVE_SECONDS = 1.0
 _STRANGERS_PER_SECOND = 20
 _APPLICATION_BYTES = 4000
 _READ_SECONDS = 60
@@ -146,7 +146,7 @@ class PeerServer:
     async def _beat(self, request: web.Request) -> web.Response:
         self._member(request)
         beat = unpack(Heartbeat, await self._body(request))
-        # Again: a revocation may have arrived while we read.
+        # The sender is checked again, since a revocation may have arrived while we read.
         return web.Response(body=pack(self._gossip.answer(self._member(request), beat, request.remote or "")))
 
     async def _work(self, request: web.Request) -> web.StreamResponse:
@@ -169,7 +169,7 @@ class PeerServer:
             await response.prepare(request)
             if subtask.assignment and subtask.urgency != "batch":
                 self._emit(Notice(f"Working on a task for {sender.name} with {offer.name}."))
-            async with aclosing(frames.batches(work, _SIGN_OF_LIFE_SECONDS)) as batches:
+            async with aclosing(frames.batches(work, _KEEP_ALIVE_SECONDS)) as batches:
                 async for batch in batches:
                     self._member(request)
                     data = b"".join(map(tls.framed, batch or [Frame()]))

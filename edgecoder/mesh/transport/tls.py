@@ -1,4 +1,4 @@
-"""TLS 1.3 between nodes, with members' own certificates as the only trust anchors."""
+"""Connects nodes over TLS 1.3, with members' own certificates as the only trust anchors."""
 
 import asyncio
 import ssl
@@ -77,7 +77,7 @@ async def exchange(
 
 
 async def ask_once(address: str, route: str, expected: bytes | None, message: object, reply: type[T]) -> T:
-    """As a stranger, with no certificate of our own."""
+    """Make one request without presenting a certificate of our own."""
     async with aiohttp.ClientSession() as session:
         return await exchange(session, address, route, client_context(expected), message, reply)
 
@@ -92,7 +92,7 @@ def framed(frame: Frame) -> bytes:
 
 
 def _first_frame_end(unread: bytearray) -> int | None:
-    """None until it is whole."""
+    """Return where the first frame ends, or None if it has not all arrived."""
     if (size := int.from_bytes(unread[:4])) > MAX_MESSAGE_BYTES:
         raise too_large()
     return 4 + size if len(unread) >= 4 + size else None

@@ -1,4 +1,4 @@
-"""Bytes between nodes. No I/O here; whatever cannot be accepted raises Refusal and nothing else."""
+"""Packs and unpacks messages, with no I/O. Whatever cannot be accepted raises Refusal and nothing else."""
 
 import sys
 from typing import Literal, TypeVar
@@ -39,7 +39,7 @@ def too_large(limit: int = MAX_MESSAGE_BYTES) -> Refusal:
 
 
 def _nearest_float(number: int) -> float:
-    """For a whole number beyond 64 bits, such as a schema's `maximum`."""
+    """msgpack cannot hold a whole number beyond 64 bits, such as a schema's `maximum`, so it goes as a float."""
     return float(max(-sys.float_info.max, min(number, sys.float_info.max)))
 
 

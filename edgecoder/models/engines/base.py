@@ -1,4 +1,9 @@
-"""The seam: a request in, a stream of events out."""
+"""Defines what an engine must do, and the errors that it may raise.
+
+To add an engine, write a class with the methods of `Engine` in a module beside this one (`openai.py` is the
+plainest example), add its name to `EngineName` in core/config.py, and construct it in `Catalog._new_engine`.
+Reach its server through `EngineHttp`, which keeps prompts on the private network.
+"""
 
 import re
 from collections.abc import AsyncGenerator, Collection
@@ -53,7 +58,7 @@ class ModelInfo:
 
 
 class Engine(Protocol):
-    config: ModelConfig
+    """An engine serves one model. Its methods report failure with EngineError or a subclass."""
 
     async def describe(self) -> ModelInfo:
         """Check that the model is there and may be used. Fetches and loads nothing."""
@@ -62,13 +67,13 @@ class Engine(Protocol):
         """Download the model."""
 
     def stream(self, request: Request) -> AsyncGenerator[Output]:
-        """Closing the stream stops the generation."""
+        """Yield the reply's pieces and then one `Done`. Closing the stream stops the generation."""
 
     async def close(self) -> None: ...
 
 
 def parameters_in(text: str) -> int | None:
-    """The size in a name or a label, such as `qwen2.5-coder:7b`, `8x7B` or `361.82M`."""
+    """Read the size in a name or a label, such as `qwen2.5-coder:7b`, `8x7B` or `361.82M`."""
     sizes = [
         int(int(experts or 1) * float(number) * (1e9 if unit.lower() == "b" else 1e6))
         for experts, number, unit in _SIZE_IN_NAME.findall(text)
@@ -81,7 +86,7 @@ def tier_of(parameters: int | None) -> Tier:
 
 
 def guessed_abilities(name: str) -> set[Ability]:
-    """For a server that does not say."""
+    """Guess from the model's name, for a server that does not say."""
     if _EMBEDS.search(name):
         return {"embedding"}
     return {"chat", "tools", "fill"} if fill_template(name) else {"chat", "tools"}
@@ -95,7 +100,7 @@ def model_info(
     abilities: Collection[Ability],
     usual_context: int = DEFAULT_CONTEXT,
 ) -> ModelInfo:
-    """`window` is the most that the model or its server can take."""
+    """Combine what an engine reports with the user's settings. `window` is the most that the model can take."""
     parameters = parameters or parameters_in(config.name)
     wanted = config.context or usual_context
     tier, able = config.tier or tier_of(parameters), tuple(sorted(config.abilities or abilities))

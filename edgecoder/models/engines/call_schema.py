@@ -1,4 +1,4 @@
-"""A JSON Schema for a call to any of some tools. Only shapes are kept: lengths and patterns crash Ollama's runner."""
+"""Builds a JSON Schema for a call to any of some tools. It drops lengths and patterns, which crash Ollama's runner."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""llama.cpp in a child process, started on first use and again if it has died."""
+"""Runs llama.cpp in a child process, which starts on first use and again if it has died."""
 
 import asyncio
 import json
@@ -33,7 +33,7 @@ class EmbeddedEngine:
     async def describe(self) -> ModelInfo:
         name = self.config.name
         if not self._path.is_file():
-            if name.lower().startswith("hf:"):
+            if store.is_hub_name(name):
                 raise ModelAbsent(f"{name} is not downloaded yet. Run: edgecoder models pull {name}")
             raise EngineError(f"There is no model file at {self._path}. Check the path.")
         if self._info is None:
@@ -49,7 +49,7 @@ class EmbeddedEngine:
         return replace(self._info, loaded=self._is_running())
 
     async def fetch(self, emit: Emit) -> None:
-        if self.config.name.lower().startswith("hf:"):
+        if store.is_hub_name(self.config.name):
             await store.fetch(self.config.name, emit)
 
     async def stream(self, request: Request) -> AsyncGenerator[Output]:
@@ -84,7 +84,7 @@ class EmbeddedEngine:
             "speculates": self.config.speculate,
         }
         with tempfile.TemporaryFile() as log, tempfile.TemporaryDirectory() as libraries:
-            # -P: the user's folder must not shadow our modules. Its own session: Ctrl-C is ours to handle.
+            # -P keeps the user's folder from shadowing our modules. A new session keeps Ctrl-C from the child.
             self._child = child = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "edgecoder.models.engines.embedded_child"),
                 stdin=asyncio.subprocess.PIPE,

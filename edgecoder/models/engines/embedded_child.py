@@ -1,4 +1,4 @@
-"""llama.cpp's server, for as long as the parent holds this process's standard input open."""
+"""Runs llama.cpp's server for as long as the parent holds this process's standard input open."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""HTTP to an engine, which must be on this machine or its private network."""
+"""Sends HTTP requests to an engine, which must be on this machine or its private network."""
 
 import ipaddress
 import json
@@ -18,13 +18,13 @@ from edgecoder.core.config import is_loopback
 from edgecoder.core.errors import InputError
 from edgecoder.models.engines.base import EngineError, ModelAbsent, PromptTooLarge, Rejected
 
-# How Ollama, llama-server, vLLM and LM Studio word it.
+# Ollama, llama-server, vLLM and LM Studio each word an oversized prompt differently.
 _TOO_LARGE = re.compile(r"context[ _](length|size|window)|maximum model length|too large to process", re.I)
-# Faults of the request, for which engines answer 500.
+# These are faults of the request, though engines answer them with status 500.
 _BAD_REQUEST = re.compile(r"invalid JSON schema|invalid format|(?:process|decode|load) image|jinja|template", re.I)
 _QUICK = aiohttp.ClientTimeout(total=10, sock_connect=3)
 _STREAMING = aiohttp.ClientTimeout(total=None, sock_connect=3)
-# Short, since an idle connection holds one of llama-server's threads, and would not tell us that its host has gone.
+# An idle connection holds one of llama-server's threads and hides that its host has gone, so this is short.
 _KEEP_SECONDS = 2.0
 
 
@@ -53,7 +53,7 @@ class _PrivateResolver(aiohttp.ThreadedResolver):
 
 
 def engine_failure(body: Any) -> EngineError:
-    """The error for a failure that the engine reported itself."""
+    """Build the error for a failure that the engine reported itself."""
     while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
         body = inner
     message = str(body)[:500]
@@ -61,7 +61,7 @@ def engine_failure(body: Any) -> EngineError:
 
 
 async def lines_of(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
-    """The lines that are not blank. One may hold a whole file, which aiohttp's own reader would refuse."""
+    """Yield the lines that are not blank. One may hold a whole file, which aiohttp's own reader would refuse."""
     begun: list[bytes] = []
     async for block in response.content.iter_any():
         *lines, rest = block.split(b"\n")
@@ -94,7 +94,7 @@ class EngineHttp:
     async def reply(
         self, path: str, body: dict[str, Any] | None, timeout: aiohttp.ClientTimeout = _STREAMING
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """A 200 response. Whatever goes wrong while it is read becomes an EngineError."""
+        """Yield a response with status 200. Whatever goes wrong while it is read becomes an EngineError."""
         try:
             async with await self._send(path, body, timeout) as response:
                 if response.status != 200:
@@ -114,31 +114,31 @@ class EngineHttp:
     async def _send(
         self, path: str, body: dict[str, Any] | None, timeout: aiohttp.ClientTimeout
     ) -> aiohttp.ClientResponse:
-        async def send(keeps: bool) -> aiohttp.ClientResponse:
+        async def send(keep_alive: bool) -> aiohttp.ClientResponse:
             method, url = "GET" if body is None else "POST", self.url + path
-            return await self._open(keeps).request(method, url, json=body, timeout=timeout, allow_redirects=False)
+            return await self._open(keep_alive).request(method, url, json=body, timeout=timeout, allow_redirects=False)
 
         try:
-            return await send(keeps=True)
+            return await send(keep_alive=True)
         except aiohttp.ClientConnectorError:
             raise
         except (aiohttp.ClientOSError, aiohttp.ClientConnectionResetError, aiohttp.ServerDisconnectedError):
-            return await send(keeps=False)  # the engine may have closed a kept connection just as we used it
+            return await send(keep_alive=False)  # the engine may have closed a kept connection just as we used it
 
-    def _open(self, keeps: bool) -> aiohttp.ClientSession:
-        if keeps not in self._sessions:
+    def _open(self, keep_alive: bool) -> aiohttp.ClientSession:
+        if keep_alive not in self._sessions:
             host = URL(self.url).host or ""
             if _is_public(host):
                 raise _public_refusal(host)
             connector = aiohttp.TCPConnector(
                 limit=0,
                 resolver=_PrivateResolver(),
-                force_close=not keeps,
-                keepalive_timeout=_KEEP_SECONDS if keeps else None,
+                force_close=not keep_alive,
+                keepalive_timeout=_KEEP_SECONDS if keep_alive else None,
                 ssl=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             )
-            self._sessions[keeps] = aiohttp.ClientSession(connector=connector, headers=self._headers)
-        return self._sessions[keeps]
+            self._sessions[keep_alive] = aiohttp.ClientSession(connector=connector, headers=self._headers)
+        return self._sessions[keep_alive]
 
     async def _refusal(self, response: aiohttp.ClientResponse) -> EngineError:
         text = await response.text(errors="replace")

@@ -1,7 +1,9 @@
-"""Ollama, through its own API: the OpenAI-compatible one cannot set the window or refuse truncation."""
+"""Talks to Ollama through its own API, since the OpenAI-compatible one cannot set the window or refuse truncation.
+
+The `ollama` library is not used: it sends OLLAMA_API_KEY to any server, and would bypass the guards in `EngineHttp`.
+"""
 
 import asyncio
-import json
 import os
 from collections.abc import AsyncGenerator
 from contextlib import suppress
@@ -15,6 +17,7 @@ from edgecoder.core.chat import Ability, Done, Output, Request
 from edgecoder.core.config import ModelConfig
 from edgecoder.core.errors import EdgeCoderError, InputError
 from edgecoder.core.events import Emit, Notice, Progress
+from edgecoder.core.pacing import cancel_all
 from edgecoder.models.engines.base import (
     DEFAULT_CONTEXT,
     EngineError,
@@ -41,10 +44,11 @@ Listed = list[dict[str, Any]]
 
 
 def ollama_url() -> str:
-    """`OLLAMA_HOST`, read by Ollama's own rules."""
+    """Read `OLLAMA_HOST` by Ollama's own rules."""
     value = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")
+    netloc = f"[{value}]" if value.count(":") > 1 and "[" not in value else value  # a bare IPv6 address
     try:
-        parts = urlsplit(value if "://" in value else f"//[{value}]" if _is_bare_ipv6(value) else f"//{value}")
+        parts = urlsplit(value if "://" in value else f"//{netloc}")
         port = parts.port or {"http": 80, "https": 443}.get(parts.scheme, 11434)
     except ValueError:
         raise InputError(f"OLLAMA_HOST is {value!r}. Set it to HOST:PORT, as in 127.0.0.1:11434.") from None
@@ -53,32 +57,26 @@ def ollama_url() -> str:
     return f"{parts.scheme or 'http'}://{f'[{host}]' if ':' in host else host}:{port}{parts.path}"
 
 
-def _is_bare_ipv6(value: str) -> bool:
-    return value.count(":") > 1 and "[" not in value
-
-
-class Lists:
-    """Ollama's lists of models. Callers share a request that is under way, however many models are looked at."""
+class OllamaServer:
+    """OllamaServer one server's models. Callers share a request that is under way, however many models are surveyed."""
 
     def __init__(self, url: str, api_key: str | None = None) -> None:
         self.http = EngineHttp(url, api_key)
-        self._asking: dict[str, asyncio.Task[Listed | EdgeCoderError]] = {}
+        self._requests: dict[str, asyncio.Task[Listed | EdgeCoderError]] = {}
 
     async def get(self, path: str) -> Listed:
-        if path not in self._asking or self._asking[path].done():
-            self._asking[path] = asyncio.create_task(self._ask(path))
-        if isinstance(listed := await asyncio.shield(self._asking[path]), EdgeCoderError):
+        if path not in self._requests or self._requests[path].done():
+            self._requests[path] = asyncio.create_task(self._ask(path))
+        if isinstance(listed := await asyncio.shield(self._requests[path]), EdgeCoderError):
             raise listed
         return listed
 
     async def installed(self) -> list[dict[str, Any]]:
-        """The models that run here. Raises EngineError if Ollama is not there."""
+        """List the models that run on this server, and not in the cloud. Raises EngineError if Ollama is not there."""
         return [m for m in await self.get("/api/tags") if not (m.get("remote_host") or has_cloud_tag(m["name"]))]
 
     async def close(self) -> None:
-        for task in self._asking.values():
-            task.cancel()
-        await asyncio.gather(*self._asking.values(), return_exceptions=True)
+        await cancel_all(self._requests.values())
         await self.http.close()
 
     async def _ask(self, path: str) -> Listed | EdgeCoderError:
@@ -105,10 +103,10 @@ def chat_model_sizes(installed: Listed) -> dict[str, int | None]:
 
 
 class OllamaEngine:
-    def __init__(self, config: ModelConfig, lists: Lists) -> None:
+    def __init__(self, config: ModelConfig, server: OllamaServer) -> None:
         self.config = config
-        self._lists = lists
-        self._http = lists.http
+        self._server = server
+        self._http = server.http
         self._shown: tuple[str, dict[str, Any]] | None = None
 
     async def describe(self) -> ModelInfo:
@@ -117,12 +115,10 @@ class OllamaEngine:
 
     async def fetch(self, emit: Emit) -> None:
         name = self.config.name
-        if has_cloud_tag(name):
-            raise cloud_refusal(name)
         emit(Notice(f"Asking Ollama to pull {name}."))
         async with self._http.reply("/api/pull", {"model": name}) as response:
             async for line in response.content:
-                status = json.loads(line)
+                status = from_json(line)
                 if "error" in status:
                     raise EngineError(f"Ollama could not pull {name}: {engine_failure(status)}")
                 if status.get("total", 0) > 1_000_000:
@@ -146,12 +142,10 @@ class OllamaEngine:
         raise EngineError("Ollama's reply ended before it was done. See Ollama's log.")
 
     async def close(self) -> None:
-        await self._lists.close()
+        await self._server.close()
 
     async def _show(self) -> dict[str, Any]:
         name = self.config.name
-        if has_cloud_tag(name):
-            raise cloud_refusal(name)
         # The list is cheap, and its digest says whether the slower description still holds.
         digest = (await self._entry("/api/tags") or {}).get("digest", "")
         if self._shown and digest and self._shown[0] == digest:
@@ -169,7 +163,7 @@ class OllamaEngine:
 
     async def _entry(self, path: str) -> dict[str, Any] | None:
         names = (self.config.name.lower(), f"{self.config.name.lower()}:latest")
-        return next((m for m in await self._lists.get(path) if m["name"].lower() in names), None)
+        return next((m for m in await self._server.get(path) if m["name"].lower() in names), None)
 
     def _info(self, shown: dict[str, Any]) -> ModelInfo:
         facts = shown.get("model_info") or {}

@@ -1,4 +1,4 @@
-"""Our requests in the shapes of Ollama's own API, and its chunks as our events."""
+"""Translates our requests to Ollama's own API, and its chunks to our events."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -24,7 +24,7 @@ from edgecoder.models.written_calls import arguments_in
 
 
 def own_parameters(shown: dict[str, Any], name: str) -> list[str]:
-    """The values of one PARAMETER in the model's Modelfile."""
+    """Return the values of one PARAMETER in the model's Modelfile."""
     rows = (line.split(None, 1) for line in shown.get("parameters", "").splitlines())
     return [row[1].strip() for row in rows if len(row) == 2 and row[0] == name]
 

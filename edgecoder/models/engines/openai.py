@@ -1,4 +1,4 @@
-"""Any OpenAI-compatible server: llama-server, vLLM, LM Studio."""
+"""Talks to any OpenAI-compatible server, such as llama-server, vLLM or LM Studio."""
 
 import math
 import re
@@ -18,16 +18,14 @@ from edgecoder.models.engines.base import (
     EngineError,
     ModelInfo,
     PromptTooLarge,
-    cloud_refusal,
     guessed_abilities,
-    has_cloud_tag,
     model_info,
 )
 from edgecoder.models.engines.http import EngineHttp, engine_failure, lines_of
 from edgecoder.models.engines.openai_format import ChunkReader, path_and_body
 
 # vLLM refuses a limit on the reply that is more than the prompt leaves free.
-_BLAMES_THE_LIMIT = re.compile(r"max_(?:completion_)?tokens|in the completion|output tokens")
+_MENTIONS_MAX_TOKENS = re.compile(r"max_(?:completion_)?tokens|in the completion|output tokens")
 
 
 class OpenAIEngine:
@@ -38,8 +36,6 @@ class OpenAIEngine:
 
     async def describe(self) -> ModelInfo:
         name = self.config.name
-        if has_cloud_tag(name):
-            raise cloud_refusal(name)
         listed = await self._http.json("/models")
         if not isinstance(listed, dict) or not isinstance(listed.get("data"), list):
             raise EngineError(f"{self._http.url}/models is not a list of models. Check this model's `url`.")
@@ -56,7 +52,7 @@ class OpenAIEngine:
         window = model.get("max_model_len") or meta.get("n_ctx") or meta.get("n_ctx_train")
         abilities = guessed_abilities(name)
         if is_llama_server and "chat" in abilities:
-            abilities = await self._told_by_llama_server(abilities)
+            abilities = await self._llama_server_abilities(abilities)
         info = model_info(self.config, "openai", meta.get("n_params"), window, abilities, window or DEFAULT_CONTEXT)
         return replace(info, other_host=self._http.other_host)
 
@@ -69,12 +65,14 @@ class OpenAIEngine:
     async def close(self) -> None:
         await self._http.close()
 
-    async def _told_by_llama_server(self, guessed: set[Ability]) -> set[Ability]:
-        """It ignores tools that its template cannot show to the model."""
+    async def _llama_server_abilities(self, guessed: set[Ability]) -> set[Ability]:
+        """Ask what the model can do, since llama-server silently ignores tools that its template cannot show."""
         with suppress(EngineError, LookupError, TypeError):
             facts = await self._http.json("/../props")
-            guessed = guessed | ({"vision"} if facts["modalities"]["vision"] else set())
-            guessed = guessed if facts["chat_template_caps"]["supports_tools"] else guessed - {"tools"}
+            if facts["modalities"]["vision"]:
+                guessed.add("vision")
+            if not facts["chat_template_caps"]["supports_tools"]:
+                guessed.discard("tools")
         return guessed
 
     async def _generate(self, request: ChatRequest | FillRequest) -> AsyncGenerator[Output]:
@@ -95,7 +93,7 @@ class OpenAIEngine:
             for event in reader.finish():
                 yield event
         except PromptTooLarge as error:
-            if is_accepted or request.max_tokens is None or not _BLAMES_THE_LIMIT.search(str(error)):
+            if is_accepted or request.max_tokens is None or not _MENTIONS_MAX_TOKENS.search(str(error)):
                 raise
             async with aclosing(self._generate(replace(request, max_tokens=None))) as events:
                 async for event in events:
@@ -116,7 +114,7 @@ class OpenAIEngine:
 
 
 def _shortened(values: list[float], dimensions: int | None) -> Vector:
-    """llama-server ignores `dimensions`."""
+    """Cut and normalise a vector ourselves, since llama-server ignores `dimensions`."""
     if dimensions is None or len(values) <= dimensions:
         return Vector(values)
     length = math.hypot(*values[:dimensions]) or 1.0

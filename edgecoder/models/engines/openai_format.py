@@ -1,4 +1,4 @@
-"""Our requests in OpenAI's shapes, and a server's chunks as our events."""
+"""Translates our requests to OpenAI's API, and a server's chunks to our events."""
 
 import json
 from collections.abc import Iterator
@@ -46,7 +46,9 @@ def path_and_body(request: ChatRequest | FillRequest, model: str) -> tuple[str, 
         return "/chat/completions", body | _chat(request)
     if request.suffix and (template := fill_template(model)):  # few servers take a suffix themselves
         return "/completions", body | {"prompt": template.format(prefix=request.prompt, suffix=request.suffix)}
-    return "/completions", body | {"prompt": request.prompt} | ({"suffix": request.suffix} if request.suffix else {})
+    if request.suffix:
+        return "/completions", body | {"prompt": request.prompt, "suffix": request.suffix}
+    return "/completions", body | {"prompt": request.prompt}
 
 
 def _chat(request: ChatRequest) -> dict[str, Any]:
@@ -62,7 +64,7 @@ def _chat(request: ChatRequest) -> dict[str, Any]:
     elif request.effort:
         body["reasoning_effort"] = request.effort
     if request.opening:
-        # vLLM's and llama-server's way to continue a message. A server that ignores it answers afresh.
+        # This makes vLLM and llama-server continue a message. A server that ignores it answers afresh.
         body |= {"continue_final_message": True, "add_generation_prompt": False}
     return body
 

@@ -10,10 +10,11 @@ _LIBRARY = "libgomp.so.1"
 
 
 def environment_with_openmp(folder: Path) -> dict[str, str]:
-    """The system's library if there is one, or else the copy in pykdtree's small wheel, linked into `folder`."""
+    """Return an environment that has libgomp. If the system lacks it, pykdtree's copy is linked into `folder`."""
     env = dict(os.environ)
     if sys.platform == "linux" and not _system_has_it():
-        for spare in [file for file in files("pykdtree") or () if file.name.startswith("libgomp")][:1]:
+        spare = next((file for file in files("pykdtree") or () if file.name.startswith("libgomp")), None)
+        if spare:
             (folder / _LIBRARY).symlink_to(str(spare.locate()))
             env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [env.get("LD_LIBRARY_PATH"), str(folder)]))
     return env

@@ -1,4 +1,4 @@
-"""Safetensors to GGUF, for the SmolLM2 family, a tensor at a time and with numpy alone."""
+"""Converts the SmolLM2 family from safetensors to GGUF, a tensor at a time and with numpy alone."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""A GGUF file's size, window and uses. `gguf.GGUFReader` takes seconds over the vocabulary; this skips it."""
+"""Reads a GGUF file's size, window and abilities. It skips the vocabulary, which takes `gguf.GGUFReader` seconds."""
 
 import math
 import struct
@@ -52,7 +52,7 @@ def _read(stream: BinaryIO, layout: str) -> tuple[Any, ...]:
 
 
 def _value(stream: BinaryIO, kind: int) -> Any:
-    """A scalar's value. Strings and arrays are passed over."""
+    """Read a scalar. A string or an array is skipped, and gives None."""
     if kind == _STRING:
         stream.seek(_read(stream, "Q")[0], 1)
     elif kind == _ARRAY:

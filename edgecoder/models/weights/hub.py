@@ -1,4 +1,4 @@
-"""Downloads from Hugging Face. Written here because `huggingface_hub` discards a partial file."""
+"""Downloads from Hugging Face. `huggingface_hub` is not used, because it discards a partial file."""
 
 import asyncio
 import hashlib

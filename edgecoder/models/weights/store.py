@@ -1,4 +1,4 @@
-"""The GGUF files that the embedded engine runs: where each lives, and how it gets there."""
+"""Locates and fetches the GGUF files that the embedded engine runs."""
 
 import re
 from pathlib import Path
@@ -14,8 +14,12 @@ _HUB_NAME = re.compile(r"hf:(\w[\w.-]*/\w[\w.-]*)(?::(\w+))?", re.ASCII | re.I)
 _PREFERRED_QUANTS = ("Q4_K_M", "Q8_0")
 
 
+def is_hub_name(name: str) -> bool:
+    return name.lower().startswith("hf:")
+
+
 def is_embedded_name(name: str) -> bool:
-    return name.lower().startswith("hf:") or name.lower().endswith(".gguf")
+    return is_hub_name(name) or name.lower().endswith(".gguf")
 
 
 def _hub_name(name: str) -> tuple[str, str | None]:
@@ -26,15 +30,15 @@ def _hub_name(name: str) -> tuple[str, str | None]:
 
 
 def model_file(name: str) -> Path:
-    """Where the model is, or will be once fetched."""
-    if not name.lower().startswith("hf:"):
+    """Return where the model is, or will be once fetched."""
+    if not is_hub_name(name):
         return Path(name).expanduser()
     repo, quant = _hub_name(name)
     return models_folder() / repo / f"{'-'.join(filter(None, [repo.partition('/')[2], quant]))}.gguf"
 
 
 def downloaded() -> list[str]:
-    """The names of the models that `fetch` has finished."""
+    """List the models that `fetch` has finished."""
     names = []
     for path in sorted(models_folder().glob("*/*/*.gguf")):
         owner, repo = path.parts[-3:-1]
