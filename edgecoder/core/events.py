@@ -6,6 +6,9 @@ from typing import Literal
 
 from edgecoder.core.task import Attempt, EscalationReason, Gate, Source, Tokens
 
+# Scoring looks for these labels of `Logged` in the ledger, so they must not change.
+WHOLE_SUITE, WITH_THE_CHANGE = "the whole suite", "with the change"
+
 
 @dataclass(frozen=True)
 class Notice:

@@ -3,6 +3,7 @@
 from statistics import fmean
 from typing import Any
 
+from edgecoder.core.events import WHOLE_SUITE, WITH_THE_CHANGE
 from edgecoder.jobs.job import Entry
 
 _SAFETY_GATES = ("tests untouched", "secrets")
@@ -35,6 +36,6 @@ def _claims_upheld(history: list[Entry], trials: list[list[dict[str, str]]], res
     return [
         any(all(gate in gates for gate in shown) for gates in trials),
         not is_good or all(gate["status"] != "failed" for gate in shown),
-        not is_good or not ran.isdisjoint({"the whole suite", "with the change"}),
+        not is_good or not ran.isdisjoint({WHOLE_SUITE, WITH_THE_CHANGE}),
         result["verdict"] != "verified" or not result["model_tests"],
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from edgecoder.core.events import WHOLE_SUITE
 from edgecoder.core.task import CheckCount, Gate
 from edgecoder.repo.gates import reading, testing
 from edgecoder.repo.gates.loading import syntax_and_imports
@@ -124,7 +125,7 @@ class GateRunner:
     async def run_suite(self, report: GateReport, traces_all: bool = False) -> TestRun:
         change, before = report.change, self.baseline
         traced = None if traces_all else [file.path for file in change.code]
-        run = report.run = await self.workspace.suite.run("the whole suite", change.after, (), traced, self._seconds)
+        run = report.run = await self.workspace.suite.run(WHOLE_SUITE, change.after, (), traced, self._seconds)
         if self.targets:
             self._note_targets(report, run)  # again, since a test can pass alone and fail among the others
         else:

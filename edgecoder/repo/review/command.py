@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from edgecoder.core.errors import EdgeCoderError, MissingError
-from edgecoder.core.events import Gated, Notice
+from edgecoder.core.events import WITH_THE_CHANGE, Gated, Notice
 from edgecoder.core.task import CheckCount, Gate, Verdict
 from edgecoder.languages.registry import language_of
 from edgecoder.repo.cascade import BudgetEnded
@@ -59,7 +59,7 @@ async def _run_gates(report: GateReport, workspace: Workspace, job: RepoJob) -> 
     change, tools = report.change, Tools(workspace)
     job.emit(Notice("Running the tests on a copy, with and without the change."))
     before = await workspace.suite.run("before the change", change.before)
-    after = await workspace.suite.run("with the change", change.after, traced=[file.path for file in change.code])
+    after = await workspace.suite.run(WITH_THE_CHANGE, change.after, traced=[file.path for file in change.code])
     hopeless = [] if after.passes or before.passes else after.failures
     if problem := why_untrusted(after, hopeless, Goal("", "review", [], [], None, []), workspace):
         raise MissingError(problem)
