@@ -1,32 +1,35 @@
 import asyncio
-from contextlib import asynccontextmanager, closing
 
+import pytest
 from aiohttp import web
 
 from edgecoder.models.engines.http import EngineHttp
-from tests.rig.scripted import Server
 
 
-@asynccontextmanager
-async def client_of(server):
-    http = EngineHttp(server.url)
-    try:
-        yield http
-    finally:
-        await http.close()
+@pytest.fixture
+async def client_of(aiohttp_raw_server):
+    clients = []
+
+    async def client_of(handler):
+        server = await aiohttp_raw_server(handler)
+        clients.append(EngineHttp(f"http://{server.host}:{server.port}"))
+        return clients[-1]
+
+    yield client_of
+    for client in clients:
+        await client.close()
 
 
 async def caller(request):
     return web.json_response(request.transport.get_extra_info("peername"))
 
 
-async def test_requests_in_a_row_share_a_connection():
-    with closing(Server([web.post("/", caller)])) as server:
-        async with client_of(server) as http:
-            assert await http.json("/", {}) == await http.json("/", {})
+async def test_requests_in_a_row_share_a_connection(client_of):
+    http = await client_of(caller)
+    assert await http.json("/", {}) == await http.json("/", {})
 
 
-async def test_a_request_survives_kept_connections_that_the_engine_has_given_up():
+async def test_a_request_survives_kept_connections_that_the_engine_has_given_up(client_of):
     served = set()
 
     async def once_for_each_connection(request):
@@ -35,7 +38,6 @@ async def test_a_request_survives_kept_connections_that_the_engine_has_given_up(
         served.add(request.transport)
         return web.json_response("answer")
 
-    with closing(Server([web.post("/", once_for_each_connection)])) as server:
-        async with client_of(server) as http:
-            await asyncio.gather(*(http.json("/", {}) for _ in range(4)))
-            assert await http.json("/", {}) == "answer"
+    http = await client_of(once_for_each_connection)
+    await asyncio.gather(*(http.json("/", {}) for _ in range(4)))
+    assert await http.json("/", {}) == "answer"

@@ -2,7 +2,7 @@
 
 import hashlib
 import struct
-from contextlib import aclosing, closing
+from contextlib import aclosing
 
 import pytest
 from aiohttp import web
@@ -12,15 +12,15 @@ from edgecoder.core.events import Notice, Progress, ignore
 from edgecoder.models.catalog import EMBEDDED_DEFAULT, EMBEDDED_FALLBACK, Catalog
 from edgecoder.models.engines.base import EngineError
 from edgecoder.models.weights import store
-from tests.rig.scripted import Server
 
 MODEL = struct.pack("<4sIQQ", b"GGUF", 3, 0, 0) + bytes(range(256)) * 24_000
 
 
-class Hub(Server):
+class Hub:
     def __init__(self):
         self.refused, self.ranges, self.sends, self.content = [], [], len(MODEL), MODEL
-        super().__init__(
+        self.server, self.app = None, web.Application()
+        self.app.add_routes(
             [
                 web.get("/api/models/{owner}/{repo}", self.listing),
                 web.get("/{owner}/{repo}/resolve/abc/model-q4_k_m.gguf", self.redirect),
@@ -49,10 +49,11 @@ class Hub(Server):
 
 
 @pytest.fixture
-def hub(monkeypatch):
-    with closing(Hub()) as server:
-        monkeypatch.setenv("HF_ENDPOINT", server.url)
-        yield server
+async def hub(aiohttp_server, monkeypatch):
+    hub = Hub()
+    hub.server = await aiohttp_server(hub.app)
+    monkeypatch.setenv("HF_ENDPOINT", str(hub.server.make_url("")))
+    return hub
 
 
 async def test_the_default_is_fetched_with_its_size_and_progress(hub):
@@ -67,7 +68,7 @@ async def test_a_refused_default_is_announced_and_replaced(hub):
     hub.refused, events = ["Qwen"], []
     async with aclosing(Catalog(None)) as catalog:
         (model,) = (await catalog.prepare(events.append)).ready
-        hub.close()
+        await hub.server.close()
         assert (await catalog.prepare(ignore)).ready[0].info == model.info
     assert model.info.name == EMBEDDED_FALLBACK
     assert isinstance(events[0], Notice) and "refused Qwen" in events[0].text and "SmolLM2" in events[0].text
