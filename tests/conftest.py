@@ -33,6 +33,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
 
+# An engine's threads spin while they wait for each other, which is ruinous when other workers have the cores.
+os.environ["OMP_THREAD_LIMIT"] = "1"
+
+REAL_PROGRAMS = {"ollama": "Ollama", "llama-server": "llama-server", "docker": "Docker", "npm": "tools from npm"}
 NOTHING_LISTENS = "127.0.0.1:1"
 
 
@@ -44,6 +48,8 @@ def lacking(reason):
 
 
 def need_program(*names):
+    for name in REAL_PROGRAMS.keys() & names:
+        real_part(REAL_PROGRAMS[name])
     for name in names:
         if not shutil.which(name):
             lacking(f"{name} is not installed")
@@ -67,6 +73,12 @@ async def need_sandbox(language="python", **config):
 def forks():
     with closing(ForkServer()) as Node.forks:
         yield
+
+
+@pytest.fixture
+def fresh_interpreters(monkeypatch):
+    """Commands start as a user's do. A fork has everything imported, which would hide a fault in the order of that."""
+    monkeypatch.setattr(Node, "forks", None)
 
 
 @pytest.fixture(autouse=True)
@@ -116,23 +128,18 @@ def docker_host():
     if inherited := os.environ.get("EDGECODER_TEST_DOCKER"):
         yield inherited
         return
-    real_part("Docker")
     need_program("docker", "dockerd")
     need_lan()
     with docker.docker_engine() as address:
         yield address
 
 
-def _smollm(size):
-    try:
-        return engines.smollm(size)
-    except EngineError as error:
-        lacking(f"SmolLM2-{size} cannot be downloaded: {error}")
-
-
 @pytest.fixture(scope="session")
 def tiny_model():
-    return _smollm("135M")
+    try:
+        return engines.smollm("135M")
+    except EngineError as error:
+        lacking(f"SmolLM2-135M cannot be downloaded: {error}")
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
-"""A pytest plugin that says how many workers `-n auto` means."""
+"""A pytest plugin that fits the run to its workers: how many there are, and what they start with."""
 
+import gc
 import os
 
 import psutil
@@ -15,4 +16,21 @@ def pytest_xdist_auto_num_workers(config):
     if len(files) == 1 and files.pop().endswith(".py"):
         return 0
     cores = len(os.sched_getaffinity(0)) if psutil.LINUX else os.cpu_count() or 1
-    return min(_MOST, cores + 1)
+    return min(_MOST, 2 * cores)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Each worker is dealt a run of the list. The long tests go near the starts, so that none is left for last."""
+    workers = getattr(config, "workerinput", {}).get("workercount", 1)
+    if workers > 1:
+        long = [item for item in items if item.get_closest_marker("long")]
+        share = len(items) // workers
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
+        for worker in range(workers):
+            start = worker * (share + 1)
+            items[start:start] = long[worker::workers]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection in a test would walk through all that has been imported

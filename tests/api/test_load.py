@@ -29,7 +29,7 @@ def team(request, cluster):
         worker = cluster.add("gpu", None, script, **settings)
         nodes = [worker] if request.param == "local" else [cluster.add("laptop"), worker]
         for node in nodes:
-            node.prelude = COUNTS_TASKS
+            node.patch = COUNTS_TASKS
         cluster.form(*nodes)
         return nodes
 

@@ -23,6 +23,7 @@ def laptop(cluster):
     return cluster.add("laptop", in_turn(RIGHT))
 
 
+@pytest.mark.usefixtures("fresh_interpreters")
 def test_standard_output_holds_the_code_alone(laptop):
     ran = laptop.cli("solve", "-", "--test", TEST, stdin="Write add(a, b)")
     assert (ran.returncode, ran.stdout) == (0, CODE)
@@ -101,6 +102,7 @@ def test_exit_statuses(laptop, arguments, status, advice):
     assert (ran.returncode, ran.stdout) == (status, "") and advice in ran.stderr
 
 
+@pytest.mark.usefixtures("fresh_interpreters")
 def test_the_daemon_starts_once_is_used_and_stops(laptop):
     laptop.start()
     assert laptop.cli("node", "start").returncode == 2
@@ -109,6 +111,7 @@ def test_the_daemon_starts_once_is_used_and_stops(laptop):
     assert laptop.cli("node", "stop").returncode == 0 == laptop.process.wait(10)
 
 
+@pytest.mark.usefixtures("fresh_interpreters")
 def test_doctor_gives_a_remedy_for_each_fault(cluster):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         node = cluster.add("node", in_turn(RIGHT), api={"port": taken.getsockname()[1]}, sandbox={"backend": "docker"})
@@ -119,6 +122,7 @@ def test_doctor_gives_a_remedy_for_each_fault(cluster):
     assert all(check["remedy"] for check in faults)
 
 
+@pytest.mark.usefixtures("fresh_interpreters")
 def test_sandbox_run_and_redact(laptop):
     def run(code, *flags):
         return json.loads(laptop.cli("sandbox", "run", "-", "--json", *flags, stdin=code).stdout)

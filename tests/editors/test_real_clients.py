@@ -4,11 +4,14 @@ import pytest
 
 from scripts import real_editors
 from tests.conftest import lacking, need_lan, need_program
+from tests.real_parts import real_part
 from tests.rig import clients
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["aider", "codex"])
 def test_a_real_client_edits_a_file(name, tmp_path):
+    real_part("aider and Codex")
     need_lan()
     need_program("git")
     try:

@@ -118,7 +118,8 @@ def test_six_ways_through_a_daemon_and_its_peer(cluster, tmp_path):
 
 
 def test_a_coordinator_that_an_idle_peer_overtakes_is_still_counted(cluster, tmp_path):
-    laptop, idle = cluster.add("laptop", WEAK), cluster.add("idle", answering(RIGHT, delay=4))
+    overtaking = answering(RIGHT, once=lambda: any("triple" in g.prompt for g in gpu.model.generations), delay=2)
+    laptop, idle = cluster.add("laptop", WEAK), cluster.add("idle", overtaking)
     gpu = cluster.add("gpu", None, lambda prompt: Reply("word " * 800, spread=100) if "triple" in prompt else "Hi")
     cluster.form(gpu, laptop, idle)
     mesh = evaluated(laptop, task_file(tmp_path, "triple"), "--way", "mesh")["ways"]["mesh"]
@@ -257,6 +258,7 @@ def test_tasks_that_cannot_be_scored_are_named_and_edited_ones_are_scored_again(
     assert (summary["tasks_scored"], column(summary, "right")) == (1, {"edge-once": 1})
 
 
+@pytest.mark.usefixtures("fresh_interpreters")
 def test_with_no_file_it_runs_the_built_in_tasks(cluster):
     node = cluster.add("solo", lambda prompt: "I cannot.")
     summary = evaluated(node, "--way", "edge-once", "--only", "even", "--limit", "2")

@@ -50,7 +50,7 @@ def test_time_returns_a_peers_best_attempt_and_stops_it(team):
 
 def test_a_peer_that_overspends_is_cut_off(cluster):
     laptop, gpu = cluster.add("laptop"), cluster.add("gpu", None, in_turn(NEARLY, fenced("def add(a, b): 1"), STALLS))
-    gpu.prelude = IGNORES_ITS_BUDGET
+    gpu.patch = IGNORES_ITS_BUDGET
     cluster.form(laptop, gpu)
     result = solve(laptop, steps=1)
     assert (result["budget_ended"], result["checks"]["passed"]) == ("steps", 1)

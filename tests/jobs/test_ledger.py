@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 import subprocess
+import threading
 from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
@@ -205,13 +206,15 @@ def disk(tmp_path):
 
 
 def test_a_full_disk_refuses_new_jobs_and_loses_none(disk, cluster):
-    laptop = cluster.add("laptop", in_turn(Reply(RIGHT, delay=3), RIGHT)).start()
+    is_full = threading.Event()
+    laptop = cluster.add("laptop", in_turn(Reply(RIGHT, once=is_full.is_set), RIGHT)).start()
     id = submit(laptop)
     wait_for(lambda: laptop.model.generations, "the job to begin")
     with suppress(OSError):
         (disk / "ballast").write_bytes(bytes(5_000_000))
     refused = laptop.jobs("", ADD)
     assert refused.status == 507 and "Free some disk space" in json.load(refused)["error"]["message"]
+    is_full.set()
     wait_for(lambda: laptop.model.generations[0].ended, "the running job's answer")
     assert laptop.chat("edgecoder").status == 200 and error_of(laptop.jobs("", ADD)) == (507, "storage")
     (disk / "ballast").unlink()

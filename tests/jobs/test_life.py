@@ -106,6 +106,7 @@ def test_cancelling_stops_the_peer_and_a_retry_begins_again(cluster):
     assert laptop.cli("jobs", "retry", id).returncode == 0 and awaited(laptop, id, "succeeded")
 
 
+@pytest.mark.usefixtures("fresh_interpreters")
 def test_a_command_with_no_daemon_is_cancelled_from_another(laptop):
     laptop.model.script = in_turn(STALLS)
     with laptop.spawn("solve", "Write add(a, b)", stderr=subprocess.PIPE) as solving:

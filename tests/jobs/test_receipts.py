@@ -34,7 +34,7 @@ def test_another_machine_says_who_signed_and_runs_the_checks(cluster):
 
 def test_a_signed_lie_is_caught_by_the_run(cluster):
     liar, other = cluster.add("liar", wrong()), cluster.add("other")
-    liar.prelude = FALSE_CLAIMS
+    liar.patch = FALSE_CLAIMS
     status, found = verified(other, receipt_from(liar).stdout)
     assert (status, found["claimed"]["verdict"], found["verdict"], found["agrees"]) == (1, "verified", "failed", False)
 

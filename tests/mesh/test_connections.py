@@ -6,7 +6,7 @@ from tests.rig.scripted import in_turn
 
 def test_chats_in_a_row_share_a_connection_which_a_revocation_ends(cluster):
     laptop, gpu = cluster.add("laptop"), cluster.add("gpu", None, in_turn("Hi"))
-    laptop.prelude = "from edgecoder.mesh.membership import peer; peer._WORK_KEEP_SECONDS = 600"
+    laptop.patch = "from edgecoder.mesh.membership import peer; peer._WORK_KEEP_SECONDS = 600"
     cluster.form(gpu, laptop)
 
     def connections():

@@ -89,7 +89,7 @@ def test_a_planted_secret_never_reaches_the_peers_model(cluster):
 
 def test_a_false_claim_of_success_is_caught(cluster):
     laptop, liar = cluster.add("laptop", wrong()), cluster.add("liar", None, wrong())
-    liar.prelude = FALSE_CLAIMS
+    liar.patch = FALSE_CLAIMS
     liar.model.script = in_turn(fenced("def add(a, b): return 0"))
     cluster.form(laptop, liar)
     result = laptop.solve("Write add(a, b)", TEST, attempts=1)
@@ -131,7 +131,7 @@ def test_a_node_with_no_model_uses_whatever_the_mesh_has(cluster):
 
 def test_idle_peers_sample_too_and_the_first_verified_cancels_the_rest(cluster):
     laptop, gpu = cluster.add("laptop", wrong()), cluster.add("gpu", None, in_turn(NEVER))
-    lucky = cluster.add("lucky", in_turn(Reply(RIGHT, delay=2)))
+    lucky = cluster.add("lucky", in_turn(Reply(RIGHT, once=lambda: gpu.model.generations and slow.model.generations)))
     slow = cluster.add("slow", in_turn(NEVER))
     cluster.form(laptop, gpu, lucky, slow)
     result = laptop.solve("Write add(a, b)", TEST)

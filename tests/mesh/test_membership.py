@@ -7,6 +7,7 @@ import stat
 from itertools import pairwise
 from pathlib import Path
 
+import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
@@ -91,6 +92,7 @@ def test_revoking_cuts_streams_and_reaches_the_absent(cluster):
     assert thief.call("status")["id"] != old_id and thief.sees(gpu)
 
 
+@pytest.mark.usefixtures("fresh_interpreters")
 def test_leaving_keeps_those_whom_the_leaver_invited(cluster):
     founder, second, third = (cluster.add(name) for name in ("founder", "second", "third"))
     cluster.form(founder, second, third)
@@ -101,8 +103,8 @@ def test_leaving_keeps_those_whom_the_leaver_invited(cluster):
 
 def test_versions_work_together_or_say_why_not(cluster):
     old, both, new = (cluster.add(name, None, in_turn("Hi")) for name in ("old", "both", "new"))
-    both.prelude = "from edgecoder.mesh.transport import wire; wire.PROTOCOLS = (1, 2)"
-    new.prelude = "from edgecoder.mesh.transport import wire; wire.PROTOCOLS = (2,)"
+    both.patch = "from edgecoder.mesh.transport import wire; wire.PROTOCOLS = (1, 2)"
+    new.patch = "from edgecoder.mesh.transport import wire; wire.PROTOCOLS = (2,)"
     cluster.form(both, old, new)
     assert "speaks protocol 2" in old.peers()["new"]["problem"] and "upgrade this node" in old.peers()["new"]["problem"]
     assert "upgrade that node" in new.peers()["old"]["problem"]

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -25,7 +26,7 @@ def test_a_batch_spreads_over_the_willing_and_reports_bad_lines(cluster):
     script = in_turn(Reply(RIGHT, delay=0.5))
     home, helper, unplugged = (cluster.add(name, script) for name in ("home", "helper", "unplugged"))
     private = cluster.add("private", script, mesh={"share": False})
-    unplugged.prelude = ON_BATTERY
+    unplugged.patch = ON_BATTERY
     cluster.form(home, helper, unplugged, private)
     bad = '{oops\n\n{"task": "Write add(a, b)", "id": "x", "tests": "assert add("}\n'
     ran = home.cli("batch", "-", stdin=batch_of(8) + bad)
@@ -51,12 +52,18 @@ def test_a_batch_that_may_not_escalate_stays_at_home(cluster):
 
 
 def test_a_chat_goes_before_a_colleagues_batch(cluster):
-    gpu, ann, bob = cluster.add("gpu", None, in_turn(Reply(RIGHT, delay=1))), cluster.add("ann"), cluster.add("bob")
+    has_asked = threading.Event()
+    gpu = cluster.add("gpu", None, in_turn(RIGHT, Reply(RIGHT, once=has_asked.is_set, delay=1), RIGHT))
+    ann, bob = cluster.add("ann"), cluster.add("bob")
     cluster.form(gpu, ann, bob)
     with ThreadPoolExecutor() as pool:
         batch = pool.submit(ann.cli, "batch", "-", stdin=batch_of(5))
         wait_for(lambda: len(gpu.model.generations) == 2, "the batch to get going")
-        assert bob.chat(LARGE, "A quick question").status == 200
+        load = gpu.call("status")["load"]
+        asking = pool.submit(bob.chat, LARGE, "A quick question")
+        wait_for(lambda: gpu.call("status")["load"] > load, "the chat to queue")
+        has_asked.set()
+        assert asking.result().status == 200
         assert batch.result().returncode == 0
     assert [generation.prompt for generation in gpu.model.generations].index("A quick question") == 2
 
@@ -113,6 +120,7 @@ def test_a_stream_that_breaks_later_ends_with_an_error(cluster):
 
 def test_an_engine_that_restarts_is_picked_up_again(cluster):
     asker, worker = cluster.add("asker"), cluster.add("worker", in_turn(RIGHT))
+    worker.patch = "from edgecoder.node import daemon; daemon.SURVEY_SECONDS = 0.2"
     cluster.form(asker, worker)
     worker.model.close()
     assert asker.cli("solve", "Write add(a, b)").returncode == 3
@@ -147,7 +155,7 @@ def test_a_batch_outlasts_an_engines_restart(cluster, where):
 def test_a_batch_with_no_daemon_hears_of_a_revocation(cluster):
     boss, laptop = cluster.add("boss"), cluster.add("laptop", in_turn(Reply(RIGHT, delay=0.5)))
     thief = cluster.add("thief", in_turn(NEVER))
-    thief.prelude = "from edgecoder.mesh.membership.roster import Roster; Roster.revoked = {}"
+    thief.patch = "from edgecoder.mesh.membership.roster import Roster; Roster.revoked = {}"
     cluster.form(boss, laptop, thief)
     laptop.kill()
     with ThreadPoolExecutor() as pool:

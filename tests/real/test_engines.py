@@ -104,6 +104,7 @@ def test_the_child_is_private_restarts_and_dies_with_its_parent(cluster, tiny_mo
     assert wait_for(lambda: has_ended(second), "the child to end")
 
 
+@pytest.mark.usefixtures("fresh_interpreters")
 def test_ctrl_c_leaves_no_process(cluster, tiny_model):
     node = cluster.add("laptop", models=[{"name": str(tiny_model)}])
     with node.spawn("solve", "Write f(x)", "--test", "assert f(1) != f(1) == f(1) == 0", "--attempts", "50") as solving:

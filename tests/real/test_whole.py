@@ -6,6 +6,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from tests.conftest import need_lan, need_program
 from tests.real_parts import real_part
 
@@ -36,6 +38,7 @@ def script(name, *arguments):
     return ran.stdout
 
 
+@pytest.mark.long
 def test_real_ollama_escalates_across_a_lan(monkeypatch):
     need_program("ollama")
     need_lan()
@@ -43,12 +46,16 @@ def test_real_ollama_escalates_across_a_lan(monkeypatch):
     assert "verified on the laptop" in script("demo_mesh", "--attempts", "1")
 
 
+@pytest.mark.long
 def test_a_short_chaos_run(sandboxed):
+    real_part("chaos")
     need_lan()
     summary = json.loads(script("chaos", "--tasks", "80", "--nodes", "6", "--seconds", "240"))
     assert len(summary["faults"]) == 5 and summary["verified"] > 60
 
 
+@pytest.mark.long
 def test_a_short_run_of_kills(sandboxed):
+    real_part("chaos")
     summary = json.loads(script("crash_jobs", "--jobs", "100", "--kills", "9"))
     assert summary["verified"] == 100 and summary["resumed"] > 0

@@ -29,6 +29,7 @@ def test_a_fix_is_a_commit_on_a_new_branch_and_nothing_else_changes(cluster, rep
     assert not list((node.home / "work").iterdir())
 
 
+@pytest.mark.usefixtures("fresh_interpreters")
 def test_what_a_person_reads(cluster, repository):
     repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT)).start()
     ran = node.cli("fix", GOAL, "--repo", str(repo.folder), "--python", repo.python)

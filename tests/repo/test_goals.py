@@ -168,18 +168,18 @@ transitions.finish = lambda *a, **k: os.kill(os.getpid(), 9)
 
 def test_kill_9_just_after_the_branch_is_made_makes_no_second_commit(cluster, repository):
     repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT))
-    node.prelude = DIES_BEFORE_FINISHING
+    node.patch = DIES_BEFORE_FINISHING
     assert node.cli("fix", GOAL, "--repo", str(repo.folder), "--python", repo.python).returncode == -9
-    node.prelude, commit = "", repo.git("rev-parse", *repo.branches).strip()
+    node.patch, commit = "", repo.git("rev-parse", *repo.branches).strip()
     job = json.loads(node.cli("jobs", "retry", listed(node)[0]["id"], "--json").stdout)
     assert (job["status"], job["result"]["commit"], len(node.model.generations)) == ("succeeded", commit, 2)
 
 
 def test_a_retried_fix_ends_as_a_fix_does(cluster, repository):
     repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT))
-    node.prelude = DIES_BEFORE_FINISHING
+    node.patch = DIES_BEFORE_FINISHING
     node.cli("fix", GOAL, "--repo", str(repo.folder), "--python", repo.python)
-    node.prelude = ""
+    node.patch = ""
     retried = node.cli("jobs", "retry", listed(node)[0]["id"])
     assert retried.returncode == 0 and "+    return a + b" in retried.stdout and repo.branches[0] in retried.stderr
 

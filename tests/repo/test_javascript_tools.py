@@ -6,7 +6,6 @@ import subprocess
 import pytest
 
 from tests.conftest import need_program
-from tests.real_parts import real_part
 from tests.repo.conftest import fixer, gates, run
 from tests.repo.test_projects import COMMONJS, JS_RIGHT, JS_TESTS, REQUIRES
 from tests.rig.engines import CACHE, cache_lock
@@ -16,7 +15,6 @@ PACKAGES = ["jest@29.7.0", "mocha@10.8.2", "prettier@3.3.3", "eslint@9.14.0", "t
 
 @pytest.fixture(scope="module")
 def node_modules():
-    real_part("tools from npm")
     need_program("node", "npm")
     folder = CACHE / "js-tools"
     with cache_lock("js-tools"):

@@ -82,10 +82,12 @@ def ollama(host: Host, models: dict[str, Path], template: str = CHATML) -> Itera
     url = f"http://127.0.0.1:{OLLAMA_PORT}"
     with tempfile.TemporaryDirectory() as home:
         env = {"PATH": os.environ["PATH"], "HOME": home, "OLLAMA_NO_CLOUD": "1"}
+        # Ollama does not use OpenMP, so it has to be told.
+        threads = f"PARAMETER num_thread {limit}\n" if (limit := os.environ.get("OMP_THREAD_LIMIT")) else ""
         with _serving(host, ["ollama", "serve"], env, url):
             for name, file in models.items():
                 recipe = Path(home, "Modelfile")
-                recipe.write_text(f'FROM {file}\nTEMPLATE """{template}"""\nPARAMETER stop <|im_end|>\n')
+                recipe.write_text(f'FROM {file}\nTEMPLATE """{template}"""\nPARAMETER stop <|im_end|>\n{threads}')
                 create = [*host.prefix, "ollama", "create", name, "--file", str(recipe)]
                 subprocess.run(create, env=env, check=True, capture_output=True)
             yield url

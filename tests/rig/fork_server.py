@@ -89,6 +89,7 @@ def _become(orders: dict[str, Any], streams: list[int]) -> None:
     os.environ.update(orders["env"])
     sys.argv = ["edgecoder", *orders["arguments"]]
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    exec(orders["patch"], {"__name__": "__main__"})
 
 
 def _leave(statuses: list[int]) -> None:

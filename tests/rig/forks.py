@@ -64,12 +64,24 @@ class Forked(subprocess.Popen[Any]):
     OPTIONS = frozenset({"stdin", "stdout", "stderr", "text", "cwd"})
 
     def __init__(
-        self, server: ForkServer, arguments: Sequence[str], env: dict[str, str], namespace: str | None, **options: Any
+        self,
+        server: ForkServer,
+        arguments: Sequence[str],
+        patch: str,
+        env: dict[str, str],
+        namespace: str | None,
+        **options: Any,
     ) -> None:
         cwd = os.path.abspath(options.pop("cwd", None) or ".")
         namespace = namespace or f"/proc/{os.getpid()}/task/{threading.get_native_id()}/ns/net"
         self._server = server
-        self._orders = {"arguments": list(map(os.fspath, arguments)), "env": env, "namespace": namespace, "cwd": cwd}
+        self._orders = {
+            "arguments": list(map(os.fspath, arguments)),
+            "patch": patch,
+            "env": env,
+            "namespace": namespace,
+            "cwd": cwd,
+        }
         self._reading = threading.Lock()
         super().__init__(arguments, **options)
 

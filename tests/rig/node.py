@@ -18,7 +18,7 @@ from tests.rig.lan import Host, Lan, wait_for
 from tests.rig.scripted import Script, ScriptedModel
 
 SMALL, LARGE = "small-1b", "large-7b"
-# A prelude for a node that says every candidate passed.
+# A patch for a node that says every candidate passed.
 FALSE_CLAIMS = """
 from edgecoder.solve import verifier
 from edgecoder.core.task import CheckCount
@@ -48,6 +48,7 @@ class Node:
         self.models: dict[str, ScriptedModel] = {}
         self.env = {"EDGECODER_HOME": str(home)}
         self.prelude = ""  # Python that the daemon runs first, to play a faulty or a different node
+        self.patch = ""  # the same, but quicker: it may run after the imports, so `from x import y` does not see it
         self.process: subprocess.Popen[bytes] | None = None
         settings: dict[str, Any] = {"node": {"name": self.name}, "api": {"port": 0}}
         if host is None:
@@ -71,9 +72,10 @@ class Node:
     def spawn(self, *arguments: str, **options: Any) -> subprocess.Popen[Any]:
         env, options = os.environ | self.env, {"stdin": subprocess.DEVNULL, **options}
         if self.forks and self._can_fork(self.forks, env, options):
-            return Forked(self.forks, arguments, env, self.host.namespace if self.host else None, **options)
+            namespace = self.host.namespace if self.host else None
+            return Forked(self.forks, arguments, self.patch, env, namespace, **options)
         run = "import runpy; runpy.run_module('edgecoder', run_name='__main__')"
-        program = ["-c", f"{self.prelude}\n{run}"] if self.prelude else ["-m", "edgecoder"]
+        program = ["-c", f"{self.prelude}\n{self.patch}\n{run}"] if self.prelude or self.patch else ["-m", "edgecoder"]
         command = [*(self.host.prefix if self.host else ()), sys.executable, *program, *arguments]
         return subprocess.Popen(command, env=env, **options)
 

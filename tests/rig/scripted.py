@@ -28,6 +28,7 @@ class Reply:
     calls: tuple[tuple[str, dict[str, Any]], ...] = ()  # each a tool's name and its arguments
     thought: str = ""
     ending: str = "stop"  # or "length"
+    once: Callable[[], object] = lambda: True  # it is held until this is true; `delay` counts from then
 
 
 @dataclass
@@ -152,8 +153,12 @@ class ScriptedModel(Server):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         try:
             await response.prepare(request)
+            begun = generation.started
+            while not reply.once():
+                await asyncio.sleep(0.02)
+                begun = time.monotonic()
             for index, chunk in enumerate(chunks):
-                due = generation.started + reply.delay + reply.spread * index / max(1, len(chunks) - 1)
+                due = begun + reply.delay + reply.spread * index / max(1, len(chunks) - 1)
                 await asyncio.sleep(FOREVER if index == reply.stall_after else due - time.monotonic())
                 await response.write(self._line(chunk))
             generation.ended = time.monotonic()

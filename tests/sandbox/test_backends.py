@@ -20,6 +20,7 @@ from tests.rig.docker import BASE_IMAGE, ORDINARY_ID
 from tests.sandbox.test_isolation import leftovers
 
 
+@pytest.mark.long
 def test_the_isolation_suite_passes_as_an_ordinary_user(docker_host):
     if os.geteuid():
         lacking("only root can run the isolation suite as both root and an ordinary user")
