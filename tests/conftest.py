@@ -69,6 +69,17 @@ async def need_sandbox(language="python", **config):
         lacking(" ".join(str(error).split()))
 
 
+_probed = {}
+
+
+async def shared_sandbox(language="python", **config):
+    """Probed once for each worker, since a probe costs as much as a run. For tests that run one program at a time."""
+    key = (language, *sorted(config.items()))
+    if key not in _probed:
+        _probed[key] = await need_sandbox(language, **config)
+    return _probed[key]
+
+
 @pytest.fixture(scope="session", autouse=True)
 def forks():
     with closing(ForkServer()) as Node.forks:

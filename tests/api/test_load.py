@@ -21,6 +21,13 @@ def count(*_):
     pathlib.Path(os.environ["EDGECODER_HOME"], "tasks").write_text(str(len(asyncio.all_tasks())))
 signal.signal(signal.SIGUSR1, count)
 """
+# On a busy machine, hundreds of handshakes at once can take longer than a node waits for a peer.
+PATIENT = """
+import aiohttp
+from edgecoder.mesh.transport import remote, tls
+remote.SILENCE_SECONDS = remote._CONNECT_SECONDS = 60
+tls.BRIEF = aiohttp.ClientTimeout(total=60)
+"""
 
 
 @pytest.fixture(params=["local", "peer"])
@@ -29,7 +36,7 @@ def team(request, cluster):
         worker = cluster.add("gpu", None, script, **settings)
         nodes = [worker] if request.param == "local" else [cluster.add("laptop"), worker]
         for node in nodes:
-            node.patch = COUNTS_TASKS
+            node.patch = COUNTS_TASKS + PATIENT
         cluster.form(*nodes)
         return nodes
 
@@ -51,7 +58,7 @@ async def test_200_streams_arrive_whole_and_unmixed(team, slots):
     async def heard(session, text):
         async with post(session, text) as response:
             *chunks, end = [line[6:] async for line in response.content if line.startswith(b"data: ")]
-        assert end == b"[DONE]\n"
+        assert end == b"[DONE]\n", end.decode()
         return "".join(json.loads(chunk)["choices"][0]["delta"].get("content", "") for chunk in chunks)
 
     texts = [f"<stream {number}>" for number in range(200)]

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from edgecoder.sandbox.base import Limits, Program
-from tests.conftest import need_sandbox
+from tests.conftest import shared_sandbox
 from tests.rig.docker import BASE_IMAGE
 
 ROOMY = Limits(seconds=20)
@@ -29,7 +29,8 @@ def backend(request, monkeypatch):
 @pytest.fixture
 def run(backend):
     async def run(code, language="python", limits=ROOMY):
-        _, sandbox = await need_sandbox(language, backend=backend, python_image=BASE_IMAGE, javascript_image=BASE_IMAGE)
+        images = {"python_image": BASE_IMAGE, "javascript_image": BASE_IMAGE}
+        _, sandbox = await shared_sandbox(language, backend=backend, **images)
         outcome = await sandbox.run(Program({MAIN: code}, MAIN), limits)
         assert outcome.backend == backend
         return outcome

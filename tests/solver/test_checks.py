@@ -9,13 +9,13 @@ from edgecoder.core.events import ignore
 from edgecoder.core.task import Task
 from edgecoder.solve.parsed_task import parse_task
 from edgecoder.solve.verifier import open_verifier
-from tests.conftest import need_sandbox
+from tests.conftest import shared_sandbox
 
 ADD = {"python": "def add(a, b):\n    return a + b", "javascript": "function add(a, b) { return a + b }"}
 
 
 async def judged(code, *tests, language="python", text="Write add(a, b)", python=None, **settings):
-    sandboxes, _ = await need_sandbox(language, **settings)
+    sandboxes, _ = await shared_sandbox(language, **settings)
     judge = await open_verifier(parse_task(Task(text, language, tests)), sandboxes, python, ignore)
     return await judge.judge(code)
 
