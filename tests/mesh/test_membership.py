@@ -103,8 +103,8 @@ def test_leaving_keeps_those_whom_the_leaver_invited(cluster):
 
 def test_versions_work_together_or_say_why_not(cluster):
     old, both, new = (cluster.add(name, None, in_turn("Hi")) for name in ("old", "both", "new"))
-    both.patch = "from edgecoder.mesh.transport import wire; wire.PROTOCOLS = (1, 2)"
-    new.patch = "from edgecoder.mesh.transport import wire; wire.PROTOCOLS = (2,)"
+    both.prelude = "from edgecoder.mesh.transport import wire; wire.PROTOCOLS = (1, 2)"
+    new.prelude = "from edgecoder.mesh.transport import wire; wire.PROTOCOLS = (2,)"
     cluster.form(both, old, new)
     assert "speaks protocol 2" in old.peers()["new"]["problem"] and "upgrade this node" in old.peers()["new"]["problem"]
     assert "upgrade that node" in new.peers()["old"]["problem"]
