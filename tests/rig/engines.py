@@ -17,7 +17,8 @@ from edgecoder.core.events import Emit, ignore
 from edgecoder.models.weights import hub, store
 from tests.rig.lan import Host, wait_for
 
-CACHE = Path(os.environ.get("EDGECODER_TEST_CACHE") or Path(__file__).parents[2] / ".rig")
+# Resolved, since Ollama refuses to import a model from behind a link.
+CACHE = Path(os.environ.get("EDGECODER_TEST_CACHE") or Path(__file__).parents[2] / ".rig").resolve()
 OLLAMA_PORT, LLAMA_SERVER_PORT = 11434, 8080
 
 # Leaves a final assistant message open, as Qwen's own template does.
