@@ -13,7 +13,7 @@ from edgecoder.core.config import SandboxConfig
 from edgecoder.core.errors import InputError
 from edgecoder.core.events import ignore
 from edgecoder.core.task import Task
-from edgecoder.evaluate.grader import open_marker, scoring_sandboxes
+from edgecoder.evaluate.grader import open_grader, scoring_sandboxes
 from edgecoder.evaluate.tasks import EvalTask, built_in, only
 from edgecoder.solve.parsed_task import parse_task
 from edgecoder.solve.verifier import open_verifier
@@ -41,9 +41,9 @@ def read(folder, data, name="set.jsonl"):
     return read_task_set(folder / name)
 
 
-async def marker_for(problem):
+async def grader_for(problem):
     await need_sandbox(problem.task.language)
-    return await open_marker(problem, scoring_sandboxes(SandboxConfig(gate="strict")), ignore)
+    return await open_grader(problem, scoring_sandboxes(SandboxConfig(gate="strict")), ignore)
 
 
 def test_both_formats_as_people_save_them(tmp_path):
@@ -99,14 +99,14 @@ def test_halves(ids, even, odd):
     ],
 )
 async def test_only_the_hidden_tests_decide(tmp_path, written, right, wrong):
-    marker = await marker_for(read(tmp_path, json.dumps(written))[0])
-    assert await marker.fault_in(right) is None
-    assert all([await marker.fault_in(code) for code in wrong])
+    grader = await grader_for(read(tmp_path, json.dumps(written))[0])
+    assert await grader.fault_in(right) is None
+    assert all([await grader.fault_in(code) for code in wrong])
 
 
 async def test_scoring_is_sandboxed(tmp_path):
-    marker = await marker_for(read(tmp_path, json.dumps(PYTHON))[0])
-    assert await marker.fault_in(f"open({str(tmp_path / 'set.jsonl')!r}).read()\ndef half(n): return n // 2")
+    grader = await grader_for(read(tmp_path, json.dumps(PYTHON))[0])
+    assert await grader.fault_in(f"open({str(tmp_path / 'set.jsonl')!r}).read()\ndef half(n): return n // 2")
 
 
 async def test_the_built_in_tasks_can_be_solved():
@@ -115,14 +115,14 @@ async def test_the_built_in_tasks_can_be_solved():
     sandboxes, _ = await need_sandbox()
     assert [problem.id for problem in built_in()] == list(solutions) and len(solutions) == 20
     for problem in built_in():
-        marker, brief = await open_marker(problem, sandboxes, ignore), parse_task(problem.task)
+        grader, brief = await open_grader(problem, sandboxes, ignore), parse_task(problem.task)
         judged = await (await open_verifier(brief, sandboxes, None, ignore)).judge(solutions[problem.id])
-        assert (problem.id, judged.outcome, await marker.fault_in(solutions[problem.id])) == (
+        assert (problem.id, judged.outcome, await grader.fault_in(solutions[problem.id])) == (
             problem.id,
             "passed",
             None,
         )
-        assert len(brief.targets) == 1 and 2 <= marker.visible_checks < marker.judge.total, problem.id
+        assert len(brief.targets) == 1 and 2 <= grader.visible_checks < grader.verifier.total, problem.id
 
 
 async def test_human_eval(task_sets):
@@ -131,6 +131,6 @@ async def test_human_eval(task_sets):
     assert [len(only(problems, "odd")) for problems in (python, javascript)] == [82, 82]
     # Tests that use the prompt's helper, a wrong example, and a solution that the gate refuses.
     for problem in (python[32], python[47], python[160], javascript[32]):
-        assert await (await marker_for(problem)).fault_in(problem.task.text)
+        assert await (await grader_for(problem)).fault_in(problem.task.text)
     with pytest.raises(InputError, match="js-md5"):
-        await marker_for(javascript[162])
+        await grader_for(javascript[162])
