@@ -1,6 +1,7 @@
-"""What a language must provide. Each language's `__init__.py` fills this in, and mypy names what is left out.
+"""What a language must provide. Start at `Language`, at the end. Each language's folder fills it in.
 
 A "pattern" is the source of a regular expression. Where a language has no such thing, it gives an empty one.
+No member has a default, so mypy names whatever a new language leaves out.
 """
 
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping

@@ -83,7 +83,7 @@ def environment(scratch: str, extra: Mapping[str, str]) -> dict[str, str]:
 
 
 class Sandbox(Protocol):
-    """One backend with one interpreter."""
+    """A sandbox is one backend, set up for one interpreter."""
 
     name: str
     runtime: Runtime

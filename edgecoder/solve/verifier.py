@@ -109,7 +109,7 @@ class Verifier:
 
     async def run_checks(self, code: str) -> Verification:
         """Run the checks in the sandbox, without the gate. May raise BadSyntax."""
-        return self._conclude(await self._run(code))
+        return self._verification(await self._run(code))
 
     def _is_wanted(self, module: str) -> bool:
         """A library that the user asked for is a missing dependency; any other is the model's invention."""
@@ -121,7 +121,7 @@ class Verifier:
     def _lacking(self, module: str, who_needs: str) -> str:
         return f"The {who_needs} {module}, {self._parsed.language.solve.lacks_module}"
 
-    def _conclude(self, report: _Report) -> Verification:
+    def _verification(self, report: _Report) -> Verification:
         summary, run = report.summary, report.run
         if summary is None or run.outcome not in ("ok", "error"):
             outcome: Outcome = "error" if run.outcome == "ok" else run.outcome

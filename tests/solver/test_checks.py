@@ -257,6 +257,11 @@ async def test_outcomes(code, outcome, detail):
     assert judgement.outcome == outcome and detail in judgement.detail
 
 
+async def test_an_invented_module_is_refused_even_if_our_own_message_holds_its_name():
+    judgement = await judged("import sandbox\ndef add(a, b): pass", "import numpy\nassert add(1, 2) == numpy.e")
+    assert judgement.outcome == "refused"
+
+
 async def test_a_missing_dependency_is_unchecked_until_an_interpreter_has_it():
     code, test = (
         "import numpy\ndef add(a, b): return numpy.add(a, b)",

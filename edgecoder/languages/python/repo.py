@@ -1,4 +1,4 @@
-"""What a repository job needs to know about Python. Files are read by tree-sitter, since they may be newer than we."""
+"""What a repository job needs to know about Python."""
 
 import builtins
 import keyword

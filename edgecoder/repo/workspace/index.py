@@ -29,6 +29,12 @@ def terms_in(text: str) -> list[str]:
     return [stem for stem in dict.fromkeys(stems) if len(stem) > 2]
 
 
+def _strength(term: str, body: str, name: str, path: str) -> float:
+    """A term counts for most in a name, and for little in a long body."""
+    worths = ((body, 1 / (1 + len(body) / 4000)), (name, 2), (path, 0.5))
+    return sum(worth for text, worth in worths if term in text)
+
+
 class Index:
     # For toolchains, which cannot import them.
     is_test = staticmethod(is_test)
@@ -112,11 +118,7 @@ class Index:
         for path in sorted(worth, key=worth.__getitem__, reverse=True)[:_FILES_PARSED]:
             for place in self.places(path) or self._paragraphs(path):
                 body, name = self.text_of(place).lower(), place.name.lower()
-                dilution = 1 + len(body) / 4000
-                hits = (
-                    weights[t] * ((t in body) / dilution + 2 * (t in name) + (t in path.lower()) / 2)
-                    for t in held[path]
-                )
+                hits = (weights[term] * _strength(term, body, name, path.lower()) for term in held[path])
                 scores[place] = sum(hits) * (1 if place.kind == "function" else 0.6)
         best = max(scores.values(), default=0)
         return {place: score / best for place, score in scores.items() if score}
