@@ -56,11 +56,8 @@ async def finish(cleanup: Coroutine[Any, Any, object]) -> None:
 
 async def tool_output(*command: str, stdin: bytes = b"", seconds: float = 20) -> str:
     """Run a trusted tool outside the sandbox. Raises MissingError with the last line of its errors."""
-    pipe = asyncio.subprocess.PIPE
     try:
-        process = await asyncio.create_subprocess_exec(
-            *command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-        )
+        process = await _start(command)
     except OSError as error:
         raise MissingError(f"cannot run {command[0]}: {error.strerror}") from None
     try:
@@ -117,10 +114,7 @@ async def supervise(
 ) -> Run:
     """`watch` is given the process id, and returns if the process goes past a limit."""
     started = time.monotonic()
-    pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        *command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
-    )
+    process = await _start(command, env)
     stdout, stderr = bytearray(), bytearray()
     flooded = asyncio.Event()
 
@@ -174,6 +168,24 @@ def stopped(run: Run, breach: Breach) -> Run:
     """Mark the run as stopped by a limit, with the reason as the last line of standard error."""
     stderr = f"{run.stderr.rstrip()}\n{breach.message}\n".lstrip("\n")
     return Run(breach.outcome, run.backend, None, run.stdout, stderr, run.seconds)
+
+
+async def _start(command: Sequence[str], env: Mapping[str, str] | None = None) -> asyncio.subprocess.Process:
+    """If asyncio is cancelled while it starts a process, it kills that one alone and then waits for its children."""
+    pipe = asyncio.subprocess.PIPE
+    starting = asyncio.ensure_future(
+        asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True)
+    )
+
+    async def abandon() -> None:
+        with suppress(OSError):
+            await _end(await starting)
+
+    try:
+        return await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        await finish(abandon())
+        raise
 
 
 async def _end(process: asyncio.subprocess.Process) -> None:
