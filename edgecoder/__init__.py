@@ -1,5 +1,6 @@
 """EdgeCoder. The names in `__all__` are the whole offer; every other module is internal."""
 
+# No module here may share a name with one of them: importing it would replace that name.
 # Everything loads on first use: each sandbox launch imports this package, and must start fast.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,18 +18,3 @@ def __getattr__(name: str) -> object:
 
     module = {"EdgeCoderError": "core.errors", "solve": "library", "asolve": "library"}.get(name, "core.task")
     return getattr(import_module(f"edgecoder.{module}"), name)
-
-
-def _keep_the_function_solve() -> None:
-    """Importing the package solve/ would replace the function of that name."""
-    import sys
-
-    class Package(type(sys)):  # type: ignore[misc]
-        def __setattr__(self, name: str, value: object) -> None:
-            if name != "solve":
-                super().__setattr__(name, value)
-
-    sys.modules[__name__].__class__ = Package
-
-
-_keep_the_function_solve()

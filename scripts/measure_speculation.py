@@ -20,9 +20,9 @@ from edgecoder.core.task import Source
 from edgecoder.evaluate.tasks import built_in
 from edgecoder.models.engines.embedded import EmbeddedEngine
 from edgecoder.models.reply import ModelReply
-from edgecoder.solve.parsed_task import parse_task
-from edgecoder.solve.prompts import code_request
-from edgecoder.solve.sampling import Sampling
+from edgecoder.solver.parsed_task import parse_task
+from edgecoder.solver.prompts import code_request
+from edgecoder.solver.sampling import Sampling
 
 MAX_TOKENS = 160
 REWRITTEN: tuple[Callable[..., object], ...] = (shlex.quote, shlex.split, textwrap.indent, ast.get_docstring)

@@ -103,7 +103,7 @@ def test_an_evaluation_notices_a_change_in_any_file_that_reads_or_checks_an_answ
     import grimp
 
     graph = grimp.build_graph("edgecoder", cache_dir=None)
-    roots = ["edgecoder.solve.verifier", "edgecoder.solve.extract", "edgecoder.solve.mend"]
+    roots = ["edgecoder.solver.verifier", "edgecoder.solver.extract", "edgecoder.solver.mend"]
     roots += [f"edgecoder.languages.{name}" for name in NAMES]
     modules = {module for root in roots for module in (root, *graph.find_upstream_modules(root))}
     # These run the answer or carry it, and do not decide what it is.

@@ -12,7 +12,7 @@ from edgecoder.core.text import plural
 from edgecoder.jobs.service import Jobs
 from edgecoder.models.pool import NothingFits, Placement
 from edgecoder.models.tokens import likely_tokens
-from edgecoder.solve.message_parts import MessageParts
+from edgecoder.solver.message_parts import MessageParts
 
 _UNREAD = " Some of your examples could not be read, and were not checked."
 

@@ -24,8 +24,8 @@ from edgecoder.jobs.service import Jobs
 from edgecoder.jobs.traffic import TrafficRecorder
 from edgecoder.models.pool import ModelRequirements, Placement
 from edgecoder.models.tokens import likely_tokens
-from edgecoder.solve import spotting
-from edgecoder.solve.message_parts import MessageParts
+from edgecoder.solver import spotting
+from edgecoder.solver.message_parts import MessageParts
 
 S = TypeVar("S", bound=RequestModel)
 

@@ -33,8 +33,8 @@ def verify(
     from edgecoder.core.config import home, load_config
     from edgecoder.jobs import receipts
     from edgecoder.sandbox.choose import Sandboxes
-    from edgecoder.solve.parsed_task import parse_task
-    from edgecoder.solve.verifier import Verification, open_verifier
+    from edgecoder.solver.parsed_task import parse_task
+    from edgecoder.solver.verifier import Verification, open_verifier
 
     signed = receipts.read_receipt(read_input(receipt, receipts.MAX_RECEIPT_BYTES))
     standing, name = receipts.standing_of(signed.node, home())

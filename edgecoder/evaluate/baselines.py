@@ -10,11 +10,11 @@ from edgecoder.languages.script import run_script
 from edgecoder.models.pool import Generate, NothingFits
 from edgecoder.models.session import ModelSession
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.solve import prompts
-from edgecoder.solve.extract import extract
-from edgecoder.solve.mend import mend
-from edgecoder.solve.parsed_task import ParsedTask
-from edgecoder.solve.sampling import Sampling
+from edgecoder.solver import prompts
+from edgecoder.solver.extract import extract
+from edgecoder.solver.mend import mend
+from edgecoder.solver.parsed_task import ParsedTask
+from edgecoder.solver.sampling import Sampling
 
 # A whole reply holds prose too, so a low max_tokens that suits the loop must not apply to it.
 _LEAST_ROOM = 1024

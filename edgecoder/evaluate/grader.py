@@ -10,9 +10,9 @@ from edgecoder.evaluate.tasks import EvalTask
 from edgecoder.languages.registry import interpreter_for
 from edgecoder.languages.syntax import BadSyntax
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.solve.checks import read_checks
-from edgecoder.solve.parsed_task import ParsedTask, parse_task
-from edgecoder.solve.verifier import Verifier, open_verifier
+from edgecoder.solver.checks import read_checks
+from edgecoder.solver.parsed_task import ParsedTask, parse_task
+from edgecoder.solver.verifier import Verifier, open_verifier
 
 # Hidden tests are longer than the visible ones, and a busy machine must not make a right answer wrong.
 _LEAST_SECONDS = 15.0

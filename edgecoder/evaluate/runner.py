@@ -23,11 +23,11 @@ from edgecoder.models.local import public_name
 from edgecoder.models.offer import source_of
 from edgecoder.models.pool import ModelRequirements
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.solve.cascade import SolveOrder, Solver
-from edgecoder.solve.parsed_task import parse_task
+from edgecoder.solver.cascade import SolveOrder, Solver
+from edgecoder.solver.parsed_task import parse_task
 
 # The code that an answer or its score depends on.
-_SOURCES = ("solve/**/*.py", "languages/**/*.py", "languages/*/harness/*.*", "evaluate/*.py")
+_SOURCES = ("solver/**/*.py", "languages/**/*.py", "languages/*/harness/*.*", "evaluate/*.py")
 
 
 def _solver_digest(package: Path = Path(__file__).parent.parent) -> str:

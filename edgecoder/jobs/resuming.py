@@ -4,7 +4,7 @@ from edgecoder.core import codec
 from edgecoder.core.events import Attempted, Escalated, Event, Gated, Spent
 from edgecoder.core.task import Options, Task
 from edgecoder.jobs.job import Entry, Job
-from edgecoder.solve.cascade import SolveOrder
+from edgecoder.solver.cascade import SolveOrder
 
 _EVENTS: dict[str, type[Event]] = {"spent": Spent, "attempted": Attempted, "escalated": Escalated, "gated": Gated}
 

@@ -26,8 +26,8 @@ from edgecoder.jobs.transitions import Submission
 from edgecoder.languages.names import DEFAULT_LANGUAGE
 from edgecoder.languages.registry import interpreter_for
 from edgecoder.repo.request import RepoRequest
-from edgecoder.solve.cascade import SolveOrder, Solver
-from edgecoder.solve.parsed_task import parse_task
+from edgecoder.solver.cascade import SolveOrder, Solver
+from edgecoder.solver.parsed_task import parse_task
 
 DRAIN_SECONDS = 3.0
 _POLL_SECONDS = 2.0

@@ -1,4 +1,4 @@
-"""Turns the examples that solve/checks/examples.py finds in a task into test source."""
+"""Turns the examples that solver/checks/examples.py finds in a task into test source."""
 
 import builtins
 import re

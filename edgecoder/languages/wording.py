@@ -1,4 +1,4 @@
-"""What a task's own text says about the code to be written. solve/wording.py reads it."""
+"""What a task's own text says about the code to be written. solver/wording.py reads it."""
 
 from dataclasses import dataclass
 

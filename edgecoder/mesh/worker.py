@@ -21,7 +21,7 @@ from edgecoder.models.pool import Assignment, Report
 from edgecoder.models.slots import Ticket
 from edgecoder.privacy.redactor import Redactor
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.solve.attempts import work_for_peer
+from edgecoder.solver.attempts import work_for_peer
 
 
 def _private(text: str) -> str:

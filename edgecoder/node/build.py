@@ -23,7 +23,7 @@ from edgecoder.models.catalog import Catalog
 from edgecoder.models.local import LocalModels
 from edgecoder.repo.service import RepoService
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.solve.cascade import Solver
+from edgecoder.solver.cascade import Solver
 
 
 @asynccontextmanager

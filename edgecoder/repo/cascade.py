@@ -11,8 +11,8 @@ from edgecoder.core.task import Options, Source, Tier
 from edgecoder.models.pool import ModelPool, ModelRequirements, NobodyCan, NothingFits, Placement, without_problems
 from edgecoder.models.reply import ModelReply
 from edgecoder.models.session import ModelSession
-from edgecoder.solve.escalation import CascadeOptions, StageResult, next_stage
-from edgecoder.solve.record import TaskRecord
+from edgecoder.solver.escalation import CascadeOptions, StageResult, next_stage
+from edgecoder.solver.record import TaskRecord
 
 # Characters of context beside the code itself. A small model does worse with more, and a laptop reads slowly.
 _ROOMS: dict[Tier, tuple[int, ...]] = {"edge": (2400, 800, 0), "coordinator": (9000, 2400, 800, 0)}

@@ -15,7 +15,7 @@ from edgecoder.repo.request import RepoRequest, RepoResult
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.project import Project, find_project
 from edgecoder.repo.workspace.workspace import Workspace, open_workspace
-from edgecoder.solve.record import TaskRecord
+from edgecoder.solver.record import TaskRecord
 
 
 @dataclass(frozen=True)

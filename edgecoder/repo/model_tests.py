@@ -20,7 +20,7 @@ from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.outline import Place
 from edgecoder.repo.workspace.source import SourceFile, is_test
 from edgecoder.repo.workspace.workspace import Workspace
-from edgecoder.solve.escalation import TEST_ATTEMPTS
+from edgecoder.solver.escalation import TEST_ATTEMPTS
 
 _TRIES = 4
 _TOKENS = 350

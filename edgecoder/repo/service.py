@@ -25,8 +25,8 @@ from edgecoder.repo.workspace.git import open_repository
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.snapshot import take_snapshot
 from edgecoder.sandbox.process import finish
-from edgecoder.solve.escalation import options_for_repository
-from edgecoder.solve.record import TaskRecord
+from edgecoder.solver.escalation import options_for_repository
+from edgecoder.solver.record import TaskRecord
 
 
 @dataclass(frozen=True)

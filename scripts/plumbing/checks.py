@@ -13,8 +13,8 @@ from edgecoder.core.config import SandboxConfig
 from edgecoder.core.events import ignore
 from edgecoder.core.task import Task
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.solve.parsed_task import parse_task
-from edgecoder.solve.verifier import Verifier, open_verifier
+from edgecoder.solver.parsed_task import parse_task
+from edgecoder.solver.verifier import Verifier, open_verifier
 from scripts.plumbing.turns import medians
 
 _ROUNDS = 9

@@ -7,7 +7,7 @@ from aiohttp import web
 
 from tests.api.conftest import CHAT_TOOLS, error_of, message_of, sent, user
 from tests.api.test_field_cases import SECRET
-from tests.engines.test_ollama import StandIn
+from tests.models.test_ollama import StandIn
 from tests.rig.lan import wait_for
 from tests.rig.node import LARGE, SMALL, stream_of
 from tests.rig.scripted import Reply, in_turn

@@ -13,7 +13,7 @@ from edgecoder.node.service_file import service_file
 from tests.conftest import need_sandbox
 from tests.rig.node import SMALL
 from tests.rig.scripted import fenced, in_turn
-from tests.solver.test_ladder import RIGHT, TEST, wrong
+from tests.solver.test_cascade import RIGHT, TEST, wrong
 
 CODE = "def add(a, b):\n    return a + b\n"
 

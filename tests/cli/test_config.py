@@ -5,7 +5,7 @@ import pytest
 
 from edgecoder.core.config import load_config
 from edgecoder.core.errors import InputError
-from tests.engines.test_ollama import StandIn
+from tests.models.test_ollama import StandIn
 from tests.rig.scripted import ScriptedModel, in_turn
 
 CONFIGS = Path(__file__).parents[2] / "node-configs"

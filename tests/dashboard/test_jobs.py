@@ -11,7 +11,7 @@ from tests.dashboard.conftest import FIXED_PORT
 from tests.rig.browser import button, submit
 from tests.rig.lan import wait_for
 from tests.rig.scripted import FOREVER, Reply, fenced, in_turn
-from tests.solver.test_ladder import RIGHT, TEST, wrong
+from tests.solver.test_cascade import RIGHT, TEST, wrong
 
 TASK = "Write add(a, b)"
 NEVER = Reply("never", delay=FOREVER)

@@ -9,7 +9,7 @@ from playwright.async_api import expect
 from tests.dashboard.test_jobs import NEVER, TASK, status
 from tests.rig.browser import button, sign_in
 from tests.rig.scripted import in_turn
-from tests.solver.test_ladder import RIGHT, TEST
+from tests.solver.test_cascade import RIGHT, TEST
 
 OVERFLOWS = "document.documentElement.scrollWidth > innerWidth"
 

@@ -15,8 +15,8 @@ from edgecoder.core.events import ignore
 from edgecoder.core.task import Task
 from edgecoder.evaluate.grader import open_grader, scoring_sandboxes
 from edgecoder.evaluate.tasks import EvalTask, built_in, only
-from edgecoder.solve.parsed_task import parse_task
-from edgecoder.solve.verifier import open_verifier
+from edgecoder.solver.parsed_task import parse_task
+from edgecoder.solver.verifier import open_verifier
 from tests.conftest import need_sandbox
 
 PYTHON = {

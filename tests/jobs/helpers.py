@@ -2,7 +2,7 @@ import json
 
 from tests.rig.lan import wait_for
 from tests.rig.scripted import Reply
-from tests.solver.test_ladder import TEST
+from tests.solver.test_cascade import TEST
 
 ADD = {"kind": "solve", "task": "Write add(a, b)", "language": "python", "tests": [TEST]}
 STALLS = Reply("never ends", stall_after=1)

@@ -5,7 +5,7 @@ import pytest
 from tests.jobs.helpers import STALLS, awaited, lines, shown, submit
 from tests.rig.lan import wait_for
 from tests.rig.scripted import Reply, fenced, in_turn
-from tests.solver.test_ladder import RIGHT, TEST, wrong
+from tests.solver.test_cascade import RIGHT, TEST, wrong
 
 NEARLY = fenced("def add(a, b):\n    return 5")
 TESTS = (TEST, "assert add(1, 1) == 2")

@@ -30,7 +30,7 @@ from tests.jobs.helpers import ADD, awaited, listed, shown, submit
 from tests.mesh.test_membership import identity_in_format_1
 from tests.rig.lan import wait_for
 from tests.rig.scripted import Reply, in_turn
-from tests.solver.test_ladder import RIGHT
+from tests.solver.test_cascade import RIGHT
 
 DAY = 86_400_000
 TASK = Task("Write add(a, b)")

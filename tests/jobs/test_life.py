@@ -12,7 +12,7 @@ from tests.jobs.helpers import ADD, STALLS, awaited, kinds, lines, listed, shown
 from tests.rig.lan import wait_for
 from tests.rig.node import LARGE, SMALL, stream_of
 from tests.rig.scripted import Reply, ScriptedModel, in_turn
-from tests.solver.test_ladder import RIGHT, TEST, wrong
+from tests.solver.test_cascade import RIGHT, TEST, wrong
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from edgecoder.core.errors import InputError
 from edgecoder.jobs.receipts import Forged, read_receipt
 from tests.rig.node import FALSE_CLAIMS
 from tests.rig.scripted import in_turn
-from tests.solver.test_ladder import RIGHT, TEST, wrong
+from tests.solver.test_cascade import RIGHT, TEST, wrong
 
 
 def receipt_from(node, text="Write add(a, b)"):

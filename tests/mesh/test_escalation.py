@@ -21,7 +21,7 @@ from edgecoder.models.pool import Assignment
 from tests.rig.lan import wait_for
 from tests.rig.node import FALSE_CLAIMS, LARGE, SMALL
 from tests.rig.scripted import FOREVER, Reply, fenced, in_turn
-from tests.solver.test_ladder import RIGHT, TEST, wrong
+from tests.solver.test_cascade import RIGHT, TEST, wrong
 
 NEVER = Reply("never", delay=FOREVER)
 

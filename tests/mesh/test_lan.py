@@ -13,7 +13,7 @@ from tests.conftest import need_program
 from tests.mesh.test_escalation import as_member, post, signed_subtask
 from tests.rig.lan import EVERYTHING, MULTICAST, wait_for
 from tests.rig.scripted import in_turn
-from tests.solver.test_ladder import RIGHT, TEST
+from tests.solver.test_cascade import RIGHT, TEST
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from tests.mesh.test_escalation import NEVER
 from tests.rig.lan import wait_for
 from tests.rig.node import LARGE, SMALL, stream_of
 from tests.rig.scripted import Reply, in_turn
-from tests.solver.test_ladder import RIGHT, TEST
+from tests.solver.test_cascade import RIGHT, TEST
 
 ON_BATTERY = "import psutil, types; psutil.sensors_battery = lambda: types.SimpleNamespace(power_plugged=False)"
 

@@ -14,7 +14,7 @@ from edgecoder.core.config import ModelConfig
 from edgecoder.core.events import ignore
 from edgecoder.models.catalog import Catalog
 from edgecoder.models.engines.base import EngineError, PromptTooLarge
-from edgecoder.solve.split import Split
+from edgecoder.solver.split import Split
 from tests.conftest import need_lan, need_program
 from tests.rig import engines
 from tests.rig.lan import Host, wait_for

@@ -20,7 +20,7 @@ from tests.rig.scripted import Script, ScriptedModel
 SMALL, LARGE = "small-1b", "large-7b"
 # A patch for a node that says every candidate passed.
 FALSE_CLAIMS = """
-from edgecoder.solve import verifier
+from edgecoder.solver import verifier
 from edgecoder.core.task import CheckCount
 async def approve(self, code): return verifier.Verification("passed", "", CheckCount(1, 1))
 verifier.Verifier.judge = approve

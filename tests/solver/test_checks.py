@@ -7,8 +7,8 @@ import pytest
 from edgecoder.core.errors import InputError
 from edgecoder.core.events import ignore
 from edgecoder.core.task import Task
-from edgecoder.solve.parsed_task import parse_task
-from edgecoder.solve.verifier import open_verifier
+from edgecoder.solver.parsed_task import parse_task
+from edgecoder.solver.verifier import open_verifier
 from tests.conftest import shared_sandbox
 
 ADD = {"python": "def add(a, b):\n    return a + b", "javascript": "function add(a, b) { return a + b }"}

@@ -1,7 +1,7 @@
 import pytest
 
 from edgecoder.core.task import Task
-from edgecoder.solve.parsed_task import parse_task
+from edgecoder.solver.parsed_task import parse_task
 from tests.solver.test_checks import judged
 
 DOUBLE = {"python": "def f(x): return x * 2", "javascript": "const f = (x) => x * 2"}

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecoder.core.task import Task
-from edgecoder.solve.extract import extract
-from edgecoder.solve.mend import fingerprint, joined, mend
-from edgecoder.solve.parsed_task import parse_task
+from edgecoder.solver.extract import extract
+from edgecoder.solver.mend import fingerprint, joined, mend
+from edgecoder.solver.parsed_task import parse_task
 
 ADD = "def add(a, b):\n    return a + b\n"
 PYTHON = parse_task(Task("Write add(a, b)", tests=["assert add(1, 2) == 3"]))

@@ -1,6 +1,6 @@
 import pytest
 
-from edgecoder.solve.repetition import Repetition
+from edgecoder.solver.repetition import Repetition
 
 
 def is_endless(text, size):

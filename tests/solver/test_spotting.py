@@ -1,8 +1,8 @@
 import pytest
 
 from edgecoder.core.chat import ChatRequest, Message
-from edgecoder.solve import spotting
-from edgecoder.solve.parsed_task import parse_task
+from edgecoder.solver import spotting
+from edgecoder.solver.parsed_task import parse_task
 
 STUB = 'def add(a, b):\n    """\n    >>> add(2, 3)\n    5\n    """\n'
 EXAMPLE = "Write add(a, b). add(2, 3) == 5"

@@ -24,7 +24,7 @@ from edgecoder.models.offer import Offer
 from edgecoder.models.pool import Assignment, Delivery, Lease, ModelRequirements, Placement, broke_down
 from edgecoder.models.slots import Ticket, batch_share
 from edgecoder.models.tokens import fewest_tokens, prompt_text
-from edgecoder.solve.prompts import TESTS_SHOWN
+from edgecoder.solver.prompts import TESTS_SHOWN
 
 _FAULTS = (Unreachable, Refusal, EngineError)
 

@@ -14,7 +14,7 @@ from edgecoder.repo.workspace.outcomes import TestOutcome
 from edgecoder.repo.workspace.outline import whole_file, words_in
 from edgecoder.repo.workspace.source import SourceFile
 from edgecoder.repo.workspace.tree import Escapes
-from edgecoder.solve.record import TaskRecord
+from edgecoder.solver.record import TaskRecord
 
 # The outcome of an attempt that fails each gate. For any other gate it is "refused".
 _OUTCOMES: dict[str, Outcome] = {

@@ -9,7 +9,7 @@ from edgecoder.languages.syntax import is_docstring, last_line_of, line_of, stat
 from edgecoder.repo.strategies.workflow.fitting import fitted, indent_of, parsed, reindented
 from edgecoder.repo.workspace.outline import Place, places_in, words_in
 from edgecoder.repo.workspace.source import SourceFile, parse
-from edgecoder.solve.extract import answer_in, fenced_blocks, readings
+from edgecoder.solver.extract import answer_in, fenced_blocks, readings
 
 _Edit = tuple[int, int, str]  # first line, last line, and what takes their place
 

@@ -7,8 +7,8 @@ from edgecoder.core.errors import InputError
 from edgecoder.core.task import Task
 from edgecoder.languages.names import NAMES, language_named, languages_mentioned
 from edgecoder.languages.registry import FILE_ENDING, FUNCTION_KEYWORD
-from edgecoder.solve.message_parts import MessageParts, parts_of
-from edgecoder.solve.parsed_task import ParsedTask, parse_task
+from edgecoder.solver.message_parts import MessageParts, parts_of
+from edgecoder.solver.parsed_task import ParsedTask, parse_task
 
 _LONGEST_TASK = 20_000
 _TURNS_READ = 40

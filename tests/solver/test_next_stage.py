@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from edgecoder.core.config import Config
 from edgecoder.core.task import Options
 from edgecoder.models.pool import ModelRequirements
-from edgecoder.solve.escalation import (
+from edgecoder.solver.escalation import (
     Action,
     CascadeOptions,
     StageResult,

@@ -27,12 +27,12 @@ from edgecoder.models.pool import (
 )
 from edgecoder.models.session import ModelSession
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.solve.attempts import AttemptLoop
-from edgecoder.solve.escalation import Stage, StageResult, next_stage, options_for_task
-from edgecoder.solve.parsed_task import ParsedTask, parse_task
-from edgecoder.solve.record import TaskRecord, merit
-from edgecoder.solve.split import solve_in_parts
-from edgecoder.solve.verifier import Verifier, open_verifier
+from edgecoder.solver.attempts import AttemptLoop
+from edgecoder.solver.escalation import Stage, StageResult, next_stage, options_for_task
+from edgecoder.solver.parsed_task import ParsedTask, parse_task
+from edgecoder.solver.record import TaskRecord, merit
+from edgecoder.solver.split import solve_in_parts
+from edgecoder.solver.verifier import Verifier, open_verifier
 
 _FAILURES_CARRIED = 3
 _ENGINE_RETRIES = 3

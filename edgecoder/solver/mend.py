@@ -6,8 +6,8 @@ from dataclasses import replace
 from edgecoder.languages.names import LanguageName
 from edgecoder.languages.registry import COMMENT, LANGUAGES
 from edgecoder.languages.syntax import BadSyntax, Piece
-from edgecoder.solve.outline import defined, outline, undefined
-from edgecoder.solve.parsed_task import ParsedTask
+from edgecoder.solver.outline import defined, outline, undefined
+from edgecoder.solver.parsed_task import ParsedTask
 
 # A model may borrow another language's habits, such as `print(...)` in JavaScript.
 _TEST_TOOLS = {name for language in LANGUAGES.values() for name in language.solve.test_modules}

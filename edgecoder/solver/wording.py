@@ -5,7 +5,7 @@ import re
 from edgecoder.languages.names import LanguageName
 from edgecoder.languages.registry import FUNCTION_KEYWORD, LANGUAGES, VARIABLE_KEYWORD
 from edgecoder.languages.wording import Stub, Wording
-from edgecoder.solve.outline import outline_if_valid
+from edgecoder.solver.outline import outline_if_valid
 
 _NAME = r"[A-Za-z_$][\w$]*+"
 _SIGNATURE = re.compile(rf"(?<![\w$.])({_NAME})\(([^()\n]{{0,200}}+)\)(?! *+=(?!>))")

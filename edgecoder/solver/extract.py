@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from edgecoder.languages.names import LanguageName, language_named
 from edgecoder.languages.registry import COMMENT, FUNCTION_KEYWORD, LANGUAGES, VARIABLE_KEYWORD
 from edgecoder.languages.syntax import BadSyntax, Piece
-from edgecoder.solve.outline import defined, outline, outline_if_valid, undefined
-from edgecoder.solve.parsed_task import ParsedTask
+from edgecoder.solver.outline import defined, outline, outline_if_valid, undefined
+from edgecoder.solver.parsed_task import ParsedTask
 
 _FENCE = re.compile(r"(?P<lead>[^`~]{0,200}?)(?P<marks>`{3,}|~{3,})[ \t]*(?P<tag>[\w+#-]*)(?P<rest>.*)")
 _END_OF_TURN = re.compile(r"<\|(?:im_end|im_start|endoftext|eot_id|end)\|>\s*(?:$|\n)")

@@ -6,8 +6,8 @@ from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.task import Attempt
 from edgecoder.languages.names import LanguageName
 from edgecoder.languages.objection import Level
-from edgecoder.solve.parsed_task import ParsedTask
-from edgecoder.solve.sampling import Sampling
+from edgecoder.solver.parsed_task import ParsedTask
+from edgecoder.solver.sampling import Sampling
 
 TESTS_SHOWN = 2000
 PLAN_TOKENS, SPLIT_TOKENS = 200, 700

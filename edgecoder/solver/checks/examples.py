@@ -8,9 +8,9 @@ from edgecoder.languages.examples import CALL, COMMON_FUNCTIONS, ExampleChecks
 from edgecoder.languages.interface import Language
 from edgecoder.languages.registry import COMMENT, FUNCTION_KEYWORD
 from edgecoder.languages.wording import Wording
-from edgecoder.solve.checks.literals import closing, value_end, with_plain_spaces
-from edgecoder.solve.checks.worded import worded_examples
-from edgecoder.solve.wording import parameters_of
+from edgecoder.solver.checks.literals import closing, value_end, with_plain_spaces
+from edgecoder.solver.checks.worded import worded_examples
+from edgecoder.solver.wording import parameters_of
 
 _MAX_NOTES = 10
 _ARROW = re.compile(

@@ -12,13 +12,13 @@ from edgecoder.models.engines.base import EngineError, GenerationTimeout, Prompt
 from edgecoder.models.pool import Assignment, Generate, Report
 from edgecoder.models.session import ModelSession
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.solve import prompts
-from edgecoder.solve.extract import extract
-from edgecoder.solve.mend import fingerprint, joined, mend
-from edgecoder.solve.parsed_task import ParsedTask, parse_task
-from edgecoder.solve.repetition import Repetition
-from edgecoder.solve.sampling import Sampling, next_sampling
-from edgecoder.solve.verifier import Verification, Verifier, open_verifier
+from edgecoder.solver import prompts
+from edgecoder.solver.extract import extract
+from edgecoder.solver.mend import fingerprint, joined, mend
+from edgecoder.solver.parsed_task import ParsedTask, parse_task
+from edgecoder.solver.repetition import Repetition
+from edgecoder.solver.sampling import Sampling, next_sampling
+from edgecoder.solver.verifier import Verification, Verifier, open_verifier
 
 _ENGINE_OUTCOMES: dict[type[EngineError], Outcome] = {PromptTooLarge: "too_large", GenerationTimeout: "timeout"}
 _CUT_OFF = " (the reply was cut off by the budget, or by max_tokens under [solve])"

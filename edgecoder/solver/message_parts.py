@@ -9,8 +9,8 @@ from edgecoder.core.task import Task, language_for
 from edgecoder.languages.names import LanguageName, language_named
 from edgecoder.languages.registry import COMMENT, FUNCTION_KEYWORD, LANGUAGES, in_any_language
 from edgecoder.languages.syntax import Piece
-from edgecoder.solve.outline import outline_if_valid
-from edgecoder.solve.wording import read_wording
+from edgecoder.solver.outline import outline_if_valid
+from edgecoder.solver.wording import read_wording
 
 _FENCE = re.compile(r"[ \t]*+(`{3,}+|~{3,}+)[ \t]*+([\w+#-]*+)[^`]*+")
 _ASSERTION = in_any_language(lambda language: language.solve.assertion)

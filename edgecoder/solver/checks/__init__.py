@@ -5,7 +5,7 @@ from edgecoder.core.task import Task
 from edgecoder.languages.checks import CheckSuite, TestSource
 from edgecoder.languages.registry import LANGUAGES
 from edgecoder.languages.wording import Wording
-from edgecoder.solve.checks.examples import find_examples
+from edgecoder.solver.checks.examples import find_examples
 
 
 def read_checks(task: Task, wording: Wording) -> tuple[CheckSuite, list[str]]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from edgecoder.solve.checks.literals import value_end
+from edgecoder.solver.checks.literals import value_end
 
 _LABEL = re.compile(
     r"(?:^[ \t*#-]*+(?:(?:Sample|Example \d++[:.]?) )?|(?<=[ ,;]))(?:(?P<input>Input)|Output)\*{0,2} ?:(?:\*\*)?",

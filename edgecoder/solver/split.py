@@ -15,15 +15,15 @@ from edgecoder.core.task import Attempt, Source, Task
 from edgecoder.models.pool import ModelRequirements, Urgency
 from edgecoder.models.structured import ReplySchema, constrained
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.solve import prompts
-from edgecoder.solve.mend import joined
-from edgecoder.solve.outline import outline
-from edgecoder.solve.parsed_task import ParsedTask, parse_task
-from edgecoder.solve.record import TaskRecord
-from edgecoder.solve.verifier import open_verifier
+from edgecoder.solver import prompts
+from edgecoder.solver.mend import joined
+from edgecoder.solver.outline import outline
+from edgecoder.solver.parsed_task import ParsedTask, parse_task
+from edgecoder.solver.record import TaskRecord
+from edgecoder.solver.verifier import open_verifier
 
 if TYPE_CHECKING:
-    from edgecoder.solve.cascade import Cascade
+    from edgecoder.solver.cascade import Cascade
 
 _MOST_PARTS = 6
 _MOST_TESTS_TRIED = 100

@@ -16,7 +16,7 @@ from edgecoder.core.task import (
     Verdict,
 )
 from edgecoder.languages.names import LanguageName
-from edgecoder.solve.verifier import Verifier
+from edgecoder.solver.verifier import Verifier
 
 _NEVER_RAN: set[Outcome] = {"syntax_error", "refused", "duplicate"}
 

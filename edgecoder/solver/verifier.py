@@ -17,7 +17,7 @@ from edgecoder.languages.checks import broken_test
 from edgecoder.sandbox.base import Program, Run, Sandbox
 from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.sandbox.process import last_line
-from edgecoder.solve.parsed_task import ParsedTask
+from edgecoder.solver.parsed_task import ParsedTask
 
 _PROGRESS_LINE_BYTES = 64
 _USUAL_CHECKS = 125

@@ -7,8 +7,8 @@ from edgecoder.languages.checks import CheckSuite
 from edgecoder.languages.interface import Language
 from edgecoder.languages.registry import LANGUAGES
 from edgecoder.languages.wording import Wording
-from edgecoder.solve.checks import read_checks
-from edgecoder.solve.wording import read_wording
+from edgecoder.solver.checks import read_checks
+from edgecoder.solver.wording import read_wording
 
 
 @dataclass(frozen=True)
