@@ -6,7 +6,6 @@ FROM ${BASE}
 RUN apt-get update && apt-get install -y --no-install-recommends nodejs && rm -rf /var/lib/apt/lists/*
 
 COPY pyproject.toml constraints.txt README.md /source/
-COPY docker /source/docker
 COPY edgecoder /source/edgecoder
 # The official images ship no bytecode, and compiling on every run would use up a candidate's time.
 RUN python3 -m venv /opt/edgecoder \

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from edgecoder.cli.common import one_line, print_json, print_out, table, write_out
+from edgecoder.core.task import NOT_REACHED
 from edgecoder.core.text import plural
 
 if TYPE_CHECKING:
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 
 def gates_table(gates: list[dict[str, str]]) -> str:
     # In stored results, only this detail tells a gate that was never reached from one that was skipped.
-    reached = [gate for gate in gates if gate["detail"] != "not reached"]
+    reached = [gate for gate in gates if gate["detail"] != NOT_REACHED]
     return table([["GATE", "STATUS", "DETAIL"], *([gate["name"], gate["status"], gate["detail"]] for gate in reached)])
 
 

@@ -13,6 +13,8 @@ from edgecoder.languages.names import DEFAULT_LANGUAGE, NAMES, LanguageName, lan
 MAX_TASK_BYTES = 1_000_000
 MAX_ATTEMPTS = 50
 MAX_BUDGET = 10**9
+# The `detail` of a gate that an earlier failure kept from running. Stored results and the dashboard rely on this value.
+NOT_REACHED = "not reached"
 
 Tier = Literal["edge", "coordinator"]
 Step = Literal["generate", "resample", "repair", "recheck", "assemble"]

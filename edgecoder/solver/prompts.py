@@ -21,6 +21,7 @@ def _fenced(code: str, language: LanguageName) -> str:
 def _assignment(parsed: ParsedTask) -> str:
     task = parsed.task
     if parsed.wording.stub:
+        # The begun reply holds the stub too, but without it here a 1.7B model solves fewer hard tasks.
         parts = [f"Complete this {parsed.language.title} code.\n\n{_fenced(task.text, task.language)}"]
     else:
         parts = [task.text.strip()]
@@ -50,7 +51,7 @@ def split_request(parsed: ParsedTask, schema: dict[str, Any], max_tokens: int) -
 
 def code_request(
     parsed: ParsedTask,
-    move: Sampling,
+    sampling: Sampling,
     level: Level,
     max_tokens: int,
     plan: str | None,
@@ -61,18 +62,19 @@ def code_request(
     language = parsed.task.language
     rules = "Use no imports and no files." if level == "strict" else "Prefer the standard library."
     system = f"You are an expert {parsed.language.title} programmer. Reply with one block of correct code. {rules}"
+    # The failure comes last, so that an engine's prefix cache serves later attempts.
     parts = [_assignment(parsed)]
     if given:
         parts.append(f"This code exists already. Use it, and do not repeat it:\n\n{_fenced(given, language)}")
     if plan:
         parts.append(f"Follow this plan:\n{plan}")
     if failed and len(failed.code) <= _FAILED_CODE_SHOWN:
-        ask = "Mend it." if move.step == "repair" else "Write a correct solution of your own."
+        ask = "Mend it." if sampling.step == "repair" else "Write a correct solution of your own."
         parts.append(f"This attempt is wrong:\n\n{_fenced(failed.code, language)}\n\nError: {failed.detail}\n\n{ask}")
     messages = [Message("system", system), Message("user", "\n\n".join(parts))]
-    if not move.begin_reply:
-        return ChatRequest(tuple(messages), max_tokens, move.temperature)
+    if not sampling.begin_reply:
+        return ChatRequest(tuple(messages), max_tokens, sampling.temperature)
     stub = parsed.wording.stub
     opening = f"```{language}\n{stub.opening}" if stub and stub.opening else f"```{language}"
     stop = ("\n```\n", *(parsed.language.solve.demo_starts if parsed.targets else ()))
-    return ChatRequest((*messages, Message("assistant", opening)), max_tokens, move.temperature, stop)
+    return ChatRequest((*messages, Message("assistant", opening)), max_tokens, sampling.temperature, stop)

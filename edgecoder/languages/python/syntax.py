@@ -86,7 +86,10 @@ def outline(code: str) -> list[Piece]:
 
 
 def stub_opening(code: str) -> str:
-    """The result ends without a line break: after one, some tokenizers can no longer indent."""
+    """The result ends without a line break: after one, some tokenizers can no longer indent.
+
+    The docstring stays in. Without it, a model writes about twice as many tokens, and is right no more often.
+    """
     function = parse_python(code).body[-1]
     assert isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef)
     placeholder = next(filter(_is_placeholder, function.body), None)

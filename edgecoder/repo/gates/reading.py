@@ -63,6 +63,11 @@ def _signature(place: Place, source: SourceFile) -> tuple[str, ...]:
     return words, *re.findall(r"\b(?:async|static)\b", header)
 
 
+def common_gates(change: Change) -> list[Gate]:
+    """The gates that `fix` and `review` apply in the same way."""
+    return [secrets(change), placeholders(change)]
+
+
 def secrets(change: Change) -> Gate:
     def found(text: str) -> dict[str, int]:
         return {text[start:end]: start for start, end in (*shapes.secret_spans(text), *settings.secret_spans(text))}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from edgecoder.core.events import WHOLE_SUITE
-from edgecoder.core.task import CheckCount, Gate
+from edgecoder.core.task import NOT_REACHED, CheckCount, Gate
 from edgecoder.repo.gates import reading, testing
 from edgecoder.repo.gates.loading import syntax_and_imports
 from edgecoder.repo.gates.tools import Tools
@@ -50,7 +50,7 @@ class GateReport:
 
     @property
     def gates(self) -> list[Gate]:
-        return [self.found.get(name, Gate(name, "skipped", "not reached")) for name in WEIGHTS]
+        return [self.found.get(name, Gate(name, "skipped", NOT_REACHED)) for name in WEIGHTS]
 
     @property
     def failed(self) -> Gate | None:
@@ -101,8 +101,7 @@ class GateRunner:
         return report.add(
             reading.size(change, self.allowance),
             reading.signatures(change) if is_mechanic else Gate("signatures", "skipped", "genius mode may change them"),
-            reading.secrets(change),
-            reading.placeholders(change),
+            *reading.common_gates(change),
             reading.verdict("tests untouched", reading.steering(change)),
         )
 

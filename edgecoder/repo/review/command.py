@@ -28,7 +28,7 @@ async def review(job: RepoJob, revision: str) -> RepoResult:
     change, purpose = await change_named(revision, job.index, job.emit)
     project = job.project(file.path for file in change.files)
     report, notes = GateReport(change), job.record.notes
-    report.add(reading.size(change, Allowance(0)), reading.secrets(change), reading.placeholders(change))
+    report.add(reading.size(change, Allowance(0)), *reading.common_gates(change))
     changed = reading.signatures(change, "has changed").detail
     report.add(Gate("signatures", "warning" if changed else "passed", changed))
     async with job.session.running():
