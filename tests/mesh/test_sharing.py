@@ -139,6 +139,24 @@ def test_a_restarted_peer_is_used_at_once(cluster):
     assert asker.solve("Write add(a, b)", TEST)["verdict"] == "verified"
 
 
+REFUSES_ONCE = """
+from edgecoder.mesh.transport.wire import Refusal
+from edgecoder.mesh.worker import Worker
+accept = Worker.accept
+def refuse(self, subtask):
+    Worker.accept = accept
+    raise Refusal("unable", "it does not have that model")
+Worker.accept = refuse
+"""
+
+
+def test_a_peer_whose_model_was_away_for_a_moment_is_asked_again(cluster):
+    worker, other = cluster.add("worker", in_turn(RIGHT)), cluster.add("other")
+    worker.patch = REFUSES_ONCE
+    cluster.form(worker, other)
+    assert "1 verified" in other.cli("batch", "-", stdin=batch_of(1)).stderr
+
+
 @pytest.mark.parametrize("where", ["here", "on a peer"])
 def test_a_batch_outlasts_an_engines_restart(cluster, where):
     worker, other = cluster.add("worker", in_turn(Reply(RIGHT, delay=0.2))), cluster.add("other")

@@ -131,7 +131,8 @@ class Scheduler:
         search.waiting_since, search.looked_again = time.monotonic(), False
         is_too_large = isinstance(fault, PromptTooLarge) or reason == "too_large"
         search.too_large |= is_too_large
-        is_passing = isinstance(fault, Unreachable) or reason == "stale"
+        # A peer is "unable" while its engine restarts. Its fresh status, fetched below, keeps work away until then.
+        is_passing = isinstance(fault, Unreachable) or reason in ("stale", "unable")
         if not is_passing or [worker for worker, _ in search.faults].count(choice.worker) >= _TRIES_PER_WORKER:
             search.ruled_out.add(choice.worker)
         if peer and self._mesh.gossip and reason in ("stale", "unable", "not_member"):
