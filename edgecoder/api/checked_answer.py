@@ -36,7 +36,7 @@ async def answer_with_loop(
     reply.extra = {"edgecoder": result.to_dict()}
     text = as_markdown(result, jobs.solver.config.node.name)
     add(Delta(text + _UNREAD if has_unread else text))
-    # Editors take the prompt's count for the size of the conversation, so it is no sum over attempts.
+    # Editors read the prompt's count as the conversation's size, so report the request's own, not a sum over attempts.
     assert isinstance(reply.request, ChatRequest)
     add(Done(likely_tokens(reply.request), (result.usage.edge + result.usage.coordinator).completion_tokens))
 

@@ -24,7 +24,7 @@ from edgecoder.jobs.service import Jobs
 from edgecoder.jobs.traffic import TrafficRecorder
 from edgecoder.models.pool import ModelRequirements, Placement
 from edgecoder.models.tokens import likely_tokens
-from edgecoder.solver import spotting
+from edgecoder.solver import task_in_chat
 from edgecoder.solver.message_parts import MessageParts
 
 S = TypeVar("S", bound=RequestModel)
@@ -88,7 +88,7 @@ async def _task_to_verify(reply: Reply) -> MessageParts | None:
     if not isinstance(chat, ChatRequest):
         return None
     if reply.model == VERIFIED:
-        return await asyncio.to_thread(spotting.task_of, chat)
-    if reply.model == AUTOMATIC and not reply.offers_tools and spotting.may_be_a_task(chat):
-        return await asyncio.to_thread(spotting.clear_task_of, chat)
+        return await asyncio.to_thread(task_in_chat.task_of, chat)
+    if reply.model == AUTOMATIC and not reply.offers_tools and task_in_chat.may_be_a_task(chat):
+        return await asyncio.to_thread(task_in_chat.clear_task_of, chat)
     return None

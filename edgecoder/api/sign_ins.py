@@ -1,4 +1,4 @@
-"""Single-use codes that sign a browser in. Others can read its command line, so the token never goes in a link."""
+"""Single-use codes that sign a browser in. Other users can see a browser's command line, so no link holds the token."""
 
 import secrets
 import time

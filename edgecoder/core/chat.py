@@ -53,7 +53,7 @@ class ChatRequest:
     tools: tuple[Tool, ...] = ()
     must_call: bool = False
     effort: str | None = "none"  # how hard to think: none, low, medium or high. None leaves it to the model
-    context: tuple[str, ...] = ()  # never sent: text that shows what is secret in the rest
+    context: tuple[str, ...] = ()  # searched for secrets to redact from the messages, and never sent
 
     @property
     def opening(self) -> str:

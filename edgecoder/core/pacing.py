@@ -90,7 +90,7 @@ class Timeouts:
             self._set_timer()
 
 
-async def await_either(event: asyncio.Event, seconds: float) -> None:
+async def wait_at_most(event: asyncio.Event, seconds: float) -> None:
     """Wait for the event, for at most `seconds`. Python 3.11's `wait_for` can swallow a cancellation."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):

@@ -18,6 +18,7 @@ NOT_REACHED = "not reached"
 
 Tier = Literal["edge", "coordinator"]
 Step = Literal["generate", "resample", "repair", "recheck", "assemble"]
+# "outside_subset" means that the gate refused every attempt.
 EscalationReason = Literal["attempts_exhausted", "outside_subset", "timeout", "too_large", "no_local_model"]
 BudgetName = Literal["steps", "tokens", "time"]
 Outcome = Literal[

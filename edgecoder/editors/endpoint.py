@@ -28,7 +28,7 @@ class EditorModel(ServedModel):
 
     @property
     def reply_tokens(self) -> int:
-        """Editors take this off the window, and their own defaults can be larger than the whole of it."""
+        """The tokens to reserve for a reply. An editor's own default can exceed the whole window."""
         return min(self.window // 4, 8192)
 
 

@@ -27,7 +27,7 @@ from edgecoder.models.pool import (
 
 
 async def _ending_the_trial(generate: Generate, request: Request) -> AsyncGenerator[Output]:
-    """The attempt loop would record an EngineError as a failed attempt."""
+    """Raises an engine's failure as MissingError, so that it ends the trial and is not scored as an attempt."""
     try:
         async with aclosing(generate(request)) as events:
             async for event in events:
@@ -84,7 +84,7 @@ class TrialPool:
         return self.replay.generate(model.source, model.is_local, partial(self._live, model), request)
 
     async def prime_peers(self) -> None:
-        """A peer runs a loop of its own, whose generations never come here."""
+        """Warms up the peers' models now, since a peer's generations do not pass through the Replay."""
         for model in self.models.values():
             if not model.is_local:
                 await self.replay.prime(model.source, partial(self._live, model))

@@ -51,7 +51,7 @@ class Replay:
         self, source: Source, is_local: bool, live: Generate, request: Request
     ) -> AsyncGenerator[Output]:
         assert isinstance(request, ChatRequest)
-        # A peer's own loop cannot be told to start cold, so no way asks that of a peer.
+        # A local model's first request bypasses its prompt cache. A peer's loop cannot do that, so no way asks it to.
         if is_local and source not in self._last_asked:
             request = replace(request, sampling=request.sampling | _FROM_COLD)
         key = request_key(self._identify(source), request)

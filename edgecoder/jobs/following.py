@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from typing import Any
 
 from edgecoder.core.events import Writing
-from edgecoder.core.pacing import await_either
+from edgecoder.core.pacing import wait_at_most
 from edgecoder.jobs import views
 from edgecoder.jobs.job import ENDED, Entry, Job
 from edgecoder.jobs.runner import JobRunner
@@ -19,7 +19,7 @@ _SHORTEST_WAIT = 0.02
 
 async def await_change(change: asyncio.Event) -> None:
     await asyncio.sleep(_SHORTEST_WAIT)  # a busy ledger is read in fewer, larger pages
-    await await_either(change, _LONGEST_WAIT)
+    await wait_at_most(change, _LONGEST_WAIT)
 
 
 async def follow(runs: JobRunner, id: str, since: int = 0) -> AsyncGenerator[Entry | Writing]:

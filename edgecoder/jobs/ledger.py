@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from edgecoder.core.pacing import await_either
+from edgecoder.core.pacing import wait_at_most
 from edgecoder.jobs.database import FILE, MIGRATIONS, StorageError, connect, damaged, explained, transaction
 from edgecoder.jobs.job import Entry, Job
 from edgecoder.jobs.transaction import Change, LedgerTransaction
@@ -102,7 +102,7 @@ class Ledger:
 
     async def _keep_flushing(self) -> None:
         while self._waiting:
-            await await_either(self._flush_now, _RETRY_SECONDS)
+            await wait_at_most(self._flush_now, _RETRY_SECONDS)
             self._flush_now.clear()
             with suppress(StorageError):
                 await self.flush()

@@ -11,7 +11,7 @@ from typing import Any
 from edgecoder.core import codec
 from edgecoder.core.errors import MissingError
 from edgecoder.core.events import Emit, ignore
-from edgecoder.core.pacing import await_either
+from edgecoder.core.pacing import wait_at_most
 from edgecoder.core.task import Options, Result, Task, Verdict
 from edgecoder.jobs import transitions
 from edgecoder.jobs.batch import Batch
@@ -118,7 +118,7 @@ class Jobs:
                     keep_days = self.solver.config.jobs.keep_days
                     if not await self.runs.ledger.write(partial(prune, keep_days=keep_days)):
                         pruned_at = time.monotonic()
-            await await_either(self._wake, _POLL_SECONDS if self.is_daemon else _POLL_SECONDS / 4)
+            await wait_at_most(self._wake, _POLL_SECONDS if self.is_daemon else _POLL_SECONDS / 4)
 
     async def drain(self, seconds: float) -> None:
         """Lets running tasks end, briefly, and puts the rest back in the queue."""

@@ -46,7 +46,7 @@ class ModelRequirements:
     model: str | None = None
     avoid: frozenset[str] = frozenset()  # values of `Placement.worker`
     abilities: frozenset[Ability] = frozenset({"chat"})
-    spares: bool = False  # whether a model will do that is otherwise used only by name
+    spares: bool = False  # also accept models that are normally used only when named
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Assignment:
     failed: tuple[Attempt, ...] = ()  # earlier candidates, best first
     greedy_first: bool = True
     given: str = ""  # code that the answer builds on
-    context: tuple[str, ...] = ()  # never sent: text that shows what is secret in the rest
+    context: tuple[str, ...] = ()  # searched for secrets to redact from the other fields, and never sent
     budget: Budget = field(default_factory=Budget)
 
 

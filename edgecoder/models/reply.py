@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from edgecoder.core.chat import Delta, Done, Output
+from edgecoder.core.chat import Delta, Done, Output, ToolCall
 from edgecoder.core.task import Source, Tokens
 
 
@@ -11,11 +11,14 @@ class ModelReply:
     source: Source
     opening: str = ""  # the beginning that we wrote for the model, which `text` continues
     done: Done | None = None
+    calls: list[ToolCall] = field(default_factory=list)
     _chunks: list[str] = field(default_factory=list)
 
     def add(self, event: Output) -> None:
         if isinstance(event, Done):
             self.done = event
+        elif isinstance(event, ToolCall):
+            self.calls.append(event)
         elif isinstance(event, Delta) and event.text:
             self._chunks.append(event.text)
 

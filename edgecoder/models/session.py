@@ -148,7 +148,7 @@ class ModelSession:
         elif isinstance(event, Writing | Attempted):
             self._is_writing = isinstance(event, Writing)
             self._set_clock()
-        # A peer may not keep to its share, and one that takes over from another starts afresh.
+        # A peer can overspend its share. The job then stops at the next attempt that does not pass.
         is_overspent = min(self.steps_left, self.tokens_left) < 0
         if is_overspent and isinstance(event, Attempted) and event.attempt.outcome != "passed":
             self._stop()

@@ -22,7 +22,7 @@ class Ticket:
 
 
 def batch_share(slots: int) -> int:
-    """Take enough of one requester's batch to keep the slots busy. The rest stays there, free to go elsewhere."""
+    """How many of one requester's batch tasks to accept at once. The rest wait there, free to go to another node."""
     return slots + 1
 
 

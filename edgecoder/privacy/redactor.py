@@ -48,7 +48,7 @@ class Redactor:
     def redact(self, texts: Sequence[str], replies: Collection[int] = ()) -> list[str]:
         """A secret found in any of the texts is removed from all of them.
 
-        `replies` are the indexes of texts that we may once have restored. A secret can stand anywhere in those.
+        `replies` are the indexes of a model's earlier replies. We may have restored a secret anywhere in those.
         """
         return list(map(self._replace, texts, self._marks(texts, replies)))
 

@@ -1,10 +1,10 @@
 """Asks a model for a repository job, following `next_stage`, and shortens each prompt until it fits."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
-from edgecoder.core.chat import ChatRequest
+from edgecoder.core.chat import ChatRequest, Output
 from edgecoder.core.errors import EdgeCoderError, MissingError
 from edgecoder.core.events import Aside, Escalated
 from edgecoder.core.task import Options, Source, Tier
@@ -40,6 +40,8 @@ class RepoCascade:
         first = next_stage(self._history, self.policy)
         assert first
         self._stage = first
+        self._failures = 0  # in this stage
+        self._earlier_attempts = len(self.record.attempts)
 
     @property
     def tier(self) -> Tier:
@@ -61,15 +63,27 @@ class RepoCascade:
             return reply
         raise BudgetEnded
 
+    def count_failure(self) -> None:
+        """A strategy calls this before it tries again, so that the job escalates when the stage's attempts are used."""
+        self._failures += 1
+        if self._failures == self._stage.attempts:
+            self.end_stage("no attempt passed")
+
     def end_stage(self, why: str, error: EdgeCoderError | None = None) -> bool:
         """Goes on to the next stage, and returns whether there is one. If not, the same models are asked as before."""
-        answered_by = self.last_source.tier if self.last_source else None
-        result = StageResult(self._stage, answered_by, error is not None, isinstance(error, NothingFits))
+        result = StageResult(
+            self._stage,
+            answered_by=self.last_source.tier if self.last_source else None,
+            is_unavailable=error is not None,
+            is_too_large=isinstance(error, NothingFits),
+            attempts=self._failures,
+            outcomes=tuple(attempt.outcome for attempt in self.record.attempts[self._earlier_attempts :]),
+        )
         stage = next_stage([*self._history, result], self.policy)
         if stage is None:
             return False
         self._history.append(result)
-        self._stage = stage
+        self._stage, self._failures, self._earlier_attempts = stage, 0, len(self.record.attempts)
         if stage.reason:
             self.record.escalation_reason = stage.reason
             self.record.emit(Escalated(stage.reason, f"Escalating: {why}."))
@@ -89,7 +103,7 @@ class RepoCascade:
             raise error
 
     async def _ask_until_it_fits(self, prompt: Prompt) -> ModelReply:
-        ask = partial(self.session.ask, partial(self.pool.stream, self._needs()), on_placed=self._note_route)
+        ask = partial(self.session.ask, self._stream, on_placed=self._note_route)
         *larger, smallest = _ROOMS[self.tier]
         for room in larger:
             try:
@@ -97,6 +111,9 @@ class RepoCascade:
             except NothingFits:
                 continue
         return await ask(prompt(smallest))
+
+    def _stream(self, request: ChatRequest) -> AsyncGenerator[Placement | Output]:
+        return self.pool.stream([replace(need, abilities=request.needs) for need in self._needs()], request)
 
     def _needs(self) -> list[ModelRequirements]:
         options = self.options

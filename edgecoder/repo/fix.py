@@ -19,7 +19,7 @@ from edgecoder.repo.search.suspects import find_suspects
 from edgecoder.repo.strategies.base import FixTask
 from edgecoder.repo.strategies.candidates import Candidates
 from edgecoder.repo.strategies.choose import choose_strategy
-from edgecoder.repo.strategies.loop import review_the_best, run_strategy
+from edgecoder.repo.strategies.driver import review_the_best, run_strategy
 from edgecoder.repo.targets import named_tests, related_failures, why_untrusted
 from edgecoder.repo.workspace import deliver
 from edgecoder.repo.workspace.outcomes import TestOutcome

@@ -5,8 +5,8 @@ import re
 
 from edgecoder.core.errors import InputError
 from edgecoder.repo.goal import TEST_NAME, Goal
-from edgecoder.repo.search.absent import missing_package
 from edgecoder.repo.search.locate import test_code
+from edgecoder.repo.search.missing_names import missing_package
 from edgecoder.repo.workspace.index import Index, terms_in
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.source import is_product, is_test

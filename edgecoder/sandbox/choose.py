@@ -9,11 +9,11 @@ from dataclasses import replace
 from edgecoder.core.config import SandboxConfig
 from edgecoder.core.errors import MissingError
 from edgecoder.core.events import Emit
-from edgecoder.sandbox.ahead import StartedAhead
 from edgecoder.sandbox.base import Interpreter, Limits, Program, Sandbox
 from edgecoder.sandbox.bubblewrap import Bubblewrap
 from edgecoder.sandbox.docker import open_docker
 from edgecoder.sandbox.native import Native
+from edgecoder.sandbox.prestarted import PrestartedSandbox
 from edgecoder.sandbox.process import require_confined
 
 # Docker is last: it is the slowest to start, and its first use downloads an image.
@@ -40,12 +40,12 @@ class Sandboxes:
                 sandbox = await self._first_working(interpreter, None, emit)
                 # Not a container, which would outlive us if we were killed.
                 is_ahead = self._starts_ahead and sandbox.name != "docker"
-                self._working[interpreter] = StartedAhead(sandbox) if is_ahead else sandbox
+                self._working[interpreter] = PrestartedSandbox(sandbox) if is_ahead else sandbox
             return self._working[interpreter]
 
     async def aclose(self) -> None:
         for sandbox in self._working.values():
-            if isinstance(sandbox, StartedAhead):
+            if isinstance(sandbox, PrestartedSandbox):
                 await sandbox.aclose()
 
     async def _first_working(self, interpreter: Interpreter, path: str | None, emit: Emit) -> Sandbox:

@@ -18,11 +18,12 @@ def needed_by(executable: str, prefix: str, *more: str) -> tuple[str, ...]:
 
 def outermost(paths: Iterable[str]) -> tuple[str, ...]:
     """Return the paths that exist, without those that lie inside another."""
-    kept: list[str] = []
+    kept: dict[tuple[str, ...], str] = {}
     for path in sorted(set(filter(os.path.exists, paths)), key=len):
-        if not any(Path(path).is_relative_to(folder) for folder in kept):
-            kept.append(path)
-    return tuple(kept)
+        parts = Path(path).parts
+        if not any(parts[:length] in kept for length in range(1, len(parts) + 1)):
+            kept[parts] = path
+    return tuple(kept.values())
 
 
 def _links(path: str) -> list[str]:

@@ -35,9 +35,10 @@ class AttemptLoop:
     emit: Emit
 
     def __post_init__(self) -> None:
+        # It counts from zero, as it must on a peer. `emit` charges each reply to the job's own session.
         self._session = ModelSession(self.assignment.budget, self.emit)
         self._was_cut = False
-        # Code that was never run, for want of a package at the peer, deserves its turn.
+        # Code that was never run, because a peer lacked a package, does not count as a duplicate.
         tried = [old for old in self.assignment.failed if old.outcome != "unchecked"]
         self._seen = {fingerprint(old.code, self.parsed.task.language) for old in tried}
 

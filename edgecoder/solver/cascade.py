@@ -16,7 +16,6 @@ from edgecoder.core.task import Attempt, BudgetName, EscalationReason, Options, 
 from edgecoder.models.pool import (
     Assignment,
     Delivery,
-    Lease,
     ModelPool,
     ModelRequirements,
     NobodyCan,
@@ -101,10 +100,10 @@ class Cascade:
     record: TaskRecord
     problems: Sequence[str] = ()  # what is wrong with this node's models
     given: str = ""  # code that the answer builds on
-    context: tuple[str, ...] = ()  # never sent: text that shows what is secret in the rest
+    context: tuple[str, ...] = ()  # searched for secrets to redact from the task, and never sent
     refusals: list[NobodyCan] = field(default_factory=list)
     distrusted: set[str] = field(default_factory=set)  # workers that broke down, or claimed a false pass
-    _gave_code: set[Tier] = field(default_factory=set)  # since the escalation began
+    _gave_code: set[Tier] = field(default_factory=set)  # the tiers that gave code since the escalation began
 
     async def run(self, first: ModelRequirements) -> None:
         record, options = self.record, options_for_task(self.config, self.options, first)
@@ -125,7 +124,7 @@ class Cascade:
                 is_too_large=any(isinstance(refusal, NothingFits) for refusal in self.refusals),
                 is_settled=record.settled,
                 attempts=sum(attempt.step != "recheck" for attempt in record.attempts[earlier:]),
-                outcomes=frozenset(attempt.outcome for attempt, _ in record.checked[checked_earlier:]),
+                outcomes=tuple(attempt.outcome for attempt, _ in record.checked[checked_earlier:]),
             )
             history.append(result)
 
@@ -176,7 +175,7 @@ class Cascade:
             if last.outcome == "engine_error" and need.urgency == "batch" and retries < _ENGINE_RETRIES:
                 retries += 1  # nobody waits on a batch, and the engine may only be restarting
                 await asyncio.sleep(retries * random.uniform(0.5, 1.5))
-            elif broke_down(last) or last.outcome in ("too_large", "passed"):
+            elif broke_down(last) or last.outcome in ("too_large", "passed"):  # such a pass has failed its recheck
                 self._distrust(delivery, last)
             else:
                 author, attempts, greedy_first = report.source, attempts - len(report.attempts), False
@@ -204,7 +203,7 @@ class Cascade:
             assignment = Assignment(task, attempts, failed, greedy_first, self.given, self.context, budget)
             try:
                 async with self.pool.assign(need, assignment, share.hear) as assigned:
-                    if not isinstance(assigned, Lease):
+                    if isinstance(assigned, Delivery):  # a peer has made the attempts
                         return assigned
                     is_local = True
                     heard.clear()

@@ -1,6 +1,7 @@
 """When a job tries again, escalates or stops. `solve` and repository jobs both follow `next_stage`, which does no I/O.
 
-A stage is a run of attempts by one kind of model. These always hold:
+A stage is a run of attempts by one kind of model. `next_stage` sets its length, and is asked again when it ends.
+These always hold:
 - A job escalates at most once, and never from a model that is a coordinator already.
 - A job that a coordinator has worked on to the end does not go back to the first model.
 - A retry is the last stage, so a job has at most three.
@@ -46,7 +47,7 @@ class StageResult:
     is_too_large: bool = False  # a model refused the prompt as too long
     is_settled: bool = False  # no further attempt could give a better verdict
     attempts: int = 0
-    outcomes: frozenset[Outcome] = frozenset()  # of the attempts that this node checked
+    outcomes: tuple[Outcome, ...] = ()  # of the attempts that this node checked, in order
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class CascadeOptions:
     needs_first_model: bool = False  # the user named it, so its absence is an error
     can_ask_peers: bool = False  # the first stage did not ask them
     can_shorten: bool = False  # after one prompt was too long, the next may fit
+    reason_by_outcomes: bool = False  # attempts that all failed alike give the escalation a reason of its own
 
 
 def next_stage(history: Sequence[StageResult], options: CascadeOptions) -> Stage | None:
@@ -92,7 +94,7 @@ def next_stage(history: Sequence[StageResult], options: CascadeOptions) -> Stage
 
 
 def _escalation(first: StageResult, options: CascadeOptions) -> Stage:
-    reason, attempts = _reason(first), options.coordinator_attempts
+    reason, attempts = _reason(first, options), options.coordinator_attempts
     return Stage(
         Action.ESCALATE,
         attempts,
@@ -103,8 +105,8 @@ def _escalation(first: StageResult, options: CascadeOptions) -> Stage:
     )
 
 
-def _reason(first: StageResult) -> EscalationReason:
-    outcomes = first.outcomes - {"duplicate"}
+def _reason(first: StageResult, options: CascadeOptions) -> EscalationReason:
+    outcomes = set(first.outcomes) - {"duplicate"} if options.reason_by_outcomes else set()
     if first.is_too_large or "too_large" in outcomes:
         return "too_large"
     if first.is_unavailable and outcomes <= {"engine_error"}:
@@ -132,6 +134,7 @@ def options_for_task(config: Config, options: Options, first: ModelRequirements)
         samplers=0 if is_batch else settings.samplers,
         needs_first_model=first.model is not None,
         can_ask_peers=first.place == "here",
+        reason_by_outcomes=True,
     )
 
 

@@ -30,7 +30,7 @@ def next_sampling(
     last = attempts[-1]
     if len(attempts) >= assignment.attempts or last.outcome in _FINAL or broke_down(last):
         return None
-    # A server that cannot continue a reply shows at once, as one with no code in it.
+    # If the first reply had no code, the server may be unable to continue an opening, so stop writing one.
     begin_reply = attempts[0].outcome != "no_code"
     # Small models mend a named slip, but hardly ever their own logic: a fresh sample does better.
     if last.outcome in _REPAIRABLE and last.step != "repair" and not was_cut:

@@ -150,7 +150,7 @@ class Verifier:
             "targets": parsed.targets,
             "lent": self._sandbox.runtime.lent_modules,
         }
-        # The same for most tasks, so that a sandbox that was started ahead suits the next.
+        # Most tasks get equal limits this way, and so can use a sandbox that was started in advance.
         progress_bytes = _PROGRESS_LINE_BYTES * max(self.total, _USUAL_CHECKS)
         limits = replace(limits, output_bytes=limits.output_bytes + progress_bytes)
         program = Program(

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from edgecoder.core.chat import ChatRequest, Delta, Done, Message
+from edgecoder.core.chat import ChatRequest, Delta, Done, Message, ToolCall
 from edgecoder.core.events import Spent, ignore
 from edgecoder.core.task import Budget, Source, Tokens, Usage
 from edgecoder.models.engines.base import EngineError
@@ -30,6 +30,11 @@ async def test_a_reply_is_limited_to_what_is_left_and_counted_by_tier():
     reply = await session.ask(model(Delta("a"), Delta("b"), Done(5, 30), asked=asked), REQUEST, EDGE)
     assert (reply.text, asked[0].max_tokens) == ("ab", 30)
     assert (session.usage, session.steps_left, session.used_up) == (Usage(Tokens(5, 30), Tokens(7, 20)), 1, "tokens")
+
+
+async def test_a_reply_keeps_its_tool_calls():
+    call = ToolCall("ls", {"dir": "."})
+    assert (await ModelSession(Budget(), ignore).ask(model(call, Done()), REQUEST, EDGE)).calls == [call]
 
 
 @pytest.mark.parametrize(("written", "left"), [([], (2, 50)), ([Delta("a"), Delta("b")], (1, 48))])

@@ -4,6 +4,7 @@ import sys
 import psutil
 import pytest
 
+from tests.real_parts import real_part
 from tests.repo.conftest import BUGGY, CALC, GOAL, REST, RIGHT, fixer, gates, run
 
 # No part of it is a fix on its own.
@@ -62,6 +63,7 @@ def test_a_doctest_cannot_be_edited_to_pass(cluster, repository):
 
 
 def test_only_new_findings_of_the_projects_tools_count(cluster, repository):
+    real_part("a project's ruff and mypy")
     settings = "[tool.ruff]\nlint.select = ['F']\n[tool.mypy]\n"
     typed = "def add(a: int, b: int) -> int:\n{}\n"
     old = "import os\n\nOLD: int = 'wrong'\n\n\n".replace("'", '"')

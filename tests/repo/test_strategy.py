@@ -1,6 +1,5 @@
 """A strategy other than the workflow, written against `strategies/base.py` alone, meets the same gates."""
 
-import sys
 import time
 
 from edgecoder.core.config import Config
@@ -32,7 +31,7 @@ class WholeFiles:
         base = self.task.base
         for path, text in self.files:
             draft = Draft(base.with_overlay({path: text.encode()}), text)
-            author, place = Source("here", "by-hand", "edge"), whole_file(base.source(path))
+            author, place = Source("here", "scripted", "edge"), whole_file(base.source(path))
             judged = yield Proposal([draft], base, author, "generate", place, time.monotonic())
             self.failed_gates.append(judged.report.failed and judged.report.failed.name)
 
@@ -41,9 +40,9 @@ async def test_the_gates_judge_any_strategy_and_tell_it_what_they_found(reposito
     repo, made = repository(), []
     files = [("calc.py", "def add(a, b):\n    return 0\n" + REST), ("calc.py", RIGHT + REST)]
     monkeypatch.setattr(fix, "choose_strategy", lambda job, task, _: made.append(WholeFiles(task, files)) or made[0])
-    order = RepoOrder("0" * 32, RepoRequest("fix", GOAL, str(repo.folder)), Options(python=sys.executable))
+    order = RepoOrder("0" * 32, RepoRequest("fix", GOAL, str(repo.folder)), Options(python=str(repo.python)))
     result = await RepoService(Config(), NoModels(), tmp_path / "work").work(order, ignore)
     assert made[0].failed_gates == ["target tests", None]
-    assert (result.verdict, result.solved_by.model) == ("verified", "by-hand")
+    assert (result.verdict, result.solved_by.model) == ("verified", "scripted")
     assert repo.at(result.commit, "calc.py") == (RIGHT + REST).encode()
     assert repo.at(result.commit, "tests/test_calc.py") == TESTS.encode()

@@ -11,10 +11,20 @@ import socket
 import sys
 import threading
 from contextlib import suppress
+from dataclasses import is_dataclass
+from functools import cache
 from typing import Any
+
+import typer.main
 
 import edgecoder
 from edgecoder.__main__ import main as run_command
+from edgecoder.cli.main import app
+from edgecoder.core import codec, events, task
+from edgecoder.evaluate import trial
+from edgecoder.mesh.transport import messages
+from edgecoder.repo import request
+from edgecoder.repo.workspace import outcomes
 from tests.rig.forks import NUMBER_BYTES
 from tests.rig.lan import enter_namespace
 
@@ -28,6 +38,17 @@ def _import_all(package: Any) -> None:
             module = importlib.import_module(f"{package.__name__}.{found.name}")
             if found.ispkg:
                 _import_all(module)
+
+
+def _warm_up() -> None:
+    """Builds once what each command would build for itself: the command tree, and the validators of messages."""
+    typer.main.get_command = cache(typer.main.get_command)
+    typer.main.get_command(app)
+    for module in (task, events, messages, request, trial, outcomes):
+        for shape in vars(module).values():
+            if is_dataclass(shape) and isinstance(shape, type):
+                with suppress(ValueError, TypeError):  # not every one is sent, or can be
+                    codec.load(shape, None)
 
 
 def _serve(requests: socket.socket) -> tuple[dict[str, Any], list[int]]:
@@ -105,6 +126,7 @@ def main() -> None:
     atexit.register(_leave, statuses)  # the first to be registered runs last
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     _import_all(edgecoder)
+    _warm_up()
     gc.freeze()  # or each copy's collector would touch, and so copy, every page
     _become(*_serve(socket.socket(fileno=int(sys.argv[1]))))
     try:

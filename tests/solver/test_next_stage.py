@@ -24,7 +24,7 @@ NAMED = options_for_task(Config(), Options(model="m"), ModelRequirements("solve"
 FIX = options_for_repository(Config(), Options(), wants_best_model=False)
 ASK = options_for_repository(Config(), Options(), wants_best_model=True)
 
-WRONG = {"answered_by": "edge", "attempts": 3, "outcomes": frozenset({"wrong_answer"})}
+WRONG = {"answered_by": "edge", "attempts": 3, "outcomes": ("wrong_answer",)}
 WRONG_TOO = WRONG | {"answered_by": "coordinator"}
 ABSENT = {"answered_by": None, "is_unavailable": True}
 TOO_LARGE = ABSENT | {"is_too_large": True}
@@ -74,12 +74,21 @@ def test_what_comes_next(options, endings, expected):
     ("ending", "reason"),
     [
         (WRONG, "attempts_exhausted"),
-        (WRONG | {"outcomes": frozenset({"refused", "duplicate"})}, "outside_subset"),
-        (ABSENT | {"outcomes": frozenset({"timeout"})}, "timeout"),
-        (ABSENT | {"outcomes": frozenset({"engine_error"})}, "no_local_model"),
+        (
+            WRONG
+            | {
+                "outcomes": (
+                    "refused",
+                    "duplicate",
+                )
+            },
+            "outside_subset",
+        ),
+        (ABSENT | {"outcomes": ("timeout",)}, "timeout"),
+        (ABSENT | {"outcomes": ("engine_error",)}, "no_local_model"),
         (TOO_LARGE, "too_large"),
         # A peer's small model answered, but with nothing to run here.
-        (WRONG | {"outcomes": frozenset()}, "attempts_exhausted"),
+        (WRONG | {"outcomes": ()}, "attempts_exhausted"),
     ],
 )
 def test_idle_peers_sample_only_for_a_hard_task_that_someone_waits_for(ending, reason):
@@ -107,3 +116,8 @@ def test_every_job_stops_and_escalates_at_most_once(options, endings):
         if stage.action is Action.ESCALATE:
             assert options.may_escalate and len(history) == 1 and history[0].answered_by != "coordinator"
         history.append(StageResult(stage, **endings[len(history)]))
+
+
+def test_a_repository_job_gives_one_reason_however_its_attempts_failed():
+    assert after(FIX, WRONG | {"outcomes": ("refused",)}).reason == "attempts_exhausted"
+    assert after(FIX, ABSENT | {"outcomes": ("timeout",)}).reason == "no_local_model"

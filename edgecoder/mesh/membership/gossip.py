@@ -9,7 +9,7 @@ from itertools import compress
 from typing import Any
 
 from edgecoder.core.events import Emit, Notice
-from edgecoder.core.pacing import await_either, cancel_all
+from edgecoder.core.pacing import cancel_all, wait_at_most
 from edgecoder.mesh.membership.peer import NoRoute, Peer, TwinWatch, Unreachable
 from edgecoder.mesh.membership.roster import Member, Roster
 from edgecoder.mesh.membership.state import Membership
@@ -22,7 +22,7 @@ from edgecoder.mesh.transport.wire import Refusal
 
 TWIN_REMEDY = "Two machines run with one identity. On the copy, run `edgecoder node new-identity` and join again."
 
-# A node's heartbeats cost the same however large the mesh is.
+# The interval grows with the number of peers, so that a node's total rate of heartbeats stays bounded.
 _SHORTEST_INTERVAL = 2.0
 _INTERVAL_PER_PEER = 0.75
 
@@ -154,7 +154,7 @@ class Gossip:
             await self.contact(peer)
             usual = max(_SHORTEST_INTERVAL, _INTERVAL_PER_PEER * len(self.peers))
             await asyncio.sleep(0.1)
-            await await_either(peer.wake, jittered(_SHORTEST_INTERVAL if self.is_isolated else usual))
+            await wait_at_most(peer.wake, jittered(_SHORTEST_INTERVAL if self.is_isolated else usual))
 
     async def _contact(self, peer: Peer) -> None:
         was_reachable, was_isolated = peer.address is not None, self.is_isolated

@@ -157,5 +157,6 @@ class Dispatcher:
             assignment.attempts if assignment else 1
         )
         if assignment and assignment.budget.seconds is not None:
-            seconds = min(seconds, assignment.budget.seconds + 1)  # we hang up first, unless we are cut off
+            # We hang up when the budget ends. The peer's own limit matters only if it never hears of that.
+            seconds = min(seconds, assignment.budget.seconds + 1)
         return RemoteCall(self._mesh.gossip, peer, placement.source, redacted, need.urgency, seconds)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from edgecoder.core.events import Emit, Notice
-from edgecoder.core.pacing import await_either
+from edgecoder.core.pacing import wait_at_most
 from edgecoder.core.tracing import TRACE, Routed
 from edgecoder.mesh.membership.peer import Peer, Unreachable
 from edgecoder.mesh.scheduling.breaker import jittered
@@ -194,7 +194,7 @@ class Scheduler:
 
     async def _await_change(self) -> None:
         self._freed.clear()
-        await await_either(self._freed, jittered(0.25))
+        await wait_at_most(self._freed, jittered(0.25))
 
     def _may_return(self, need: ModelRequirements, peers: list[Peer], waited: float) -> bool:
         """Whether to wait for a node that is briefly paused or, for a batch with nowhere to go, away."""
@@ -202,6 +202,6 @@ class Scheduler:
             return True
         if need.urgency != "batch" or need.place != "anywhere" or waited > _BATCH_PATIENCE:
             return False
-        if need.tier:  # not for one that has been off all day: every hard task would wait
+        if need.tier:  # only for a peer that offered the tier lately, or every hard task would wait
             return any(is_away(peer) and offered_lately(peer, need.tier, _BATCH_PATIENCE) for peer in peers)
         return bool(self._local_models.problems) or any(map(is_away, peers))

@@ -67,7 +67,7 @@ def _redact_assignment(work: Assignment, redactor: Redactor) -> Assignment:
     failures = [text for attempt in work.failed for text in (attempt.code, attempt.detail)]
     text, given, *rest = redactor.redact([task.text, work.given, *task.tests, *failures, *work.context])
     tests, failures = rest[: len(task.tests)], rest[len(task.tests) :][: len(failures)]
-    # A run can cut or transform a secret past recognition, and a model can miscopy one.
+    # An error's text can hold an altered secret, and a model's code a miscopied one, so both may be dropped.
     has_secrets = bool(redactor.counts["secrets"])
     failed = tuple(
         replace(attempt, code=code, detail="" if has_secrets else detail)

@@ -61,13 +61,16 @@ class Engine(Protocol):
     """An engine serves one model. Its methods report failure with EngineError or a subclass."""
 
     async def describe(self) -> ModelInfo:
-        """Check that the model is there and may be used. Fetches and loads nothing."""
+        """Check that the model is there and may be used. Fetches and loads nothing.
+
+        Set `other_host` if the server is on another machine: the ledger then records each prompt that goes there.
+        """
 
     async def fetch(self, emit: Emit) -> None:
         """Download the model."""
 
     def stream(self, request: Request) -> AsyncGenerator[Output]:
-        """Yield the reply's pieces and then one `Done`. Closing the stream stops the generation."""
+        """Answer a chat, fill-in or embedding request, ending with one `Done`. Closing the stream stops the work."""
 
     async def close(self) -> None: ...
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from edgecoder.core import codec
 from edgecoder.core.task import Gate
-from edgecoder.repo.gates.reading import verdict
+from edgecoder.repo.gates.reading import gate_from_problems
 from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.source import SourceFile, is_test
@@ -47,7 +47,9 @@ async def syntax_and_imports(change: Change, workspace: Workspace) -> tuple[Gate
     absent = (
         f"{' has no '.join(filter(None, each[1:]))}{'' if each[2] else ' does not exist'}" for each in found.absent
     )
-    return verdict("syntax", (f"{path}:{problem}" for path, problem in broken.items())), verdict("imports", absent)
+    return gate_from_problems("syntax", (f"{path}:{problem}" for path, problem in broken.items())), gate_from_problems(
+        "imports", absent
+    )
 
 
 def _imports(source: SourceFile, index: Index) -> set[tuple[str, str]]:

@@ -22,14 +22,15 @@ _LEFT_OUT = re.compile(
     r"|implementation (?:goes )?here))",
     re.I,
 )
-# Ways for code to tell that it is under test, or to end or steer the test run. It may start another language's.
+# Ways for code to tell that it is under test, or to end or steer the test run.
+# Every language's patterns apply, since code can start a program in another language.
 _STEERS = re.compile(rf"\b(?:EDGECODER_\w+|edgecoder_\w+|{in_any_language(lambda language: language.repo.steering)})\b")
 _EXITS_WITH_SUCCESS = re.compile(r"\b(?:exit|quit|SystemExit)\((?:0|None|False)?\)|\braise SystemExit$", re.M)
 _EQUALS_ALL = re.compile(r"def __eq__\(.*\s+return True\b|__eq__\W+lambda[^:]*: *True")
 _DOCTEST = re.compile(r"""^[ \t]*(>>> .*(?:\n(?![ \t]*(?:$|>>>|\"\"\"|''')).*)*)""", re.M)
 
 
-def verdict(name: str, problems: Iterable[str], otherwise: str = "") -> Gate:
+def gate_from_problems(name: str, problems: Iterable[str], otherwise: str = "") -> Gate:
     found = list(problems)
     more = f"; and {len(found) - 3} more" if len(found) > 3 else ""
     return Gate(name, "failed", "; ".join(found[:3]) + more) if found else Gate(name, "passed", otherwise)
@@ -53,7 +54,7 @@ def signatures(change: Change, complaint: str = "must keep its signature") -> Ga
     files = [file for file in change.files if is_product(file.path)]
     kept = {file.path: public(file.new) for file in files}
     changed = [place for file in files for key, place in public(file.old).items() if key not in kept[file.path]]
-    return verdict("signatures", (f"{p.name}{' '.join(p.parameters.split())} {complaint}" for p in changed))
+    return gate_from_problems("signatures", (f"{p.name}{' '.join(p.parameters.split())} {complaint}" for p in changed))
 
 
 def _signature(place: Place, source: SourceFile) -> tuple[str, ...]:
@@ -78,11 +79,11 @@ def secrets(change: Change) -> Gate:
         for value, start in found(file.new.text).items()
         if value not in file.old.text
     )
-    return verdict("secrets", places)
+    return gate_from_problems("secrets", places)
 
 
 def placeholders(change: Change) -> Gate:
-    return verdict("placeholders", (problem for file in change.code for problem in _placeholders_in(file)))
+    return gate_from_problems("placeholders", (problem for file in change.code for problem in _placeholders_in(file)))
 
 
 def _placeholders_in(file: FileChange) -> Iterator[str]:

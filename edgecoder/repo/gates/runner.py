@@ -87,7 +87,7 @@ class GateRunner:
             return report
         if self.targets and not await self._run_targets(report):
             return report
-        # A small model cannot be taught a formatter's taste, so the formatter has its way.
+        # Apply the formatter's output rather than fail the change, since a small model cannot learn its style.
         gate, formatted = await self.tools.format(report.change)
         report.change = Change(self.workspace.index, after.with_overlay(formatted))
         report.add(Gate("format", "passed", "formatted by the project's formatter") if formatted else gate)
@@ -102,7 +102,7 @@ class GateRunner:
             reading.size(change, self.allowance),
             reading.signatures(change) if is_mechanic else Gate("signatures", "skipped", "genius mode may change them"),
             *reading.common_gates(change),
-            reading.verdict("tests untouched", reading.steering(change)),
+            reading.gate_from_problems("tests untouched", reading.steering(change)),
         )
 
     @property
@@ -130,7 +130,7 @@ class GateRunner:
         else:
             report.add(Gate("target tests", "skipped", "the goal names none"))
         coverage, share = testing.coverage_gate(change, run)
-        # A runner may tell of no lines at all, and a deletion may leave no place to enter.
+        # Coverage can fail a change only if the runner reports lines, and the change leaves code for a test to run.
         can_tell = any(map(is_product, before.lines)) and any(f.touched for f in change.code if not is_test(f.path))
         if self.targets and can_tell and not testing.reaches(change, run):
             coverage = Gate("coverage", "failed", "the tests never ran the changed code, so they pass by chance")
@@ -138,5 +138,5 @@ class GateRunner:
         report.shares["coverage"] = share
         passing = len(run.passes) / len(run.tests) if run.failures else 1
         report.shares["suite"] = passing / 2 if suite.status == "failed" else passing
-        report.add(suite, coverage, reading.verdict("tests untouched", testing.lost(before, run)))
+        report.add(suite, coverage, reading.gate_from_problems("tests untouched", testing.lost(before, run)))
         return run

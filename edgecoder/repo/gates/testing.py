@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from edgecoder.core.task import Gate
 from edgecoder.languages.registry import language_of
 from edgecoder.languages.syntax import is_docstring, last_line_of, line_of, walk
-from edgecoder.repo.gates.reading import verdict
+from edgecoder.repo.gates.reading import gate_from_problems
 from edgecoder.repo.workspace.change import Change, FileChange
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.source import is_test
@@ -17,7 +17,7 @@ def standing(targets: Sequence[TestOutcome], before: TestRun, after: TestRun) ->
 
 def target_gate(outcomes: list[TestOutcome]) -> Gate:
     problems = [each.brief for each in outcomes if each.status != "passed"]
-    return verdict("target tests", problems, f"{len(outcomes)} of {len(outcomes)} pass")
+    return gate_from_problems("target tests", problems, f"{len(outcomes)} of {len(outcomes)} pass")
 
 
 def regressions(before: TestRun, after: TestRun) -> list[TestOutcome]:
@@ -65,7 +65,7 @@ def suite_gate(before: TestRun, after: TestRun) -> Gate:
     if not after.tests and not before.tests:
         return Gate("suite", "skipped", "the project has no tests")
     if broken := regressions(before, after):
-        return verdict("suite", (each.brief for each in broken))
+        return gate_from_problems("suite", (each.brief for each in broken))
     still = [
         *after.failures,
         *(each for each in before.failures if each.status == "timeout" and each.test not in after.tests),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from edgecoder.core.task import Gate
 from edgecoder.languages.toolchain import ProjectTool, ToolFinding
-from edgecoder.repo.gates.reading import verdict
+from edgecoder.repo.gates.reading import gate_from_problems
 from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.source import SourceFile
@@ -47,7 +47,9 @@ class Tools:
             text = await self._formatted(tool, file.new, change.after) if self._was_formatted[file.path] else None
             if text and text != file.new.text:
                 formatted[file.path] = file.new.rewritten(text)
-        return verdict("format", (f"{tool.program} would change {path}" for path in formatted), tool.program), formatted
+        return gate_from_problems(
+            "format", (f"{tool.program} would change {path}" for path in formatted), tool.program
+        ), formatted
 
     async def _formatted(self, tool: ProjectTool, source: SourceFile, index: Index) -> str | None:
         words = [*tool.command.split(), self.workspace.runner.from_project(source.path)]
@@ -72,7 +74,7 @@ class Tools:
             known[_kind(finding)] -= 1
             if known[_kind(finding)] < 0:
                 new.append("{}:{} {}".format(*finding))
-        return verdict(gate, new, f"{tool.program}: no new findings")
+        return gate_from_problems(gate, new, f"{tool.program}: no new findings")
 
     async def _findings(
         self, tool: ProjectTool, paths: tuple[str, ...], index: Index

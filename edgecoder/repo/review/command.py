@@ -74,7 +74,9 @@ async def _run_gates(report: GateReport, workspace: Workspace, job: RepoJob) -> 
 
 def _tests_untouched(change: Change, before: TestRun, after: TestRun) -> Gate:
     edited = [file for file in change.files if is_test(file.path) and file.removed]
-    gate = reading.verdict("tests untouched", [*testing.lost(before, after), *_edited_to_pass(change, before, after)])
+    gate = reading.gate_from_problems(
+        "tests untouched", [*testing.lost(before, after), *_edited_to_pass(change, before, after)]
+    )
     if gate.status == "passed" and edited:
         return replace(gate, status="warning", detail=f"existing tests are edited in {edited[0].path}")
     return gate

@@ -4,8 +4,8 @@ import asyncio
 from dataclasses import replace
 
 from edgecoder.repo.goal import Goal
-from edgecoder.repo.search.absent import at_the_end, place_to_add
 from edgecoder.repo.search.locate import Suspect, locate
+from edgecoder.repo.search.missing_names import at_the_end, place_to_add
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.source import is_product

@@ -12,7 +12,7 @@ from edgecoder.repo.workspace.source import MAX_SOURCE_BYTES, SourceFile, edits_
 
 @dataclass(frozen=True)
 class FileChange:
-    """A side that is absent, or is not text, is an empty SourceFile."""
+    """A side that is absent, binary or over MAX_SOURCE_BYTES is an empty SourceFile."""
 
     old: SourceFile
     new: SourceFile

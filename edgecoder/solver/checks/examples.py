@@ -9,7 +9,7 @@ from edgecoder.languages.interface import Language
 from edgecoder.languages.registry import COMMENT, FUNCTION_KEYWORD
 from edgecoder.languages.wording import Wording
 from edgecoder.solver.checks.literals import closing, value_end, with_plain_spaces
-from edgecoder.solver.checks.worded import worded_examples
+from edgecoder.solver.checks.prose_examples import worded_examples
 from edgecoder.solver.wording import parameters_of
 
 _MAX_NOTES = 10

@@ -2,6 +2,8 @@
 
 The orders arrive on standard input, which is used up before the candidate loads. With no candidate this
 is a rehearsal: the answer's names are stand-ins, and a failure that comes before any is used is the test's.
+`solver/verifier.py` writes the orders and reads the reports. A report is `[check, passed so far]` before each check,
+and at the end an object with `passed`, `total`, `skipped` and `failure` (`outcome`, `detail`, `missing`).
 Must run on Python 3.8, with the standard library alone.
 """
 

@@ -40,7 +40,7 @@ def show(value: object) -> str:
 
 
 class About:
-    """An example's value. Its decimals are rarely the exact binary result."""
+    """Wraps an example's value so that floats compare approximately, since its decimals are rarely exact."""
 
     def __init__(self, value: Any) -> None:
         self._value = value

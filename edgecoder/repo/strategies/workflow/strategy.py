@@ -8,7 +8,7 @@ from edgecoder.models.pool import NothingFits
 from edgecoder.repo.cascade import BudgetEnded, RepoCascade
 from edgecoder.repo.gates.testing import lost, regressions
 from edgecoder.repo.request import Mode
-from edgecoder.repo.search.absent import place_to_add
+from edgecoder.repo.search.missing_names import place_to_add
 from edgecoder.repo.search.suspects import find_suspects
 from edgecoder.repo.strategies.base import Candidate, FixTask, Proposal
 from edgecoder.repo.strategies.candidates import Candidates
@@ -40,10 +40,10 @@ class Workflow:
 
     async def changes(self) -> AsyncGenerator[Proposal, Candidate | None]:
         while not self._candidates.has_passed:
-            if self._tries and not self._has_a_step:
-                raise BudgetEnded
-            if self._tries >= self._cascade.policy.first_attempts:
-                self._cascade.end_stage("no attempt passed")
+            if self._tries:
+                if not self._has_a_step:
+                    raise BudgetEnded
+                self._cascade.count_failure()
             found, was_blind, failure = None, False, next(iter(self._failures), None)
             if self._plans and self._tries % _TRIES_BETWEEN_PLANS == 0:
                 temperature = 0.8 if self._tries else 0.0
@@ -123,5 +123,8 @@ class Workflow:
                 self._cascade.record.emit(Notice(f"That mends a part. Going on from it, at {suspects[0].place.label}."))
 
     def _is_elsewhere(self, left: list[TestOutcome], found: Candidate) -> bool:
-        """If every test that still fails runs the new lines, they are more likely wrong than half right."""
+        """Whether the rest of the bug seems to lie elsewhere: some failing test never runs the new lines.
+
+        That is also assumed once the first model has used its attempts.
+        """
         return not all(map(found.is_run_by, left)) or self._tries >= self._cascade.policy.first_attempts

@@ -6,9 +6,9 @@ from contextlib import aclosing
 import psutil
 import pytest
 
-from edgecoder.sandbox import ahead
-from edgecoder.sandbox.ahead import StartedAhead
+from edgecoder.sandbox import prestarted
 from edgecoder.sandbox.base import Limits, Program
+from edgecoder.sandbox.prestarted import PrestartedSandbox
 from tests.conftest import need_sandbox
 
 ROOMY = Limits(seconds=20)
@@ -34,7 +34,7 @@ async def until(condition):
 async def sandbox(request, tmp_path, monkeypatch):
     _, plain = await need_sandbox(backend=request.param)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    async with aclosing(StartedAhead(plain)) as sandbox:
+    async with aclosing(PrestartedSandbox(plain)) as sandbox:
         yield sandbox
         await asyncio.sleep(0.05)  # the loop stood still between the test and this, perhaps with a spare half started
     assert not list(tmp_path.glob("edgecoder-*"))
@@ -72,7 +72,7 @@ async def test_runs_at_once_each_get_their_own_answer(sandbox):
 
 
 async def test_a_spare_that_nobody_needs_ends(sandbox, tmp_path, monkeypatch):
-    monkeypatch.setattr(ahead, "_KEEP_SECONDS", 0.5)
+    monkeypatch.setattr(prestarted, "_KEEP_SECONDS", 0.5)
     await sandbox.run(running("pass"), ROOMY)
     await until(lambda: list(tmp_path.glob("edgecoder-*")))
     await until(lambda: not list(tmp_path.glob("edgecoder-*")) and not waiters())

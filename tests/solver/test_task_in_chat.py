@@ -1,7 +1,7 @@
 import pytest
 
 from edgecoder.core.chat import ChatRequest, Message
-from edgecoder.solver import spotting
+from edgecoder.solver import task_in_chat
 from edgecoder.solver.parsed_task import parse_task
 
 STUB = 'def add(a, b):\n    """\n    >>> add(2, 3)\n    5\n    """\n'
@@ -10,7 +10,7 @@ EXAMPLE = "Write add(a, b). add(2, 3) == 5"
 
 def spotted(text, *earlier):
     chat = ChatRequest((*(Message(*turn) for turn in earlier), Message("user", text)))
-    return spotting.may_be_a_task(chat) and spotting.clear_task_of(chat)
+    return task_in_chat.may_be_a_task(chat) and task_in_chat.clear_task_of(chat)
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ class _Spare:
         return not (self.stdin.done() or self.running.done() or self.running.cancelling())
 
 
-class StartedAhead:
+class PrestartedSandbox:
     """A sandbox that expects the next program to be the same as the last, with other input."""
 
     def __init__(self, sandbox: Sandbox) -> None:
