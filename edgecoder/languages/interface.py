@@ -118,6 +118,7 @@ class RepoSupport:
     no_name: tuple[str, ...]  # patterns for a missing function, with the groups `name`, and `module` or `owner`
     imported_name: str  # a pattern whose group is a name that a test imports from the module "<stem>"
     standard_modules: Collection[str]  # a missing module that is spelt almost like one of these is a typing error
+    environment: Mapping[str, str]  # set for every project's commands, since tests may start another language's program
     install_advice: str  # what the user should do about a missing package
 
     # The gates.

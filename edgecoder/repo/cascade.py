@@ -11,7 +11,7 @@ from edgecoder.core.task import Options, Source, Tier
 from edgecoder.models.pool import ModelPool, ModelRequirements, NobodyCan, NothingFits, Placement, without_problems
 from edgecoder.models.reply import ModelReply
 from edgecoder.models.session import ModelSession
-from edgecoder.solver.escalation import CascadeOptions, StageResult, next_stage
+from edgecoder.solver.escalation import Action, CascadeOptions, StageResult, next_stage
 from edgecoder.solver.record import TaskRecord
 
 # Characters of context beside the code itself. A small model does worse with more, and a laptop reads slowly.
@@ -66,7 +66,7 @@ class RepoCascade:
     def count_failure(self) -> None:
         """A strategy calls this before it tries again, so that the job escalates when the stage's attempts are used."""
         self._failures += 1
-        if self._failures == self._stage.attempts:
+        if self._stage.attempts and self._failures >= self._stage.attempts:
             self.end_stage("no attempt passed")
 
     def end_stage(self, why: str, error: EdgeCoderError | None = None) -> bool:
@@ -80,7 +80,8 @@ class RepoCascade:
             outcomes=tuple(attempt.outcome for attempt in self.record.attempts[self._earlier_attempts :]),
         )
         stage = next_stage([*self._history, result], self.policy)
-        if stage is None:
+        # A retry of a model that still answers changes nothing, and would rule out a later escalation.
+        if stage is None or (error is None and stage.action is Action.RETRY):
             return False
         self._history.append(result)
         self._stage, self._failures, self._earlier_attempts = stage, 0, len(self.record.attempts)

@@ -16,6 +16,7 @@ from functools import cache
 from typing import Any
 
 import typer.main
+from pydantic import PydanticUserError
 
 import edgecoder
 from edgecoder.__main__ import main as run_command
@@ -47,7 +48,7 @@ def _warm_up() -> None:
     for module in (task, events, messages, request, trial, outcomes):
         for shape in vars(module).values():
             if is_dataclass(shape) and isinstance(shape, type):
-                with suppress(ValueError, TypeError):  # not every one is sent, or can be
+                with suppress(ValueError, PydanticUserError):  # not every one is sent, or can be
                     codec.load(shape, None)
 
 

@@ -120,6 +120,7 @@ REPO = RepoSupport(
     ),
     imported_name=r"\{\s*([\w$]+)[^}]*\}[^\n]*/<stem>\b",
     standard_modules=(),
+    environment={},
     install_advice="Run `npm install`",
     tools=(
         ProjectTool("format", "prettier --stdin-filepath", r'^\.prettierrc|^prettier\.config\.|^\s*"prettier": *\{'),

@@ -11,6 +11,7 @@ from pathlib import Path
 from tree_sitter import Node
 
 from edgecoder.languages.interface import Editing, Outlining, RepoSupport
+from edgecoder.languages.python.interpreter import ENVIRONMENT
 from edgecoder.languages.python.known_imports import KNOWN_IMPORTS
 from edgecoder.languages.python.toolchain import find_toolchain
 from edgecoder.languages.syntax import field, is_docstring, is_guarded, last_line_of, statements, text_of, walk
@@ -127,6 +128,7 @@ REPO = RepoSupport(
     ),
     imported_name=r"<stem> import \(?\s*(\w+)",
     standard_modules=sys.stdlib_module_names,
+    environment=ENVIRONMENT | {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"},
     install_advice="Install it, or pass --python with an interpreter that has it",
     tools=(
         ProjectTool("format", "black -q - --stdin-filename", r"^\[tool\.black]"),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgecoder.core.errors import InputError, MissingError
-from edgecoder.languages.python.interpreter import ENVIRONMENT, not_python, pytest_modules
+from edgecoder.languages.python.interpreter import not_python, pytest_modules
 from edgecoder.languages.toolchain import Checkout, RepoFiles, SuiteRequest, Toolchain
 from edgecoder.sandbox.base import Run
 from edgecoder.sandbox.process import tool_output
@@ -32,7 +32,7 @@ class PythonToolchain(Toolchain):
 
     def environment(self, copy: Path, probes: Path) -> dict[str, str]:
         path = os.pathsep.join(map(str, [probes, *(copy / root for root in self.import_roots)]))
-        return ENVIRONMENT | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"}
+        return {"PYTHONPATH": path}
 
     def test_command(self, request: SuiteRequest) -> tuple[list[str], dict[str, str]]:
         env = {"PYTEST_PLUGINS": "edgecoder_pytest"}

@@ -12,6 +12,7 @@ from urllib.parse import quote
 from edgecoder.core.config import RepoConfig
 from edgecoder.core.events import Emit, Logged
 from edgecoder.core.files import remove
+from edgecoder.languages.registry import LANGUAGES
 from edgecoder.languages.toolchain import Toolchain
 from edgecoder.repo.workspace.snapshot import Snapshot
 from edgecoder.repo.workspace.tree import Overlay, Tree
@@ -61,7 +62,8 @@ class CommandRunner:
         temporary, copy = self._area / "tmp", self.tree.folder
         path = [str(copy / self.project / folder) for folder in self.toolchain.project_tool_folders]
         path += [*self.toolchain.tool_folders, *SYSTEM_PATH]
-        known = environment(str(temporary), self.toolchain.environment(copy, self.probes))
+        common = {name: value for each in LANGUAGES.values() for name, value in each.repo.environment.items()}
+        known = environment(str(temporary), common | self.toolchain.environment(copy, self.probes))
         known |= {"PATH": os.pathsep.join(path), "LANG": "C.UTF-8"}
         readable = (*self.toolchain.readable, str(self.probes))
         command = Command(words, copy / self.project, known | dict(env or {}), self._area, temporary, readable, stdin)
