@@ -31,6 +31,11 @@ def pytest_configure(config):
         os.environ["EDGECODER_TEST_ALL"] = "1"
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("long"):
+        real_part("long runs")
+
+
 def _part_of(report):
     if report.skipped and isinstance(report.longrepr, tuple):
         return report.longrepr[2].partition(_REASON)[2]

@@ -6,6 +6,8 @@ import os
 import psutil
 import pytest
 
+from tests.real_parts import runs_all
+
 _MOST = 12
 
 
@@ -16,7 +18,7 @@ def pytest_xdist_auto_num_workers(config):
     if len(files) == 1 and files.pop().endswith(".py"):
         return 0
     cores = len(os.sched_getaffinity(0)) if psutil.LINUX else os.cpu_count() or 1
-    return min(_MOST, 2 * cores)
+    return min(_MOST, 2 * cores if runs_all() else cores + 1)
 
 
 @pytest.hookimpl(trylast=True)
@@ -34,3 +36,4 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_collection_finish():
     gc.freeze()  # or each collection in a test would walk through all that has been imported
+    gc.set_threshold(50_000)

@@ -160,6 +160,7 @@ def test_e10_hanging_up_stops_the_model_and_leaves_the_queue(site, stream):
     assert len(site.model.generations) == 4
 
 
+@pytest.mark.long
 def test_e10_hanging_up_stops_a_sandbox_run(cluster):
     sleeps = in_turn(fenced("import time\ndef f():\n    open('begun', 'w').close()\n    time.sleep(500)"))
     laptop, gpu = (
@@ -182,6 +183,7 @@ def test_e10_hanging_up_stops_a_sandbox_run(cluster):
         assert not psutil.wait_procs(running, timeout=30)[1]
 
 
+@pytest.mark.long
 def test_e11_silence_gets_heartbeats_of_each_dialects_kind(sites):
     asked = {"chat/completions": {"messages": [user("Hi")]}, "messages": {"messages": [user("Hi")]}}
     asked["responses"] = {"input": "Hi"}

@@ -27,6 +27,8 @@ import aiohttp
 from edgecoder.mesh.transport import remote, tls
 remote.SILENCE_SECONDS = remote._CONNECT_SECONDS = 60
 tls.BRIEF = aiohttp.ClientTimeout(total=60)
+from edgecoder.models.engines import http
+object.__setattr__(http._STREAMING, "sock_connect", 60)  # it is a default argument, so it cannot be replaced
 """
 
 
@@ -52,6 +54,7 @@ def post(session, text):
 
 
 @pytest.mark.parametrize("slots", [1, 200])
+@pytest.mark.long
 async def test_200_streams_arrive_whole_and_unmixed(team, slots):
     nodes = team(lambda prompt: Reply(prompt * 10, spread=1.0 if slots > 1 else 0), node={"slots": slots})
 
@@ -104,6 +107,7 @@ def tasks_and_sockets(node):
     return int(tasks), psutil.Process(node.process.pid).num_fds()
 
 
+@pytest.mark.long
 async def test_1000_hang_ups_leave_nothing_behind(team):
     nodes = team(lambda prompt: Reply("never ends", stall_after=1 if prompt == "stall" else None), node={"slots": 4})
     assert nodes[0].chat(LARGE).read()

@@ -103,6 +103,7 @@ def test_exit_statuses(laptop, arguments, status, advice):
 
 
 @pytest.mark.usefixtures("fresh_interpreters")
+@pytest.mark.long
 def test_the_daemon_starts_once_is_used_and_stops(laptop):
     laptop.start()
     assert laptop.cli("node", "start").returncode == 2

@@ -65,6 +65,7 @@ def trials(summary):
     return list(map(json.loads, Path(summary["folder"], "results.jsonl").read_text().splitlines()))
 
 
+@pytest.mark.long
 def test_six_ways_through_a_daemon_and_its_peer(cluster, tmp_path):
     laptop, gpu = cluster.add("laptop", WEAK), cluster.add("gpu", None, STRONG)
     cluster.form(gpu, laptop)
@@ -196,6 +197,7 @@ def test_plan_repair_is_shown_the_error(cluster, tmp_path):
 
 
 @pytest.mark.parametrize(("number", "with_daemon"), [(signal.SIGINT, False), (signal.SIGKILL, True)])
+@pytest.mark.long
 def test_it_resumes(cluster, tmp_path, number, with_daemon):
     def hangs(prompt):
         return Reply("never", delay=FOREVER) if "triple" in prompt else STRONG(prompt)
@@ -226,6 +228,7 @@ def test_it_resumes(cluster, tmp_path, number, with_daemon):
 
 
 @pytest.mark.parametrize("way", ["coordinator-once", "mesh"])
+@pytest.mark.long
 def test_a_models_fault_is_no_wrong_answer(cluster, tmp_path, way):
     def broken(prompt):
         if "triple" in prompt:

@@ -109,6 +109,7 @@ async def test_scoring_is_sandboxed(tmp_path):
     assert await grader.fault_in(f"open({str(tmp_path / 'set.jsonl')!r}).read()\ndef half(n): return n // 2")
 
 
+@pytest.mark.long
 async def test_the_built_in_tasks_can_be_solved():
     solutions = tomllib.loads(Path(__file__).with_name("solutions.toml").read_text())
     await need_sandbox("javascript")

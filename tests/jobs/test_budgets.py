@@ -23,6 +23,7 @@ def team(cluster):
     return nodes
 
 
+@pytest.mark.long
 def test_steps_and_tokens_hold_across_peers(team):
     answer = wrong()
     team[1].model.script = lambda prompt: Reply(answer(prompt), delay=1)  # so that the idle peer gets its turn
@@ -39,6 +40,7 @@ def test_steps_and_tokens_hold_across_peers(team):
     assert solve(team[0], tokens=1000)["budget_ended"] is None and not team[2].model.generations
 
 
+@pytest.mark.long
 def test_time_returns_a_peers_best_attempt_and_stops_it(team):
     laptop, gpu, _ = team
     gpu.model.script = in_turn(NEARLY, STALLS)
@@ -76,6 +78,7 @@ def test_a_crash_keeps_the_best_attempt_and_does_not_refill_the_budget(cluster):
     assert [attempt["step"] for attempt in result["attempts"]] == ["generate", "recheck", "generate"]
 
 
+@pytest.mark.long
 def test_a_batchs_tasks_are_not_charged_for_their_wait(cluster):
     laptop = cluster.add("laptop", in_turn(Reply(RIGHT, delay=3)))
     assert "4 verified" in laptop.cli("batch", "-", "--max-seconds", "8", stdin=lines(4)).stderr

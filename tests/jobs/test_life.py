@@ -107,6 +107,7 @@ def test_cancelling_stops_the_peer_and_a_retry_begins_again(cluster):
 
 
 @pytest.mark.usefixtures("fresh_interpreters")
+@pytest.mark.long
 def test_a_command_with_no_daemon_is_cancelled_from_another(laptop):
     laptop.model.script = in_turn(STALLS)
     with laptop.spawn("solve", "Write add(a, b)", stderr=subprocess.PIPE) as solving:
@@ -126,6 +127,7 @@ def test_a_job_that_no_machine_can_work_dies_and_is_revived(cluster):
     assert awaited(laptop, id, "succeeded")["error"] is None
 
 
+@pytest.mark.long
 def test_sigterm_drains_what_is_quick_and_requeues_the_rest(cluster):
     script = in_turn(STALLS, Reply(RIGHT, delay=0.5), RIGHT)
     laptop = cluster.add("laptop", script, node={"slots": 2})
@@ -152,6 +154,7 @@ def finished_tasks(node):
 
 
 @pytest.mark.parametrize("victim", ["daemon", "command", "both"])
+@pytest.mark.long
 def test_a_batch_does_not_redo_finished_tasks(laptop, tmp_path, victim):
     (file := tmp_path / "tasks.jsonl").write_text(lines(6))
     laptop.model.script = stalls_after(3)
@@ -177,6 +180,7 @@ def test_a_batch_does_not_redo_finished_tasks(laptop, tmp_path, victim):
 
 
 @pytest.mark.parametrize("with_daemon", [False, True])
+@pytest.mark.long
 def test_ctrl_c_cancels_a_batch_and_retry_goes_on_from_there(laptop, tmp_path, with_daemon):
     (file := tmp_path / "tasks.jsonl").write_text(lines(8))
     laptop.model.script = stalls_after(2)

@@ -93,6 +93,7 @@ def test_revoking_cuts_streams_and_reaches_the_absent(cluster):
 
 
 @pytest.mark.usefixtures("fresh_interpreters")
+@pytest.mark.long
 def test_leaving_keeps_those_whom_the_leaver_invited(cluster):
     founder, second, third = (cluster.add(name) for name in ("founder", "second", "third"))
     cluster.form(founder, second, third)

@@ -87,6 +87,7 @@ def first_to_begin(cluster, reply, then):
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.long
 def test_a_subtask_moves_when_its_peer_dies_or_hangs_and_counts_once(cluster, fault):
     asker, victim_of = first_to_begin(cluster, NEVER, RIGHT)
     with ThreadPoolExecutor() as pool:
@@ -158,6 +159,7 @@ def test_a_peer_whose_model_was_away_for_a_moment_is_asked_again(cluster):
 
 
 @pytest.mark.parametrize("where", ["here", "on a peer"])
+@pytest.mark.long
 def test_a_batch_outlasts_an_engines_restart(cluster, where):
     worker, other = cluster.add("worker", in_turn(Reply(RIGHT, delay=0.2))), cluster.add("other")
     cluster.form(worker, other)

@@ -91,6 +91,7 @@ def has_ended(process):
     return True
 
 
+@pytest.mark.long
 def test_the_child_is_private_restarts_and_dies_with_its_parent(cluster, tiny_model):
     node = cluster.add("laptop", models=[{"name": str(tiny_model)}]).start()
     assert node.chat("edgecoder-edge", max_tokens=2).status == 200
@@ -105,6 +106,7 @@ def test_the_child_is_private_restarts_and_dies_with_its_parent(cluster, tiny_mo
 
 
 @pytest.mark.usefixtures("fresh_interpreters")
+@pytest.mark.long
 def test_ctrl_c_leaves_no_process(cluster, tiny_model):
     node = cluster.add("laptop", models=[{"name": str(tiny_model)}])
     with node.spawn("solve", "Write f(x)", "--test", "assert f(1) != f(1) == f(1) == 0", "--attempts", "50") as solving:

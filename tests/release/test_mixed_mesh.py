@@ -80,6 +80,7 @@ def test_an_editor_chats_and_calls_a_tool_through_the_peer(pair):
     assert (call["function"]["name"], json.loads(call["function"]["arguments"])) == ("clock", {"zone": "UTC"})
 
 
+@pytest.mark.long
 def test_a_fix_uses_the_peers_model(pair, tmp_path):
     repository = work.buggy_repository(tmp_path / "project")
     project = ("--repo", repository, "--python", sys.executable)

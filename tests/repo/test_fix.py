@@ -154,6 +154,7 @@ def test_the_judge_objects_and_the_fixer_revises(cluster, repository):
     assert "Use sum." in node.model.generations[2].prompt
 
 
+@pytest.mark.long
 def test_a_judge_that_always_objects_gets_five_rounds_and_no_veto(cluster, repository):
     codes = [f"def add(a, b):\n    return a + b{' + 0' * n}\n" for n in range(9)]
     node = cluster.add("laptop", small=fixer(*codes, judge=lambda prompt: OBJECTION))

@@ -98,6 +98,7 @@ def test_a_hanging_test_is_mended_and_another_is_only_reported(cluster, reposito
     assert "failed before too: tests/test_a.py::test_a" in gates(result)["suite"]["detail"]
 
 
+@pytest.mark.long
 def test_a_candidate_that_will_not_stop_is_stopped(cluster, repository):
     stubborn = "def add(a, b):\n    import signal, time\n    signal.alarm(0)\n    while True:\n        time.sleep(1)\n"
     node = cluster.add("laptop", small=fixer(stubborn, RIGHT), repo={"suite_timeout": 10})

@@ -175,6 +175,7 @@ def test_kill_9_just_after_the_branch_is_made_makes_no_second_commit(cluster, re
     assert (job["status"], job["result"]["commit"], len(node.model.generations)) == ("succeeded", commit, 2)
 
 
+@pytest.mark.long
 def test_a_retried_fix_ends_as_a_fix_does(cluster, repository):
     repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT))
     node.patch = DIES_BEFORE_FINISHING

@@ -129,6 +129,7 @@ def main() -> None:
     _import_all(edgecoder)
     _warm_up()
     gc.freeze()  # or each copy's collector would touch, and so copy, every page
+    gc.set_threshold(50_000)
     _become(*_serve(socket.socket(fileno=int(sys.argv[1]))))
     try:
         run_command()

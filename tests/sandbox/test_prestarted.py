@@ -49,6 +49,7 @@ async def test_the_spare_serves_the_next_run_and_holds_nothing_of_the_last(sandb
     assert not set(spare) & set(waiters())
 
 
+@pytest.mark.long
 async def test_time_counts_from_the_input(sandbox):
     limits = Limits(seconds=2)
     await sandbox.run(running("pass"), limits)
