@@ -6,8 +6,6 @@ import os
 import psutil
 import pytest
 
-from tests.real_parts import runs_all
-
 _MOST = 12
 
 
@@ -18,7 +16,7 @@ def pytest_xdist_auto_num_workers(config):
     if len(files) == 1 and files.pop().endswith(".py"):
         return 0
     cores = len(os.sched_getaffinity(0)) if psutil.LINUX else os.cpu_count() or 1
-    return min(_MOST, 2 * cores if runs_all() else cores + 1)
+    return min(_MOST, cores + 1)
 
 
 @pytest.hookimpl(trylast=True)
