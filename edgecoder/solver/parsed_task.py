@@ -8,6 +8,7 @@ from edgecoder.languages.interface import Language
 from edgecoder.languages.registry import LANGUAGES
 from edgecoder.languages.wording import Wording
 from edgecoder.solver.checks import read_checks
+from edgecoder.solver.checks.unasked_names import refuse_unasked_names
 from edgecoder.solver.wording import read_wording
 
 
@@ -28,5 +29,6 @@ def parse_task(task: Task) -> ParsedTask:
     """Raises InputError for a broken test."""
     wording = read_wording(task.text, task.language)
     suite, notes = read_checks(task, wording)
+    refuse_unasked_names(task, suite.targets)
     stubbed = wording.stub.unwritten if wording.stub else ()
     return ParsedTask(task, wording, suite, tuple(dict.fromkeys([*stubbed, *suite.targets])), notes)

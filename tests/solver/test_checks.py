@@ -1,5 +1,6 @@
 """From a user's tests to a judgement, in a real sandbox."""
 
+import re
 import sys
 
 import pytest
@@ -289,10 +290,7 @@ async def test_with_no_checks_the_code_runs_as_a_script(language, good, bad):
 async def test_reference_solutions_pass_their_own_tests(task_sets, language, exceptions):
     for number, task in list(enumerate(task_sets[language]))[::8]:
         test = task["test"] + (f"\ncheck({task['entry_point']})" if language == "python" else "")
-        judgement = await judged(
-            task["prompt"] + task["canonical_solution"],
-            test,
-            language=language,
-            text=f"Write {task.get('entry_point', 'it')}",
-        )
+        names = re.findall(r"^(?:def|const|function) (\w+)", task["prompt"], re.M)
+        text = "Write " + " and ".join(names)
+        judgement = await judged(task["prompt"] + task["canonical_solution"], test, language=language, text=text)
         assert judgement.outcome == "passed" or number in exceptions, (number, judgement)
