@@ -10,7 +10,7 @@ from pathlib import PurePath
 
 import psutil
 
-from edgecoder.core.chat import ChatRequest, Delta, Done, Output, Request
+from edgecoder.core.chat import ChatRequest, Delta, Done, EmbedRequest, Output, Request
 from edgecoder.core.config import Config
 from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Emit, Event
@@ -25,6 +25,8 @@ from edgecoder.models.written_calls import with_real_calls
 
 SURVEY_SECONDS = 5.0
 _NEW_SAMPLE_WEIGHT = 0.3
+_SLOWEST_TOKENS_PER_SECOND = 4.0
+_LONGEST_REPLY = 1 << 17
 
 
 @dataclass
@@ -126,17 +128,20 @@ class LocalModels:
             yield Delta("")  # the wait for a slot is over
             started = time.monotonic()
             first_token: float | None = None
-            pieces = 0
+            # Some engines slide their window along, and would write for ever. Ours may be only a guess at theirs.
+            pieces, most_pieces = 0, max(4 * model.info.context, _LONGEST_REPLY)
             while True:
-                left: float | None = started + limit - time.monotonic()
-                if ticket.urgency == "interactive":  # a person can stop a long chat, so only a stall times out
-                    left = limit if first_token else None
+                if ticket.urgency != "interactive":
+                    left = started + limit - time.monotonic()
+                else:  # a person can stop a long chat, so only a stall times out
+                    left = limit if first_token else self._time_to_begin(name, request)
                 try:
                     event = await timeouts.within(left, anext(events))
                 except TimeoutError:
-                    raise GenerationTimeout(
-                        f"{name} took over {limit:g} s (generation_timeout under [solve])"
-                    ) from None
+                    stalled = (
+                        f"sent nothing for {left:.0f}" if ticket.urgency == "interactive" else f"took over {limit:g}"
+                    )
+                    raise GenerationTimeout(f"{name} {stalled} s (generation_timeout under [solve])") from None
                 except (PromptTooLarge, Rejected):
                     raise
                 except EdgeCoderError as error:
@@ -149,9 +154,18 @@ class LocalModels:
                         self._measure(name, event, first_token - started, time.monotonic() - first_token)
                     break
                 pieces += 1
+                if pieces > most_pieces and not isinstance(request, EmbedRequest):
+                    event = Done(0, pieces, hit_limit=True)
+                    break
                 if not isinstance(event, Delta) or event.text:
                     yield event
         yield event
+
+    def _time_to_begin(self, name: str, request: Request) -> float:
+        """Allow for loading the model, and for reading the prompt, which is never slower than writing."""
+        size = sum(map(len, request.texts)) if isinstance(request, EmbedRequest) else len(prompt_text(request))
+        rate = self._writing[name].per_second or _SLOWEST_TOKENS_PER_SECOND
+        return 2 * self.config.solve.generation_timeout + size / 4 / rate
 
     def _measure(self, name: str, done: Done, reading: float, writing: float) -> None:
         model = self._models.get(name)

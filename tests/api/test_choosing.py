@@ -10,7 +10,7 @@ from tests.api.test_field_cases import SECRET
 from tests.models.test_ollama import StandIn
 from tests.rig.lan import wait_for
 from tests.rig.node import LARGE, SMALL, stream_of
-from tests.rig.scripted import Reply, in_turn
+from tests.rig.scripted import FOREVER, Reply, in_turn
 
 
 def test_a_stand_in_says_so_and_a_named_model_is_never_swapped(cluster):
@@ -140,5 +140,24 @@ def test_one_failing_model_does_not_pause_its_node(peer):
 
 
 def test_a_long_prompt_may_take_its_time(cluster):
-    laptop = cluster.add("laptop", in_turn(Reply("Hi", delay=3)), solve={"generation_timeout": 2}).start()
+    laptop = cluster.add("laptop", in_turn(Reply("Hi", delay=2)), solve={"generation_timeout": 0.5}).start()
+    long = laptop.request("/v1/chat/completions", {"model": SMALL, "messages": [user("word " * 200)]})
+    assert message_of(long)["content"] == "Hi"
+
+
+def test_an_engine_that_never_begins_does_not_keep_its_slot(cluster):
+    laptop = cluster.add(
+        "laptop", in_turn(Reply("Never", delay=FOREVER), "Hi"), solve={"generation_timeout": 1}
+    ).start()
+    stalled = laptop.chat(SMALL)
+    assert stalled.status == 503 and "sent nothing for" in json.load(stalled)["error"]["message"]
+    assert message_of(laptop.chat(SMALL))["content"] == "Hi"
+    wait_for(lambda: laptop.model.generations[0].cancelled, "the engine to be told")
+
+
+def test_an_engine_that_never_ends_does_not_keep_its_slot(cluster):
+    laptop = cluster.add("laptop", in_turn(Reply("more" * 2000, stall_after=1500), "Hi"), node={"context": 256})
+    laptop.patch = "import edgecoder.models.local as local; local._LONGEST_REPLY = 0"
+    choice = json.load(laptop.start().chat(SMALL))["choices"][0]
+    assert (choice["finish_reason"], choice["message"]["content"]) == ("length", "more" * 1024)
     assert message_of(laptop.chat(SMALL))["content"] == "Hi"

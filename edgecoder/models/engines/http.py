@@ -24,6 +24,8 @@ _TOO_LARGE = re.compile(r"context[ _](length|size|window)|maximum model length|t
 _BAD_REQUEST = re.compile(r"invalid JSON schema|invalid format|(?:process|decode|load) image|jinja|template", re.I)
 _QUICK = aiohttp.ClientTimeout(total=10, sock_connect=3)
 _STREAMING = aiohttp.ClientTimeout(total=None, sock_connect=3)
+DOWNLOADING = aiohttp.ClientTimeout(total=None, sock_connect=3, sock_read=600)
+_LONGEST_LINE = 1 << 28
 # An idle connection holds one of llama-server's threads and hides that its host has gone, so this is short.
 _KEEP_SECONDS = 2.0
 
@@ -63,11 +65,15 @@ def engine_failure(body: Any) -> EngineError:
 async def lines_of(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
     """Yield the lines that are not blank. One may hold a whole file, which aiohttp's own reader would refuse."""
     begun: list[bytes] = []
+    unfinished = 0
     async for block in response.content.iter_any():
         *lines, rest = block.split(b"\n")
         if lines:
             lines[0], begun = b"".join([*begun, lines[0]]), []
         begun.append(rest)
+        unfinished = len(rest) if lines else unfinished + len(rest)
+        if unfinished > _LONGEST_LINE:
+            raise ValueError("the line never ends")
         for line in lines:
             if line.strip():
                 yield line

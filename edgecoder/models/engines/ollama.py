@@ -29,7 +29,7 @@ from edgecoder.models.engines.base import (
     model_info,
     parameters_in,
 )
-from edgecoder.models.engines.http import EngineHttp, engine_failure, lines_of
+from edgecoder.models.engines.http import DOWNLOADING, EngineHttp, engine_failure, lines_of
 from edgecoder.models.engines.ollama_format import events_in, own_parameters, path_and_body
 
 _ABILITIES: dict[str, Ability] = {
@@ -58,7 +58,7 @@ def ollama_url() -> str:
 
 
 class OllamaServer:
-    """OllamaServer one server's models. Callers share a request that is under way, however many models are surveyed."""
+    """Lists one server's models. Callers share a request that is under way, however many models are surveyed."""
 
     def __init__(self, url: str, api_key: str | None = None) -> None:
         self.http = EngineHttp(url, api_key)
@@ -116,7 +116,7 @@ class OllamaEngine:
     async def fetch(self, emit: Emit) -> None:
         name = self.config.name
         emit(Notice(f"Asking Ollama to pull {name}."))
-        async with self._http.reply("/api/pull", {"model": name}) as response:
+        async with self._http.reply("/api/pull", {"model": name}, DOWNLOADING) as response:
             async for line in response.content:
                 status = from_json(line)
                 if "error" in status:
