@@ -10,6 +10,7 @@ from edgecoder.core.events import Attempted, Emit
 from edgecoder.core.task import Attempt, CheckCount, Outcome, Source
 from edgecoder.models.engines.base import EngineError, GenerationTimeout, PromptTooLarge, parameters_in, tier_of
 from edgecoder.models.pool import Assignment, Generate, Report
+from edgecoder.models.reply import ModelReply
 from edgecoder.models.session import ModelSession
 from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.solver import prompts
@@ -38,11 +39,12 @@ class AttemptLoop:
         # It counts from zero, as it must on a peer. `emit` charges each reply to the job's own session.
         self._session = ModelSession(self.assignment.budget, self.emit)
         self._was_cut = False
-        # Code that was never run, because a peer lacked a package, does not count as a duplicate.
-        tried = [old for old in self.assignment.failed if old.outcome != "unchecked"]
-        self._seen = {fingerprint(old.code, self.parsed.task.language) for old in tried}
+        self._seen: set[str] = set()
 
     async def run(self) -> Report:
+        for old in self.assignment.failed:
+            if old.outcome != "unchecked":  # code that a peer could not run does not count as a duplicate
+                self._seen.add(await asyncio.to_thread(fingerprint, old.code, self.parsed.task.language))
         plan = await self._plan()
         handed_over = await self._handed_over()
         attempts: list[Attempt] = []
@@ -66,7 +68,7 @@ class AttemptLoop:
 
     async def _attempt(self, sampling: Sampling, plan: str | None, shown: Attempt | None) -> tuple[str, Verification]:
         """`shown` is a failed attempt for the prompt to include."""
-        config, given, language = self.config, self.assignment.given, self.parsed.task.language
+        config, given = self.config, self.assignment.given
         request = prompts.code_request(
             self.parsed, sampling, config.sandbox.gate, config.solve.max_tokens, plan, shown, given
         )
@@ -80,17 +82,31 @@ class AttemptLoop:
         self._was_cut = reply.was_cut
         if repetition.is_endless:
             return "", self._not_run("output_limit", "the model kept repeating itself, so it was stopped")
-        code = extract(reply.text, reply.opening, self.parsed)
+        code, whole, mark = await asyncio.to_thread(self._read, reply)
         if not code:
             return "", self._not_run("no_code", "the reply held no code")
-        code = mend(joined([given, code], language) if given else code, self.parsed)
-        if (mark := fingerprint(code, language)) in self._seen:
+        if mark in self._seen:
             return code, self._not_run("duplicate", "the same code as an earlier attempt, so it was not run")
         self._seen.add(mark)
         verification = await self.verifier.judge(code)
+        # What we took for a demonstration may have been needed, and our guess must not fail a right answer.
+        if whole != code and verification.outcome in ("wrong_answer", "error", "name_error"):
+            as_written = await self.verifier.judge(whole)
+            if as_written.outcome == "passed":
+                return whole, as_written
         if reply.was_cut and verification.outcome != "passed":
             return code, replace(verification, detail=verification.detail + _CUT_OFF)
         return code, verification
+
+    def _read(self, reply: ModelReply) -> tuple[str, str, str]:
+        """Return the reply's code without its demonstration, the code with it, and the first one's fingerprint."""
+        given, language = self.assignment.given, self.parsed.task.language
+        code = extract(reply.text, reply.opening, self.parsed)
+        if not code:
+            return "", "", ""
+        code = joined([given, code], language) if given else code
+        mended = mend(code, self.parsed)
+        return mended, mend(code, self.parsed, keeps_demo=True), fingerprint(mended, language)
 
     def _not_run(self, outcome: Outcome, detail: str) -> Verification:
         return Verification(outcome, detail, CheckCount(0, self.verifier.total))

@@ -2,7 +2,8 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from edgecoder.languages.names import LanguageName, language_named
 from edgecoder.languages.registry import COMMENT, FUNCTION_KEYWORD, LANGUAGES, VARIABLE_KEYWORD
@@ -11,6 +12,9 @@ from edgecoder.solver.outline import defined, outline, outline_if_valid, undefin
 from edgecoder.solver.parsed_task import ParsedTask
 
 _FENCE = re.compile(r"(?P<lead>[^`~]{0,200}?)(?P<marks>`{3,}|~{3,})[ \t]*(?P<tag>[\w+#-]*)(?P<rest>.*)")
+# Strings and comments that may span lines, each with the mark that ends it.
+_LONG_QUOTES = {'"""': '"""', "'''": "'''", "/*": "*/"}
+_QUOTED = "|".join([*map(re.escape, _LONG_QUOTES), *(rf"{mark}(?:\\.|[^\\{mark}])*+{mark}?" for mark in "'\"`")])
 _END_OF_TURN = re.compile(r"<\|(?:im_end|im_start|endoftext|eot_id|end)\|>\s*(?:$|\n)")
 _END_OF_THOUGHT = re.compile(r"""</think>(?=\s*(?:\n|```|$))""")
 _DEFINITION = re.compile(rf"(?:async |export )*(?:class|{FUNCTION_KEYWORD}|{VARIABLE_KEYWORD})\b|@\w")
@@ -20,11 +24,13 @@ _PROSE = re.compile(r"[-*#\d. ]*[A-Z`*][\w`*']*[:,]?(?: \S+ |\**$)")
 
 def extract(reply: str, opening: str, parsed: ParsedTask) -> str:
     """`opening` is how we began the reply. Servers continue it, echo it, or ignore it and start afresh."""
-    candidates = [
-        code for text in readings(answer_in(reply), opening) for code in _candidates(text, parsed) if code.strip()
-    ]
-    best = min(candidates, key=lambda code: _rank(code, parsed), default="")
-    return "" if _rank(best, parsed) == _NOT_CODE else best.strip("\n").rstrip() + "\n"
+    best, best_rank = "", _NOT_CODE
+    for code in (code for text in readings(answer_in(reply), opening) for code in _candidates(text, parsed)):
+        if code.strip() and (rank := _rank(code, parsed)) < best_rank:
+            best, best_rank = code.strip("\n").rstrip() + "\n", rank
+        if best_rank == _COMPLETE:
+            break
+    return best
 
 
 def answer_in(reply: str) -> str:
@@ -97,27 +103,42 @@ def _is_bare_body(block: str, name: str) -> bool:
 
 def fenced_blocks(text: str, language: LanguageName) -> Iterator[str]:
     """Yield the fenced blocks in this language or in none. The last may be unclosed."""
-    lines: list[str] | None = None
-    marks, indent, wanted = "", 0, False
-    for line in text.split("\n"):
+    lines, at, minds_strings = text.split("\n"), 0, True
+    while at < len(lines):
+        line, at = lines[at], at + 1
         fence = _FENCE.fullmatch(line)
-        if lines is None:
-            if fence and not (fence["lead"].strip() and (fence["rest"].strip() or "=" in fence["lead"])):
-                tag = fence["tag"].lower()
-                marks, indent = fence["marks"], len(line) - len(line.lstrip())
-                wanted = not tag or language_named(tag) == language or tag in LANGUAGES[language].fence_tags
-                inline, closed, _ = fence["rest"].strip().partition(marks)
-                lines = None if closed else []
-                if closed and wanted:
-                    yield inline
-        elif _closes(line, marks, indent):
-            if wanted:
-                yield "\n".join([*lines, line.rstrip().rstrip(marks[0])])
-            lines = None
-        else:
-            lines.append(line)
-    if lines and wanted:
-        yield "\n".join(lines)
+        if not fence or (fence["lead"].strip() and (fence["rest"].strip() or "=" in fence["lead"])):
+            continue
+        tag, marks = fence["tag"].lower(), fence["marks"]
+        is_wanted = not tag or language_named(tag) == language or tag in LANGUAGES[language].fence_tags
+        block, closed, _ = fence["rest"].strip().partition(marks)
+        if not closed:
+            closes = partial(_closes, marks=marks, indent=len(line) - len(line.lstrip()))
+            end = _end_of_code(lines, at, closes, language) if is_wanted and minds_strings else None
+            if end is None:
+                minds_strings = minds_strings and not is_wanted  # a string never ended, so do not look again
+                end = next((n for n in range(at, len(lines)) if closes(lines[n])), len(lines))
+            last = [each.rstrip().rstrip(marks[0]) for each in lines[end : end + 1]]
+            block, at = "\n".join(lines[at:end] + last), end + 1
+        if is_wanted:
+            yield block
+
+
+def _end_of_code(lines: list[str], start: int, closes: Callable[[str], bool], language: LanguageName) -> int | None:
+    """Find the closing fence, passing over those in the code's own strings. None if a string is never closed."""
+    tokens = re.compile(rf"{re.escape(LANGUAGES[language].comment)}.*|{_QUOTED}")
+    awaited = ""
+    for at in range(start, len(lines)):
+        line, column = lines[at], 0
+        while True:
+            if awaited and (found := line.find(awaited, column)) >= 0:
+                awaited, column = "", found + len(awaited)
+            if awaited or not (token := tokens.search(line, column)):
+                break
+            awaited, column = _LONG_QUOTES.get(token[0], ""), token.end()
+        if not awaited and closes(line):
+            return at
+    return None if awaited else len(lines)
 
 
 def _closes(line: str, marks: str, indent: int) -> bool:

@@ -4,21 +4,19 @@ import re
 from dataclasses import replace
 
 from edgecoder.languages.names import LanguageName
-from edgecoder.languages.registry import COMMENT, LANGUAGES
+from edgecoder.languages.registry import LANGUAGES
 from edgecoder.languages.syntax import BadSyntax, Piece
+from edgecoder.solver.demo import without_demo
 from edgecoder.solver.outline import defined, outline, undefined
 from edgecoder.solver.parsed_task import ParsedTask
 
-# A model may borrow another language's habits, such as `print(...)` in JavaScript.
-_TEST_TOOLS = {name for language in LANGUAGES.values() for name in language.solve.test_modules}
-_DEMO_NAMES = _TEST_TOOLS.union(*(language.solve.demo_names for language in LANGUAGES.values()))
 
-
-def mend(code: str, parsed: ParsedTask) -> str:
+def mend(code: str, parsed: ParsedTask, keeps_demo: bool = False) -> str:
     try:
         pieces = outline(code, parsed.task.language)
         if parsed.targets:
-            pieces = _with_stub_parts(_with_right_name(_without_demo(pieces, parsed), parsed), parsed)
+            pieces = pieces if keeps_demo else without_demo(pieces, parsed)
+            pieces = _with_stub_parts(_with_right_name(pieces, parsed), parsed)
         pieces = _with_imports(pieces, parsed)
         mended = "".join(p.text if p.text.endswith("\n") or not p.text else p.text + "\n" for p in pieces)
         outline(mended, parsed.task.language)
@@ -45,35 +43,6 @@ def _with_stub_parts(pieces: list[Piece], parsed: ParsedTask) -> list[Piece]:
     if above and pieces and not pieces[0].text.startswith("\n"):
         pieces[0] = replace(pieces[0], text="\n" + pieces[0].text)
     return [*above, *pieces, *below]
-
-
-def _without_demo(pieces: list[Piece], parsed: ParsedTask) -> list[Piece]:
-    targets = set(parsed.targets)
-    definitions = [piece for piece in pieces if piece.kind == "definition"]
-    tests = {name for piece in definitions for name in piece.binds if name.lower().startswith("test")} - targets
-    needed = targets.union(*(piece.uses for piece in definitions if not piece.binds & tests))
-    users = targets | {name for piece in definitions if piece.uses & (targets | _DEMO_NAMES) for name in piece.binds}
-    last_definition = max((at for at, piece in enumerate(pieces) if piece.kind == "definition"), default=-1)
-    # What a demonstration sets up below the last definition, such as `stack = Stack()`.
-    dropped = {name for piece in pieces[last_definition + 1 :] for name in piece.binds} - needed
-    tables = {name for piece in pieces if piece.kind == "statement" for name in piece.binds} & needed
-    kept: list[Piece] = []
-    for at, piece in reversed(list(enumerate(pieces))):
-        if piece.binds & needed:
-            is_demo = False
-        elif piece.kind == "statement":
-            # Such as `count.n = 0` or `show.register(...)`.
-            adds_to = re.match(rf"(?:\s*{COMMENT}.*\n)*\s*([\w$]+)\.[\w$.]+(?: ?=(?!=)|\()", piece.text)
-            completes = piece.exports or (adds_to and adds_to[1] in targets)
-            is_stray = (piece.binds or piece.uses & dropped) and not piece.uses & tables
-            tries_it = at > last_definition and bool(piece.uses & users or is_stray)
-            is_demo = (not completes and (tries_it or bool(piece.uses & _DEMO_NAMES))) or piece.is_main
-        else:
-            is_demo = bool(piece.binds & (tests | _TEST_TOOLS) or piece.uses & _TEST_TOOLS)
-        if not is_demo:
-            needed |= piece.uses
-            kept.append(piece)
-    return kept[::-1]
 
 
 def _with_right_name(pieces: list[Piece], parsed: ParsedTask) -> list[Piece]:

@@ -1,21 +1,26 @@
 """What the model is asked."""
 
+import re
 from typing import Any
 
 from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.task import Attempt
 from edgecoder.languages.names import LanguageName
 from edgecoder.languages.objection import Level
+from edgecoder.solver.demo import asks_for_program
 from edgecoder.solver.parsed_task import ParsedTask
 from edgecoder.solver.sampling import Sampling
 
 TESTS_SHOWN = 2000
 PLAN_TOKENS, SPLIT_TOKENS = 200, 700
 _FAILED_CODE_SHOWN = 4000
+_MAY_BE_CUT_SHORT = ("syntax_error", "name_error")
+_MARKDOWN = re.compile(r"```|markdown|fence|readme|code block", re.I)
 
 
 def _fenced(code: str, language: LanguageName) -> str:
-    return f"```{language}\n{code.strip(chr(10))}\n```"
+    marks = max(re.findall(r"^[ \t]*(```+)", code, re.M), default="``") + "`"
+    return f"{marks}{language}\n{code.strip(chr(10))}\n{marks}"
 
 
 def _assignment(parsed: ParsedTask) -> str:
@@ -32,6 +37,8 @@ def _assignment(parsed: ParsedTask) -> str:
         parts.append(f"It must pass these tests:\n\n{_fenced(tests, task.language)}")
     if unnamed := [name for name in parsed.targets if name not in parsed.wording.words]:
         parts.append(f"Define {', '.join(unnamed)}.")
+    if parsed.targets and asks_for_program(parsed):
+        parts.append("The tests import your code, so the program must start only when its file is run.")
     return "\n\n".join(parts)
 
 
@@ -76,5 +83,15 @@ def code_request(
         return ChatRequest(tuple(messages), max_tokens, sampling.temperature)
     stub = parsed.wording.stub
     opening = f"```{language}\n{stub.opening}" if stub and stub.opening else f"```{language}"
-    stop = ("\n```\n", *(parsed.language.solve.demo_starts if parsed.targets else ()))
+    stop = () if failed and failed.outcome in _MAY_BE_CUT_SHORT else _stops(parsed)
     return ChatRequest((*messages, Message("assistant", opening)), max_tokens, sampling.temperature, stop)
+
+
+def _stops(parsed: ParsedTask) -> tuple[str, ...]:
+    """Stopping where the code ends saves time. A stop is left out wherever it could fall inside the answer."""
+    task = parsed.task
+    stops = () if any(map(_MARKDOWN.search, [task.text, *task.tests])) else ("\n```\n",)
+    # We can tell that prose asks for no program only if it is in English.
+    if parsed.targets and (parsed.wording.stub or task.text.isascii()) and not asks_for_program(parsed):
+        return (*stops, *parsed.language.solve.demo_starts)
+    return stops

@@ -59,7 +59,7 @@ async def solve_in_parts(whole: "Cascade", sandboxes: Sandboxes, urgency: Urgenc
         async with asyncio.TaskGroup() as group:
             solving = [group.create_task(_solve_part(part, whole, sandboxes, for_a_part)) for part in parts]
         written = [task.result() for task in solving]
-        code = joined([attempt.code for attempt, _ in written], parsed.task.language)
+        code = await asyncio.to_thread(joined, [attempt.code for attempt, _ in written], parsed.task.language)
         if parsed.targets and set(parsed.targets) <= {part.name for part in parts}:
             await whole.check_here(code, written[-1][1], "assemble")
         else:

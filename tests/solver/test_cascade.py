@@ -234,3 +234,19 @@ def test_the_package_offers_what_it_promises():
     assert callable(edgecoder.solve) and issubclass(InputError, edgecoder.EdgeCoderError)
     with pytest.raises(InputError, match="1 MB"):
         edgecoder.Task("x" * 1_000_001)
+
+
+def test_a_right_answer_does_not_fail_for_what_we_took_for_a_demonstration(node):
+    code = "class Op:\n    known = {}\n    def __init__(self, name):\n        Op.known[name] = 5\n"
+    code += "def add(a, b):\n    return Op.known['+']\nplus = Op('+')\n"
+    node(in_turn(fenced(code)))
+    result = solve()
+    assert (result.verdict, result.code, len(result.attempts)) == ("verified", code, 1)
+
+
+def test_no_stop_can_fall_inside_a_program_or_cut_an_answer_short_twice(node):
+    (model,) = node(in_turn(fenced("def add(a, b):\n    return helper(a, b)"), RIGHT))
+    solve()
+    solve("Write a command-line program with add(a, b), which prints Markdown")
+    first, repair, program = (generation.body.get("stop", []) for generation in model.generations)
+    assert "\nif __name__" in first and repair == program == []

@@ -139,3 +139,71 @@ FRAGMENTS = [
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join), st.sampled_from([PYTHON, JAVASCRIPT, STUB]))
 def test_any_reply_gives_text(reply, brief):
     assert isinstance(code_in(reply, brief, "```python"), str)
+
+
+CALC = parse_task(Task("Write calc(op, a, b)", tests=["assert calc('+', 2, 3) == 5"]))
+REGISTRY = "OPS = {}\ndef register(op, f):\n    OPS[op] = f\ndef calc(op, a, b):\n    return OPS[op](a, b)\n"
+
+
+@pytest.mark.parametrize(
+    "set_up",
+    [
+        "register('+', lambda a, b: a + b)\n",
+        "register('calc', calc)\n",
+        "table = {'+': max, '-': min}\nfor op, f in table.items():\n    register(op, f)\n",
+        "plus = register('+', max)\n",
+        "OPS.update({'+': max})\n",
+        "__all__ = ['calc']\nVERSION = 2\n",
+    ],
+)
+def test_what_sets_the_answer_up_is_kept_below_its_last_definition(set_up):
+    demo = "result = calc('+', 1, 2)\nprint(result)\nfor n in (1, 2):\n    assert calc('+', n, n) == 0\n"
+    assert code_in(f"```python\n{REGISTRY}{set_up}{demo}```", CALC) == REGISTRY + set_up
+
+
+def test_javascript_set_up_is_kept():
+    code = "const ops = {};\nconst put = (k, f) => { ops[k] = f };\nconst add = (a, b) => ops.add(a, b);\n"
+    code += "put('add', Math.max);\n"
+    assert code_in(f"```js\n{code}console.log(add(1, 2));\n```", JAVASCRIPT) == code
+
+
+def test_a_helper_is_no_test_for_its_name_alone():
+    code = "def test_bit(a):\n    return a & 1\ndef add(a, b):\n    return test_bit(a) + b\n"
+    assert code_in(f"{code}def test_add():\n    assert add(1, 1) == 2\ntest_add()\n") == code
+
+
+def test_a_call_that_only_shows_the_answer_off_is_dropped():
+    demo = "def demo():\n    print(add(int(input()), 2))\n"
+    assert code_in(f"{ADD}{demo}demo()\nadd(1, 2)\n") == ADD + demo
+
+
+@pytest.mark.parametrize(
+    ("parsed", "code"),
+    [
+        (PYTHON, f"import sys\n{ADD}if __name__ == '__main__':\n    print(add(*map(int, sys.argv[1:])))\n"),
+        (JAVASCRIPT, "const add = (a, b) => a + b;\nif (require.main === module) console.log(add(1, 2));\n"),
+        (JAVASCRIPT, "export const add = (a, b) => a + b;\nif (import.meta.main) console.log(add(1, 2));\n"),
+        (
+            parse_task(Task("A script with add(a, b) that prints its table", tests=["assert add(1, 2) == 3"])),
+            f"{ADD}for n in range(9):\n    print(add(n, n))\n",
+        ),
+    ],
+)
+def test_what_makes_the_answer_a_program_is_kept(parsed, code):
+    assert code_in(code, parsed) == code
+
+
+@pytest.mark.parametrize(
+    ("parsed", "code"),
+    [
+        (PYTHON, f'HELP = """\nUse it so:\n```python\nadd(1, 2)\n```\n"""\n{ADD}'),
+        (PYTHON, f"# it's ''' in a comment\nQUOTE = \"'''\"\nHELP = '''```\n\n```\n'''\n{ADD}"),
+        (JAVASCRIPT, "/*\n```js\nadd(1, 2)\n```\n*/\nconst add = (a, b) => a + b; // not /* a comment\n"),
+    ],
+)
+def test_a_fence_in_the_codes_own_string_does_not_end_it(parsed, code):
+    assert code_in(f"```\n{code}```\nThat's all:\n```\n3\n```", parsed) == code
+
+
+def test_a_string_that_never_ends_does_not_hide_the_next_block():
+    assert code_in(f'```python\ndef add(a, b):\n    """Add.\n```\nSorry:\n```python\n{ADD}```') == ADD

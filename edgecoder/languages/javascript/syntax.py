@@ -12,6 +12,8 @@ from edgecoder.languages.syntax import Piece, field, parse_strictly, statements,
 GRAMMAR = tree_sitter.Language(tree_sitter_javascript.language())
 _FUNCTIONS = ("arrow_function", "function_expression", "generator_function", "class")
 _DECLARATIONS = ("function_declaration", "generator_function_declaration", "class_declaration")
+_MAIN_GUARD = re.compile(r"require\.main|module\.parent|import\.meta")
+_LINE_END = re.compile(rb"[ \t]*(//[^\n]*)?\n|")
 _EXPORT = re.compile(r"(?:\s*(?:#|//).*\n)*\s*(?:export |(?:module|exports)\.[\w$.]+(?: ?=(?!=)|\())")
 
 
@@ -107,7 +109,7 @@ def outline(code: str) -> list[Piece]:
     source = code.encode()
     pieces, start = [], 0
     for node in statements(parse_javascript(code)):
-        line_end = re.compile(rb"[ \t]*(//[^\n]*)?\n|").match(source, node.end_byte)
+        line_end = _LINE_END.match(source, node.end_byte)
         end = line_end.end() if line_end else node.end_byte
         text, start = source[start:end].decode(), end
         declared = javascript_declarations(node)
@@ -118,7 +120,8 @@ def outline(code: str) -> list[Piece]:
             pieces.append(Piece("definition", text, binds, uses, all(map(_has_empty_body, functions))))
         else:
             is_import = node.type == "import_statement" or (bool(binds) and "require" in uses)
-            piece = Piece("import" if is_import else "statement", text, binds, uses, is_main="require.main" in text)
+            is_main = node.type == "if_statement" and bool(_MAIN_GUARD.search(field(node, "condition")))
+            piece = Piece("import" if is_import else "statement", text, binds, uses, is_main=is_main)
             pieces.append(replace(piece, exports=bool(_EXPORT.match(text)) or ".prototype" in text))
     return pieces
 

@@ -79,9 +79,10 @@ def outline(code: str) -> list[Piece]:
             pieces.append(Piece("definition", text, frozenset([node.name]), frozenset(uses), _is_unwritten(node)))
         else:
             is_import = isinstance(node, ast.Import | ast.ImportFrom)
-            uses = loaded_names(node) | ({"assert"} if isinstance(node, ast.Assert) else set())
+            uses = loaded_names(node) | {"assert" for each in ast.walk(node) if isinstance(each, ast.Assert)}
+            is_main = isinstance(node, ast.If) and "__name__" in loaded_names(node.test)
             piece = Piece("import" if is_import else "statement", text, frozenset(inner), frozenset(uses))
-            pieces.append(replace(piece, comes_first="from __future__" in text))
+            pieces.append(replace(piece, is_main=is_main, comes_first="from __future__" in text))
     return pieces
 
 
