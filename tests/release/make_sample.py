@@ -100,7 +100,8 @@ def _keep_home(home):
     shutil.copytree(home, SAMPLE / "home", ignore=shutil.ignore_patterns("log", "log.jsonl", "*lock", "owners"))
     identity = SAMPLE / "home" / "identity.pem"
     identity.write_text(identity.read_text().replace(zero_key(), KEY_GOES_HERE))
-    private = "|".join(re.escape(str(each)) for each in (REPOSITORY, sys.prefix, socket.gethostname(), "PRIVATE KEY"))
+    telling = (REPOSITORY, Path.home(), sys.prefix, socket.gethostname(), "PRIVATE KEY")
+    private = "|".join(re.escape(str(each)) for each in telling)
     for path in filter(Path.is_file, SAMPLE.rglob("*")):
         assert not re.search(rf"(?<![\w+/])({private})\b".encode(), path.read_bytes()), (
             f"{path} gives this machine away"
