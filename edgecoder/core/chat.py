@@ -54,6 +54,7 @@ class ChatRequest:
     must_call: bool = False
     effort: str | None = "none"  # how hard to think: none, low, medium or high. None leaves it to the model
     context: tuple[str, ...] = ()  # searched for secrets to redact from the messages, and never sent
+    thinking_tokens: int | None = None  # the most that unasked thinking may take beyond `max_tokens`
 
     @property
     def opening(self) -> str:

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from edgecoder.core.chat import Delta, ToolCall
 from edgecoder.models.engines.base import EngineError
-from edgecoder.models.engines.openai_format import ChunkReader
+from edgecoder.models.engines.openai_stream import ChunkReader
 from edgecoder.models.written_calls import CallReader
 
 CALL = '{"name": "ls", "arguments": {"dir": "a \\" } \\\\"}}'

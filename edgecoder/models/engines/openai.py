@@ -22,7 +22,8 @@ from edgecoder.models.engines.base import (
     model_info,
 )
 from edgecoder.models.engines.http import EngineHttp, engine_failure, lines_of
-from edgecoder.models.engines.openai_format import ChunkReader, path_and_body
+from edgecoder.models.engines.openai_format import path_and_body
+from edgecoder.models.engines.openai_stream import ChunkReader
 
 # vLLM refuses a limit on the reply that is more than the prompt leaves free.
 _MENTIONS_MAX_TOKENS = re.compile(r"max_(?:completion_)?tokens|in the completion|output tokens")
