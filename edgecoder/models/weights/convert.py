@@ -1,7 +1,10 @@
-"""Converts the SmolLM2 family from safetensors to GGUF, a tensor at a time and with numpy alone."""
+"""Converts SmolLM2 and SmolLM3 from safetensors to GGUF, a tensor at a time and with numpy alone."""
 
 import asyncio
 import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,71 +17,114 @@ from edgecoder.core.events import Emit, Progress
 
 QUANTS = ("Q8_0", "Q5_1", "Q5_0", "Q4_1", "Q4_0", "F16")
 DESCRIPTION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
-WEIGHTS_FILE = "model.safetensors"
+TEMPLATE_FILE = "chat_template.jinja"
 
+_WEIGHTS_FILE = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 _ROWS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class _Architecture:
+    gguf_id: gguf.MODEL_ARCH
+    pre_tokenizer: str
+    pre_tokenizer_steps: list[str]
+
+
+# By the checkpoint's `model_type`. SmolLM3's tokenizer takes a word that is in its vocabulary whole, whatever the
+# merges say. `llama-bpe` does so too; `smaug-bpe`, which llama.cpp's own converter writes, does not.
+_ARCHITECTURES = {
+    "llama": _Architecture(gguf.MODEL_ARCH.LLAMA, "smollm", ["Digits", "ByteLevel"]),
+    "smollm3": _Architecture(gguf.MODEL_ARCH.SMOLLM3, "llama-bpe", ["Split", "ByteLevel"]),
+}
+
+
+def weights_files(names: list[str]) -> list[str]:
+    return sorted(filter(_WEIGHTS_FILE.fullmatch, names))
 
 
 def _read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
+def _chat_template(folder: Path) -> Any:
+    if (folder / TEMPLATE_FILE).exists():
+        return (folder / TEMPLATE_FILE).read_text(encoding="utf-8")
+    return _read_json(folder / "tokenizer_config.json").get("chat_template")
+
+
 def check_convertible(folder: Path, repo: str) -> None:
-    """A wrong pre-tokenizer reports no error and ruins the model, so only the known one is converted."""
+    """A wrong pre-tokenizer reports no error and ruins the model, so only the known ones are converted."""
     config = _read_json(folder / "config.json")
+    architecture = _ARCHITECTURES.get(config.get("model_type"))
     steps = (_read_json(folder / "tokenizer.json").get("pre_tokenizer") or {}).get("pretokenizers", [])
     if (
-        config.get("model_type") != "llama"
+        architecture is None
         or config.get("rope_scaling")
-        or config.get("torch_dtype") != "bfloat16"
-        or [step["type"] for step in steps] != ["Digits", "ByteLevel"]
-        or "chat_template" not in _read_json(folder / "tokenizer_config.json")
+        or "rope_theta" not in config
+        or config.get("torch_dtype", config.get("dtype")) != "bfloat16"
+        or [step["type"] for step in steps] != architecture.pre_tokenizer_steps
+        or not _chat_template(folder)
     ):
-        raise InputError(f"{repo} has no GGUF file and is not a SmolLM2 chat model. Name a GGUF repository.")
+        raise InputError(
+            f"{repo} has no GGUF file, and only SmolLM2 and SmolLM3 chat models can be converted. "
+            "Name a GGUF repository."
+        )
 
 
-async def convert(folder: Path, target: Path, quant: str, emit: Emit) -> None:
+async def convert(folder: Path, weights: list[Path], target: Path, quant: str, emit: Emit) -> None:
     config = _read_json(folder / "config.json")
-    weights = np.memmap(folder / WEIGHTS_FILE, mode="r")
-    data_start = 8 + int.from_bytes(weights[:8].tobytes(), "little")
-    tensors = json.loads(weights[8:data_start].tobytes())
-    tensors.pop("__metadata__", None)
+    architecture = _ARCHITECTURES[config["model_type"]]
+    tensors = {name: halves for path in weights for name, halves in _read_tensors(path)}
 
     draft = target.with_suffix(".partial")
-    writer = gguf.GGUFWriter(draft, "llama")
+    writer = gguf.GGUFWriter(draft, gguf.MODEL_ARCH_NAMES[architecture.gguf_id])
     try:
         _describe_model(writer, config, quant)
-        _describe_tokenizer(writer, folder, config)
-        names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-        for name, entry in tensors.items():
-            kind = _kind(entry["shape"], quant)
-            shape = gguf.quant_shape_to_byte_shape(entry["shape"], kind)
+        _describe_tokenizer(writer, folder, config, architecture.pre_tokenizer)
+        names = gguf.get_tensor_name_map(architecture.gguf_id, config["num_hidden_layers"])
+        for name, halves in tensors.items():
+            kind = _kind(name, halves.ndim, quant)
+            shape = gguf.quant_shape_to_byte_shape(halves.shape, kind)
             known_as = str(names.get_name(name, try_suffixes=(".weight",)))
             writer.add_tensor_info(known_as, shape, np.dtype(np.uint8), int(np.prod(shape)), kind)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
 
-        done, total = 0, len(weights) - data_start
-        for name, entry in tensors.items():
-            start, end = entry["data_offsets"]
-            halves = weights[data_start + start : data_start + end].view(np.uint16).reshape(entry["shape"])
+        done, total = 0, sum(halves.nbytes for halves in tensors.values())
+        for name, halves in tensors.items():
             rows = _rotary_order(name, np.atleast_2d(halves), config)
-            kind = _kind(entry["shape"], quant)
+            kind = _kind(name, halves.ndim, quant)
             parts = [
                 await asyncio.to_thread(_quantize, rows[first : first + _ROWS_AT_ONCE], kind)
                 for first in range(0, len(rows), _ROWS_AT_ONCE)
             ]
             writer.write_tensor_data(np.concatenate(parts))
-            done += end - start
+            done += halves.nbytes
             emit(Progress(f"Converting to {quant}", done, total))
     finally:
         writer.close()
     draft.rename(target)
 
 
-def _kind(shape: list[int], quant: str) -> gguf.GGMLQuantizationType:
-    return gguf.GGMLQuantizationType[quant if len(shape) > 1 else "F32"]
+def _read_tensors(path: Path) -> Iterator[tuple[str, NDArray[np.uint16]]]:
+    """The arrays are views of the file, so nothing is read until it is converted."""
+    content = np.memmap(path, mode="r")
+    data_start = 8 + int.from_bytes(content[:8].tobytes(), "little")
+    entries = json.loads(content[8:data_start].tobytes())
+    entries.pop("__metadata__", None)
+    for name, entry in entries.items():
+        start, end = entry["data_offsets"]
+        yield name, content[data_start + start : data_start + end].view(np.uint16).reshape(entry["shape"])
+
+
+def _kind(name: str, dimensions: int, quant: str) -> gguf.GGMLQuantizationType:
+    if dimensions == 1:
+        return gguf.GGMLQuantizationType.F32
+    # These models score the next token with their embeddings, which lose most when they are coarse.
+    if "embed_tokens" in name and quant != "F16":
+        return gguf.GGMLQuantizationType.Q8_0
+    return gguf.GGMLQuantizationType[quant]
 
 
 def _quantize(bfloat16: NDArray[np.uint16], kind: gguf.GGMLQuantizationType) -> NDArray[Any]:
@@ -110,17 +156,19 @@ def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any], quant: str)
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
 
 
-def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
+def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], pre_tokenizer: str) -> None:
     tokenizer = _read_json(folder / "tokenizer.json")
-    vocabulary = tokenizer["model"]["vocab"]
-    tokens = sorted(vocabulary, key=vocabulary.get)
-    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    by_id = {number: (text, gguf.TokenType.NORMAL) for text, number in tokenizer["model"]["vocab"].items()}
+    for token in tokenizer["added_tokens"]:
+        kind = gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED
+        by_id[token["id"]] = (token["content"], kind)
+    tokens = [by_id.get(number, (f"[PAD{number}]", gguf.TokenType.UNUSED)) for number in range(config["vocab_size"])]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
+    writer.add_tokenizer_pre(pre_tokenizer)
+    writer.add_token_list([text for text, _ in tokens])
+    writer.add_token_types([kind for _, kind in tokens])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(_read_json(folder / "tokenizer_config.json")["chat_template"])
+    writer.add_chat_template(_chat_template(folder))

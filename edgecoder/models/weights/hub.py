@@ -50,13 +50,21 @@ class Repository:
             etag = linked["X-Linked-Etag"] if linked else response.headers.get("ETag", "")
             return HubFile(name, url, response.content_length or 0, re.sub(r"^W/|\W", "", etag))
 
+    async def download_all(self, targets: dict[HubFile, Path], emit: Emit) -> None:
+        """Refuses at the start if they will not all fit."""
+        missing = {file: target for file, target in targets.items() if not target.exists()}
+        needed = sum(file.size - _size(_partial(file, target)) for file, target in missing.items())
+        for folder in {target.parent for target in missing.values()}:
+            require_space(folder, needed)
+        for file, target in missing.items():
+            await self.download(file, target, emit)
+
     async def download(self, file: HubFile, target: Path, emit: Emit) -> None:
         """Carries on from where an earlier call stopped. The target appears only when whole."""
         if target.exists():
             return
-        partial = target.with_name(f"{target.name}.{file.etag[:16]}.partial")
+        partial = _partial(file, target)
         partial.touch()
-        require_space(target.parent, file.size - partial.stat().st_size)
         for tries_left in reversed(range(_TRIES)):
             try:
                 await self._append(file, partial, emit)
@@ -96,7 +104,8 @@ async def open_repository(repo: str) -> AsyncIterator[Repository]:
         async with aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=15, sock_read=120),
-            headers=headers,
+            headers=headers,  # aiohttp drops the token when a redirect leaves the hub
+            requote_redirect_url=False,  # the file store's signature covers the URL as it is spelled
             trust_env=True,
         ) as session:
             async with session.get(f"{endpoint}/api/models/{repo}") as response:
@@ -116,6 +125,14 @@ def require_space(folder: Path, size: int) -> None:
         raise EngineError(
             f"{folder} needs {size / 1e9:.1f} GB more. Free some space, or set EDGECODER_MODELS to another disk."
         )
+
+
+def _partial(file: HubFile, target: Path) -> Path:
+    return target.with_name(f"{target.name}.{file.etag[:16]}.partial")
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
 
 
 def _check(response: aiohttp.ClientResponse, what: str) -> None:

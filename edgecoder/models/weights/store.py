@@ -1,6 +1,7 @@
 """Locates and fetches the GGUF files that the embedded engine runs."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from filelock import AsyncFileLock
@@ -8,10 +9,9 @@ from filelock import AsyncFileLock
 from edgecoder.core.config import models_folder
 from edgecoder.core.errors import InputError
 from edgecoder.core.events import Emit, Notice
-from edgecoder.models.weights import hub
+from edgecoder.models.weights import gguf_names, hub
 
-_HUB_NAME = re.compile(r"hf:(\w[\w.-]*/\w[\w.-]*)(?::(\w+))?", re.ASCII | re.I)
-_PREFERRED_QUANTS = ("Q4_K_M", "Q8_0")
+_HUB_NAME = re.compile(r"hf:(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w.-]*))?", re.ASCII | re.I)
 
 
 def is_hub_name(name: str) -> bool:
@@ -30,11 +30,12 @@ def _hub_name(name: str) -> tuple[str, str | None]:
 
 
 def model_file(name: str) -> Path:
-    """Return where the model is, or will be once fetched."""
+    """Return where the model is, or will be once fetched. Of a split model that has been fetched, its first part."""
     if not is_hub_name(name):
         return Path(name).expanduser()
     repo, quant = _hub_name(name)
-    return models_folder() / repo / f"{'-'.join(filter(None, [repo.partition('/')[2], quant]))}.gguf"
+    folder, stem = models_folder() / repo, "-".join(filter(None, [repo.partition("/")[2], quant]))
+    return next(folder.glob(f"{stem}-00001-of-?????.gguf"), folder / f"{stem}.gguf")
 
 
 def downloaded() -> list[str]:
@@ -42,7 +43,7 @@ def downloaded() -> list[str]:
     names = []
     for path in sorted(models_folder().glob("*/*/*.gguf")):
         owner, repo = path.parts[-3:-1]
-        name = f"hf:{owner}/{repo}" + path.stem.removeprefix(repo).replace("-", ":", 1)
+        name = f"hf:{owner}/{repo}" + gguf_names.stem(path.name).removeprefix(repo).replace("-", ":", 1)
         if _HUB_NAME.fullmatch(name) and model_file(name) == path:
             names.append(name)
     return names
@@ -53,45 +54,45 @@ async def fetch(name: str, emit: Emit) -> None:
     target = model_file(name)
     target.parent.mkdir(parents=True, exist_ok=True)
     async with AsyncFileLock(target.parent / "fetch.lock"):
-        if target.exists():
+        if model_file(name).exists():
             return
         async with hub.open_repository(repo) as repository:
-            if any(file.endswith(".gguf") for file in repository.names):
-                file = await repository.locate(_choose_gguf(repo, repository.names, quant))
-                emit(Notice(f"Downloading {repo} ({file.size / 1e9:.2f} GB) to {target.parent}."))
-                await repository.download(file, target, emit)
+            if gguf_names.models_among(repository.names):
+                await _fetch_gguf(repository, repo, quant, target, emit)
             else:
                 await _fetch_and_convert(repository, repo, quant or "Q8_0", target, emit)
 
 
-def _choose_gguf(repo: str, names: list[str], quant: str | None) -> str:
-    whole = [n for n in names if n.endswith(".gguf") and "mmproj" not in n and not re.search(r"-of-\d+\.", n)]
-    for wanted in [quant] if quant else _PREFERRED_QUANTS:
-        for name in whole:
-            if re.search(rf"[-._]{wanted}\.gguf$", name, re.I):
-                return name
-    if len(whole) == 1 and quant is None:
-        return whole[0]
-    raise InputError(
-        f"{repo} has no single {quant or 'Q4_K_M'} file. Add :QUANT for one of: {', '.join(whole) or 'none'}."
-    )
+async def _fetch_gguf(repository: hub.Repository, repo: str, quant: str | None, target: Path, emit: Emit) -> None:
+    files = [await repository.locate(name) for name in gguf_names.choose(repo, repository.names, quant)]
+    emit(Notice(f"Downloading {repo} ({_gigabytes(files)}) to {target.parent}."))
+    # The first part comes last, so that a model is whole once `model_file` exists.
+    places = {file: target.with_name(target.stem + gguf_names.ending(file.name)) for file in reversed(files)}
+    await repository.download_all(places, emit)
 
 
 async def _fetch_and_convert(repository: hub.Repository, repo: str, quant: str, target: Path, emit: Emit) -> None:
     from edgecoder.models.weights import convert  # numpy is slow to import
 
-    if not {*convert.DESCRIPTION_FILES, convert.WEIGHTS_FILE} <= set(repository.names):
+    weights = convert.weights_files(repository.names)
+    if not weights or not set(convert.DESCRIPTION_FILES) <= set(repository.names):
         raise InputError(f"{repo} has no GGUF file. Name a GGUF repository.")
     if quant not in convert.QUANTS:
         raise InputError(f"{repo} has to be converted, which can give {', '.join(convert.QUANTS)}. Name one.")
     source = target.parent / "source"
     source.mkdir(exist_ok=True)
-    for name in convert.DESCRIPTION_FILES:
-        await repository.download(await repository.locate(name), source / name, emit)
+    for name in (*convert.DESCRIPTION_FILES, convert.TEMPLATE_FILE):
+        if name in repository.names:
+            await repository.download(await repository.locate(name), source / name, emit)
     convert.check_convertible(source, repo)
-    weights = await repository.locate(convert.WEIGHTS_FILE)
-    emit(Notice(f"Downloading {repo} ({weights.size / 1e9:.2f} GB) to {target.parent}, to convert it once."))
-    await repository.download(weights, source / convert.WEIGHTS_FILE, emit)
-    hub.require_space(source, weights.size)
-    await convert.convert(source, target, quant, emit)
-    (source / convert.WEIGHTS_FILE).unlink()
+    places = {await repository.locate(name): source / name for name in weights}
+    emit(Notice(f"Downloading {repo} ({_gigabytes(places)}) to {target.parent}, to convert it once."))
+    await repository.download_all(places, emit)
+    hub.require_space(source, sum(file.size for file in places))
+    await convert.convert(source, list(places.values()), target, quant, emit)
+    for path in places.values():
+        path.unlink()
+
+
+def _gigabytes(files: Iterable[hub.HubFile]) -> str:
+    return f"{sum(file.size for file in files) / 1e9:.2f} GB"
