@@ -19,6 +19,7 @@ from edgecoder.core.events import ignore
 from edgecoder.core.task import Source
 from edgecoder.evaluate.tasks import built_in
 from edgecoder.models.engines.embedded import EmbeddedEngine
+from edgecoder.models.families import Families
 from edgecoder.models.reply import ModelReply
 from edgecoder.solver.parsed_task import parse_task
 from edgecoder.solver.prompts import code_request
@@ -62,7 +63,7 @@ def new_code() -> list[ChatRequest]:
 
 
 async def main(model: str) -> None:
-    engines = [EmbeddedEngine(ModelConfig(name=model, speculate=is_on)) for is_on in (False, True)]
+    engines = [EmbeddedEngine(ModelConfig(name=model, speculate=is_on), Families()) for is_on in (False, True)]
     try:
         await engines[0].fetch(ignore)
         for work, requests in (("rewrites", list(map(rewrite, REWRITTEN))), ("new code", new_code())):

@@ -1,7 +1,7 @@
 import asyncio
 from contextlib import aclosing
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -18,7 +18,7 @@ def list_models(as_json: AsJson = False, config: ConfigFile = None) -> None:
 
     async def look() -> Survey:
         settings = load_config(config)
-        async with aclosing(Catalog(settings.models, settings.node.context)) as catalog:
+        async with aclosing(Catalog(settings.models, settings.node.context, settings.families)) as catalog:
             return await catalog.survey()
 
     survey = asyncio.run(look())
@@ -53,7 +53,7 @@ def pull(
 
     async def fetch(display: Display) -> list[ModelInfo]:
         settings = load_config(config)
-        async with aclosing(Catalog(settings.models, settings.node.context)) as catalog:
+        async with aclosing(Catalog(settings.models, settings.node.context, settings.families)) as catalog:
             if name is None:
                 return await catalog.fetch_wanted(display)
             pulled, survey = await catalog.fetch(name, display), await catalog.survey()
@@ -65,3 +65,45 @@ def pull(
         models = asyncio.run(fetch(display))
     text = "\n".join(f"{model.name} is ready ({model.tier})." for model in models)
     print_result(as_json, list(map(asdict, models)), text or "No model is configured.")
+
+
+@app.command()
+def check(
+    name: Annotated[str | None, typer.Argument(help="Default: each model that this node uses for tasks.")] = None,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Try a model, and say what works."""
+    from edgecoder.cli.display import Display
+    from edgecoder.core.config import load_config
+    from edgecoder.core.errors import MissingError
+    from edgecoder.models.catalog import Catalog, Survey
+    from edgecoder.node.model_check import ModelCheck
+
+    def show(line: str) -> None:
+        if not as_json:
+            print_out(line)
+
+    async def try_each(display: Display) -> list[dict[str, Any]]:
+        settings, reports = load_config(config), []
+        async with aclosing(Catalog(settings.models, settings.node.context, settings.families)) as catalog:
+            survey = Survey([await catalog.named(name, display)], {}) if name else await catalog.survey()
+            if not survey.ready and not survey.broken:
+                raise MissingError("This node has no model. Run `edgecoder models pull`, or check on the peer.")
+            for model in survey.ready:
+                show(f"{model.info.name} ({model.info.engine}, family {model.info.family})")
+                checks = []
+                async for found in ModelCheck(model, settings.solve.generation_timeout).results():
+                    show(f"  {found.status:<6} {found.name:<19} {found.detail}")
+                    checks.append(asdict(found))
+                is_sound = all(each["status"] != "fail" for each in checks)
+                reports.append({**asdict(model.info), "ok": is_sound, "checks": checks})
+            if survey.broken:
+                raise next(iter(survey.broken.values()))
+        return reports
+
+    with Display() as display:
+        reports = asyncio.run(try_each(display))
+    if as_json:
+        print_json(reports)
+    raise typer.Exit(0 if all(report["ok"] for report in reports) else 1)

@@ -3,6 +3,7 @@
 import difflib
 import ipaddress
 import os
+import re
 import socket
 import tomllib
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from edgecoder.core.chat import Ability
 from edgecoder.core.errors import InputError
@@ -132,6 +133,43 @@ class RepoConfig(_Section):
     edge_attempts: Attempts = 8
 
 
+def _pattern(text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"this is not a regular expression: {error}") from None
+
+
+Pattern = Annotated[str, AfterValidator(_pattern)]
+_Effort = Annotated[str, Field(pattern="^(none|low|medium|high)$"), _AnyCase]
+CallSpelling = Annotated[Literal["json", "xml", "mistral", "harmony"], _AnyCase]
+
+
+class Family(_Section):
+    """A row of models/families.toml, or the user's correction of one. The defaults are safe for any model."""
+
+    names: Pattern = ""  # matches a member's name
+    template: str = ""  # text that is in a member's chat template
+    architectures: tuple[Annotated[str, _AnyCase], ...] = ()
+    base: Pattern = ""  # matches the name of a member that cannot chat, if "base" or "text" is not in it
+    # A "switch" is the template's `enable_thinking`. With "levels", only `reasoning_effort` turns thinking on.
+    thinking: Annotated[Literal["unknown", "never", "switch", "levels", "always"], _AnyCase] = "unknown"
+    levels: dict[_Effort, str] = {}  # the model's own word for each of none, low, medium and high
+    opens_thought: bool = False  # the template writes <think>, so the reply has only the closing tag
+    system: Annotated[Literal["first", "anywhere", "none"], _AnyCase] = "first"  # where a system message may stand
+    alternates: bool = False  # the user and the assistant must take turns
+    one_call_a_turn: bool = False
+    thought_or_text: bool = False  # a turn with a call may not have both
+    shows_calls: bool = True  # the template shows earlier tool calls to the model
+    call_id_length: int | None = Field(default=None, ge=1, le=64)
+    calls: tuple[CallSpelling, ...] = ("json", "xml", "mistral", "harmony")  # as the engine may leave them in the text
+    fill: str = Field(default="", pattern=r"(?s)^$|\{prefix\}.*\{suffix\}|\{suffix\}.*\{prefix\}")
+    sampling: dict[Annotated[str, _AnyCase], int | float] = {}  # as its makers advise
+    joins_newline: bool = False  # its tokenizer joins punctuation to the line break that follows
+    billions: dict[Pattern, Annotated[float, Field(gt=0, le=1e6)]] = {}  # parameters, by a pattern for the name
+    coding: float = Field(default=0.5, gt=0)  # times its size, this ranks it among the installed models
+
+
 class ModelConfig(_Section):
     name: str = Field(min_length=1)
     engine: Annotated[EngineName | None, _AnyCase] = None
@@ -141,6 +179,7 @@ class ModelConfig(_Section):
     context: int | None = Field(default=None, ge=256)
     abilities: tuple[Annotated[Ability, _AnyCase], ...] | None = None
     speculate: bool = True
+    family: str | None = None
 
     @model_validator(mode="after")
     def _usable_url(self) -> Self:
@@ -167,6 +206,7 @@ class Config(_Section):
     repo: RepoConfig = RepoConfig()
     # Absent: find a suitable model. Empty: this node has none.
     models: tuple[ModelConfig, ...] | None = None
+    families: dict[str, Family] = {}
 
 
 def config_path(chosen: Path | None) -> Path:

@@ -2,15 +2,16 @@
 
 import asyncio
 import os
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from edgecoder.core.config import EngineName, ModelConfig
-from edgecoder.core.errors import EdgeCoderError, InputError
+from edgecoder.core.config import EngineName, Family, ModelConfig
+from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Emit, Notice
 from edgecoder.core.task import Tier
+from edgecoder.models.adapter import Adapter
+from edgecoder.models.choice import InstalledModel, choose_models
 from edgecoder.models.engines.base import (
     Engine,
     EngineError,
@@ -18,26 +19,25 @@ from edgecoder.models.engines.base import (
     ModelInfo,
     cloud_refusal,
     has_cloud_tag,
-    tier_of,
 )
 from edgecoder.models.engines.embedded import EmbeddedEngine
-from edgecoder.models.engines.ollama import OllamaEngine, OllamaServer, chat_model_sizes, ollama_url, url_for
+from edgecoder.models.engines.ollama import OllamaEngine, OllamaServer, ollama_url, url_for
 from edgecoder.models.engines.openai import OpenAIEngine
+from edgecoder.models.families import Families
+from edgecoder.models.memory import this_machine
 from edgecoder.models.weights import store
-from edgecoder.models.weights.gguf_header import read_facts
 from edgecoder.models.weights.hub import HubRefusal
 
 OLLAMA_DEFAULTS: dict[Tier, str] = {"edge": "qwen2.5-coder:1.5b", "coordinator": "qwen2.5-coder:7b"}
 EMBEDDED_DEFAULT = "hf:Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF"
 EMBEDDED_FALLBACK = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
-_facts_of = cache(read_facts)  # the daemon surveys every few seconds, and a download never changes
-
 
 @dataclass(frozen=True)
 class Model:
-    engine: Engine
+    engine: Adapter
     info: ModelInfo
+    reason: str = "named"  # why the node uses it
 
 
 @dataclass(frozen=True)
@@ -51,26 +51,51 @@ class Survey:
 
 
 class Catalog:
-    def __init__(self, configured: tuple[ModelConfig, ...] | None, context: int | None = None) -> None:
+    def __init__(
+        self,
+        configured: tuple[ModelConfig, ...] | None,
+        context: int | None = None,
+        corrections: Mapping[str, Family] | None = None,
+    ) -> None:
         """`context` is the window of each model that sets none."""
         self._configured = configured
         self._context = context
-        self._engines: dict[ModelConfig, Engine] = {}
+        self._families = Families(corrections)
+        self._engines: dict[ModelConfig, Adapter] = {}
         self._ollama_servers: dict[tuple[str, str | None], OllamaServer] = {}
 
     async def survey(self) -> Survey:
         """Asks the engines afresh, so one that has started or stopped is noticed. Downloads nothing."""
-        installed = await self.in_ollama() if self._configured is None else None
-        wanted = self._wanted(installed)
+        wanted, from_environment = self._wanted(), _from_environment()
+        installed = await self.in_ollama() or [] if self._configured is None else []
         taken = {name for config in wanted for name in (config.name, f"{config.name}:latest")}
-        others = [ModelConfig(name=model["name"]) for model in installed or () if model["name"] not in taken]
+        others = [ModelConfig(name=model["name"]) for model in installed if model["name"] not in taken]
         tried = await asyncio.gather(*map(self._try, [*wanted, *others]))
-        outcomes, spare = tried[: len(wanted)], tried[len(wanted) :]
-        return Survey(
-            [outcome for outcome in outcomes if isinstance(outcome, Model)],
-            {c.name: o for c, o in zip(wanted, outcomes, strict=True) if isinstance(o, EdgeCoderError)},
-            [outcome for outcome in spare if isinstance(outcome, Model)],
-        )
+        ready, broken = [], {}
+        for config, outcome in zip(wanted, tried, strict=False):
+            if isinstance(outcome, Model):
+                source = "the environment" if config.name in from_environment.values() else "config.toml"
+                ready.append(replace(outcome, reason=f"named in {source}"))
+            else:
+                broken[config.name] = outcome
+        spare = [outcome for outcome in tried[len(wanted) :] if isinstance(outcome, Model)]
+        if self._configured is None:
+            found = await self._choose(spare, {model["name"]: model.get("size") for model in installed})
+            if not found and not from_environment:
+                downloaded = await asyncio.gather(*(self._try(ModelConfig(name=name)) for name in store.downloaded()))
+                # A damaged file is reported when it is asked for by name.
+                found = await self._choose([model for model in downloaded if isinstance(model, Model)], {})
+            ready += [model for model in found if model.info.tier not in from_environment]
+        chosen = {model.info.name for model in ready}
+        return Survey(ready, broken, [model for model in spare if model.info.name not in chosen])
+
+    async def _choose(self, models: list[Model], sizes: Mapping[str, int | None]) -> list[Model]:
+        is_elsewhere = any(model.info.other_host for model in models)
+        memory = None if is_elsewhere or not models else await asyncio.to_thread(this_machine)
+        candidates = [InstalledModel(model.info, model.engine.family, sizes.get(model.info.name)) for model in models]
+        reasons = choose_models(candidates, memory)
+        by_name = {model.info.name: model for model in models}
+        return [replace(by_name[name], reason=reason) for name, reason in reasons.items()]
 
     async def prepare(self, emit: Emit) -> Survey:
         """Download what the embedded engine or a first run needs, and then survey."""
@@ -88,7 +113,7 @@ class Catalog:
     async def named(self, name: str, emit: Emit) -> Model:
         """Open a model that the user asked for, whether or not it is configured."""
         engine = self._engine(self._config_for(name))
-        if isinstance(engine, EmbeddedEngine):
+        if isinstance(engine.engine, EmbeddedEngine):
             await engine.fetch(emit)
         return Model(engine, await engine.describe())
 
@@ -104,7 +129,7 @@ class Catalog:
         """Download every model that the user chose, or else the default."""
         if self._configured is None and not _from_environment():
             return [await self.fetch_default(emit)]
-        return [await self.fetch(config.name, emit) for config in self._wanted(None)]
+        return [await self.fetch(config.name, emit) for config in self._wanted()]
 
     async def fetch_default(self, emit: Emit) -> ModelInfo:
         if await self.in_ollama() is not None:
@@ -133,8 +158,9 @@ class Catalog:
     def _ollama_at(self, url: str, api_key: str | None) -> OllamaServer:
         return self._ollama_servers.setdefault((url, api_key), OllamaServer(url, api_key))
 
-    def _wanted(self, installed: list[dict[str, Any]] | None) -> list[ModelConfig]:
-        listed = _find_suitable(chat_model_sizes(installed or [])) if self._configured is None else self._configured
+    def _wanted(self) -> list[ModelConfig]:
+        """List the models that the user chose."""
+        listed = self._configured or ()
         chosen = {tier: self._config_for(name) for tier, name in _from_environment().items()}
         # The first model of a tier is the one used, so the environment's choices go first.
         first = [config.model_copy(update={"tier": tier}) for tier, config in chosen.items()]
@@ -150,10 +176,10 @@ class Catalog:
     def _config_for(self, name: str) -> ModelConfig:
         return next((c for c in self._configured or () if c.name == name), None) or ModelConfig(name=name)
 
-    def _engine(self, config: ModelConfig) -> Engine:
+    def _engine(self, config: ModelConfig) -> Adapter:
         config = config.model_copy(update={"context": config.context or self._context})
         if config not in self._engines:
-            self._engines[config] = self._new_engine(config)
+            self._engines[config] = Adapter(self._new_engine(config))
         return self._engines[config]
 
     def _new_engine(self, config: ModelConfig) -> Engine:
@@ -163,37 +189,13 @@ class Catalog:
             raise cloud_refusal(config.name)
         match kind:
             case "embedded":
-                return EmbeddedEngine(config)
+                return EmbeddedEngine(config, self._families)
             case "ollama":
-                return OllamaEngine(config, self._ollama_at(url_for(config), config.api_key))
+                return OllamaEngine(config, self._families, self._ollama_at(url_for(config), config.api_key))
             case "openai":
-                return OpenAIEngine(config)
+                return OpenAIEngine(config, self._families)
 
 
 def _from_environment() -> dict[Tier, str]:
     names = {tier: os.environ.get(f"OLLAMA_{tier.upper()}_MODEL", "").strip() for tier in OLLAMA_DEFAULTS}
     return {tier: name for tier, name in names.items() if name}
-
-
-def _find_suitable(installed: dict[str, int | None]) -> list[ModelConfig]:
-    names = [name for name in OLLAMA_DEFAULTS.values() if name in installed]
-    if not names and not _from_environment():
-        names = choose_among(installed) or choose_among(_downloaded_chat_models())
-    return [ModelConfig(name=name) for name in names]
-
-
-def _downloaded_chat_models() -> dict[str, int | None]:
-    sizes: dict[str, int | None] = {}
-    for name in store.downloaded():
-        with suppress(InputError):  # a damaged file is reported when it is asked for by name
-            if not (facts := _facts_of(store.model_file(name))).embeds:
-                sizes[name] = facts.parameters
-    return sizes
-
-
-def choose_among(installed: dict[str, int | None]) -> list[str]:
-    """Choose one model for each tier: a code model if there is one, and the nearest in size to the other tier."""
-    edge = {name: size or 0 for name, size in installed.items() if tier_of(size) == "edge"}
-    large = {name: size or 0 for name, size in installed.items() if name not in edge}
-    largest_edge = sorted(edge, key=lambda name: ("code" not in name.lower(), -edge[name]))[:1]
-    return largest_edge + sorted(large, key=lambda name: ("code" not in name.lower(), large[name]))[:1]

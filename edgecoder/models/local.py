@@ -10,7 +10,7 @@ from pathlib import PurePath
 
 import psutil
 
-from edgecoder.core.chat import ChatRequest, Delta, Done, EmbedRequest, Output, Request
+from edgecoder.core.chat import Delta, Done, EmbedRequest, Output, Request, Thought
 from edgecoder.core.config import Config
 from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Emit, Event
@@ -21,7 +21,6 @@ from edgecoder.models.engines.base import EngineError, GenerationTimeout, ModelI
 from edgecoder.models.offer import Offer
 from edgecoder.models.slots import Slots, Ticket
 from edgecoder.models.tokens import prompt_text
-from edgecoder.models.written_calls import with_real_calls
 
 SURVEY_SECONDS = 5.0
 _NEW_SAMPLE_WEIGHT = 0.3
@@ -110,14 +109,8 @@ class LocalModels:
         models = {model: self._asked_for[model]} if model in self._asked_for else self._models
         return [self._offer(str(name), found.info) for name, found in models.items()]
 
-    def generate(self, name: str, ticket: Ticket, request: Request) -> AsyncGenerator[Output]:
+    async def generate(self, name: str, ticket: Ticket, request: Request) -> AsyncGenerator[Output]:
         """Raises EngineError, or what the ledger raises."""
-        events = self._generate(name, ticket, request)
-        if isinstance(request, ChatRequest) and request.tools and (request.must_call or not request.schema):
-            return with_real_calls(events, [tool.name for tool in request.tools])
-        return events
-
-    async def _generate(self, name: str, ticket: Ticket, request: Request) -> AsyncGenerator[Output]:
         model = self._models.get(name) or self._asked_for.get(name)
         if model is None:
             raise EngineError(f"{name} is not available any more.")
@@ -126,13 +119,13 @@ class LocalModels:
             if host := model.info.other_host:
                 await about_to_send(f"the engine at {host}", name, 0, len(prompt_text(request).encode()), request)
             yield Delta("")  # the wait for a slot is over
-            started = time.monotonic()
+            started = answering_since = time.monotonic()
             first_token: float | None = None
             # Some engines slide their window along, and would write for ever. Ours may be only a guess at theirs.
             pieces, most_pieces = 0, max(4 * model.info.context, _LONGEST_REPLY)
             while True:
                 if ticket.urgency != "interactive":
-                    left = started + limit - time.monotonic()
+                    left = answering_since + limit - time.monotonic()
                 else:  # a person can stop a long chat, so only a stall times out
                     left = limit if first_token else self._time_to_begin(name, request)
                 try:
@@ -153,6 +146,8 @@ class LocalModels:
                     if 0 < event.completion_tokens <= 4 * pieces:
                         self._measure(name, event, first_token - started, time.monotonic() - first_token)
                     break
+                if isinstance(event, Thought):  # its own limit of tokens ends it
+                    answering_since = time.monotonic()
                 pieces += 1
                 if pieces > most_pieces and not isinstance(request, EmbedRequest):
                     event = Done(0, pieces, hit_limit=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from edgecoder.core.chat import Delta, Done, Output, ToolCall
+from edgecoder.core.chat import Delta, Done, Output, Thought, ToolCall
 from edgecoder.core.task import Source, Tokens
 
 
@@ -13,6 +13,7 @@ class ModelReply:
     done: Done | None = None
     calls: list[ToolCall] = field(default_factory=list)
     _chunks: list[str] = field(default_factory=list)
+    _thoughts: int = 0
 
     def add(self, event: Output) -> None:
         if isinstance(event, Done):
@@ -21,6 +22,8 @@ class ModelReply:
             self.calls.append(event)
         elif isinstance(event, Delta) and event.text:
             self._chunks.append(event.text)
+        elif isinstance(event, Thought):
+            self._thoughts += 1
 
     @property
     def text(self) -> str:
@@ -31,8 +34,13 @@ class ModelReply:
     def tokens(self) -> Tokens:
         """Where the server has reported no usage, each chunk counts as one token."""
         done = self.done or Done()
-        return Tokens(done.prompt_tokens, done.completion_tokens or len(self._chunks))
+        return Tokens(done.prompt_tokens, done.completion_tokens or len(self._chunks) + self._thoughts)
 
     @property
     def was_cut(self) -> bool:
         return bool(self.done and self.done.hit_limit)
+
+    @property
+    def only_thought(self) -> bool:
+        """A limit ended the reply before its answer began."""
+        return self.was_cut and self._thoughts > 0 and not self._chunks and not self.calls

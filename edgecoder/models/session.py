@@ -16,6 +16,7 @@ from edgecoder.core.events import Attempted, Emit, Event, Spent, Writing
 from edgecoder.core.task import MAX_BUDGET, Budget, BudgetName, Source, Tier, Tokens, Usage
 from edgecoder.models.pool import Placement
 from edgecoder.models.reply import ModelReply
+from edgecoder.models.thinking import THINKING_TOKENS
 
 _PROGRESS_SECONDS = 0.25
 
@@ -52,7 +53,9 @@ class ModelSession:
 
         With no `source`, the stream must begin with a Placement. `stop_when` sees each piece of the text.
         """
-        request = replace(request, max_tokens=max(1, min(request.max_tokens or MAX_BUDGET, self.tokens_left)))
+        limit = max(1, min(request.max_tokens or MAX_BUDGET, self.tokens_left))
+        spare = max(0, self.tokens_left - limit)
+        request = replace(request, max_tokens=limit, thinking_tokens=spare if spare < THINKING_TOKENS else None)
         reply, has_begun, reported_at = None, False, 0.0
         try:
             async with aclosing(generate(request)) as events:
@@ -124,6 +127,8 @@ class ModelSession:
             await self._share_returned.wait()
         free_steps, free_tokens = self._unshared()
         steps, seconds = min(steps, free_steps), None
+        # The model may prove to be one that thinks, but room for that must not starve the others.
+        tokens = max(steps * tokens_a_step, min(steps * (tokens_a_step + THINKING_TOKENS), free_tokens // 3))
         if self._counts_waits:
             seconds = max(0.0, (self._clock.when() or 0) - asyncio.get_running_loop().time())
 
@@ -131,7 +136,7 @@ class ModelSession:
             self._count(event)
             emit(event)
 
-        share = ModelSession(Budget(steps, min(steps * tokens_a_step, free_tokens), seconds), hear)
+        share = ModelSession(Budget(steps, min(tokens, free_tokens), seconds), hear)
         self._shares.append(share)
         try:
             yield share

@@ -6,11 +6,10 @@ blocks that open or end the reply do. Text is held back only while it could stil
 
 import json
 import re
-from collections.abc import AsyncGenerator, Collection
-from contextlib import aclosing
+from collections.abc import Collection
 from typing import Any
 
-from edgecoder.core.chat import Delta, Done, Output, ToolCall
+from edgecoder.core.chat import ToolCall
 
 _CALL_TAG, _CALL_END = "<tool_call>", "</tool_call>"
 _TAGS = ("tool_call", "tool_calls", "tool", "tools", "function_call", "function", "response", "json", "xml")
@@ -178,21 +177,3 @@ class CallReader:
             if (marks := re.match(r"\s*(`{3,}|~{3,})", self._line)) and marks[1].startswith(self._fence):
                 self._fence = "" if self._fence else marks[1]
             self._line = ""
-
-
-async def with_real_calls(events: AsyncGenerator[Output], names: Collection[str]) -> AsyncGenerator[Output]:
-    reader = CallReader(names)
-    async with aclosing(events):
-        async for event in events:
-            if isinstance(event, Delta):
-                if text := reader.read(event.text):
-                    yield Delta(text)
-                continue
-            if isinstance(event, ToolCall | Done):
-                text, calls = reader.finish()
-                reader = CallReader(names)
-                if text.strip() or (text and isinstance(event, Done)):  # blank lines before a call are no reply
-                    yield Delta(text)
-                for call in calls:
-                    yield call
-            yield event

@@ -1,5 +1,7 @@
 """Checks of everything that a node needs, each with its remedy."""
 
+import asyncio
+import shlex
 import socket
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -13,11 +15,16 @@ from edgecoder.jobs.audit import check_all
 from edgecoder.jobs.ledger import reading
 from edgecoder.languages.registry import LANGUAGES
 from edgecoder.mesh.transport.addresses import address_of, cannot_listen
-from edgecoder.models.catalog import Catalog
+from edgecoder.models.catalog import Catalog, Model
+from edgecoder.models.choice import usual_weights
 from edgecoder.models.engines.base import ModelAbsent
 from edgecoder.models.engines.ollama import ollama_url
+from edgecoder.models.memory import ADVISED, this_machine
 from edgecoder.node import client, locator
+from edgecoder.node.model_check import first_answer
 from edgecoder.sandbox.choose import Sandboxes
+
+_MODEL_SECONDS = 120.0
 
 
 @dataclass(frozen=True)
@@ -56,14 +63,13 @@ async def examine(config_file: Path | None, emit: Emit) -> list[Finding]:
 
 
 async def _models(config: Config) -> list[Finding]:
-    async with aclosing(Catalog(config.models, config.node.context)) as catalog:
+    async with aclosing(Catalog(config.models, config.node.context, config.families)) as catalog:
         survey = await catalog.survey()
         has_ollama = config.models is None and await catalog.in_ollama() is not None
-    engines = sorted({model.info.engine for model in survey.ready})
-    findings = [Finding("engine", "ok", ", ".join(engines))] if engines else []
-    for model in survey.ready:
-        info = model.info
-        findings.append(Finding("model", "ok", f"{info.name}: {info.tier}, window of {info.context} tokens"))
+        engines = sorted({model.info.engine for model in survey.ready})
+        findings = [Finding("engine", "ok", ", ".join(engines))] if engines else []
+        for model in survey.ready:
+            findings += await _model(model, min(config.solve.generation_timeout, _MODEL_SECONDS))
     for error in survey.broken.values():
         findings.append(_from_error("model" if isinstance(error, ModelAbsent) else "engine", "fail", error))
     if config.models == () and not findings:
@@ -72,7 +78,35 @@ async def _models(config: Config) -> list[Finding]:
         engine = f"Ollama at {ollama_url()}" if has_ollama else f"embedded llama.cpp; no Ollama at {ollama_url()}"
         remedy = "Run `edgecoder models pull`. The first task or `node start` does so too."
         return [Finding("engine", "ok", engine), Finding("model", "fail", "No model is downloaded yet.", remedy)]
+    return [*findings, *await _memory(survey.ready)]
+
+
+async def _model(model: Model, seconds: float) -> list[Finding]:
+    info = model.info
+    detail = f"{info.name}: {info.tier}, window of {info.context} tokens ({info.context_reason})"
+    findings = [Finding("model", "ok", f"{detail}\nIt is {model.reason}. Its family is {info.family}.")]
+    check = f"Run `edgecoder models check {shlex.quote(info.name)}`."
+    try:
+        await first_answer(model, seconds)
+    except EdgeCoderError as error:
+        return [Finding("model", "fail", f"{info.name} fails on a request like those of `solve`: {error}", check)]
+    except TimeoutError:
+        findings.append(Finding("model", "warn", f"{info.name} did not begin to answer in {seconds:g} s.", check))
+    if info.is_base:
+        remedy = "Name its instruct version instead."
+        findings.append(Finding("model", "warn", f"{info.name} is a base model, which cannot chat.", remedy))
     return findings
+
+
+async def _memory(models: list[Model]) -> list[Finding]:
+    if not models or any(model.info.other_host for model in models):
+        return []
+    memory = await asyncio.to_thread(this_machine)
+    advised = memory.advised_model()
+    if advised is None or ADVISED[advised] * 1e9 <= 1.2 * max(usual_weights(model.info) for model in models):
+        return [Finding("memory", "ok", f"{memory}, with no room for a much larger model")]
+    remedy = f"With Ollama running, `edgecoder models pull {advised}` fetches it."
+    return [Finding("memory", "ok", f"{memory}, which could hold {advised} ({ADVISED[advised]:g} GB).", remedy)]
 
 
 async def _sandboxes(config: Config, emit: Emit) -> list[Finding]:

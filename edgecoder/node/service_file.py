@@ -9,7 +9,15 @@ from pathlib import Path
 
 from edgecoder.core.errors import InputError, MissingError
 
-_COPIED = ("PATH", "EDGECODER_MODELS", "OLLAMA_HOST", "OLLAMA_EDGE_MODEL", "OLLAMA_COORDINATOR_MODEL", "HF_ENDPOINT")
+_COPIED = (
+    "PATH",
+    "EDGECODER_MODELS",
+    "OLLAMA_HOST",
+    "OLLAMA_CONTEXT_LENGTH",
+    "OLLAMA_EDGE_MODEL",
+    "OLLAMA_COORDINATOR_MODEL",
+    "HF_ENDPOINT",
+)
 _LABEL = "edgecoder.node"
 
 

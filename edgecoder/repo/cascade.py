@@ -60,6 +60,9 @@ class RepoCascade:
             self.record.escalated |= self._stage.asks_coordinator and self.record.escalation_reason is not None
             for problem in self._problems:
                 self.record.note(problem)
+            if reply.was_cut:
+                when = " while it was still thinking" if reply.only_thought else ""
+                self.record.note(f"A reply from {reply.source.model} reached its limit of tokens{when}.")
             return reply
         raise BudgetEnded
 

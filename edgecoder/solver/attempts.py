@@ -23,6 +23,7 @@ from edgecoder.solver.verifier import Verification, Verifier, open_verifier
 
 _ENGINE_OUTCOMES: dict[type[EngineError], Outcome] = {PromptTooLarge: "too_large", GenerationTimeout: "timeout"}
 _CUT_OFF = " (the reply was cut off by the budget, or by max_tokens under [solve])"
+_ONLY_THOUGHT = "the model was still thinking when the budget of tokens, or its window, ran out"
 
 
 @dataclass
@@ -39,6 +40,7 @@ class AttemptLoop:
         # It counts from zero, as it must on a peer. `emit` charges each reply to the job's own session.
         self._session = ModelSession(self.assignment.budget, self.emit)
         self._was_cut = False
+        self._max_tokens = self.config.solve.max_tokens
         self._seen: set[str] = set()
 
     async def run(self) -> Report:
@@ -69,9 +71,7 @@ class AttemptLoop:
     async def _attempt(self, sampling: Sampling, plan: str | None, shown: Attempt | None) -> tuple[str, Verification]:
         """`shown` is a failed attempt for the prompt to include."""
         config, given = self.config, self.assignment.given
-        request = prompts.code_request(
-            self.parsed, sampling, config.sandbox.gate, config.solve.max_tokens, plan, shown, given
-        )
+        request = prompts.code_request(self.parsed, sampling, config.sandbox.gate, self._max_tokens, plan, shown, given)
         repetition = Repetition()
         try:
             reply = await self._session.ask(self.generate, request, self.source, stop_when=repetition.read)
@@ -82,9 +82,13 @@ class AttemptLoop:
         self._was_cut = reply.was_cut
         if repetition.is_endless:
             return "", self._not_run("output_limit", "the model kept repeating itself, so it was stopped")
+        if reply.only_thought:
+            return "", self._not_run("output_limit", _ONLY_THOUGHT)
+        if reply.was_cut and self.source.tier == "coordinator" and "max_tokens" not in config.solve.model_fields_set:
+            self._max_tokens *= 4  # the default suits a small model, whose long replies are seldom right
         code, whole, mark = await asyncio.to_thread(self._read, reply)
         if not code:
-            return "", self._not_run("no_code", "the reply held no code")
+            return "", self._not_run("no_code", "the reply held no code" + (_CUT_OFF if reply.was_cut else ""))
         if mark in self._seen:
             return code, self._not_run("duplicate", "the same code as an earlier attempt, so it was not run")
         self._seen.add(mark)

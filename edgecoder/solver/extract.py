@@ -14,7 +14,7 @@ from edgecoder.solver.parsed_task import ParsedTask
 _FENCE = re.compile(r"(?P<lead>[^`~]{0,200}?)(?P<marks>`{3,}|~{3,})[ \t]*(?P<tag>[\w+#-]*)(?P<rest>.*)")
 # Strings and comments that may span lines, each with the mark that ends it.
 _LONG_QUOTES = {'"""': '"""', "'''": "'''", "/*": "*/"}
-_QUOTED = "|".join([*map(re.escape, _LONG_QUOTES), *(rf"{mark}(?:\\.|[^\\{mark}])*+{mark}?" for mark in "'\"`")])
+_QUOTED = "|".join([*map(re.escape, _LONG_QUOTES), *(rf"{mark}(?:\\.|[^\\{mark}])*{mark}?" for mark in "'\"`")])
 _END_OF_TURN = re.compile(r"<\|(?:im_end|im_start|endoftext|eot_id|end)\|>\s*(?:$|\n)")
 _END_OF_THOUGHT = re.compile(r"""</think>(?=\s*(?:\n|```|$))""")
 _DEFINITION = re.compile(rf"(?:async |export )*(?:class|{FUNCTION_KEYWORD}|{VARIABLE_KEYWORD})\b|@\w")

@@ -57,7 +57,7 @@ def test_e3_system_turns_keep_their_place(site):
     site.chat(messages=[user("a"), {"role": "developer", "content": "b"}, user("c")])
     site.post("messages", messages=[user("a"), {"role": "system", "content": "b"}, user("c")], max_tokens=9)
     site.post("responses", input=[user("a"), {"role": "developer", "content": "b"}, user("c")])
-    kept = [user("a"), {"role": "system", "content": "b"}, user("c")]
+    kept = [user("a"), user("<system>\nb\n</system>"), user("c")]  # an unknown template may drop a late system turn
     assert [generation.body["messages"] for generation in site.model.generations] == [kept] * 3
 
 

@@ -10,9 +10,10 @@ from edgecoder.core.chat import ChatRequest, Delta, Done, Message
 from edgecoder.core.config import ModelConfig
 from edgecoder.core.errors import InputError
 from edgecoder.core.events import Progress, ignore
-from edgecoder.models.catalog import Catalog, choose_among
+from edgecoder.models.catalog import Catalog
 from edgecoder.models.engines.base import EngineError, parameters_in, tier_of
 from edgecoder.models.engines.ollama import ollama_url
+from edgecoder.models.memory import GIB, Memory
 from tests.rig.scripted import Server
 
 HELLO = ChatRequest((Message("user", "Hello"),), 50, stop=("END",))
@@ -47,6 +48,7 @@ class StandIn(Server):
 
 @pytest.fixture
 def ollama(monkeypatch):
+    monkeypatch.setattr("edgecoder.models.catalog.this_machine", lambda: Memory(24 * GIB))
     with closing(StandIn()) as server:
         monkeypatch.setenv("OLLAMA_HOST", server.url)
         yield server
@@ -134,8 +136,6 @@ def test_ollama_host_is_read_as_ollama_reads_it(monkeypatch, value, url):
 def test_tiers_come_from_size():
     names = ["qwen2.5-coder:1.5b", "361.82M", "phi4", "deepseek-coder:6.7b-q4_K_M", "mixtral:8x7b", "Qwen3-30B-A3B"]
     assert [tier_of(parameters_in(name)) for name in names] == ["edge"] * 3 + ["coordinator"] * 3
-    sizes = {"chat:3b": 3e9, "coder:1b": 1e9, "chat:8b": 8e9, "chat:70b": 70e9}
-    assert choose_among(sizes) == ["coder:1b", "chat:8b"]
 
 
 async def test_a_pull_reports_progress_and_sends_no_stray_key(ollama, catalog, monkeypatch):

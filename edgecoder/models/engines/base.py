@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from edgecoder.core.chat import Ability, Output, Request
-from edgecoder.core.config import EngineName, ModelConfig
+from edgecoder.core.config import EngineName, Family, ModelConfig
 from edgecoder.core.errors import InputError, MissingError
 from edgecoder.core.events import Emit
 from edgecoder.core.task import Tier
-from edgecoder.models.fill import fill_template
+from edgecoder.models.families import UNKNOWN, is_base, usual_parameters
 
 # The "7B class" begins with models such as the 6.7B ones.
 COORDINATOR_PARAMETERS = 6_500_000_000
@@ -55,10 +55,23 @@ class ModelInfo:
     loaded: bool = True
     abilities: tuple[Ability, ...] = ()
     other_host: str | None = None  # where the engine runs, if not on this machine
+    family: str = UNKNOWN
+    is_base: bool = False
+    context_reason: str = ""
+
+
+@dataclass(frozen=True)
+class Window:
+    tokens: int = DEFAULT_CONTEXT
+    reason: str = "the default"
 
 
 class Engine(Protocol):
     """An engine serves one model. Its methods report failure with EngineError or a subclass."""
+
+    @property
+    def family(self) -> Family:
+        """The model's row, as the latest `describe` found it. `Adapter` fits each request to it."""
 
     async def describe(self) -> ModelInfo:
         """Check that the model is there and may be used. Fetches and loads nothing.
@@ -88,26 +101,40 @@ def tier_of(parameters: int | None) -> Tier:
     return "coordinator" if (parameters or 0) >= COORDINATOR_PARAMETERS else "edge"
 
 
-def guessed_abilities(name: str) -> set[Ability]:
+def guessed_abilities(name: str, family: Family) -> set[Ability]:
     """Guess from the model's name, for a server that does not say."""
     if _EMBEDS.search(name):
         return {"embedding"}
-    return {"chat", "tools", "fill"} if fill_template(name) else {"chat", "tools"}
+    found: dict[Ability, bool] = {"fill": bool(family.fill), "thinking": family.thinking not in ("unknown", "never")}
+    return {"chat", "tools", *(ability for ability, is_there in found.items() if is_there)}
 
 
 def model_info(
     config: ModelConfig,
     engine: EngineName,
+    identity: tuple[str, Family],
     parameters: int | None,
-    window: int | None,
     abilities: Collection[Ability],
-    usual_context: int = DEFAULT_CONTEXT,
+    usual: Window,
+    widest: int | None,
 ) -> ModelInfo:
-    """Combine what an engine reports with the user's settings. `window` is the most that the model can take."""
-    parameters = parameters or parameters_in(config.name)
-    wanted = config.context or usual_context
-    tier, able = config.tier or tier_of(parameters), tuple(sorted(config.abilities or abilities))
-    return ModelInfo(config.name, engine, tier, min(wanted, window or wanted), parameters, abilities=able)
+    """Combine what an engine reports with the user's settings. `widest` is the most that the model can take."""
+    name, (family_name, family) = config.name, identity
+    parameters = parameters or parameters_in(name) or usual_parameters(name, family)
+    window = Window(config.context, "set in config.toml") if config.context else usual
+    if widest and widest < window.tokens:
+        window = Window(widest, "the most that the model or its server takes")
+    return ModelInfo(
+        name,
+        engine,
+        config.tier or tier_of(parameters),
+        window.tokens,
+        parameters,
+        abilities=tuple(sorted(config.abilities or abilities)),
+        family=family_name,
+        is_base=is_base(name, family),
+        context_reason=window.reason,
+    )
 
 
 def has_cloud_tag(name: str) -> bool:

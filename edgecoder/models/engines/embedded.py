@@ -11,19 +11,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from edgecoder.core.chat import Ability, Output, Request
-from edgecoder.core.config import ModelConfig
+from edgecoder.core.config import Family, ModelConfig
 from edgecoder.core.events import Emit
-from edgecoder.models.engines.base import EngineError, ModelAbsent, ModelInfo, model_info
+from edgecoder.models.engines.base import EngineError, ModelAbsent, ModelInfo, Window, guessed_abilities, model_info
 from edgecoder.models.engines.openai import OpenAIEngine
 from edgecoder.models.engines.openmp import environment_with_openmp
-from edgecoder.models.fill import fill_template
+from edgecoder.models.families import Families, clues_in
+from edgecoder.models.memory import Memory, cache_bytes_a_token, this_machine
 from edgecoder.models.weights import store
 from edgecoder.models.weights.gguf_header import read_facts
 
 
 class EmbeddedEngine:
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, families: Families) -> None:
         self.config = config
+        self.family = Family()
+        self._families = families
         self._path = store.model_file(config.name)
         self._info: ModelInfo | None = None
         self._child: asyncio.subprocess.Process | None = None
@@ -37,15 +40,7 @@ class EmbeddedEngine:
                 raise ModelAbsent(f"{name} is not downloaded yet. Run: edgecoder models pull {name}")
             raise EngineError(f"There is no model file at {self._path}. Check the path.")
         if self._info is None:
-            facts = await asyncio.to_thread(read_facts, self._path)
-            found: dict[Ability, bool] = {
-                "embedding": facts.embeds,
-                "chat": not facts.embeds,
-                "tools": facts.takes_tools and not facts.embeds,
-                "fill": fill_template(self._path.name) is not None,
-            }
-            abilities = [ability for ability, is_there in found.items() if is_there]
-            self._info = model_info(self.config, "embedded", facts.parameters, facts.window, abilities)
+            self._info = await asyncio.to_thread(self._read_info)
         return replace(self._info, loaded=self._is_running())
 
     async def fetch(self, emit: Emit) -> None:
@@ -69,6 +64,17 @@ class EmbeddedEngine:
             await child.communicate(b"")
         if server:
             await server.close()
+
+    def _read_info(self) -> ModelInfo:
+        facts = read_facts(self._path)
+        _, self.family = identity = self._families.identify(self.config, clues_in(facts.metadata, facts.template))
+        abilities: set[Ability] = {"embedding"} if facts.embeds else guessed_abilities("", self.family)
+        if "tools" not in facts.template:
+            abilities.discard("tools")
+        window, memory = Window(), Memory(this_machine().ram)  # it uses no GPU of its own
+        if not facts.embeds and (cache := cache_bytes_a_token(facts.metadata)):
+            window = Window(memory.window(self._path.stat().st_size, cache), f"to suit {memory}")
+        return model_info(self.config, "embedded", identity, facts.parameters, abilities, window, facts.window)
 
     def _is_running(self) -> bool:
         return self._child is not None and self._child.returncode is None
@@ -103,4 +109,6 @@ class EmbeddedEngine:
                 raise EngineError(
                     f"llama.cpp could not load {self._path}: {cause}. Check the file and free memory, or use Ollama."
                 )
-        return OpenAIEngine(ModelConfig(name=self._path.name, engine="openai", url=url, api_key=key))
+        server = OpenAIEngine(ModelConfig(name=self._path.name, engine="openai", url=url, api_key=key), self._families)
+        server.family = self.family
+        return server

@@ -14,15 +14,15 @@ from urllib.parse import urlsplit
 from pydantic_core import from_json
 
 from edgecoder.core.chat import Ability, Done, Output, Request
-from edgecoder.core.config import ModelConfig
+from edgecoder.core.config import Family, ModelConfig
 from edgecoder.core.errors import EdgeCoderError, InputError
 from edgecoder.core.events import Emit, Notice, Progress
 from edgecoder.core.pacing import cancel_all
 from edgecoder.models.engines.base import (
-    DEFAULT_CONTEXT,
     EngineError,
     ModelAbsent,
     ModelInfo,
+    Window,
     cloud_refusal,
     guessed_abilities,
     has_cloud_tag,
@@ -31,6 +31,8 @@ from edgecoder.models.engines.base import (
 )
 from edgecoder.models.engines.http import DOWNLOADING, EngineHttp, engine_failure, lines_of
 from edgecoder.models.engines.ollama_format import events_in, own_parameters, path_and_body
+from edgecoder.models.families import Families, clues_in
+from edgecoder.models.memory import AGENT_CONTEXT, Memory, cache_bytes_a_token, this_machine
 
 _ABILITIES: dict[str, Ability] = {
     "completion": "chat",
@@ -94,24 +96,22 @@ def url_for(config: ModelConfig) -> str:
     return ollama_url() if config.url is None or os.environ.get("OLLAMA_HOST") else config.url
 
 
-def chat_model_sizes(installed: Listed) -> dict[str, int | None]:
-    return {
-        model["name"]: parameters_in(model.get("details", {}).get("parameter_size", ""))
-        for model in installed
-        if "chat" in guessed_abilities(model["name"]) and "bert" not in model.get("details", {}).get("family", "")
-    }
-
-
 class OllamaEngine:
-    def __init__(self, config: ModelConfig, server: OllamaServer) -> None:
+    def __init__(self, config: ModelConfig, families: Families, server: OllamaServer) -> None:
         self.config = config
+        self.family = Family()
+        self._families = families
         self._server = server
         self._http = server.http
         self._shown: tuple[str, dict[str, Any]] | None = None
+        self._described: tuple[dict[str, Any], ModelInfo] | None = None
 
     async def describe(self) -> ModelInfo:
-        info = self._info(await self._show())
-        return replace(info, loaded=await self._entry("/api/ps") is not None, other_host=self._http.other_host)
+        shown, listed, loaded = await self._show(), await self._entry("/api/tags"), await self._entry("/api/ps")
+        memory = None if self._http.other_host else await asyncio.to_thread(this_machine)
+        info = self._info(shown, listed or {}, _window(shown, listed or {}, loaded or {}, memory))
+        self._described = shown, replace(info, loaded=loaded is not None, other_host=self._http.other_host)
+        return self._described[1]
 
     async def fetch(self, emit: Emit) -> None:
         name = self.config.name
@@ -130,12 +130,13 @@ class OllamaEngine:
     async def stream(self, request: Request) -> AsyncGenerator[Output]:
         # Asked every time: a name can be pointed at a cloud model while we run.
         shown = await self._show()
-        async with self._http.reply(*path_and_body(request, self._info(shown), shown)) as response:
+        info = self._described[1] if self._described and self._described[0] is shown else await self.describe()
+        async with self._http.reply(*path_and_body(request, info, self.family, shown)) as response:
             async for line in lines_of(response):
                 chunk = from_json(line)
                 if "error" in chunk:
                     raise engine_failure(chunk)
-                for event in events_in(chunk):
+                for event in events_in(chunk, info.context):
                     yield event
                     if isinstance(event, Done):
                         return
@@ -159,18 +160,41 @@ class OllamaEngine:
         if shown.get("remote_host"):
             raise cloud_refusal(name)
         self._shown = digest, shown
-        return dict(shown)
+        return self._shown[1]
 
     async def _entry(self, path: str) -> dict[str, Any] | None:
         names = (self.config.name.lower(), f"{self.config.name.lower()}:latest")
         return next((m for m in await self._server.get(path) if m["name"].lower() in names), None)
 
-    def _info(self, shown: dict[str, Any]) -> ModelInfo:
-        facts = shown.get("model_info") or {}
-        window = facts.get(f"{facts.get('general.architecture')}.context_length")
-        told = {_ABILITIES[name] for name in shown.get("capabilities", ()) if name in _ABILITIES}
-        abilities = told if "capabilities" in shown else guessed_abilities(self.config.name)
-        # A window that the user gave Ollama holds here too.
-        chosen = [*own_parameters(shown, "num_ctx"), os.environ.get("OLLAMA_CONTEXT_LENGTH", "").strip()]
-        usual = next((int(size) for size in chosen if size.isdecimal() and int(size)), DEFAULT_CONTEXT)
-        return model_info(self.config, "ollama", facts.get("general.parameter_count"), window, abilities, usual)
+    def _info(self, shown: dict[str, Any], listed: dict[str, Any], window: Window) -> ModelInfo:
+        facts, details = shown.get("model_info") or {}, shown.get("details") or listed.get("details") or {}
+        template = shown.get("template") or ""
+        clues = clues_in({"general.architecture": details.get("family")} | facts, template)
+        clues = replace(clues, title=f"{clues.title} {shown.get('renderer', '')}")
+        _, self.family = identity = self._families.identify(self.config, clues)
+        abilities = {_ABILITIES[name] for name in shown.get("capabilities", ()) if name in _ABILITIES}
+        if "capabilities" not in shown:  # an old Ollama, which has no `think` either
+            embeds = "bert" in details.get("family", "")
+            abilities = {"embedding"} if embeds else guessed_abilities(self.config.name, self.family) - {"thinking"}
+        parameters = facts.get("general.parameter_count") or parameters_in(details.get("parameter_size", ""))
+        widest = facts.get(f"{facts.get('general.architecture')}.context_length")
+        return model_info(self.config, "ollama", identity, parameters, abilities, window, widest)
+
+
+def _window(shown: dict[str, Any], listed: dict[str, Any], loaded: dict[str, Any], memory: Memory | None) -> Window:
+    """Ollama reloads a model for any request with another window, so we keep to its own wherever that will do."""
+    chosen = {"set in its Modelfile": "".join(own_parameters(shown, "num_ctx")[:1])}
+    chosen["set by OLLAMA_CONTEXT_LENGTH"] = os.environ.get("OLLAMA_CONTEXT_LENGTH", "").strip()
+    for reason, size in chosen.items():
+        if size.isdecimal() and int(size):
+            return Window(int(size), reason)
+    ours, cache = Window(), cache_bytes_a_token(shown.get("model_info") or {})
+    if memory and cache and "embedding" not in shown.get("capabilities", ()):
+        if tokens := memory.ollama_window():
+            ours = Window(tokens, f"Ollama's default for {memory}")
+        else:
+            ours = Window(memory.window(listed.get("size", 0), cache), f"to suit {memory}")
+    in_use = loaded.get("context_length") or 0
+    if in_use != ours.tokens and in_use >= min(ours.tokens, AGENT_CONTEXT):
+        return Window(in_use, "as Ollama has it loaded")
+    return ours

@@ -10,28 +10,38 @@ from urllib.parse import urlsplit
 
 from pydantic_core import from_json
 
-from edgecoder.core.chat import Ability, ChatRequest, Done, EmbedRequest, FillRequest, Output, Request, Vector
-from edgecoder.core.config import ModelConfig
+from edgecoder.core.chat import ChatRequest, Done, EmbedRequest, FillRequest, Output, Request, Vector
+from edgecoder.core.config import Family, ModelConfig
 from edgecoder.core.events import Emit
 from edgecoder.models.engines.base import (
-    DEFAULT_CONTEXT,
     EngineError,
     ModelInfo,
     PromptTooLarge,
+    Window,
     guessed_abilities,
     model_info,
 )
 from edgecoder.models.engines.http import EngineHttp, engine_failure, lines_of
 from edgecoder.models.engines.openai_format import path_and_body
+from edgecoder.models.engines.openai_servers import (
+    LM_STUDIO_OWNER,
+    told_by_llama_server,
+    told_by_lm_studio,
+    told_in_list,
+)
 from edgecoder.models.engines.openai_stream import ChunkReader
+from edgecoder.models.families import Families
 
 # vLLM refuses a limit on the reply that is more than the prompt leaves free.
 _MENTIONS_MAX_TOKENS = re.compile(r"max_(?:completion_)?tokens|in the completion|output tokens")
 
 
 class OpenAIEngine:
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, families: Families) -> None:
         self.config = config
+        self.family = Family()
+        self._families = families
+        self._may_be_lm_studio = True
         url = str(config.url).rstrip("/")
         self._http = EngineHttp(url if urlsplit(url).path else f"{url}/v1", config.api_key)
 
@@ -49,12 +59,20 @@ class OpenAIEngine:
         if model is None:
             names = ", ".join(map(str, served)) or "nothing"
             raise EngineError(f"{self._http.url} does not serve {name}. It serves {names}. Correct `name`.")
-        meta = model.get("meta") or {}
-        window = model.get("max_model_len") or meta.get("n_ctx") or meta.get("n_ctx_train")
-        abilities = guessed_abilities(name)
-        if is_llama_server and "chat" in abilities:
-            abilities = await self._llama_server_abilities(abilities)
-        info = model_info(self.config, "openai", meta.get("n_params"), window, abilities, window or DEFAULT_CONTEXT)
+        told = told_in_list(model)
+        with suppress(EngineError, LookupError, TypeError, AttributeError):  # an older server lacks these routes
+            if is_llama_server:
+                told = told_by_llama_server(told, await self._http.json("/../props"))
+            elif told.window is None and self._may_be_lm_studio:
+                self._may_be_lm_studio = model.get("owned_by") == LM_STUDIO_OWNER
+                told = told_by_lm_studio(name, await self._http.json("/../api/v1/models"))
+                self._may_be_lm_studio = True
+        _, self.family = identity = self._families.identify(self.config, told.clues)
+        abilities = guessed_abilities(name, self.family)
+        if "chat" in abilities:
+            abilities = {each for each in abilities.union(told.abilities) if told.abilities.get(each, True)}
+        window = Window(told.window, "as the server says") if told.window else Window(reason="the server does not say")
+        info = model_info(self.config, "openai", identity, told.parameters, abilities, window, told.window)
         return replace(info, other_host=self._http.other_host)
 
     async def fetch(self, emit: Emit) -> None:
@@ -66,21 +84,11 @@ class OpenAIEngine:
     async def close(self) -> None:
         await self._http.close()
 
-    async def _llama_server_abilities(self, guessed: set[Ability]) -> set[Ability]:
-        """Ask what the model can do, since llama-server silently ignores tools that its template cannot show."""
-        with suppress(EngineError, LookupError, TypeError):
-            facts = await self._http.json("/../props")
-            if facts["modalities"]["vision"]:
-                guessed.add("vision")
-            if not facts["chat_template_caps"]["supports_tools"]:
-                guessed.discard("tools")
-        return guessed
-
     async def _generate(self, request: ChatRequest | FillRequest) -> AsyncGenerator[Output]:
         reader = ChunkReader(request.opening if isinstance(request, ChatRequest) else "")
         is_accepted = False
         try:
-            async with self._http.reply(*path_and_body(request, self.config.name)) as response:
+            async with self._http.reply(*path_and_body(request, self.config.name, self.family)) as response:
                 is_accepted = True
                 async for line in lines_of(response):
                     field, _, data = line.partition(b":")

@@ -1,6 +1,7 @@
 """Translates our requests to OpenAI's API."""
 
 import json
+import re
 from typing import Any
 
 from edgecoder.core.chat import (
@@ -11,7 +12,7 @@ from edgecoder.core.chat import (
     ToolCall,
     sampling_of,
 )
-from edgecoder.models.fill import fill_template
+from edgecoder.core.config import Family
 
 
 def tool_entry(tool: Tool) -> dict[str, Any]:
@@ -24,7 +25,7 @@ def call_entry(call: ToolCall) -> dict[str, Any]:
     return {"id": call.id, "type": "function", "function": function}
 
 
-def path_and_body(request: ChatRequest | FillRequest, model: str) -> tuple[str, dict[str, Any]]:
+def path_and_body(request: ChatRequest | FillRequest, model: str, family: Family) -> tuple[str, dict[str, Any]]:
     body: dict[str, Any] = {
         "model": model,
         "max_tokens": request.max_tokens,  # null, not absent: a completion's default is 16
@@ -35,9 +36,10 @@ def path_and_body(request: ChatRequest | FillRequest, model: str) -> tuple[str, 
     if request.stop:
         body["stop"] = list(request.stop)
     if isinstance(request, ChatRequest):
-        return "/chat/completions", body | _chat(request)
-    if request.suffix and (template := fill_template(model)):  # few servers take a suffix themselves
-        return "/completions", body | {"prompt": template.format(prefix=request.prompt, suffix=request.suffix)}
+        return "/chat/completions", body | _chat(request) | _thinking(request.effort, family)
+    if request.suffix and family.fill:  # few servers take a suffix themselves
+        parts = {"{prefix}": request.prompt, "{suffix}": request.suffix}
+        return "/completions", body | {"prompt": re.sub(r"\{(?:pre|suf)fix\}", lambda at: parts[at[0]], family.fill)}
     if request.suffix:
         return "/completions", body | {"prompt": request.prompt, "suffix": request.suffix}
     return "/completions", body | {"prompt": request.prompt}
@@ -51,14 +53,25 @@ def _chat(request: ChatRequest) -> dict[str, Any]:
         body["tool_choice"] = "required"  # with one tool this names it, in a form that llama-server takes too
     if request.schema:
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": request.schema}}
-    if request.effort == "none":
-        body["chat_template_kwargs"] = {"enable_thinking": False}
-    elif request.effort:
-        body["reasoning_effort"] = request.effort
     if request.opening:
         # This makes vLLM and llama-server continue a message. A server that ignores it answers afresh.
         body |= {"continue_final_message": True, "add_generation_prompt": False}
     return body
+
+
+def _thinking(effort: str | None, family: Family) -> dict[str, Any]:
+    """Send only what the family takes: vLLM refuses any template option for a Mistral model."""
+    if effort is None:
+        return {}
+    if family.thinking == "unknown" and not family.levels:
+        return (
+            {"chat_template_kwargs": {"enable_thinking": False}} if effort == "none" else {"reasoning_effort": effort}
+        )
+    level = {"reasoning_effort": family.levels[effort]} if effort in family.levels else {}
+    switch = {"enable_thinking": effort != "none"} if family.thinking == "switch" else {}
+    # Older builds of llama-server give the template a level only as one of its options.
+    options = {} if family.thinking == "levels" else {**switch, **level}
+    return {**level, "chat_template_kwargs": options} if options else dict(level)
 
 
 def _message(message: Message) -> dict[str, Any]:

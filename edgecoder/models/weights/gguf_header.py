@@ -10,6 +10,7 @@ from edgecoder.core.errors import InputError
 
 _SCALARS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
 _STRING, _ARRAY = 8, 9
+_TEMPLATE = "tokenizer.chat_template"
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,8 @@ class GgufFacts:
     parameters: int
     window: int | None
     embeds: bool
-    takes_tools: bool
+    template: str
+    metadata: dict[str, Any]  # its numbers, and the texts under "general."
 
 
 def read_facts(path: Path) -> GgufFacts:
@@ -26,17 +28,13 @@ def read_facts(path: Path) -> GgufFacts:
             magic, _version, tensor_count, key_count = _read(stream, "4sIQQ")
             if magic != b"GGUF":
                 raise ValueError
-            window, embeds, takes_tools = None, False, False
+            metadata: dict[str, Any] = {}
             for _ in range(key_count):
-                key = stream.read(min(_read(stream, "Q")[0], 65535))
-                kind = _read(stream, "I")[0]
-                if key == b"tokenizer.chat_template" and kind == _STRING:
-                    takes_tools = b"tools" in stream.read(min(_read(stream, "Q")[0], 1 << 20))
-                    continue
-                value = _value(stream, kind)
-                embeds |= key.endswith(b".pooling_type") and bool(value)
-                if key.endswith(b".context_length"):
-                    window = int(value)
+                key, kind = _text(stream), _read(stream, "I")[0]
+                is_wanted = kind == _STRING and (key.startswith("general.") or key == _TEMPLATE)
+                metadata[key] = _text(stream) if is_wanted else _value(stream, kind)
+            embeds = any(key.endswith(".pooling_type") and value for key, value in metadata.items())
+            window = next((int(value) for key, value in metadata.items() if key.endswith(".context_length")), None)
             parameters = 0
             for _ in range(tensor_count):
                 _value(stream, _STRING)
@@ -44,7 +42,11 @@ def read_facts(path: Path) -> GgufFacts:
                 parameters += math.prod(shape)
     except (ValueError, TypeError, KeyError, OverflowError, OSError, struct.error):
         raise InputError(f"{path} is not a readable GGUF file. Download it again.") from None
-    return GgufFacts(parameters, window, embeds, takes_tools)
+    return GgufFacts(parameters, window, embeds, metadata.pop(_TEMPLATE, None) or "", metadata)
+
+
+def _text(stream: BinaryIO) -> str:
+    return stream.read(min(_read(stream, "Q")[0], 1 << 20)).decode(errors="replace")
 
 
 def _read(stream: BinaryIO, layout: str) -> tuple[Any, ...]:

@@ -1,0 +1,168 @@
+"""Fits each chat request to the model's family, and its reply to the caller. It learns what the table does not say."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+from enum import Enum
+
+from edgecoder.core.chat import ChatRequest, Delta, Done, Output, Request, Thought
+from edgecoder.core.config import Family
+from edgecoder.core.events import Emit
+from edgecoder.models.answer import AnswerReader, Duties
+from edgecoder.models.engines.base import Engine, ModelInfo, Rejected
+from edgecoder.models.thinking import THINKING_TOKENS
+from edgecoder.models.turns import fit_turns
+
+_STRICTEST = {"system": "first", "alternates": True, "one_call_a_turn": True, "call_id_length": 9}
+_PING_TOKENS = 4  # a request this short only loads the model, or sees that it is there
+_ROOMY_TOKENS = 4096
+# Tokenizers such as Qwen's and Llama 3's make one token of these and the line break after them.
+_JOINED_TO_NEWLINE = (":", '"""', "'''", "{")
+
+
+class Concession(Enum):
+    """What we give up for an engine that has refused a request."""
+
+    TURNS = "its turns are made to alternate, with one system message"
+    EFFORT = "it is not told how hard to think"
+    OPENING = "it is not given the beginning of its reply"
+
+
+class _ThinksUnasked(Exception):
+    pass
+
+
+class Adapter:
+    """An Engine that wraps another."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.conceded: set[Concession] = set()
+        self._info: ModelInfo | None = None
+        # Each of these three holds values of `ChatRequest.effort`.
+        self._refused: set[str | None] = set()
+        self._thinks_at: set[str | None] = set()
+        self._is_opened: dict[str | None, bool | None] = {}
+
+    @property
+    def family(self) -> Family:
+        return self.engine.family
+
+    async def describe(self) -> ModelInfo:
+        self._info = await self.engine.describe()
+        return self._info
+
+    async def fetch(self, emit: Emit) -> None:
+        await self.engine.fetch(emit)
+
+    async def close(self) -> None:
+        await self.engine.close()
+
+    def stream(self, request: Request) -> AsyncGenerator[Output]:
+        return self._chat(request) if isinstance(request, ChatRequest) else self.engine.stream(request)
+
+    async def _chat(self, request: ChatRequest) -> AsyncGenerator[Output]:
+        info = self._info or await self.describe()
+        if request.opening and request.effort is None:
+            request = replace(request, effort="none")  # a reply that has begun cannot begin with thinking
+        known = self.conceded - {Concession.EFFORT} | (
+            {Concession.EFFORT} if request.effort in self._refused else set()
+        )
+        untried = [known, *(known | {each} for each in Concession), set(Concession)]
+        refused: list[tuple[ChatRequest, Rejected]] = []
+        while untried:
+            sent, duties = self._fit(request, info, untried[0])
+            if any(sent == earlier for earlier, _ in refused):
+                del untried[0]
+                continue
+            reader = AnswerReader(request, self.family, duties, self._opens_thought(sent, info))
+            has_begun = False
+            try:
+                async with aclosing(self.engine.stream(sent)) as events:
+                    async for event in events:
+                        if reader.passes_text and isinstance(event, Delta):
+                            yield event
+                            continue
+                        for read in list(reader.read(event)) or [Delta("")]:
+                            if isinstance(read, Thought) and read.text.strip() and not has_begun:
+                                self._notice_thinking(sent, info)
+                            has_begun = has_begun or not (isinstance(read, Delta | Thought) and not read.text.strip())
+                            if isinstance(read, Done):
+                                self._learn(request, sent, untried[0], reader)
+                            yield read
+                            if isinstance(read, Done):
+                                return
+                return
+            except _ThinksUnasked:
+                continue
+            except Rejected as refusal:
+                if has_begun:
+                    raise
+                refused.append((sent, refusal))
+        raise refused[0][1]
+
+    def _fit(self, request: ChatRequest, info: ModelInfo, conceded: set[Concession]) -> tuple[ChatRequest, Duties]:
+        family = self.family
+        if Concession.TURNS in conceded:
+            family = family.model_copy(update=_STRICTEST | ({"system": "none"} if family.system == "none" else {}))
+        effort = None if Concession.EFFORT in conceded else request.effort
+        thinks = self._thinks(effort, info)
+        messages, opening = list(request.messages), request.opening
+        drops_opening = bool(opening) and (thinks or Concession.OPENING in conceded) and len(messages) > 1
+        ends_code_line = opening.startswith("```") and opening.endswith(_JOINED_TO_NEWLINE)
+        adds_newline = family.joins_newline and ends_code_line and not drops_opening
+        if drops_opening:
+            messages.pop()
+        elif adds_newline:
+            messages[-1] = replace(messages[-1], content=opening + "\n")
+        limit = request.max_tokens
+        # A caller that asked for thinking has left room for it.
+        gets_room = thinks and request.effort in (None, "none") and limit is not None and limit > _PING_TOKENS
+        if gets_room and limit:
+            limit += THINKING_TOKENS if request.thinking_tokens is None else request.thinking_tokens
+        # Other servers have settings of their own, which the user may have chosen.
+        advised = dict(family.sampling) if info.engine == "embedded" and request.temperature is None else {}
+        temperature = advised.pop("temperature", request.temperature)
+        if thinks and request.effort == "none" and temperature == 0:
+            temperature = family.sampling.get("temperature", 0.6)  # greedy thinking goes round in circles
+        stops_here = thinks or drops_opening
+        sent = replace(
+            request,
+            messages=fit_turns(messages, family) or request.messages,
+            effort=effort,
+            max_tokens=limit,
+            stop=() if stops_here else request.stop,
+            temperature=temperature,
+            sampling=advised | request.sampling,
+        )
+        stop, max_pieces = request.stop if stops_here else (), request.max_tokens if gets_room else None
+        return sent, Duties(stop, max_pieces, opening if drops_opening else "", adds_newline)
+
+    def _thinks(self, effort: str | None, info: ModelInfo) -> bool:
+        if self.family.thinking == "always" or effort in self._thinks_at:
+            return True
+        return effort != "none" and "thinking" in info.abilities
+
+    def _notice_thinking(self, sent: ChatRequest, info: ModelInfo) -> None:
+        """Raises _ThinksUnasked if the request should be sent again, now that we know to leave room."""
+        if not self._thinks(sent.effort, info):
+            self._thinks_at.add(sent.effort)
+            is_tight = sent.effort in (None, "none") and _PING_TOKENS < (sent.max_tokens or 0) < _ROOMY_TOKENS
+            if is_tight or sent.stop:
+                raise _ThinksUnasked
+
+    def _opens_thought(self, sent: ChatRequest, info: ModelInfo) -> bool | None:
+        """Only a server that was started without a reasoning parser leaves us a thought that has no opening tag."""
+        is_free_text = not (sent.schema or sent.must_call or sent.opening)
+        if not (self.family.opens_thought and info.engine == "openai" and is_free_text):
+            return False
+        if not self._thinks(sent.effort, info):
+            return False
+        return self._is_opened.get(sent.effort, True if self.family.thinking == "always" else None)
+
+    def _learn(self, request: ChatRequest, sent: ChatRequest, conceded: set[Concession], reader: AnswerReader) -> None:
+        self.conceded |= conceded
+        if Concession.EFFORT in conceded:
+            self._refused.add(request.effort)
+        if self._info and self._opens_thought(sent, self._info) is not False:
+            self._is_opened[sent.effort] = reader.thoughts.is_opened
