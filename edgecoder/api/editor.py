@@ -1,7 +1,7 @@
 """The routes that editors call."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
@@ -17,12 +17,13 @@ from edgecoder.api.dialects.base import Reply, StreamedReply
 from edgecoder.api.dialects.messages import Messages
 from edgecoder.api.models import ModelResolver, listing_of
 from edgecoder.api.served_model import AUTOMATIC, VERIFIED
-from edgecoder.core.chat import ChatRequest, Output, Request, Thought, ToolCall
+from edgecoder.api.shown_events import shown_events
+from edgecoder.core.chat import ChatRequest, Output, Request
 from edgecoder.core.errors import InputError
 from edgecoder.core.pacing import Feed
 from edgecoder.jobs.service import Jobs
 from edgecoder.jobs.traffic import TrafficRecorder
-from edgecoder.models.pool import ModelRequirements, Placement
+from edgecoder.models.pool import Placement
 from edgecoder.models.tokens import likely_tokens
 from edgecoder.solver import task_in_chat
 from edgecoder.solver.message_parts import MessageParts
@@ -55,7 +56,8 @@ class EditorRoutes:
             if parts := await _task_to_verify(reply):
                 produce = partial(answer_with_loop, self.jobs, parts, reply, feed.add)
             else:
-                events = self._stream_from_model(await self.models.requirements(reply.model, reply.request), reply)
+                needs = await self.models.requirements(reply.model, reply.request)
+                events = shown_events(self.models.dispatcher.stream(needs, reply.request, reply.streams_calls), reply)
                 produce = partial(feed.pour, TrafficRecorder(self.jobs.runs).count(events, name))
             async with aclosing(feed.batches(produce, delivery.HEARTBEAT_SECONDS)) as batches:
                 if isinstance(reply, StreamedReply) and reply.is_streamed:
@@ -63,17 +65,6 @@ class EditorRoutes:
                 return await delivery.send_whole(reply, batches)
 
         return answer
-
-    async def _stream_from_model(
-        self, needs: list[ModelRequirements], reply: Reply
-    ) -> AsyncGenerator[Placement | Output]:
-        calls = 0
-        async with aclosing(self.models.dispatcher.stream(needs, reply.request)) as events:
-            async for event in events:
-                calls += isinstance(event, ToolCall)
-                is_surplus = isinstance(event, ToolCall) and reply.one_call_only and calls > 1
-                if not is_surplus and (reply.shows_thoughts or not isinstance(event, Thought)):
-                    yield event
 
 
 def _refuse_unreadable_parts(chat: Request) -> None:

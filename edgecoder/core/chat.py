@@ -22,13 +22,17 @@ class Tool:
     parameters: dict[str, Any]  # a JSON Schema
 
 
+def new_call_id() -> str:
+    return f"call_{secrets.token_hex(12)}"
+
+
 @dataclass(frozen=True)
 class ToolCall:
-    """A call is never streamed in parts, so its arguments are known to be JSON."""
+    """A whole call, whose arguments are known to be JSON."""
 
     name: str
     arguments: dict[str, Any]
-    id: str = field(default_factory=lambda: f"call_{secrets.token_hex(12)}")
+    id: str = field(default_factory=new_call_id)
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,18 @@ class Thought:
 
 
 @dataclass(frozen=True)
+class CallDelta:
+    """A piece of the JSON text of a call's arguments. A reader that wants only whole calls can ignore these.
+
+    The whole ToolCall follows with the same id, unless a limit cuts the call off or the stream raises.
+    """
+
+    id: str
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Vector:
     values: list[float]
 
@@ -130,7 +146,7 @@ class Done:
 
 
 Request = ChatRequest | FillRequest | EmbedRequest
-Piece = Delta | Thought | ToolCall | Vector
+Piece = Delta | Thought | CallDelta | ToolCall | Vector
 Output = Piece | Done
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
-from edgecoder.core.chat import Delta, Done, Output, Thought, ToolCall, Vector
+from edgecoder.core.chat import CallDelta, Delta, Done, Output, Thought, ToolCall, Vector
 from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Attempted, Emit, Event, Spent, Writing
 from edgecoder.core.pacing import Feed
@@ -110,6 +110,8 @@ async def _relay(events: AsyncGenerator[Output], frames: Feed[Frame]) -> Done:
                         yield Frame(text=text)
                     case Thought(text):
                         yield Frame(thought=text)
+                    case CallDelta():
+                        yield Frame(call_delta=event)
                     case ToolCall():
                         yield Frame(call=event)
                     case Vector(values):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from edgecoder.core.chat import ChatRequest, Delta, Done, Output, Thought, ToolCall
+from edgecoder.core.chat import CallDelta, ChatRequest, Delta, Done, Output, Thought, ToolCall
 from edgecoder.core.config import Family
 from edgecoder.models.structured import json_in
 from edgecoder.models.tagged_calls import TaggedCallReader
@@ -36,6 +36,7 @@ class AnswerReader:
         self._pieces = 0
         self._thought: list[str] = []  # kept only while it may prove to be the JSON that was asked for
         self._has_answer = False
+        self._in_call = False
 
     @property
     def passes_text(self) -> bool:
@@ -46,7 +47,10 @@ class AnswerReader:
     def read(self, event: Output) -> Iterator[Output]:
         """The caller stops at the first Done, which may come before the engine's own."""
         self._pieces += 1
-        if isinstance(event, Delta):
+        was_in_call, self._in_call = self._in_call, isinstance(event, CallDelta)
+        if was_in_call and self._in_call:  # its first delta released all that was held
+            yield event
+        elif isinstance(event, Delta):
             yield from self._sorted(self.thoughts.read(event.text))
         elif isinstance(event, Thought):
             self.thoughts.engine_thinks_apart()

@@ -23,6 +23,13 @@ def deltas(response):
     return [chunk["choices"][0] for chunk in stream_of(response) if chunk != "[DONE]" and chunk["choices"]]
 
 
+def arguments_of(choices):
+    texts = {}
+    for call in (call for choice in choices for call in choice["delta"].get("tool_calls", ())):
+        texts[call["index"]] = texts.get(call["index"], "") + call["function"]["arguments"]
+    return list(texts.values())
+
+
 def test_e1_parts_on_any_role_are_one_string(site):
     plain = [{"role": role, "content": f"from {role}"} for role in ("system", "user", "assistant", "tool", "user")]
     site.chat(messages=plain)
@@ -72,12 +79,9 @@ def test_e4_usage_comes_after_the_finish(site):
 def test_e5_two_calls_with_no_index(site, engine):
     site.says(Reply("", calls=(("ls", {"dir": "a"}), ("ls", {"dir": "b"}))))
     *choices, last = deltas(site.chat(model=getattr(site, engine), tools=CHAT_TOOLS, stream=True))
-    calls = [call for choice in choices for call in choice["delta"]["tool_calls"]]
-    assert [(call["index"], call["function"]["arguments"]) for call in calls] == [
-        (0, '{"dir": "a"}'),
-        (1, '{"dir": "b"}'),
-    ]
-    assert calls[0]["id"] != calls[1]["id"] and last["finish_reason"] == "tool_calls"
+    assert arguments_of(choices) == ['{"dir": "a"}', '{"dir": "b"}']
+    ids = {call["id"] for choice in choices for call in choice["delta"]["tool_calls"] if "id" in call}
+    assert len(ids) == 2 and last["finish_reason"] == "tool_calls"
 
 
 def test_e6_a_call_written_as_text_becomes_one(site):
@@ -248,10 +252,10 @@ def test_e14_placeholders_are_restored_in_tool_arguments(site, as_text):
         return json.dumps(call) if as_text else Reply(prompt, calls=(("ls", {"dir": prompt}),), thought=prompt)
 
     site.model.script = echo
-    parts = [choice["delta"] for choice in deltas(site.chat(source, tools=CHAT_TOOLS, stream=True))]
-    assert json.loads(parts[-2]["tool_calls"][0]["function"]["arguments"]) == {"dir": source}
+    choices = deltas(site.chat(source, tools=CHAT_TOOLS, stream=True))
+    assert list(map(json.loads, arguments_of(choices))) == [{"dir": source}]
     for kind in ("content", "reasoning_content"):
-        assert "".join(part.get(kind, "") for part in parts) == ("" if as_text else source)
+        assert "".join(choice["delta"].get(kind, "") for choice in choices) == ("" if as_text else source)
     seen = site.model.generations[0].prompt
     assert "connect(token=token)" in seen and sent(site.model)["tools"][0]["function"]["parameters"] == LS
     assert (SECRET in seen) == ("MIIEv" in seen) == (site.node is site.laptop)

@@ -82,8 +82,8 @@ def test_chat_with_tools(gpt, model):
     model.script = in_turn(CALLS)
     asked = {"model": "edgecoder", "messages": [user("Hi")], "tools": CHAT_TOOLS}
     whole = gpt.chat.completions.create(**asked).choices[0].message
-    chunks = gpt.chat.completions.create(**asked, stream=True)
-    streamed = [call for chunk in chunks for call in chunk.choices[0].delta.tool_calls or ()]
+    with gpt.chat.completions.stream(**asked) as stream:
+        streamed = stream.get_final_completion().choices[0].message.tool_calls
     for calls in (whole.tool_calls, streamed):
         assert [call.function.arguments for call in calls] == ['{"dir": "é"}', '{"dir": "b"}']
     answers = [{"role": "tool", "tool_call_id": call.id, "content": "a.py"} for call in whole.tool_calls]

@@ -23,7 +23,8 @@ Texts = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance
 
 HEARTBEAT = ": waiting\n\n"  # a comment, in server-sent events
 _DATA_URL = re.compile(r"data:([\w.+/-]{0,50})(?:;[\w=-]{1,50})*?;base64,")
-_EFFORTS = {"none": "none", "minimal": "low", "low": "low", "medium": "medium", "high": "high", "xhigh": "high"}
+_EFFORTS = {name: name for name in ("none", "low", "medium", "high")}
+_EFFORTS |= {"off": "none", "minimal": "low", "xhigh": "high", "max": "high", "ultra": "high"}
 
 
 class GenerationRequest(RequestModel):
@@ -75,12 +76,22 @@ class Reply(ABC):
     extra: dict[str, Any] = field(default_factory=dict)  # added to the body, or to a stream's last event
     created: int = field(default_factory=lambda: int(time.time()))
 
+    @property
+    def streams_calls(self) -> bool:
+        return self.is_streamed
+
+    def streams_arguments_of(self, tool: str) -> bool:
+        return True
+
     @abstractmethod
     def body(self, output: FullOutput) -> dict[str, Any]: ...
 
 
 class StreamedReply(Reply):
-    """A reply that can also be streamed. These methods return server-sent events."""
+    """A reply that can also be streamed. These methods return the text to send.
+
+    Nothing comes between a call's deltas and the whole call. If the call is cut off, the whole one never comes.
+    """
 
     @abstractmethod
     def piece(self, piece: Piece) -> str: ...
@@ -110,7 +121,8 @@ def token_limit(*limits: int | None) -> int | None:
 
 
 def read_effort(named: str | None) -> str | None:
-    return _EFFORTS.get(named or "")
+    """An unknown name leaves the effort to the model."""
+    return _EFFORTS.get((named or "").lower())
 
 
 def read_image(url: str) -> Image:

@@ -9,7 +9,7 @@ from edgecoder.api.body import RequestModel
 from edgecoder.api.dialects import base
 from edgecoder.api.dialects.base import FullOutput, Many
 from edgecoder.api.dialects.chunks import ChoiceReply, Completion
-from edgecoder.core.chat import ChatRequest, Delta, Done, Message, Piece, Role, Thought, ToolCall
+from edgecoder.core.chat import CallDelta, ChatRequest, Delta, Done, Message, Piece, Role, Thought, ToolCall
 from edgecoder.models.engines.openai_format import call_entry
 
 _ROLES = {"developer": "system", "function": "tool", "model": "assistant"}
@@ -135,6 +135,7 @@ class ChatReply(ChoiceReply):
 
     _has_begun: bool = False
     _calls: int = 0
+    _streamed_call: str = ""  # its id
 
     def body(self, output: FullOutput) -> dict[str, Any]:
         message: dict[str, Any] = {"role": "assistant", "content": output.text or (None if output.calls else "")}
@@ -152,6 +153,14 @@ class ChatReply(ChoiceReply):
                 delta["content"] = text
             case Thought(text):
                 delta["reasoning_content"] = text
+            case CallDelta(self._streamed_call, _, text):
+                delta["tool_calls"] = [{"index": self._calls - 1, "function": {"arguments": text}}]
+            case CallDelta(id, name, text):
+                function = {"name": name, "arguments": text}
+                delta["tool_calls"] = [{"index": self._calls, "id": id, "type": "function", "function": function}]
+                self._calls, self._streamed_call = self._calls + 1, id
+            case ToolCall(id=self._streamed_call):
+                return ""
             case ToolCall():
                 delta["tool_calls"] = [{"index": self._calls, **call_entry(piece)}]
                 self._calls += 1

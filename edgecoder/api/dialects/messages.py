@@ -129,8 +129,14 @@ class Messages(GenerationRequest):
             self.output_config.format.shape,
             allowed,
             must_call,
-            effort="none" if self.thinking.type == "disabled" else base.read_effort(self.output_config.effort),
+            effort=self._effort(),
         )
+
+    def _effort(self) -> str | None:
+        """`adaptive` leaves it to the model, and `enabled` must switch on one that does not think unless asked."""
+        if self.thinking.type == "disabled":
+            return "none"
+        return base.read_effort(self.output_config.effort) or ("medium" if self.thinking.type == "enabled" else None)
 
     def reply(self) -> MessageReply:
         return MessageReply(

@@ -7,7 +7,7 @@ from typing import Any
 
 from edgecoder.api.dialects.base import FullOutput, StreamedReply, named_event
 from edgecoder.api.errors import ApiError
-from edgecoder.core.chat import ChatRequest, Delta, Done, Piece, Thought, ToolCall
+from edgecoder.core.chat import CallDelta, ChatRequest, Delta, Done, Piece, Thought, ToolCall
 from edgecoder.models.tokens import likely_tokens
 
 
@@ -32,6 +32,7 @@ def _usage(done: Done) -> dict[str, int]:
 class MessageReply(StreamedReply):
     id: str = field(default_factory=lambda: f"msg_{uuid.uuid4().hex}")
     _blocks: list[str] = field(default_factory=list)  # the type of each content block so far; the last is open
+    _call: str = ""  # the id of the open block, if it is a call
 
     def body(self, output: FullOutput) -> dict[str, Any]:
         content = [_block(piece) for piece in output.pieces]
@@ -43,9 +44,12 @@ class MessageReply(StreamedReply):
                 return self._add_delta(_block(Delta("")), {"type": "text_delta", "text": text})
             case Thought(text):
                 return self._add_delta(_block(Thought("")), {"type": "thinking_delta", "thinking": text})
-            case ToolCall():
-                delta = {"type": "input_json_delta", "partial_json": json.dumps(piece.arguments)}
-                return self._add_delta(_block(piece) | {"input": {}}, delta)
+            case CallDelta(id, name, text):
+                return self._add_delta(
+                    _block(ToolCall(name, {}, id)), {"type": "input_json_delta", "partial_json": text}
+                )
+            case ToolCall(name, arguments, id) if id != self._call:
+                return self.piece(CallDelta(id, name, json.dumps(arguments)))
         return ""
 
     def ending(self, done: Done) -> str:
@@ -69,9 +73,10 @@ class MessageReply(StreamedReply):
         if not self._blocks:
             assert isinstance(self.request, ChatRequest)
             events = named_event("message_start", message=self._message([], Done(likely_tokens(self.request))))
-        if self._blocks[-1:] != [block["type"]] or block["type"] == "tool_use":
+        if self._blocks[-1:] != [block["type"]] or block.get("id", "") != self._call:
             events += self._close() + named_event("content_block_start", index=len(self._blocks), content_block=block)
             self._blocks.append(block["type"])
+            self._call = block.get("id", "")
         return events + named_event("content_block_delta", index=len(self._blocks) - 1, delta=delta)
 
     def _close(self) -> str:

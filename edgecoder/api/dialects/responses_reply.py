@@ -7,7 +7,7 @@ from typing import Any
 
 from edgecoder.api.dialects.base import FullOutput, StreamedReply, named_event
 from edgecoder.api.errors import ApiError
-from edgecoder.core.chat import ChatRequest, Delta, Done, Piece, Thought, ToolCall
+from edgecoder.core.chat import CallDelta, ChatRequest, Delta, Done, Piece, Thought, ToolCall
 from edgecoder.models.engines.openai_format import tool_entry
 
 # Codex retries a failure whose code it does not know.
@@ -53,6 +53,15 @@ _REASONING = _TextItem(
 )
 
 
+@dataclass
+class _CallItem:
+    """An output item for a call that has not ended."""
+
+    fields: dict[str, str]
+    key: str  # the field that holds its arguments
+    texts: list[str] = field(default_factory=list)
+
+
 def _new_id(prefix: str) -> str:
     return f"{prefix}_{uuid.uuid4().hex}"
 
@@ -64,17 +73,22 @@ class ResponseReply(StreamedReply):
     _sent: int = 0
     _items: list[dict[str, Any]] = field(default_factory=list)  # the finished output items
     _open: tuple[_TextItem, str, list[str]] | None = None  # the unfinished item's kind, id and text so far
+    _call: _CallItem | None = None
 
     def body(self, output: FullOutput) -> dict[str, Any]:
         for piece in output.pieces:
             self.piece(piece)
-        self._close()
+        self._close(output.done.hit_limit)
         return self._finished(output.done) | self.extra
 
     def piece(self, piece: Piece) -> str:
         events = self._begin()
+        if isinstance(piece, CallDelta):
+            return events + self._add_arguments(piece)
         if isinstance(piece, ToolCall):
-            return events + self._close() + self._call(piece)
+            if not self._is_open(piece.id):
+                events += self._add_arguments(CallDelta(piece.id, piece.name, self._arguments_text(piece)))
+            return events + self._close_call("completed")
         if not isinstance(piece, Delta | Thought):
             return events
         kind = _MESSAGE if isinstance(piece, Delta) else _REASONING
@@ -86,8 +100,12 @@ class ResponseReply(StreamedReply):
         self._open[2].append(piece.text)
         return events + self._part_event(f"{kind.text_events}.delta", delta=piece.text, logprobs=[])
 
+    def streams_arguments_of(self, tool: str) -> bool:
+        """Free text reaches us inside a JSON object, which is read only when whole."""
+        return not self._tool(tool).takes_free_text
+
     def ending(self, done: Done) -> str:
-        events = self._begin() + self._close()
+        events = self._begin() + self._close(done.hit_limit)
         response = self._finished(done)
         return events + self._event(f"response.{response['status']}", response=response | self.extra)
 
@@ -137,30 +155,51 @@ class ResponseReply(StreamedReply):
         cut = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}} if done.hit_limit else {}
         return self._response("completed") | {"usage": usage, **cut}
 
-    def _call(self, call: ToolCall) -> str:
-        tool = self.client_tools.get(call.name, ClientTool(call.name))
-        kind, key, text = "function_call", "arguments", json.dumps(call.arguments, ensure_ascii=False)
-        if tool.takes_free_text:
-            kind, key, text = "custom_tool_call", "input", str(call.arguments.get("input", text))
-        item = {"id": _new_id("fc"), "type": kind, "call_id": call.id, "name": tool.name}
-        item |= {"namespace": tool.namespace} if tool.namespace else {}
-        where = {"item_id": item["id"], "output_index": len(self._items)}
-        return (
-            self._item_event("added", item | {key: "", "status": "in_progress"})
-            + self._event(f"response.{kind}_{key}.delta", **where, delta=text)
-            + self._event(f"response.{kind}_{key}.done", **where, name=tool.name, **{key: text})
-            + self._item_event("done", item | {key: text, "status": "completed"})
-        )
+    def _tool(self, name: str) -> ClientTool:
+        return self.client_tools.get(name) or ClientTool(name)
 
-    def _close(self) -> str:
+    def _is_open(self, call_id: str) -> bool:
+        return self._call is not None and self._call.fields["call_id"] == call_id
+
+    def _arguments_text(self, call: ToolCall) -> str:
+        text = json.dumps(call.arguments, ensure_ascii=False)
+        return str(call.arguments.get("input", text)) if self._tool(call.name).takes_free_text else text
+
+    def _add_arguments(self, delta: CallDelta) -> str:
+        events = ""
+        if not self._is_open(delta.id):
+            tool = self._tool(delta.name)
+            kind, key = ("custom_tool_call", "input") if tool.takes_free_text else ("function_call", "arguments")
+            fields = {"id": _new_id("fc"), "type": kind, "call_id": delta.id, "name": tool.name}
+            fields |= {"namespace": tool.namespace} if tool.namespace else {}
+            events = self._close() + self._item_event("added", fields | {key: "", "status": "in_progress"})
+            self._call = _CallItem(fields, key)
+        assert self._call
+        self._call.texts.append(delta.text)
+        return events + self._call_event(self._call, "delta", delta=delta.text)
+
+    def _call_event(self, call: _CallItem, stage: str, **fields: str) -> str:
+        name = f"response.{call.fields['type']}_{call.key}.{stage}"
+        return self._event(name, item_id=call.fields["id"], output_index=len(self._items), **fields)
+
+    def _close_call(self, status: str) -> str:
+        assert self._call
+        call, self._call = self._call, None
+        arguments = {call.key: "".join(call.texts)}
+        events = self._call_event(call, "done", name=call.fields["name"], **arguments)
+        return events + self._item_event("done", call.fields | arguments | {"status": status})
+
+    def _close(self, is_cut: bool = False) -> str:
+        if self._call:
+            return self._close_call("incomplete")
         if self._open is None:
             return ""
         kind, id, texts = self._open
         part = kind.part | {"text": "".join(texts)}
         events = self._part_event(f"{kind.text_events}.done", text=part["text"], logprobs=[])
         events += self._part_event(f"{kind.part_events}.done", part=part)
-        self._open = None
-        return events + self._item_event("done", {"id": id, **kind.fields, "status": "completed", kind.parts: [part]})
+        self._open, status = None, "incomplete" if is_cut else "completed"
+        return events + self._item_event("done", {"id": id, **kind.fields, "status": status, kind.parts: [part]})
 
     def _item_event(self, stage: str, item: dict[str, Any]) -> str:
         event = self._event(f"response.output_item.{stage}", output_index=len(self._items), item=item)

@@ -6,7 +6,7 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
-from edgecoder.core.chat import ChatRequest, Delta, Output, Request
+from edgecoder.core.chat import CallDelta, ChatRequest, Delta, Output, Request
 from edgecoder.core.errors import EdgeCoderError, MissingError
 from edgecoder.core.events import Aside, Emit, ignore
 from edgecoder.core.text import plural
@@ -103,7 +103,10 @@ class Dispatcher:
             peer.breaker.succeeded()
         yield Delivery(placement, report, redacted=any(redacted.redactor.counts.values()))
 
-    async def stream(self, needs: Sequence[ModelRequirements], request: Request) -> AsyncGenerator[Placement | Output]:
+    async def stream(
+        self, needs: Sequence[ModelRequirements], request: Request, with_call_deltas: bool = False
+    ) -> AsyncGenerator[Placement | Output]:
+        """Without call deltas, another node can still take over from a model that writes a broken call."""
         need, *fallbacks = needs
         job = RouteRequest(need, fewest_tokens(prompt_text(request)))
         if isinstance(request, ChatRequest):
@@ -125,6 +128,8 @@ class Dispatcher:
                     async with aclosing(stream):
                         async for event in stream:
                             if isinstance(event, Delta) and not event.text:
+                                continue
+                            if not with_call_deltas and isinstance(event, CallDelta):
                                 continue
                             if not begun:
                                 begun = True

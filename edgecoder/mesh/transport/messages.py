@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from edgecoder.core.chat import ChatRequest, Done, EmbedRequest, FillRequest, ToolCall
+from edgecoder.core.chat import CallDelta, ChatRequest, Done, EmbedRequest, FillRequest, ToolCall
 from edgecoder.mesh.transport.wire import Reason
 from edgecoder.models.offer import Offer, Positive
 from edgecoder.models.pool import Assignment, Report, Urgency
@@ -84,6 +84,7 @@ class Frame:
     thought: str | None = None
     call: ToolCall | None = None
     vector: list[float] | None = None
+    call_delta: CallDelta | None = None
 
 
 @dataclass(frozen=True)

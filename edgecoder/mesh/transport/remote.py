@@ -8,15 +8,16 @@ from dataclasses import dataclass, replace
 
 import aiohttp
 
-from edgecoder.core.chat import ChatRequest, Delta, Done, Output, Thought, Vector
+from edgecoder.core.chat import Done, Output
 from edgecoder.core.events import Attempted, Emit, Spent, Writing
 from edgecoder.core.task import Source
 from edgecoder.mesh.membership.gossip import Gossip
 from edgecoder.mesh.membership.peer import Peer, Unreachable
 from edgecoder.mesh.transport import tls
 from edgecoder.mesh.transport.envelope import open_outcome
+from edgecoder.mesh.transport.frame_reader import FrameReader
 from edgecoder.mesh.transport.messages import Frame, Outcome
-from edgecoder.mesh.transport.outbound import RedactedRequest, restored, restored_call
+from edgecoder.mesh.transport.outbound import RedactedRequest, restored
 from edgecoder.mesh.transport.wire import Refusal, shaped
 from edgecoder.models.engines.base import EngineError, PromptTooLarge, Rejected
 from edgecoder.models.pool import Assignment, Report, Urgency
@@ -60,23 +61,11 @@ class RemoteCall:
         return replace(report, source=self.source, attempts=attempts, plan=report.plan and restore(report.plan))
 
     async def stream(self) -> AsyncGenerator[Output]:
-        redactor, request = self.redacted.redactor, self.redacted.work
-        restore_text = redactor.stream_restorer(in_json=isinstance(request, ChatRequest) and bool(request.schema))
-        restore_thought = redactor.stream_restorer()
+        reader = FrameReader(self.redacted)
         async with aclosing(self._replies()) as replies:
             async for reply in replies:
-                frame = Frame() if isinstance(reply, Outcome) else reply
-                ends_text = isinstance(reply, Outcome) or frame.call is not None
-                if thought := restore_thought(frame.thought or "", ends_text or bool(frame.text)):
-                    yield Thought(thought)
-                if text := restore_text(frame.text or "", ends_text):
-                    yield Delta(text)
-                if frame.call:
-                    yield restored_call(frame.call, redactor.restore)
-                if frame.vector is not None:
-                    yield Vector(frame.vector)
-                if isinstance(reply, Outcome):
-                    yield reply.done or Done()
+                for event in reader.finish(reply.done or Done()) if isinstance(reply, Outcome) else reader.read(reply):
+                    yield event
 
     async def _replies(self) -> AsyncGenerator[Frame | Outcome]:
         """Yield the peer's frames, and then its Outcome."""

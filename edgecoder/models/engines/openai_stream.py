@@ -5,17 +5,27 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgecoder.core.chat import Delta, Done, Output, Thought, ToolCall
+from edgecoder.core.chat import CallDelta, Delta, Done, Output, Thought, ToolCall, new_call_id
 from edgecoder.models.engines.base import EngineError
-from edgecoder.models.written_calls import arguments_in
+from edgecoder.models.engines.call_arguments import StreamedArguments
 
 
 @dataclass
 class _PartialCall:
     index: int | None
-    id: str | None
+    servers_id: str | None
+    id: str = field(default_factory=new_call_id)  # some servers give every call the same one
     name: str = ""
-    arguments: list[str] = field(default_factory=list)
+    arguments: StreamedArguments = field(default_factory=StreamedArguments)
+    unsent: str = ""  # of the arguments, while the name is unknown
+    has_begun: bool = False
+    has_ended: bool = False
+
+    def ending(self, arguments: dict[str, Any]) -> Iterator[Output]:
+        self.has_ended = True
+        if self.has_begun and not self.arguments.has_passed_any:
+            yield CallDelta(self.id, self.name, json.dumps(arguments, ensure_ascii=False))
+        yield ToolCall(self.name, arguments, self.id)
 
 
 class ChunkReader:
@@ -37,8 +47,7 @@ class ChunkReader:
             if text := delta.get("content") or choice.get("text"):
                 yield Delta(self._without_echo(text) if self._opening else text)
             for part in delta.get("tool_calls") or ():
-                self._add(part)
-                yield Delta("")
+                yield from self._read_call(part)
             self._finish_reason = choice.get("finish_reason") or self._finish_reason
 
     def finish(self) -> Iterator[Output]:
@@ -47,10 +56,11 @@ class ChunkReader:
         hit_limit = self._finish_reason == "length"
         yield Delta(self._opening[: self._echoed])
         for call in self._calls:
-            if (arguments := arguments_in("".join(call.arguments))) is not None:
-                yield ToolCall(call.name, arguments)
-            elif not hit_limit:
+            if (arguments := call.arguments.parsed()) is None and not hit_limit:
                 raise EngineError(f"The model called {call.name} with arguments that are not a JSON object. Try again.")
+            is_cut = hit_limit and call is self._calls[-1] and call.arguments.is_empty
+            if arguments is not None and not call.has_ended and not is_cut:
+                yield from call.ending(arguments)
         yield Done(self._usage.get("prompt_tokens", 0), self._usage.get("completion_tokens", 0), hit_limit)
 
     def _without_echo(self, text: str) -> str:
@@ -61,18 +71,30 @@ class ChunkReader:
         self._opening = ""
         return text.removeprefix(awaited) if text.startswith(awaited) else opening[: self._echoed] + text
 
-    def _add(self, part: dict[str, Any]) -> None:
+    def _read_call(self, part: dict[str, Any]) -> Iterator[Output]:
         """Servers leave out the index, or give every call the same one. Then a new id or name begins a call."""
         function = part.get("function") or {}
         index, id, name = part.get("index"), part.get("id"), function.get("name")
         call = next((call for call in reversed(self._calls) if index in (None, call.index)), None)
         if call is None or (
-            name and call.name and (id != call.id if id else name != call.name or self._is_whole(call))
+            name and call.name and (id != call.servers_id if id else name != call.name or call.arguments.is_whole)
         ):
+            yield from self._end_whole_calls()
             self._calls.append(call := _PartialCall(index, id))
         call.name = call.name or name or ""
         arguments = function.get("arguments") or ""
-        call.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
+        call.unsent += call.arguments.add(arguments if isinstance(arguments, str) else json.dumps(arguments))
+        if call.name and (call.unsent or not call.has_begun) and not call.has_ended:
+            yield CallDelta(call.id, call.name, call.unsent)
+            call.unsent, call.has_begun = "", True
+        else:
+            yield Delta("")
 
-    def _is_whole(self, call: _PartialCall) -> bool:
-        return call.arguments[-1].rstrip().endswith("}") and arguments_in("".join(call.arguments)) is not None
+    def _end_whole_calls(self) -> Iterator[Output]:
+        """An editor can be shown the next call only once the one before has ended."""
+        for call in self._calls:
+            if call.has_ended:
+                continue
+            if not call.arguments.is_whole:
+                break
+            yield from call.ending(call.arguments.parsed() or {})
