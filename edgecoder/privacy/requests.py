@@ -1,13 +1,17 @@
 """Redacts every text in a chat, in the order of the prompt, so that a longer chat keeps its placeholders."""
 
+import json
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from edgecoder.core.chat import ChatRequest, Message, Tool, ToolCall
+from edgecoder.privacy.names import Strength, telling_names
 from edgecoder.privacy.redactor import Redactor
 
 _LONGEST_SETTING = 4000
+_ONE_WORD = re.compile(r"(?: {0,8}1(?:\t|→|[:|] ?))?(\S{8,4000}+)\s{0,20}")
 # A rewrite takes a text, and whether a model wrote it.
 Rewrite = Callable[[str, bool], str]
 
@@ -32,8 +36,21 @@ def redact_chat(chat: ChatRequest, redactor: Redactor) -> ChatRequest:
         return text
 
     _changed(chat, collect)
-    safe = iter(redactor.redact([*texts, *chat.context], replies))
+    # A file may be read in pieces, by a tool or into the user's messages.
+    contents = {id(message.content) for message in chat.messages if message.role in ("tool", "user")}
+    pieces = [index for index, text in enumerate(texts) if id(text) in contents and index not in replies]
+    safe = iter(redactor.redact([*texts, *chat.context, *_printed_values(chat)], replies, pieces))
     return _changed(replace(chat, context=()), lambda text, _: text and next(safe))
+
+
+def _printed_values(chat: ChatRequest) -> Iterator[str]:
+    """A result of one word, to a call such as `printenv DB_PASSWORD`, is written as the setting that it is."""
+    calls = {call.id: call for message in chat.messages for call in message.calls}
+    for message in chat.messages:
+        if (call := calls.get(message.call_id)) and (word := _ONE_WORD.fullmatch(message.content)):
+            asked = json.dumps(list(call.arguments.values()))[:_LONGEST_SETTING]
+            if any(strength > Strength.KEY for _, strength in telling_names(asked)):
+                yield json.dumps({"token": word[1]}, ensure_ascii=False)
 
 
 def _changed(chat: ChatRequest, change: Rewrite) -> ChatRequest:
@@ -64,8 +81,12 @@ def _changed_message(message: Message, plain: Callable[[str], str], written: Cal
 
 
 def _settings(value: Any) -> Iterator[str]:
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+    """Write each object's short fields as one text, in which the rules can see a value beside its name."""
+    if isinstance(value, dict):
+        fields = {key: item for key, item in value.items() if isinstance(item, str) and len(item) <= _LONGEST_SETTING}
+        yield json.dumps(fields, ensure_ascii=False)
+    elif all(isinstance(item, str) and len(item) <= _LONGEST_SETTING for item in value):
+        yield json.dumps(value, ensure_ascii=False)
+    for item in value.values() if isinstance(value, dict) else value:
         if isinstance(item, dict | list):
             yield from _settings(item)
-        elif isinstance(key, str) and isinstance(item, str) and len(item) <= _LONGEST_SETTING:
-            yield f'"{key}": "{item}"'

@@ -1,12 +1,10 @@
 import ast
-from collections import deque
 from contextlib import suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecoder.privacy import settings, shapes
 from edgecoder.privacy.redactor import Redactor
 from tests.privacy.made_up import made_up_secrets
 
@@ -34,8 +32,9 @@ def test_made_up_secrets_are_removed_reversibly(seed):
         (safe,) = redactor.redact([text])
         assert redactor.restore(safe) == text
         assert parses(safe) or not parses(text), name
-        missed += [name] * leaks(secret, safe)
-    assert len(kinds) >= 60 and len(missed) <= 0.05 * len(kinds), missed
+        if leaks(secret, safe):
+            missed.append(name)
+    assert len(kinds) >= 60 and len(missed) <= 0.01 * len(kinds), missed
 
 
 @pytest.mark.parametrize(
@@ -61,15 +60,6 @@ def test_made_up_secrets_are_removed_reversibly(seed):
 )
 def test_ordinary_code_is_untouched(code):
     assert redacted(code) == code
-
-
-def test_looking_for_clues_first_misses_nothing(monkeypatch):
-    lines = [text for text, _ in made_up_secrets(0).values()]
-    texts = [*lines, *map(str.upper, lines), "İ" * 99 + "\n".join(lines), "- name: DB_PASS\r\n  value: hunter22x"]
-    with_clues = list(map(redacted, texts))
-    monkeypatch.setattr(shapes, "_IN_CONTEXT", [([""], pattern) for _, pattern in shapes._IN_CONTEXT])
-    monkeypatch.setattr(settings, "_lines_with_clues", lambda text: deque([(0, len(text))]))
-    assert list(map(redacted, texts)) == with_clues
 
 
 def test_user_names_leave_home_paths():

@@ -1,7 +1,7 @@
 """Redacts and signs work for a peer. A user's text has no other way to reach one."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,10 +17,13 @@ from edgecoder.mesh.transport.wire import Refusal
 from edgecoder.models.fill import split_at_marks
 from edgecoder.models.pool import Assignment, Urgency
 from edgecoder.models.written_calls import arguments_in
+from edgecoder.privacy.memory import SecretMemory
 from edgecoder.privacy.redactor import Redactor
 from edgecoder.privacy.requests import redact_chat, with_strings
 
 _FIELDS = {Assignment: "assignment", ChatRequest: "chat", FillRequest: "fill", EmbedRequest: "embed"}
+# One for the process, since nothing in a request whose history was condensed says which conversation it continues.
+_MEMORY = SecretMemory()
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class RedactedRequest:
 
 
 def redact(work: Assignment | Request) -> RedactedRequest:
-    redactor = Redactor()
+    redactor = Redactor(_MEMORY, _scope(work))
     match work:
         case Assignment():
             return RedactedRequest(redactor, _redact_assignment(work, redactor))
@@ -53,6 +56,13 @@ def redact(work: Assignment | Request) -> RedactedRequest:
             # Each text is redacted alone, so that its vector does not depend on its neighbours.
             texts = tuple(Redactor().redact([text])[0] for text in work.texts)
             return RedactedRequest(redactor, replace(work, texts=texts))
+
+
+def _scope(work: Assignment | Request) -> Hashable:
+    """A job has an id. An agent keeps its first message, the instructions, even when it condenses the rest."""
+    if (trace := TRACE.get()) and trace.id:
+        return trace.id
+    return hash(work.messages[0].content) if isinstance(work, ChatRequest) and work.messages else object()
 
 
 def _redact_fill(fill: FillRequest, redactor: Redactor) -> FillRequest:
