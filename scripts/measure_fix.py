@@ -24,7 +24,8 @@ from typing import Any
 from edgecoder.core.config import Config, RepoConfig
 from edgecoder.core.events import ignore
 from edgecoder.repo.request import RepoRequest
-from edgecoder.repo.strategies.workflow.splice import code_blocks, splice
+from edgecoder.repo.strategies.workflow.splice import code_blocks, splices
+from edgecoder.repo.workspace.editing.revision import Revision
 from edgecoder.repo.workspace.git import open_repository
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outline import places_in, whole_file
@@ -113,7 +114,9 @@ async def plain(case: Case, python: Path, url: str, model: str) -> dict[str, Any
     reply, source = answer["choices"][0]["message"]["content"], SourceFile(case.bug.path, case.seeded)
     # This is generous: the reply counts if it passes as a whole, or if its version of any one function does.
     places = [whole_file(source), *(each for each in places_in(source) if f"def {each.own_name}(" in reply)]
-    texts = {spliced[0] for place in places if (spliced := splice(source, place, code_blocks(reply, "", source)))}
+    blocks = code_blocks(reply, "", source)
+    revisions = [Revision(source, each.edits) for place in places for each in splices(source, place, blocks)]
+    texts = {revision.text(revision.omissions) for revision in revisions}
     async with workspace_for(case.repository, python) as workspace:
         outcomes = [await failing(workspace, {source.path: text.encode()}) for text in texts - {source.text}]
     is_fixed = any(not failed for failed, _ in outcomes)

@@ -16,9 +16,14 @@ _LONGEST_LINE = 300
 _NOISE = re.compile(r"^\s*(?:Use -v to|\.\.\.Full output|\? ).*\n?", re.M)
 
 
+def fence_for(code: str) -> str:
+    """Return a fence that is longer than any in the code."""
+    return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+
+
 def fenced(code: str, path: str = "") -> str:
-    language = language_of(path)
-    return f"```{language.name if language else ''}\n{code.strip(chr(10))}\n```"
+    language, fence = language_of(path), fence_for(code)
+    return f"{fence}{language.name if language else ''}\n{code.strip(chr(10))}\n{fence}"
 
 
 def shortened(text: str, room: int, longest_line: int = _LONGEST_LINE) -> str:

@@ -1,6 +1,6 @@
 """A strategy proposes changes to a workspace. The gates judge them, and do not know who wrote them."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,6 +8,7 @@ from edgecoder.core.task import Source, Step
 from edgecoder.repo.gates.runner import GateReport
 from edgecoder.repo.goal import Goal
 from edgecoder.repo.search.locate import Suspect
+from edgecoder.repo.workspace.editing.omissions import Omission
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome
 from edgecoder.repo.workspace.outline import Place
@@ -29,6 +30,9 @@ class FixTask:
 class Draft:
     index: Index  # the files with the change made; see `Index.with_overlay`
     code: str  # what the model wrote
+    # Old code that the model left out and that `index` keeps, and a way to make the draft without some of it.
+    omissions: Sequence[Omission] = ()
+    without: "Callable[[Sequence[Omission]], Draft] | None" = None
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,18 @@
 """Takes each proposal through the gates, records it as an attempt, and knows the best so far."""
 
+import asyncio
 import hashlib
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from edgecoder.core.events import Attempted, Event, Gated, Spent
+from edgecoder.core.events import Attempted, Event, Gated, Notice, Spent
 from edgecoder.core.task import Attempt, CheckCount, Outcome
+from edgecoder.core.text import plural
 from edgecoder.repo.gates.runner import GateReport, GateRunner
 from edgecoder.repo.strategies.base import Candidate, Draft, Proposal
+from edgecoder.repo.strategies.omissions import settle
+from edgecoder.repo.workspace.conventions import file_to_edit
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome
 from edgecoder.repo.workspace.outline import whole_file, words_in
@@ -53,18 +57,19 @@ class Candidates:
         if not proposal.drafts:
             self._record(proposal, "", "no_code", "the reply held no usable code")
             return None
-        self._seen.add(fingerprint(proposal.base, proposal.drafts[0].index.overlay))  # a draft that changes nothing
+        paths = proposal.drafts[0].index.overlay
+        self._seen.add(await asyncio.to_thread(fingerprint, proposal.base, paths))  # a draft that changes nothing
         judged: list[Candidate] = []
         for draft in proposal.drafts:
-            if (mark := fingerprint(draft.index, draft.index.overlay)) in self._seen:
-                continue
-            self._seen.add(mark)
             try:
-                judged.append(Candidate(proposal, draft.code, await self.gates.judge(draft.index)))
+                settled, report = await settle(draft, self._judge_once)
             except Escapes as error:
                 self._record(proposal, draft.code, "refused", str(error))
                 return None
-            if not judged[-1].report.failed:
+            if report:
+                judged.append(Candidate(proposal, settled.code, report))
+            if report and not report.failed:
+                self._tell_of_kept_code(settled)
                 break
         if not judged:
             detail = "the same as code that has been tried, so it was not run"
@@ -80,6 +85,17 @@ class Candidates:
         self.record.emit(Gated(report.gates, report.score, edits))
         return found
 
+    async def _judge_once(self, draft: Draft) -> GateReport | None:
+        mark = await asyncio.to_thread(fingerprint, draft.index, draft.index.overlay)
+        if mark in self._seen:
+            return None
+        self._seen.add(mark)
+        return await self.gates.judge(draft.index)
+
+    def _tell_of_kept_code(self, draft: Draft) -> None:
+        if count := sum(bool(line.code) for each in draft.omissions for line in each.lines):
+            self.record.emit(Notice(f"Kept {plural(count, 'line')} that the reply left out or copied wrongly."))
+
     async def recheck(self, past: Sequence[Event]) -> None:
         """Judges again the last change that passed before a crash, unless its files have changed since."""
         author, code, passed = None, "", None
@@ -94,7 +110,7 @@ class Candidates:
             return
         base, (edits, author, code) = self.gates.workspace.index, passed
         if all(_digest(base, path) == was for path, (was, _) in edits.items()):
-            sources = {path: base.source(path) or SourceFile(path, "") for path in edits}
+            sources = {path: file_to_edit(base, path) for path in edits}
             after = base.with_overlay({path: sources[path].rewritten(text) for path, (_, text) in edits.items()})
             place = whole_file(next(iter(sources.values())))
             await self.judge(Proposal([Draft(after, code)], base, author, "recheck", place, time.monotonic()))

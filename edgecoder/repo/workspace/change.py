@@ -1,13 +1,16 @@
 """The difference between two states of a repository."""
 
-import difflib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from edgecoder.languages.registry import language_of
+from edgecoder.repo.workspace.alignment import differences
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outline import Place, places_in
-from edgecoder.repo.workspace.source import MAX_SOURCE_BYTES, SourceFile, edits_between, lines_of
+from edgecoder.repo.workspace.source import MAX_SOURCE_BYTES, SourceFile, lines_of
+
+_CONTEXT = 3
 
 
 @dataclass(frozen=True)
@@ -24,21 +27,21 @@ class FileChange:
         return self.new.path
 
     @cached_property
-    def _edits(self) -> list[tuple[str, int, int, int, int]]:
-        return [edit for edit in edits_between(self.old.lines, self.new.lines) if edit[0] != "equal"]
+    def _edits(self) -> list[tuple[range, range]]:
+        return differences(self.old.lines, self.new.lines)
 
     @cached_property
     def added(self) -> list[int]:
-        return [number + 1 for *_, start, end in self._edits for number in range(start, end)]
+        return [number + 1 for _, new in self._edits for number in new]
 
     @cached_property
     def removed(self) -> list[int]:
-        return [number + 1 for _, start, end, *_ in self._edits for number in range(start, end)]
+        return [number + 1 for old, _ in self._edits for number in old]
 
     @cached_property
     def touched(self) -> list[Place]:
         """The places in the new file that the change touches."""
-        near = {*self.added, *(start for *_, start, end in self._edits if start == end)}
+        near = {*self.added, *(new.start for _, new in self._edits if not new)}
         places = places_in(self.new) if language_of(self.path) else []
         return [place for place in places if not near.isdisjoint(range(place.start, place.end + 1))]
 
@@ -49,8 +52,36 @@ class FileChange:
         end = "\t" if " " in self.path else ""  # as git marks a name with a space
         old_name = "/dev/null" if self.is_created else f"a/{self.path}{end}"
         new_name = "/dev/null" if self.is_deleted else f"b/{self.path}{end}"
-        lines = difflib.unified_diff(sides[0], sides[1], old_name, new_name)
+        hunks = list(_hunks(*sides))
+        lines = [f"--- {old_name}\n", f"+++ {new_name}\n", *hunks] if hunks else []
         return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    groups: list[list[tuple[range, range]]] = []
+    for edit in differences(old, new):
+        if not groups or edit[0].start - groups[-1][-1][0].stop > 2 * _CONTEXT:
+            groups.append([])
+        groups[-1].append(edit)
+    for group in groups:
+        before, after = min(_CONTEXT, group[0][0].start), min(_CONTEXT, len(old) - group[-1][0].stop)
+        spans = [
+            range(first.start - before, last.stop + after) for first, last in zip(group[0], group[-1], strict=True)
+        ]
+        yield f"@@ -{_span(spans[0])} +{_span(spans[1])} @@\n"
+        done = spans[0].start
+        for removed, added in group:
+            yield from (f" {line}" for line in old[done : removed.start])
+            yield from (f"-{old[at]}" for at in removed)
+            yield from (f"+{new[at]}" for at in added)
+            done = removed.stop
+        yield from (f" {line}" for line in old[done : done + after])
+
+
+def _span(lines: range) -> str:
+    if not lines:
+        return f"{lines.start},0"
+    return str(lines.stop) if len(lines) == 1 else f"{lines.start + 1},{len(lines)}"
 
 
 @dataclass(frozen=True)

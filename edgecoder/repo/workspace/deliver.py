@@ -1,14 +1,22 @@
 """Delivers a change as a commit on a new branch. The user's working tree, index and branch are not touched."""
 
 import asyncio
+import shlex
 import textwrap
 
 from edgecoder.core.task import Gate
-from edgecoder.repo.workspace.change import Change
+from edgecoder.repo.workspace.change import Change, FileChange
 from edgecoder.repo.workspace.git import Git, GitError
+from edgecoder.repo.workspace.source import MAX_SOURCE_BYTES, SourceFile
 from edgecoder.repo.workspace.tree import lay
 
 _DEFAULT_IDENTITY = {"NAME": "EdgeCoder", "EMAIL": "edgecoder@localhost"}
+_OUR_SETTINGS = {
+    "core.sparseCheckout": "false",
+    "index.sparse": "false",
+    "core.safecrlf": "false",  # it guards the working tree, which we do not write
+    "i18n.commitEncoding": "UTF-8",
+}
 _UNCOMMITTED = (
     "Keep the uncommitted changes\n\nThe working tree as it stood when the next commit was made and tested.\n"
 )
@@ -34,17 +42,46 @@ async def commit(change: Change, message: str) -> str:
         GIT_WORK_TREE=str(snapshot.folder),
         GIT_INDEX_FILE=str(snapshot.folder.parent / "index"),
     )
-    git = await _with_identity(Git(snapshot.folder, {**git.settings, "core.sparseCheckout": "false"}, git.env))
+    git = await _with_identity(Git(snapshot.folder, {**git.settings, **_OUR_SETTINGS}, git.env, git.filters))
     parent, paths = snapshot.head, [file.path for file in change.files]
     await git.run("read-tree", parent or "--empty")
+    if filtered := await git.filtered(paths):  # git-crypt's files would be committed in the clear
+        raise GitError(
+            f"{min(filtered)} is stored through a git filter, which EdgeCoder does not run. Add it yourself."
+        )
     if snapshot.uncommitted:
-        parent = await _commit(git, parent, snapshot.uncommitted, _UNCOMMITTED)
+        await _stage(git, snapshot.uncommitted)
+        parent = await _commit(git, parent, _UNCOMMITTED)
+    edited = {file.path: await _as_stored(git, file) for file in change.files}
     await asyncio.to_thread(lay, snapshot.folder, {path: change.after.data(path) for path in paths})
-    return await _commit(git, parent, paths, message)
+    await _stage(git, [path for path in paths if not edited[path]])
+    await git.words("update-index", "--index-info", paths=filter(None, edited.values()))
+    return await _commit(git, parent, message)
 
 
-async def _commit(git: Git, parent: str | None, paths: list[str], message: str) -> str:
+async def _stage(git: Git, paths: list[str]) -> None:
     await git.words("update-index", "--add", "--remove", "--replace", "--stdin", paths=paths)
+
+
+async def _as_stored(git: Git, file: FileChange) -> str | None:
+    """Return an index entry for a file that git would store with other line ends than it has so far.
+
+    That happens once settings have changed. The edit is then made in the stored file, so that its other lines stay.
+    """
+    entries = await git.words("ls-files", "--stage", "--", file.path)
+    if not (entries and file.old.text and file.new.text):
+        return None
+    mode, blob = entries[0].split()[:2]
+    if await git.text("hash-object", "--", file.path) == blob:
+        return None
+    stored = SourceFile.of(file.path, await git.run("cat-file", "blob", blob))
+    if stored is None or stored.text != file.old.text:
+        return None
+    blob = await git.text("hash-object", "-w", "--no-filters", "--stdin", stdin=stored.rewritten(file.new.text))
+    return f"{mode} {blob}\t{file.path}"
+
+
+async def _commit(git: Git, parent: str | None, message: str) -> str:
     tree = await git.text("write-tree")
     if parent and tree == await git.text("rev-parse", f"{parent}^{{tree}}"):
         return parent
@@ -59,6 +96,27 @@ async def _with_identity(git: Git) -> Git:
         except GitError:
             git = git.with_env(**{f"GIT_{role}_{key}": value for key, value in _DEFAULT_IDENTITY.items()})
     return git
+
+
+async def take_command(change: Change, commit: str) -> str:
+    """Return a shell command that applies the commit to the working tree. On a conflict it changes nothing.
+
+    It works from any folder, whatever is staged. diff-tree, unlike `git diff`, ignores the settings for showing diffs.
+    """
+    git, conversions, context = change.after.snapshot.git, set(), ""
+    for file in (file for file in change.files if file.old.text):
+        stored = await git.run("cat-file", "blob", f"{commit}^:{file.path}")
+        conversions.add("true" if "\r\n" in file.old.saved and b"\r\n" not in stored else "false")
+        is_mixed = 0 < stored.count(b"\r\n") < stored.count(b"\n")
+        if is_mixed and {"set", "auto", "lf", "crlf"} & set(
+            await git.words("check-attr", "text", "eol", "--", file.path)
+        ):
+            context = f" -U{MAX_SOURCE_BYTES}"  # git apply would normalise the file, unless the patch shows a CR
+    # git apply writes a file as a checkout would. Where the user's is not saved so, it is told how it is saved.
+    usual = await git.text("config", "--type=bool-or-str", "--default=false", "core.autocrlf")
+    setting = f" -c core.autocrlf={conversions.pop()}" if len(conversions) == 1 and usual not in conversions else ""
+    start = f"git -C {shlex.quote(str(git.root))}"
+    return f"{start} diff-tree -p --text{context} {commit[:12]} | {start}{setting} apply --whitespace=nowarn"
 
 
 async def make_branch(git: Git, branch: str, commit: str) -> None:

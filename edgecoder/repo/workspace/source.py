@@ -1,10 +1,10 @@
 """Source files: which are code and which are tests, and their text apart from how it is saved."""
 
-import difflib
 import io
 import re
 import tokenize
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from tree_sitter import Node
@@ -13,6 +13,7 @@ from edgecoder.languages.interface import Language
 from edgecoder.languages.names import DEFAULT_LANGUAGE
 from edgecoder.languages.registry import FILE_ENDING, LANGUAGES, in_any_language, language_of
 from edgecoder.languages.syntax import parse_tree
+from edgecoder.repo.workspace.alignment import differences, gaps, matches
 
 MAX_SOURCE_BYTES = 1_000_000
 _TEST = re.compile(
@@ -42,23 +43,30 @@ def lines_of(text: str) -> list[str]:
     return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
 
 
+def indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
 @dataclass(frozen=True)
 class SourceFile:
     path: str
-    saved: str  # with the file's own line ends
+    saved: str  # with the file's own line ends, and U+FFFD for bytes that its encoding does not allow
     encoding: str = "utf-8"
+    data: bytes | None = field(default=None, repr=False)  # what it was read from
+    default_line_end: str = "\n"  # for a file that has none yet
 
     @staticmethod
     def of(path: str, data: bytes) -> "SourceFile | None":
         """Return None if the data is not text that can be written back as it was."""
         language = language_of(path)
+        declares = data if language and language.repo.declares_encoding else data[:3]  # only a BOM, in other files
         try:
-            declares = data if language and language.repo.declares_encoding else data[:3]  # only a BOM, in other files
-            encoding = tokenize.detect_encoding(io.BytesIO(declares).readline)[0]
-            saved = data.decode(encoding)
-        except (SyntaxError, UnicodeError):
+            encoding = tokenize.detect_encoding(io.BytesIO(declares.decode(errors="replace").encode()).readline)[0]
+            saved = data.decode(encoding, errors="replace")
+        except (SyntaxError, UnicodeError, LookupError):
             return None
-        return None if "\0" in saved else SourceFile(path, saved, encoding)
+        is_text = "\0" not in saved and all(saved.count(end) == data.count(end.encode()) for end in "\r\n")
+        return SourceFile(path, saved, encoding, data) if is_text else None
 
     @cached_property
     def text(self) -> str:
@@ -76,24 +84,59 @@ class SourceFile:
     def tree(self) -> Node:
         return parse(self.text, self.language)
 
+    @cached_property
+    def line_end(self) -> str:
+        ends = Counter(re.findall(r"\r\n?|\n", self.saved))
+        return max(ends, key=ends.__getitem__, default=self.default_line_end)
+
     def rewritten(self, text: str) -> bytes:
-        """Unchanged lines keep their ends, and new ones get the file's usual. Raises UnicodeEncodeError."""
-        old, new = lines_of(self.saved), lines_of(text)
-        usual = max(("\n", "\r\n", "\r"), key=re.findall(r"\r\n?|\n", self.saved).count)
-        written: list[str] = []
-        for kind, start, end, new_start, new_end in edits_between(self.lines, new):
-            fresh = [line.replace("\n", usual) for line in new[new_start:new_end]]
-            written += old[start:end] if kind == "equal" else fresh
-        return "".join(written).encode(self.encoding)
+        """Save `text`, whose lines end in LF, as this file is saved. Unchanged lines keep their bytes.
+
+        Raises UnicodeEncodeError if the file's encoding lacks a character.
+        """
+        encoding, mark = self.encoding.removesuffix("-sig"), "".encode(self.encoding)
+        data = self.saved.encode(self.encoding) if self.data is None else self.data
+        old, new = data.removeprefix(mark).splitlines(keepends=True), lines_of(text)
+        kept = matches(*([line.removesuffix("\n") for line in side] for side in (self.lines, new)))
+        # Decoding can lose bytes, so a word that is in the file already is copied and not encoded.
+        words = {word.decode(encoding, "replace"): word for word in data.split() if not word.isascii()}
+        written: list[tuple[bytes, bytes]] = []
+        for ours, theirs in gaps(kept, range(len(old)), range(len(new))):
+            words |= {word.decode(encoding, "replace"): word for at in ours for word in old[at].split()}
+            for step, at in enumerate(theirs):
+                parts = re.split(r"([ \t\f\v]+)", new[at].removesuffix("\n"))
+                end = _split_end(old[ours[step]])[1] if step < len(ours) else b""
+                written.append((b"".join(words.get(part) or part.encode(encoding) for part in parts), end))
+            written += map(_split_end, old[ours.stop : ours.stop + 1])
+        lines = [mark]
+        for (body, end), line in zip(written, new, strict=True):
+            end = end or self.line_end.encode()
+            if not body and end == b"\n" and lines[-1].endswith(b"\r"):
+                end = b"\r"  # or the two ends would read as one
+            lines.append(body + end if line.endswith("\n") else body)
+        return b"".join(lines)
 
 
-def edits_between(old: list[str], new: list[str]) -> list[tuple[str, int, int, int, int]]:
-    """Return difflib's opcodes. The common ends are set aside first, since difflib is quadratic in what is left."""
-    head = next((at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), None)
-    head = min(len(old), len(new)) if head is None else head
-    ends = zip(reversed(old[head:]), reversed(new[head:]), strict=False)
-    tail = next((at for at, pair in enumerate(ends) if pair[0] != pair[1]), min(len(old), len(new)) - head)
-    old_end, new_end = len(old) - tail, len(new) - tail
-    middle = difflib.SequenceMatcher(None, old[head:old_end], new[head:new_end]).get_opcodes()
-    shifted = [(kind, a + head, b + head, c + head, d + head) for kind, a, b, c, d in middle]
-    return [("equal", 0, head, 0, head), *shifted, ("equal", old_end, len(old), new_end, len(new))]
+def carried_over(before: str, after: str, other: str) -> str | None:
+    """Make the change from `before` to `after` in another version of `before`. Return None on a conflict.
+
+    A change that is there already is no conflict.
+    """
+    base = lines_of(before)
+    edits = {
+        (old.start, old.stop, "".join(side[new.start : new.stop]))
+        for side in (lines_of(after), lines_of(other))
+        for old, new in differences(base, side)
+    }
+    written, done, last_start = [], 0, -1
+    for start, stop, text in sorted(edits):
+        if start < done or start == last_start:
+            return None
+        written += [*base[done:start], text]
+        done, last_start = stop, start
+    return "".join([*written, *base[done:]])
+
+
+def _split_end(line: bytes) -> tuple[bytes, bytes]:
+    body = line.rstrip(b"\r\n")
+    return body, line[len(body) :]

@@ -2,24 +2,22 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 
+from edgecoder.core.chat import ChatRequest
 from edgecoder.core.task import Step, Tier
-from edgecoder.models.reply import ModelReply
 from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.strategies.base import Draft, Proposal
 from edgecoder.repo.strategies.candidates import fingerprint
-from edgecoder.repo.strategies.workflow.grafts import grafts, with_line
 from edgecoder.repo.strategies.workflow.prompts import Briefing, EditRequest, fix_request
-from edgecoder.repo.strategies.workflow.splice import code_blocks, splice
+from edgecoder.repo.strategies.workflow.reply_reading import ReplyReading
+from edgecoder.repo.workspace.alignment import matches
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome
 from edgecoder.repo.workspace.outline import Place, whole_file
-from edgecoder.repo.workspace.source import SourceFile, parse
 
 _SHORT_FUNCTION = 10
+_MOST_VERBOSE = 4
 
 
 @dataclass
@@ -27,6 +25,7 @@ class Drafter:
     goal: str
     cascade: RepoCascade
     keeps_headers: bool
+    _verbosity: int = 1  # grows when a reply is cut off in the middle of its code
     _cannot_continue: set[Tier] = field(default_factory=set)  # tiers whose server starts its reply afresh
     _copiers: set[Tier] = field(default_factory=set)  # tiers whose model gave back the very code that it was shown
 
@@ -39,52 +38,44 @@ class Drafter:
 
     async def propose(self, edit: EditRequest, base: Index, failure: TestOutcome | None, step: Step) -> Proposal:
         begins_reply, started = self.cascade.tier not in self._cannot_continue, time.monotonic()
-        briefing = Briefing(self.goal, base, failure, begins_reply, self.keeps_headers)
-        reply = await self.cascade.ask(partial(fix_request, briefing, edit))
-        source = base.source(edit.place.path) or SourceFile(edit.place.path, "")
-        drafts = []
-        for text, code in await asyncio.to_thread(_readings, source, edit, reply):
-            with suppress(UnicodeEncodeError):  # the file's encoding has no such character
-                drafts.append(Draft(base.with_overlay({source.path: source.rewritten(text)}), code))
-        if drafts:
-            paths = drafts[0].index.overlay
-            if not edit.blind_from and fingerprint(drafts[0].index, paths) == fingerprint(base, paths):
-                self._copiers.add(self.cascade.tier)
-        elif not reply.text[:1].isspace():
+        briefing, shown = Briefing(self.goal, base, failure, begins_reply, self.keeps_headers, self._verbosity), ""
+
+        def prompt(room: int) -> ChatRequest:
+            nonlocal shown
+            request = fix_request(briefing, edit, room)
+            shown = "\n".join(message.content for message in request.messages)
+            return request
+
+        reply = await self.cascade.ask(prompt)
+        reading = ReplyReading(base, edit, reply, shown, has_failure=failure is not None)
+        drafts = await asyncio.to_thread(reading.drafts)
+        if reading.is_cut_short and not edit.blind_from:
+            self._verbosity = min(2 * self._verbosity, _MOST_VERBOSE)
+        elif not drafts and not reply.text[:1].isspace():
             self._cannot_continue.add(self.cascade.tier)
+        if drafts and not edit.blind_from and await asyncio.to_thread(_is_a_copy, drafts[0], base):
+            self._copiers.add(self.cascade.tier)
         return Proposal(drafts, base, reply.source, step, edit.place, started)
 
 
-def _readings(source: SourceFile, edit: EditRequest, reply: ModelReply) -> list[tuple[str, str]]:
-    """The ways to use a reply, the likeliest first. Each is the file's new text, paired with the new code alone."""
-    place, whole = edit.place, splice(source, edit.place, code_blocks(reply.text, reply.opening, source))
-    as_written = [whole] if whole else []
-
-    def paired(texts: list[str]) -> list[tuple[str, str]]:
-        return [(text, place.text_in(SourceFile(source.path, text))) for text in texts]
-
-    rest = reply.text.removeprefix(reply.opening)  # some servers echo the opening
-    if edit.blind_from and rest[:1].isspace() and "```" not in rest.lstrip()[:3]:
-        written = rest.lstrip("\n").partition("\n```")[0] + "\n"
-        texts = grafts(source, edit.blind_from, place.end, written, list(edit.lines))
-        texts[1:1] = with_line(source, edit.blind_from, written)
-        is_sound = whole and not reply.was_cut and not parse(whole[0], source.language).has_error
-        return paired(texts) + as_written if is_sound or not texts else paired(texts)
-    if whole and edit.lines:
-        return as_written + paired(grafts(source, place.start, place.end, whole[1], list(edit.lines)))
-    return as_written
+def _is_a_copy(draft: Draft, base: Index) -> bool:
+    paths = draft.index.overlay
+    return not draft.omissions and fingerprint(draft.index, paths) == fingerprint(base, paths)
 
 
-def moved(place: Place, index: Index, earlier: Index | None = None) -> Place:
-    """Finds a place again after its file was edited. A place with no name is found by its text in `earlier`."""
-    source, places = index.source(place.path), index.places(place.path)
+def moved(place: Place, index: Index, earlier: Index) -> Place:
+    """Find a place of `earlier` again, after its file was edited."""
+    source, was = index.source(place.path), earlier.source(place.path)
     if source is None:
         return place
-    alike = [each for each in places if each.name == place.name and place.kind != "file"]
-    if earlier and not place.name:
-        alike = [each for each in alike if index.text_of(each) == earlier.text_of(place)]
+    if place.kind == "file":
+        return whole_file(source)
+    above = [pair for pair in matches(was.lines if was else [], source.lines) if pair[0] < place.start]
+    start = place.start + (above[-1][1] - above[-1][0] if above else 0)
+    places = index.places(place.path)
+    alike = [each for each in places if place.name and each.name == place.name]
     if place.kind == "new" and not alike:
-        shift = len(source.lines) - len(was.lines) if earlier and (was := earlier.source(place.path)) else 0
-        return replace(place, start=place.start + shift, end=place.end + shift)
-    renamed = [each for each in places if each.holds(place.start) and place.kind == "function"]
-    return min(alike or renamed, key=lambda each: abs(each.start - place.start), default=whole_file(source))
+        return replace(place, start=min(start, len(source.lines) + 1), end=min(start - 1, len(source.lines)))
+    # It has no name, or was renamed.
+    there = [each for each in places if each.end >= start and each.kind == place.kind][:1]
+    return min(alike or there, key=lambda each: abs(each.start - start), default=whole_file(source))

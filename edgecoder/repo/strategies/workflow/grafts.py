@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from edgecoder.languages.registry import COMMENT_STARTS, LANGUAGES
-from edgecoder.repo.strategies.workflow.fitting import indent_of
-from edgecoder.repo.workspace.source import SourceFile, parse
+from edgecoder.repo.workspace.editing.revision import Edit, Revision
+from edgecoder.repo.workspace.source import SourceFile, indent_of, parse
 
 MOST_GRAFTS = 6
 _LARGEST = 7  # tokens, on each side
@@ -44,8 +44,8 @@ def with_line(source: SourceFile, number: int, code: str) -> list[str]:
     written = next(
         (line for line in map(str.strip, code.split("\n")) if line and not line.startswith(COMMENT_STARTS)), ""
     )
-    lines = source.lines
-    text = "".join([*lines[: number - 1], f"{indent_of(lines[number - 1])}{written}\n", *lines[number:]])
+    revision = Revision(source, [Edit(number, number, indent_of(source.lines[number - 1]) + written)])
+    text = revision.text(revision.omissions)
     return [text] if written and not parse(text, source.language).has_error else []
 
 

@@ -1,7 +1,9 @@
 """Genius mode: a plan that may span files, carried out one place at a time and judged as a whole."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from edgecoder.core.chat import ChatRequest, Message
@@ -13,9 +15,12 @@ from edgecoder.repo.search.locate import Suspect
 from edgecoder.repo.strategies.base import Draft, Proposal
 from edgecoder.repo.strategies.workflow.drafter import Drafter, moved
 from edgecoder.repo.strategies.workflow.prompts import EditRequest
+from edgecoder.repo.workspace.conventions import file_to_edit
+from edgecoder.repo.workspace.editing.omissions import Omission
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome
 from edgecoder.repo.workspace.outline import Place
+from edgecoder.repo.workspace.source import carried_over
 
 _MOST_PLACES = 16
 _SUSPECTS_OFFERED = 6
@@ -54,8 +59,21 @@ async def follow_a_plan(
         else:
             yield proposal
     if done:
-        whole = Draft(done[-1].drafts[0].index, "\n".join(each.drafts[0].code for each in done))
-        yield replace(done[-1], drafts=[whole], base=base, step="assemble")
+        yield replace(done[-1], drafts=[await asyncio.to_thread(_assembled, done)], base=base, step="assemble")
+
+
+def _assembled(steps: list[Proposal], meant: Sequence[Omission] = ()) -> Draft:
+    """Join the steps into one draft, in which what any of them left out can still be removed."""
+    drafts = [step.drafts[0] for step in steps]
+    index = drafts[-1].index
+    for step, draft in zip(steps, drafts, strict=True):
+        if draft.without and (own := [each for each in draft.omissions if each in meant]):
+            path = step.place.path
+            text = carried_over(draft.index.text(path), draft.without(own).index.text(path), index.text(path))
+            index = index.with_overlay({path: file_to_edit(index, path).rewritten(text)}) if text else index
+    left = [each for draft in drafts for each in draft.omissions if each not in meant]
+    without = partial(_assembled, steps) if left and not meant else None
+    return Draft(index, "\n".join(draft.code for draft in drafts), left, without)
 
 
 def _request(

@@ -5,12 +5,20 @@ from dataclasses import dataclass
 
 from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.languages.registry import COMMENT_STARTS
-from edgecoder.repo.excerpts import failure_shown, fenced, goal_shown, shortened, surroundings, system_message
-from edgecoder.repo.strategies.workflow.fitting import docstring_span, indent_of
+from edgecoder.repo.excerpts import (
+    failure_shown,
+    fence_for,
+    fenced,
+    goal_shown,
+    shortened,
+    surroundings,
+    system_message,
+)
+from edgecoder.repo.strategies.workflow.fitting import docstring_span
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome
 from edgecoder.repo.workspace.outline import Place
-from edgecoder.repo.workspace.source import SourceFile, lines_of
+from edgecoder.repo.workspace.source import SourceFile, indent_of, lines_of
 
 _CALLED = {"function": "function", "file": "file"}
 _BLIND_TOKENS = 120
@@ -36,6 +44,7 @@ class Briefing:
     failure: TestOutcome | None
     begins_reply: bool  # not for a server that cannot continue one
     keeps_header: bool
+    verbosity: int = 1  # multiplies the tokens allowed
 
 
 def fix_request(briefing: Briefing, move: EditRequest, room: int) -> ChatRequest:
@@ -59,15 +68,16 @@ def fix_request(briefing: Briefing, move: EditRequest, room: int) -> ChatRequest
     messages = (system_message(role, index, place.path, room), Message("user", "\n\n".join(parts)))
     # The redactor knows a secret by where it is set, and that line may not be among those shown.
     whole = (source.text, *(index.text(path) for path in _files_behind(briefing.failure, index)))
-    tokens = 400 + len(code) // 2
+    tokens = (400 + len(code) // 2) * briefing.verbosity
     if not briefing.begins_reply:
         return ChatRequest(messages, tokens + 300, move.temperature, context=whole)
-    begun, stop = _beginning(source, move, briefing.keeps_header), ["\n```"]
+    # A fence does not stop a whole reply: it may be inside a string, and a helper may follow in another block.
+    begun, fence, stop = _beginning(source, move, briefing.keeps_header), fence_for(code), []
     if move.blind_from:
         indent = indent_of(code)
         tokens = min(_BLIND_TOKENS, 30 + sum(map(len, source.lines[move.blind_from - 1 : place.end])) // 2)
-        stop += [each.format(indent=indent) for each in source.language.repo.editing.function_stops]
-    opening = Message("assistant", f"```{source.language.name}" + (f"\n{owner}{begun}" if begun else ""))
+        stop = [f"\n{fence}", *(each.format(indent=indent) for each in source.language.repo.editing.function_stops)]
+    opening = Message("assistant", f"{fence}{source.language.name}" + (f"\n{owner}{begun}" if begun else ""))
     return ChatRequest((*messages, opening), tokens, move.temperature, tuple(stop), context=whole)
 
 

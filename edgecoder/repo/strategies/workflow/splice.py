@@ -1,154 +1,170 @@
-"""Turns a model's reply into a file's new text. The model never writes a diff."""
+"""Turns a model's reply into edits of a file. The model never writes a diff."""
 
-import os
 import re
-import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from edgecoder.languages.registry import COMMENT_STARTS
-from edgecoder.languages.syntax import is_docstring, last_line_of, line_of, statements, text_of
-from edgecoder.repo.strategies.workflow.fitting import fitted, indent_of, parsed, reindented
-from edgecoder.repo.workspace.outline import Place, places_in, words_in
-from edgecoder.repo.workspace.source import SourceFile, parse
+from edgecoder.repo.strategies.workflow.additions import additions
+from edgecoder.repo.strategies.workflow.fitting import FRAME, Definition, Listing, fitted, listings
+from edgecoder.repo.strategies.workflow.imports import is_import
+from edgecoder.repo.workspace.editing.revision import Edit
+from edgecoder.repo.workspace.outline import Place, whole_file
+from edgecoder.repo.workspace.source import SourceFile, indent_of
 from edgecoder.solver.extract import answer_in, fenced_blocks, readings
 
-_Edit = tuple[int, int, str]  # first line, last line, and what takes their place
+
+@dataclass(frozen=True)
+class Splice:
+    """One way to put a reply into the file."""
+
+    edits: list[Edit]
+    code: str  # what the model wrote for the place, or else for the others that it changed
+    is_unfinished: bool  # some of it runs up to the end of a block, where a reply that is cut off stops
+
+
+_Change = tuple[Edit, Definition]
 
 
 def code_blocks(reply: str, opening: str, source: SourceFile) -> list[str]:
     texts = readings(answer_in(reply), opening)
+    if opening:  # a model may close our long fence with a short one
+        texts = [re.sub("^`{4,}", "```", text) for text in texts]
     blocks = [block for text in texts for block in fenced_blocks(text, source.language.name)] or texts[:1]
     return [block for block in blocks if block.strip()]
 
 
-def splice(source: SourceFile, place: Place, blocks: list[str]) -> tuple[str, str] | None:
-    """Return the file's new text and the code that went into it, or None if no block has code for this place."""
-    replies = [parsed(source.path, block) for block in blocks]
-    choices = [(reply, edits) for reply in replies if (edits := _edits(source, place, reply))]
-    # A model may quote the old code before it gives the new.
-    for reply, edits in sorted(choices, key=lambda choice: _applied(source, choice[1]) == source.text)[:1]:
-        code = "".join(text for _, _, text in edits)
-        is_whole = edits == [(1, len(source.lines), reply.text)]
-        extras = [] if is_whole else [*_helpers(source, place, reply, code), *_imports(source, place, reply, code)]
-        return _applied(source, [*extras, *edits]), code
+def splices(source: SourceFile, place: Place, blocks: list[str], shown: str = "") -> list[Splice]:
+    """Return the ways to use a reply's blocks, the likeliest first. There are none if they hold no code for the file.
+
+    `shown` is the prompt. A model makes up the functions that it was not shown, so those are only a second choice.
+    """
+    file, replies = Listing(source), [each for block in blocks for each in listings(source.path, block)]
+    if place.kind == "file" and (whole := _whole_file(file, replies)):
+        return [whole]
+    versions = _versions(file, place, replies)
+    own = list(_for_place(file, place, replies, versions))
+    others = [
+        (old, (Edit(old.place.start, old.place.end, fitted(old, new)), new))
+        for old, written in versions.items()
+        if old.place != place
+        for new in [each for each in written if not each.repeats(old) and not each.is_stub][:1]
+    ]
+    seen = set(map(str.strip, shown.split("\n")))
+    sure = [change for old, change in others if place.kind == "file" or seen.issuperset(_rows(old))]
+    choices = [([*own[:1], *sure], False), ([*own[:1], *(change for _, change in others)], True), (own[:1], False)]
+    found: dict[tuple[Edit, ...], Splice] = {}
+    for changes, takes_all in [*choices, *([([own[-1], *sure], False)] if own[1:] else [])]:
+        if changes:
+            used, edits = [new for _, new in changes], [edit for edit, _ in changes]
+            added = additions(file, replies, used, place, min(edit.first for edit in edits), takes_all)
+            code = edits[0].text if own else "".join(edit.text for edit in edits)
+            found.setdefault((*added, *edits), Splice([*added, *edits], code, any(map(_is_last, used))))
+    return list(found.values())
+
+
+def _rows(definition: Definition) -> Iterator[str]:
+    return map(str.strip, definition.text.split("\n"))
+
+
+def _is_last(definition: Definition) -> bool:
+    listing = definition.listing
+    below = listing.lines(definition.place.end + 1, len(listing.source.lines))
+    return not any(line.code and line.width <= definition.lines[0].width for line in below)
+
+
+def _whole_file(file: Listing, replies: list[Listing]) -> Splice | None:
+    """A reply with only some of the file's functions replaces just those."""
+    source, names = file.source, {each.own_name for each in file.places if each.name}
+    stubs = {each.place.name for each in file.definitions if each.is_stub}
+    complete = [
+        Definition(reply, whole_file(reply.source))
+        for reply in replies
+        if len(reply.places) >= max(1, len(file.places))
+        and names <= {each.place.own_name for each in reply.definitions if not each.is_stub or each.place.name in stubs}
+        and not source.language.repo.editing.drops_exports(source.text, reply.source.text)
+    ]
+    for new in _changed_first(Definition(file, whole_file(source)), complete)[:1]:
+        return Splice([Edit(1, len(source.lines), new.text)], new.text, True)
     return None
 
 
-def _applied(source: SourceFile, edits: list[_Edit]) -> str:
-    lines, written, done = source.lines, [], 0
-    for first, last, text in sorted(edits, key=lambda edit: edit[:2]):
-        written += lines[done : first - 1]
-        if written and not written[-1].endswith("\n"):
-            written.append("\n")
-        is_unended = last == len(lines) >= first and not lines[-1].endswith("\n")
-        written.append(text.removesuffix("\n") if is_unended else text)
-        done = max(done, last)
-    return "".join([*written, *lines[done:]])
+def _changed_first(old: Definition, versions: list[Definition]) -> list[Definition]:
+    """A model may quote the old code before it gives the new."""
+    return [each for each in versions if not each.repeats(old)] or versions[:1]
 
 
-def _edits(source: SourceFile, place: Place, reply: SourceFile) -> list[_Edit]:
-    theirs, ours = places_in(reply), places_in(source)
-    functions = [each for each in theirs if each.kind == "function"]
+def _versions(file: Listing, place: Place, replies: list[Listing]) -> dict[Definition, list[Definition]]:
+    """Map each of the file's definitions to what the reply has in its stead."""
+    named: dict[str, list[Definition]] = {}
+    for old in file.definitions:
+        if old.place.name and (old.place == place or not is_import(file.source, old.text)):
+            named.setdefault(old.place.own_name, []).append(old)
+    owners = {old.owner for old in file.definitions}
+    found: dict[Definition, list[Definition]] = {}
+    for new in (each for reply in replies for each in reply.definitions if each.place.name != FRAME):
+        is_placed = bool(new.owner) and new.owner in owners
+        alike = [
+            old
+            for old in named.get(new.place.own_name, ())
+            if old.owner == new.owner or (not is_placed and (old.place == place or _is_loose(old, new, place)))
+        ]
+
+        def unlikeness(old: Definition, new: Definition = new) -> tuple[bool, ...]:
+            return old.place.parameters != new.place.parameters, old.place != place, old.owner != new.owner
+
+        if alike and not is_import(file.source, new.text):
+            found.setdefault(min(alike, key=unlikeness), []).append(new)
+    return found
+
+
+def _is_loose(old: Definition, new: Definition, place: Place) -> bool:
+    """Tell whether `new` can be a method that is given without its class."""
+    is_near = place.kind == "file" or old.owner == place.name.rpartition(".")[0]
+    return not new.owner and is_near and old.place.kind == new.place.kind == "function"
+
+
+def _for_place(
+    file: Listing, place: Place, replies: list[Listing], versions: dict[Definition, list[Definition]]
+) -> Iterator[_Change]:
     if place.kind == "file":
-        return _for_file(source, ours, reply, theirs)
+        return
     if place.kind == "new":
-        return _for_new(source, place, reply, theirs)
-    if place.kind == "statement":
-        named = [each for each in theirs if each.name and each.own_name == place.own_name]
-        if named:
-            return [(place.start, place.end, fitted(source, place, reply, named[0]))]
-        if functions or reply.tree.has_error:
-            return []
-        indent = indent_of(source.lines[place.start - 1])
-        return [(place.start, place.end, textwrap.indent(textwrap.dedent(reply.text).lstrip("\n"), indent))]
-    known = {each.own_name for each in ours}
-    renamed = [each for each in functions if each.own_name not in known and not each.own_name.startswith("test")]
-    same = [each for each in functions if each.own_name == place.own_name]
-    same.sort(key=lambda each: (each.name != place.name, each.parameters != place.parameters))
-    return [(place.start, place.end, fitted(source, place, reply, each)) for each in (same or renamed)[:1]]
+        yield from _for_new(file, place, replies)
+        return
+    old = next((each for each in file.definitions if each.place == place), Definition(file, place))
+    written = versions.get(old, [])
+    if not written and place.kind == "function" and not any(each.place.kind == "function" for each in versions):
+        functions = (each for reply in replies for each in reply.definitions if each.place.kind == "function")
+        written = [each for each in functions if not each.place.own_name.startswith("test")][:1]  # it was renamed
+    elif not written and place.kind == "statement":
+        written = list(_statements_for(old, replies))
+    for new in _changed_first(old, written):
+        yield Edit(place.start, place.end, fitted(old, new)), new
 
 
-def _for_file(source: SourceFile, ours: list[Place], reply: SourceFile, theirs: list[Place]) -> list[_Edit]:
-    """A reply with only some of the file's functions replaces just those."""
-    written = {each.own_name for each in theirs}
-    is_complete = all(each.own_name in written for each in ours if each.name)
-    loses_exports = source.language.repo.editing.drops_exports(source.text, reply.text)
-    if is_complete and theirs and not loses_exports and len(theirs) >= len(ours):
-        return [(1, len(source.lines), reply.text)]
-    edits: dict[Place, _Edit] = {}
-    for new in (each for each in theirs if each.name and each.kind == "function"):
-        alike = [old for old in ours if old.own_name == new.own_name and old.kind == "function"]
-        for old in sorted(alike, key=lambda old: (old.name != new.name, old.parameters != new.parameters))[:1]:
-            edits[old] = (old.start, old.end, fitted(source, old, reply, new))
-    return list(edits.values())
+def _statements_for(old: Definition, replies: list[Listing]) -> Iterator[Definition]:
+    """A statement with no name is replaced by a block's own statements, below any imports and functions."""
+    for reply in (each for each in replies if not each.source.tree.has_error):
+        keeps_imports = is_import(reply.source, old.text.lstrip())
+        others = [
+            each.place.end
+            for each in reply.definitions
+            if (each.place.kind == "function" and each.place.name)
+            or (not keeps_imports and is_import(reply.source, each.text))
+        ]
+        if rest := [each.place for each in reply.top_level if each.place.start > max(others[-1:], default=0)]:
+            yield Definition(reply, Place(old.place.path, "", "statement", rest[0].start, rest[-1].end))
 
 
-def _for_new(source: SourceFile, place: Place, reply: SourceFile, theirs: list[Place]) -> list[_Edit]:
-    name, is_member = place.own_name, "." in place.name
-    own = [each for each in theirs if each.own_name == name or (not is_member and each.name.startswith(f"{name}."))]
-    if not own:
-        return []
-    editing, end = source.language.repo.editing, own[-1].end
-    if source.language.block_end and not is_member:  # a class ends after its last method
-        end = next(last_line_of(node) for node in statements(reply.tree) if last_line_of(node) >= end)
-    siblings = [each for each in places_in(source) if is_member and each.end == place.end]
+def _for_new(file: Listing, place: Place, replies: list[Listing]) -> Iterator[_Change]:
+    source, name, is_member = file.source, place.own_name, "." in place.name
+    editing = source.language.repo.editing
+    siblings = [each for each in file.places if is_member and each.end == place.end]
     indent = indent_of(source.lines[siblings[-1].start - 1]) if siblings else ""
-    text = "".join(reindented(reply, Place(reply.path, name, "new", own[0].start, end), indent, "\t" in indent))
-    if not is_member:
-        text = editing.exported(text, name, source.text, source.path)
     space = "" if not source.lines else "\n" if is_member else editing.gap
-    return [(place.start, place.end, space + text)]
-
-
-def _is_import(source: SourceFile, code: str) -> bool:
-    return bool(re.match(source.language.repo.outlining.import_statement, code))
-
-
-def _uses(code: str, name: str) -> bool:
-    return bool(re.search(rf"(?<![\w.]){re.escape(name)}\b", code))
-
-
-def _helpers(source: SourceFile, place: Place, reply: SourceFile, code: str) -> list[_Edit]:
-    """Add what the reply defines beside the function, if the function needs it and the file lacks it."""
-    fresh = [
-        each
-        for each in places_in(reply)
-        if each.name.isidentifier()
-        and each.name != place.own_name
-        and _uses(code, each.name)
-        and not _uses(source.text, each.name)
-        and not _is_import(source, each.text_in(reply))
-        and each.text_in(reply).strip() not in code
-    ]
-    above = statements(source.tree)
-    at = next((line_of(node) for node in above if last_line_of(node) >= place.start), len(source.lines) + 1)
-    while at > 1 and source.lines[at - 2].lstrip().startswith((*COMMENT_STARTS, "/*", "*")):
-        at -= 1
-    gap = source.language.repo.editing.gap
-    is_last = at > len(source.lines)
-    texts = ["".join(reindented(reply, each, "")) for each in fresh]
-    return [(at, at - 1, gap + text if is_last else text + gap) for text in texts] if place.kind != "file" else []
-
-
-def _imports(source: SourceFile, place: Place, reply: SourceFile, code: str) -> list[_Edit]:
-    """Add the imports that the reply gives or forgets, for names that the file has never used."""
-    root, editing = source.tree, source.language.repo.editing
-    known, used = set(words_in(root)), words_in(parse(textwrap.dedent(code), source.language))
-    given = [text_of(node) for node in statements(reply.tree) if _is_import(source, text_of(node))]
-    stem = os.path.splitext(os.path.basename(source.path))[0]
-    wanted = [line for line in given if not _uses(line, stem) and set(re.findall(r"\w+", line)) & set(used) - known]
-    for name in sorted({used[at] for at in range(1, len(used) - 1) if used[at + 1] in ".(" and used[at - 1] != "."}):
-        line = editing.known_imports.get(name)
-        is_local = re.search(
-            rf"\b{re.escape(name)}\b\s*(?:[=,):]|in\b)|{source.language.function_keyword} {re.escape(name)}\b", code
-        )
-        if line and name not in known and not is_local and not any(_uses(other, name) for other in wanted):
-            wanted.append(line)
-    header = []
-    for node in statements(root):
-        if not (_is_import(source, text_of(node)) or node.type.endswith("import_statement") or is_docstring(node)):
-            break
-        header.append(node)
-    at = last_line_of(header[-1]) + 1 if header else min(next(map(line_of, statements(root)), 1), place.start)
-    lines = "".join(f"{line}\n" for line in wanted if line.strip() not in code)
-    space = "" if header else editing.gap
-    return [(at, at - 1, lines + space)] if lines else []
+    for reply in replies:
+        among = reply.definitions if is_member else [*reply.top_level, *reply.definitions]
+        for new in [each for each in among if each.place.own_name == name and not is_import(source, each.text)][:1]:
+            text = new.at(indent) if is_member else editing.exported(new.at(""), name, source.text, source.path)
+            comments = new.at(indent, with_comments=True).removesuffix(new.at(indent))
+            yield Edit(place.start, place.end, space + comments + text), new

@@ -1,6 +1,7 @@
 """Tries the likeliest places until a change passes every gate, and builds on any change that mends a part."""
 
 from collections.abc import AsyncGenerator, Iterator
+from dataclasses import replace
 
 from edgecoder.core.events import Notice
 from edgecoder.core.task import Step, Tier
@@ -32,7 +33,7 @@ class Workflow:
         self._cascade, self._candidates = cascade, candidates
         self._plans = mode == "genius"
         self._drafter = Drafter(task.goal.text, cascade, keeps_headers=not self._plans and task.goal.intent == "fix")
-        # These four move on whenever a change mends some of the targets.
+        # These four, and the goal's places, move on whenever a change mends some of the targets.
         self._base, self._failures, self._suspects = task.base, task.targets, task.suspects
         self._gained = 0
         self._tries = 0
@@ -62,7 +63,9 @@ class Workflow:
                 yield await self._drafter.propose(self._next_edit(), self._base, left[0], "resample")
 
     async def revise(self, candidate: Candidate, advice: str) -> Proposal:
-        edit = EditRequest(moved(candidate.proposal.place, candidate.index), 0.2, advice=advice)
+        edit = EditRequest(
+            moved(candidate.proposal.place, candidate.index, candidate.proposal.base), 0.2, advice=advice
+        )
         return await self._drafter.propose(edit, candidate.index, None, "repair")
 
     @property
@@ -96,7 +99,7 @@ class Workflow:
         # Where the outline is broken, or the signature is not to change, the model starts again from the old code.
         base = self._base if gate.name in ("syntax", "signatures") else found.index
         advice = f"An earlier try was refused. {gate.name}: {gate.detail}"
-        edit = EditRequest(moved(found.proposal.place, base), 0.2, advice=advice)
+        edit = EditRequest(moved(found.proposal.place, base, found.proposal.base), 0.2, advice=advice)
         return await self._drafter.propose(edit, base, None if is_from_a_tool else failure, "repair")
 
     async def _learn_from(self, found: Candidate | None) -> None:
@@ -116,8 +119,10 @@ class Workflow:
             return
         left = [each for each in report.targets if each.has_failed]
         if left and (needs_more or self._is_elsewhere(left, found)):
-            suspects = await find_suspects(self._workspace, found.index, self._goal, left, run)
+            goal = replace(self._goal, places=[moved(each, found.index, self._base) for each in self._goal.places])
+            suspects = await find_suspects(self._workspace, found.index, goal, left, run)
             if suspects:
+                self._goal = goal
                 self._base, self._failures, self._suspects, self._edits = found.index, left, suspects, {}
                 self._gained = report.checks.passed
                 self._cascade.record.emit(Notice(f"That mends a part. Going on from it, at {suspects[0].place.label}."))

@@ -1,0 +1,85 @@
+"""Writes a line that an edit repeats or mends, with as many of the old line's characters as possible."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from itertools import takewhile
+
+from edgecoder.repo.workspace.alignment import gaps, matches
+from edgecoder.repo.workspace.editing.lines import Line, Token
+from edgecoder.repo.workspace.editing.pairing import share
+from edgecoder.repo.workspace.source import indent_of
+
+
+def mended(old: Line, new: Line, indent: str, trusts_strings: bool = False) -> str:
+    """Unless `trusts_strings`, a string keeps the white space and the rows that the edit did not copy faithfully."""
+    if old.kind == "docstring":
+        return _docstring(old, new, indent)
+    name: Callable[[Token], str] = (lambda token: token.value) if trusts_strings else (lambda token: token.key)
+    ours, theirs = old.body, new.body
+    is_comma_needed = not new.ends_list and (old.code[-1].text == ",") != (new.code[-1].text == ",")
+    if is_comma_needed:
+        ours, theirs = old.code, new.code
+    elif old.key == new.key and not (trusts_strings and _strings(old) != _strings(new)):
+        return old.moved_to(indent)
+    was, now = list(map(name, ours)), list(map(name, theirs))
+    head = _common(was, now)
+    tail = _common(was[head:][::-1], now[head:][::-1])
+
+    def changed(tokens: list[Token]) -> slice:
+        start = tokens[head - 1].end if head else tokens[0].start
+        return slice(start, max(start, tokens[-tail].start if tail else tokens[-1].end))
+
+    cut, middle = changed(ours), new.text[changed(theirs)]
+    if not trusts_strings:
+        middle = _with_old_strings(middle, ours[head : len(ours) - tail], theirs[head : len(theirs) - tail])
+    ending = old.text[ours[-1].end :]
+    if new.key[-1] != old.key[-1] and new.body is new.code and not is_comma_needed and new.key[-1] in "([{:":
+        ending = old.text[old.code[-1].end :]  # the statement now goes on
+    elif new.key[-1] != old.key[-1] and old.body is old.code and old.key[-1] in "([{:":
+        ending = new.text[theirs[-1].end : new.code[-1].end] + ending
+    if new.tokens[-1].kind == "comment" and new.tokens[-1].text.split() != old.tokens[-1].text.split():
+        ending = ending[: len(ending) - len(old.text[old.code[-1].end :])] + new.text[new.code[-1].end :]
+    text = old.text[: cut.start] + middle + old.text[cut.stop : ours[-1].end] + ending
+    return indent + text.removeprefix(old.indent)
+
+
+def _strings(line: Line) -> list[str]:
+    return [token.value for token in line.code if token.kind == "string"]
+
+
+def _common(old: list[str], new: list[str]) -> int:
+    return len(list(takewhile(lambda both: both[0] == both[1], zip(old, new, strict=False))))
+
+
+def _with_old_strings(text: str, old: list[Token], new: list[Token]) -> str:
+    ours, theirs = ([token for token in side if token.kind == "string"] for side in (old, new))
+    for was, now in zip(ours, theirs, strict=True) if len(ours) == len(theirs) <= 20 else ():
+        if was.key == now.key:
+            text = text.replace(now.text, was.text, 1)
+        elif "\n" in was.text and "\n" in now.text:
+            text = text.replace(now.text, _rows_kept(was.text, now.text, restores=True), 1)
+    return text
+
+
+def _rows_kept(old: str, new: str, restores: bool) -> str:
+    """Rows that differ only in white space stay as they were, and the others are shifted as those would have been."""
+    ours, theirs = old.split("\n"), new.split("\n")
+    same = matches([tuple(row.split()) for row in ours], [tuple(row.split()) for row in theirs])
+    shifts = {indent_of(theirs[b]): indent_of(ours[a]) for a, b in same if a and b and ours[a].strip()}
+    rows: list[str] = []
+    for a, b in gaps(same, range(len(ours)), range(len(theirs))):
+        is_inside = a.start and a.stop < len(ours)
+        if restores and is_inside and len(a) > len(b) and all(re.search(r"\.\.\.|…", theirs[at]) for at in b):
+            rows += ours[a.start : a.stop]
+        else:
+            rows += (shifts.get(own := indent_of(theirs[at]), own) + theirs[at].removeprefix(own) for at in b)
+        rows += ours[a.stop : a.stop + 1]
+    return "\n".join(rows)
+
+
+def _docstring(old: Line, new: Line, indent: str) -> str:
+    """A docstring changes only if it was revised: not if it was cut short, or written afresh."""
+    was, now = Counter(old.words), Counter(new.words)
+    is_revised = now - was and share(was, now) >= 0.6 and 4 * now.total() >= 3 * was.total()
+    return _rows_kept(old.moved_to(indent), new.moved_to(indent), False) if is_revised else old.moved_to(indent)
