@@ -12,6 +12,7 @@ from typing import Any
 from edgecoder.cli.batch_file import Line
 from edgecoder.cli.common import call_node, print_json
 from edgecoder.cli.display import Display
+from edgecoder.cli.streams import OutputError
 from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
 from edgecoder.core.task import Options
 from edgecoder.core.text import plural
@@ -52,7 +53,7 @@ class BatchWatch:
         arguments = {"tasks": tasks, "task_ids": ids, "options": options, "detach": self.detach, "text": id}
         try:
             asyncio.run(client.call("batch", config, arguments, self.display, self._on_item, needs_daemon=self.detach))
-        except (KeyboardInterrupt, OSError):
+        except (KeyboardInterrupt, OSError, OutputError):
             with suppress(EdgeCoderError):
                 job = call_node("cancel", config, text=self._job or id)
                 self.display.line(f"Cancelled. To go on from here: edgecoder jobs retry {job['id'][:12]}")

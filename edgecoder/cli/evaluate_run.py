@@ -17,7 +17,7 @@ from edgecoder.core.errors import MissingError
 from edgecoder.core.files import write_private
 from edgecoder.core.text import plural
 from edgecoder.evaluate.chart import chart
-from edgecoder.evaluate.results import Scored, kept_apart, open_results
+from edgecoder.evaluate.results import Scored, cannot_keep, kept_apart, open_results
 from edgecoder.evaluate.run import EvalRun
 from edgecoder.evaluate.summary import Summary
 from edgecoder.evaluate.tasks import EvalTask, built_in, only
@@ -96,10 +96,15 @@ def _show_answer(display: Display, tasks: int, place: int, scored: Scored) -> No
 
 def _report(summary: Summary, folder: Path, as_json: bool) -> None:
     plain = codec.dump(summary)
-    print_result(as_json, plain, summary_text(summary))
+    try:
+        if summary.ways:
+            write_private(folder / "summary.json", json.dumps(plain, indent=1) + "\n")
+            write_private(folder / "chart.svg", chart(summary))
+    except OSError as error:
+        raise cannot_keep(folder, error) from None
+    finally:
+        print_result(as_json, plain, summary_text(summary))
     if summary.ways:
-        write_private(folder / "summary.json", json.dumps(plain, indent=1) + "\n")
-        write_private(folder / "chart.svg", chart(summary))
         print_err(f"The chart is {folder / 'chart.svg'}, and each answer is in results.jsonl beside it.")
     if summary.tasks_scored < summary.tasks_chosen:
         print_err("The run is not finished. The same command resumes it.")

@@ -1,6 +1,5 @@
 """The `edgecoder` command."""
 
-import io
 import signal
 import sys
 from types import FrameType
@@ -24,6 +23,7 @@ from edgecoder.cli import (
     verify,
 )
 from edgecoder.cli.common import group, print_err, print_out
+from edgecoder.cli.streams import open_standard_streams
 from edgecoder.core.errors import EdgeCoderError, MissingError
 
 app = group("Coding help that stays on your LAN, and runs its answers before it trusts them.")
@@ -69,8 +69,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # the same as the files that we read
+    open_standard_streams()
     try:
         app(prog_name="edgecoder")
     except EdgeCoderError as error:

@@ -4,7 +4,7 @@ import time
 
 from edgecoder.cli.common import AsJson, ConfigFile, call_node, group, print_result
 from edgecoder.cli.members import members_text
-from edgecoder.core.errors import EdgeCoderError
+from edgecoder.core.errors import EdgeCoderError, MissingError
 
 app = group("The daemon.")
 _STOP_SECONDS = 20
@@ -49,16 +49,20 @@ def stop(as_json: AsJson = False, config: ConfigFile = None) -> None:
 def install_service(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """Run the daemon as a service. Writes a systemd user unit or a launchd agent."""
     from edgecoder.core.config import home, load_config
-    from edgecoder.core.files import write_private
+    from edgecoder.core.files import replace_after_backup
     from edgecoder.node.service_file import service_file
 
     load_config(config)
     service = service_file(platform.system(), home(), config)
     home().mkdir(mode=0o700, parents=True, exist_ok=True)
-    backup = None
-    if service.path.exists() and service.path.read_bytes() != service.text.encode():
-        backup = service.path.replace(service.path.with_name(f"{service.path.name}.bak"))
-    write_private(service.path, service.text)
+    data, backup = service.text.encode(), None
+    try:
+        if not service.path.exists() or service.path.read_bytes() != data:
+            backup = replace_after_backup(service.path, data)
+    except OSError as error:
+        raise MissingError(
+            f"Cannot write {service.path}: {error.strerror}. It is as it was. Mend that, and run this again."
+        ) from None
     text = f"Wrote {service.path}." + (f" The earlier one is now {backup.name}." if backup else "")
     text += f"\nStart it, now and at each login, with:\n  {service.enable}"
     print_result(as_json, {"path": str(service.path), "enable": service.enable}, text)

@@ -2,14 +2,18 @@
 
 import asyncio
 import os
+import sys
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, print_err, print_json, read_input, write_out
-from edgecoder.core.errors import InputError
+from edgecoder.cli.streams import OutputError
+from edgecoder.core.errors import InputError, MissingError
+from edgecoder.core.files import replace_file
 from edgecoder.core.task import MAX_TASK_BYTES, Budget, Options, Result, Task, Verdict, language_for
 from edgecoder.languages.names import NAMES, LanguageName, language_named
 
@@ -53,8 +57,8 @@ def solve(
     options = Options(
         model, attempts, not no_escalate, python, split, Budget(max_steps, max_tokens, max_seconds)
     ).anchored()
-    if out and (out.is_dir() or not os.access(out if out.exists() else out.absolute().parent, os.W_OK)):
-        raise InputError(f"Cannot write to {out}. Name a file in a folder that exists.")
+    if out and not _is_writable(out):
+        raise InputError(f"Cannot write to {out}. Name a file in a folder that exists, and that you may write to.")
 
     from edgecoder.cli.display import Display
     from edgecoder.core import codec
@@ -63,13 +67,14 @@ def solve(
     with Display() as display:
         plain = asyncio.run(client.call("solve", config, {"tasks": [wanted], "options": options}, display))
         result = codec.load(Result, plain)
-        is_saved = out is not None and _save(result, out)
-        if as_json:
-            print_json(plain)
-        elif not is_saved:
-            display.pause()
-            write_out(result.code)
+        display.pause()
+        try:
+            failure = _deliver(result, out, plain if as_json else None)
+        except (OutputError, BrokenPipeError):
+            failure = "Cannot write the answer to standard output, which is full or closed."
         display.verdict(result)
+    if failure:
+        raise MissingError(f"{failure} To get it again: edgecoder jobs export {result.id[:12]} --results")
     raise typer.Exit(0 if result.verdict in (Verdict.VERIFIED, Verdict.RAN) else 1)
 
 
@@ -83,15 +88,42 @@ def _with_file(said: str, file: Path | None, language: LanguageName) -> str:
     return "\n\n".join(filter(None, [said, read_input(file, MAX_TASK_BYTES)]))
 
 
+def _deliver(result: Result, out: Path | None, json: object | None) -> str | None:
+    """Return why `out` could not be written, if it could not. Standard output then gets the code."""
+    is_saved, failure = False, None
+    if out and _is_standard_output(out):
+        write_out(result.code)
+        is_saved = True
+    elif out:
+        try:
+            is_saved = _save(result, out)
+        except OSError as error:
+            failure = f"Cannot write to {out}: {error.strerror}. It is as it was, and the code is on standard output."
+    if json:
+        print_json(json)
+    elif not is_saved:
+        write_out(result.code)
+    return failure
+
+
+def _is_writable(out: Path) -> bool:
+    if os.path.exists(out):
+        return not out.is_dir() and os.access(out, os.W_OK)
+    target = Path(os.path.realpath(out))
+    return not os.path.lexists(target) and target.parent.is_dir() and os.access(target.parent, os.W_OK)
+
+
+def _is_standard_output(out: Path) -> bool:
+    with suppress(OSError):
+        return os.path.samestat(out.stat(), os.fstat(sys.stdout.fileno()))
+    return False
+
+
 def _save(result: Result, out: Path) -> bool:
     if not result.code:
         return False
     if out.is_file() and out.stat().st_size and result.verdict in (Verdict.FAILED, Verdict.UNCHECKED):
         print_err(f"{out} is left as it was, since this answer did not pass.")
         return False
-    try:
-        out.write_text(result.code, encoding="utf-8")
-    except OSError as error:
-        print_err(f"Cannot write to {out}: {error.strerror}. The code is on standard output.")
-        return False
+    replace_file(out, result.code.encode())
     return True

@@ -2,17 +2,13 @@
 
 import codecs
 import io
-import itertools
 import os
-import shutil
-import tempfile
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edgecoder.core.errors import InputError
-from edgecoder.core.files import read_stream
+from edgecoder.core.errors import InputError, MissingError
+from edgecoder.core.files import read_stream, replace_after_backup
 from edgecoder.editors.changes import dotted, plain
 from edgecoder.editors.formats import BY_SUFFIX
 
@@ -73,35 +69,9 @@ def _merged(file: SettingsFile) -> tuple[bytes | None, list[str]]:
 
 
 def _save(path: Path, data: bytes) -> Path | None:
-    """Write the file, and return its backup if it existed. A new file is private, since it may hold the key."""
-    target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    backup = _back_up(path) if target.exists() else None
-    handle, draft = tempfile.mkstemp(dir=target.parent, prefix=f"{target.name}.")
     try:
-        with open(handle, "wb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(handle)
-        if backup:
-            _copy_access(target, Path(draft))
-        os.replace(draft, target)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-    return backup
-
-
-def _back_up(path: Path) -> Path:
-    names = (path.with_name(f"{path.name}.bak{number or ''}") for number in itertools.count())
-    backup = next(name for name in names if not os.path.lexists(name))
-    backup.touch(mode=0o600, exist_ok=False)
-    shutil.copyfile(path, backup)
-    _copy_access(path, backup)
-    return backup
-
-
-def _copy_access(source: Path, copy: Path) -> None:
-    status = source.stat()
-    with suppress(PermissionError):  # only root can give a file away
-        os.chown(copy, status.st_uid, status.st_gid)
-    shutil.copymode(source, copy)
+        return replace_after_backup(path, data)
+    except OSError as error:
+        raise MissingError(
+            f"Cannot write {path}: {error.strerror}. It is as it was. Mend that and run this again, or {_BY_HAND}."
+        ) from None

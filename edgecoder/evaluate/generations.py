@@ -1,5 +1,6 @@
 """Generations kept on disk, so that a later run pays only for the requests that have changed."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -40,7 +41,8 @@ class Generations:
             return None
 
     def keep(self, key: str, repeat: int, generation: Generation) -> None:
-        write_state(self._path(key, repeat), _FORMAT, asdict(generation))
+        with suppress(OSError):  # a full disk must not cost the answer too
+            write_state(self._path(key, repeat), _FORMAT, asdict(generation))
 
     def _path(self, key: str, repeat: int) -> Path:
         return self.folder / f"{key}-{repeat}.json"

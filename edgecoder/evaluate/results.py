@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from edgecoder.core import codec
-from edgecoder.core.errors import InputError
+from edgecoder.core.errors import InputError, MissingError
 from edgecoder.core.files import read_state, write_state
 from edgecoder.evaluate.trial import EvalSetup, TrialAnswer, digest
 from edgecoder.evaluate.ways import Way
@@ -26,6 +26,13 @@ class Scored:
     is_right: bool
     fault: str | None
     answer: TrialAnswer
+
+
+def cannot_keep(folder: Path, error: OSError) -> MissingError:
+    return MissingError(
+        f"Cannot write in {folder}: {error.strerror}. The answers there are kept. "
+        "Mend that, and the same command resumes the run."
+    )
 
 
 class Results:
@@ -46,10 +53,16 @@ class Results:
         return self._scored.get((task_key, way))
 
     def add(self, scored: Scored) -> None:
-        with self._path.open("a", encoding="utf-8") as file:
-            file.write(f"{self._separator}{json.dumps(codec.dump(scored))}\n")
-            file.flush()
-            os.fsync(file.fileno())
+        size = self._path.stat().st_size if self._path.exists() else 0
+        try:
+            with self._path.open("a", encoding="utf-8") as file:
+                file.write(f"{self._separator}{json.dumps(codec.dump(scored))}\n")
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            with suppress(OSError):
+                os.truncate(self._path, size)
+            raise cannot_keep(self.folder, error) from None
         self._separator = ""
         self._scored[scored.task_key, scored.way] = scored
 
