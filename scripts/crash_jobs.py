@@ -52,7 +52,7 @@ def tally(node: Node, acknowledged: list[str]) -> dict[str, int | str]:
         return {
             "tasks": len(tasks),
             "verified": sum(job.verdict == "verified" for job in tasks),
-            "dead, after too many crashes": sum(job.status == "dead" and "died" in str(job.error) for job in tasks),
+            "dead, after too many crashes": sum(job.status == "dead" and job.crashes > 0 for job in tasks),
             "lost": sum(not endings[id] for id in acknowledged),
             "finished twice": sum(count > 1 for count in endings.values()),
             "started after finishing": sum(kind != "finished" for kind in last_event.values()),

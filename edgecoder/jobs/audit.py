@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from edgecoder.core.errors import EdgeCoderError
+from edgecoder.jobs import witness
+from edgecoder.jobs.database import FILE
 from edgecoder.jobs.job import NO_HASH, Entry, Job, after, submitted_by
 from edgecoder.jobs.transaction import LedgerTransaction
 
@@ -20,6 +22,13 @@ def _chain_start(tx: LedgerTransaction) -> tuple[int, str]:
         with suppress(ValueError, LookupError, TypeError):
             return int(entry.data["through"]), str(entry.data["hash"])
     return 0, NO_HASH
+
+
+def holds_witnessed(tx: LedgerTransaction) -> bool:
+    """Tell whether the ledger still has the entry that was last noted beside it, unless retention removed that."""
+    if tx.witnessed is None or tx.witnessed[0] <= _chain_start(tx)[0]:
+        return True
+    return any(tx.entries("seq = ? AND hash = ?", tx.witnessed))
 
 
 def _check_link(entry: Entry, seq: int, hash: str) -> None:
@@ -65,9 +74,17 @@ def checked_entries(tx: LedgerTransaction) -> Iterator[Entry]:
         yield entry
     if seq != tx.head():
         raise Tampered(f"the entries after {seq} are missing")
+    if not holds_witnessed(tx):
+        raise EdgeCoderError(
+            f"The ledger has lost its latest entries: it was cut short, or replaced by an older copy. Restore {FILE} "
+            f"and {FILE}-wal from a later backup, or delete {FILE}{witness.SUFFIX} to accept the ledger as it is."
+        )
 
 
 def check_all(tx: LedgerTransaction) -> dict[str, int | str]:
+    (finding,) = tx.db.execute("PRAGMA integrity_check(1)").fetchone()
+    if finding != "ok":
+        raise Tampered(f"its file is damaged ({' '.join(finding.split())})")
     entries, head = 0, NO_HASH
     for entry in checked_entries(tx):
         entries, head = entries + 1, entry.hash
@@ -77,4 +94,6 @@ def check_all(tx: LedgerTransaction) -> dict[str, int | str]:
         counts[job.parent, job.status] += 1
     if counts != Counter({(parent, status): jobs for parent, status, jobs in tx.db.execute("SELECT * FROM counts")}):
         raise Tampered("its counts of jobs are wrong")
-    return {"entries": entries, "jobs": counts.total(), "head": head}
+    # A batch whose submission was interrupted has left tasks, but no job.
+    accepted = sum(jobs for (parent, _), jobs in counts.items() if not parent or tx.get(parent))
+    return {"entries": entries, "jobs": accepted, "head": head}

@@ -45,7 +45,8 @@ class Batch:
         if self.runs.is_stopping:
             return False
         if self._no_node_error and not self.capacity():
-            await self.runs.ledger.write(self._give_up)  # one task has waited for a node already; the rest need not
+            # One task has waited for a node already; the rest need not.
+            await self.runs.ledger.write_in_steps(self._give_up)
             return False
         owners = self.runs.owners
         job = await self.runs.ledger.write(lambda tx: transitions.start_next(tx, self.id, "solve", owners.own_id()))
@@ -53,6 +54,8 @@ class Batch:
             self._running[self.spawn(job)] = job.id
         return job is not None
 
-    def _give_up(self, tx: LedgerTransaction) -> None:
-        for task in tx.having(self.id, "queued"):
+    def _give_up(self, tx: LedgerTransaction) -> bool:
+        tasks = tx.having(self.id, "queued", limit=transitions.TASKS_A_STEP)
+        for task in tasks:
             transitions.abandon(tx, task.id, str(self._no_node_error))
+        return len(tasks) < transitions.TASKS_A_STEP

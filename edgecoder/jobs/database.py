@@ -2,15 +2,18 @@
 
 import os
 import sqlite3
+import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from edgecoder.core.errors import MissingError
+from edgecoder.jobs import witness
 
 FILE = "jobs.sqlite"
 _APPLICATION_ID = int.from_bytes(b"EdCo")
 _BUSY_SECONDS = 30
+_SMALLEST_PAGE = 512
 _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", "journal_size_limit = 8388608")
 
 # A release may append to this list, and never change what is in it. The file's version is its length.
@@ -79,9 +82,12 @@ def transaction(db: sqlite3.Connection, writes: bool) -> Iterator[None]:
 def connect(path: Path) -> sqlite3.Connection:
     with explained(path, sqlite3.DatabaseError, OSError), ExitStack() as on_failure:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not path.exists():  # closing a descriptor would drop the locks that this process holds on the file
-            os.close(os.open(path, os.O_CREAT, 0o600))  # SQLite gives its side files the same mode
-        db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+        # The traces are looked for first, since another process may be creating the ledger just now.
+        has_traces = any(os.path.exists(f"{path}{suffix}") for suffix in ("-wal", witness.SUFFIX))
+        if not has_traces and not os.path.lexists(path):
+            _create(path)
+        inode_of(path)  # SQLite takes an empty file for a new database, and deletes its write-ahead log
+        db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         on_failure.callback(db.close)
         version = _version(db, path)
         if path.stat().st_mode & 0o077:
@@ -92,6 +98,33 @@ def connect(path: Path) -> sqlite3.Connection:
             _upgrade(db, path)
         on_failure.pop_all()
     return db
+
+
+def inode_of(path: Path) -> int:
+    """Raises Unusable if the file is gone or cut short."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        raise Unusable(
+            f"{path} is missing, though this node has had one. Stop the node, then restore the file from a backup, "
+            f"or move {path.name}* to another folder to begin a new history."
+        ) from None
+    # A checkpoint that met a full disk may leave part of a page, which the write-ahead log still holds.
+    if status.st_size < _SMALLEST_PAGE or (status.st_size % _SMALLEST_PAGE and not os.path.exists(f"{path}-wal")):
+        raise damaged(path, f"it is cut short, at {status.st_size:,} bytes")
+    return status.st_ino
+
+
+def _create(path: Path) -> None:
+    """The file gets its name only when it is complete, so an empty ledger is always a damaged one."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".new-ledger-") as folder:
+        draft = Path(folder, path.name)
+        draft.touch(mode=0o600)  # SQLite gives its side files the same mode
+        with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+            _upgrade(db, path)
+            db.execute("PRAGMA journal_mode = WAL")
+        with suppress(FileExistsError):
+            os.link(draft, path)
 
 
 def _version(db: sqlite3.Connection, path: Path) -> int:

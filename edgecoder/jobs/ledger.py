@@ -1,8 +1,9 @@
-"""Gives a running node its ledger. One thread owns the file, so the event loop never waits for a disk."""
+"""Gives a running node its ledger. One thread writes and others read, so no read waits for a write."""
 
 import asyncio
 import logging
 import sqlite3
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,10 +12,21 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from edgecoder.core.pacing import wait_at_most
-from edgecoder.jobs.database import FILE, MIGRATIONS, StorageError, connect, damaged, explained, transaction
+from edgecoder.core.pacing import cancel_all, wait_at_most
+from edgecoder.jobs.audit import holds_witnessed
+from edgecoder.jobs.database import (
+    FILE,
+    MIGRATIONS,
+    StorageError,
+    connect,
+    damaged,
+    explained,
+    inode_of,
+    transaction,
+)
 from edgecoder.jobs.job import Entry, Job
 from edgecoder.jobs.transaction import Change, LedgerTransaction
+from edgecoder.jobs.witness import Head, witness, witnessed
 
 T = TypeVar("T")
 Listener = Callable[[Entry, Job | None], None]
@@ -25,13 +37,18 @@ _LOG.addHandler(logging.NullHandler())
 
 _RETRY_SECONDS = 1.0
 _MOST_LOW_PRIORITY = 10_000
+_READERS = 3
+# A writer in another process has no place in our queue. At first SQLite has it look at least this often.
+_SECONDS_BETWEEN_STEPS = 0.025
 
 
 @contextmanager
-def _open_transaction(db: sqlite3.Connection, path: Path, writes: bool) -> Iterator[LedgerTransaction]:
+def _open_transaction(
+    db: sqlite3.Connection, path: Path, writes: bool, head: Head | None = None
+) -> Iterator[LedgerTransaction]:
     try:
         with explained(path, sqlite3.DatabaseError), transaction(db, writes):
-            yield LedgerTransaction(db)
+            yield LedgerTransaction(db, head)
     except (ValueError, LookupError, TypeError) as error:
         raise damaged(path, f"an entry cannot be read: {error!r}") from error
 
@@ -39,7 +56,8 @@ def _open_transaction(db: sqlite3.Connection, path: Path, writes: bool) -> Itera
 @contextmanager
 def reading(home: Path) -> Iterator[LedgerTransaction]:
     """Open the ledger for a command that only reads, and so needs no daemon."""
-    with closing(connect(home / FILE)) as db, _open_transaction(db, home / FILE, writes=False) as tx:
+    path = home / FILE
+    with closing(connect(path)) as db, _open_transaction(db, path, writes=False, head=witnessed(path)) as tx:
         yield tx
 
 
@@ -51,7 +69,13 @@ class Ledger:
         self.problem: StorageError | None = None  # why the latest write failed
         self.listeners: list[Listener] = []
         self._thread = ThreadPoolExecutor(1, "ledger")
-        self._db: sqlite3.Connection | None = None
+        self._readers = ThreadPoolExecutor(_READERS, "ledger-reader")
+        self._connections: dict[int, sqlite3.Connection] = {}  # by thread
+        self._connecting = threading.Lock()
+        self._inode: int | None = None
+        self._keeps_witness = False
+        self._next_steps: dict[str, Change] = {}
+        self._stepping: dict[str, asyncio.Task[None]] = {}
         self._waiting: deque[Change] = deque()
         self._flushing: asyncio.Task[None] | None = None
         self._flush_now = asyncio.Event()
@@ -59,11 +83,24 @@ class Ledger:
         self._loop = asyncio.get_running_loop()
 
     async def read(self, query: Callable[[LedgerTransaction], T]) -> T:
-        return await self._loop.run_in_executor(self._thread, self._transact, query, False)
+        return await self._loop.run_in_executor(self._readers, self._read, query)
 
     async def write(self, change: Callable[[LedgerTransaction], T]) -> T:
         """Returns once the change, and all before it, is on disk. If it raises, the change was not made."""
         return await self._loop.run_in_executor(self._thread, self._write, change)
+
+    async def write_in_steps(self, step: Callable[[LedgerTransaction], T | None]) -> T:
+        """Repeat the step until it returns a true value. Other writes go between."""
+        while not (outcome := await self.write(step)):
+            await asyncio.sleep(_SECONDS_BETWEEN_STEPS)
+        return outcome
+
+    async def await_steps(self, job_id: str) -> None:
+        """Wait for the steps that a change to this job left for later. They go on if the caller goes away."""
+        while job_id in self._stepping:
+            await self.next_change().wait()
+            if self.problem:
+                raise self.problem
 
     def write_later(self, change: Change, low_priority: bool = False) -> None:
         """Queue the record of something that has happened. If the disk is full, it is kept until there is room."""
@@ -91,14 +128,24 @@ class Ledger:
         changed.set()
 
     async def aclose(self) -> None:
-        if self._flushing:
-            self._flushing.cancel()
-            await asyncio.wait([self._flushing])
         with suppress(StorageError):
             await self.flush()
-        if self._db:
-            await self._loop.run_in_executor(self._thread, self._db.close)
+        await cancel_all([*self._stepping.values(), *filter(None, [self._flushing])])
+        await self._loop.run_in_executor(self._thread, self._disconnect)
         self._thread.shutdown()
+
+    async def _keep_stepping(self, key: str) -> None:
+        try:
+            while key in self._next_steps:
+                await asyncio.sleep(_RETRY_SECONDS if self.problem else _SECONDS_BETWEEN_STEPS)
+                step = self._next_steps.pop(key)
+                try:
+                    await self.write(step)
+                except StorageError:
+                    self._next_steps.setdefault(key, step)
+        finally:
+            del self._stepping[key]
+            self.announce()
 
     async def _keep_flushing(self) -> None:
         while self._waiting:
@@ -110,10 +157,10 @@ class Ledger:
     def _write(self, change: Callable[[LedgerTransaction], T] | None) -> T:
         try:
             if earlier := self._waiting.copy():
-                self._transact(partial(_apply_all, earlier), True)
+                self._transact(partial(_apply_all, earlier))
                 for _ in earlier:
                     self._waiting.popleft()
-            return self._transact(change, True) if change else None  # type: ignore[return-value]
+            return self._transact(change) if change else None  # type: ignore[return-value]
         except StorageError as error:
             if str(error) != str(self.problem):
                 _LOG.error("%s", error)
@@ -121,19 +168,51 @@ class Ledger:
             self._loop.call_soon_threadsafe(self.announce)
             raise
 
-    def _transact(self, action: Callable[[LedgerTransaction], T], writes: bool) -> T:
-        self._db = self._db or connect(self.path)
-        with explained(self.path, OSError), _open_transaction(self._db, self.path, writes) as tx:
-            outcome = action(tx)
+    def _read(self, query: Callable[[LedgerTransaction], T]) -> T:
+        with explained(self.path, OSError), _open_transaction(self._connection(), self.path, writes=False) as tx:
+            return query(tx)
+
+    def _transact(self, change: Callable[[LedgerTransaction], T]) -> T:
+        with explained(self.path, OSError):
+            db = self._connection()
+            # SQLite would go on writing to a file that has lost its name, and all of that would vanish.
+            if inode_of(self.path) != self._inode:
+                raise damaged(self.path, "it was replaced while in use")
+            with _open_transaction(db, self.path, writes=True) as tx:
+                outcome = change(tx)
         if tx.appended:
             self.problem = None
-            self._loop.call_soon_threadsafe(self._notify, tx.appended)
+            if self._keeps_witness:
+                last, _ = tx.appended[-1]
+                witness(self.path, (last.seq, last.hash))
+        if tx.appended or tx.next_steps:
+            self._loop.call_soon_threadsafe(self._committed, tx)
         return outcome
 
-    def _notify(self, appended: list[tuple[Entry, Job | None]]) -> None:
+    def _connection(self) -> sqlite3.Connection:
+        if db := self._connections.get(threading.get_ident()):
+            return db
+        with self._connecting:
+            db = self._connections[threading.get_ident()] = connect(self.path)
+            if self._inode is None:
+                self._inode = inode_of(self.path)
+                # A note that disagrees with the ledger is evidence of a loss, so it is left for `jobs check`.
+                with _open_transaction(db, self.path, writes=False, head=witnessed(self.path)) as tx:
+                    self._keeps_witness = holds_witnessed(tx)
+        return db
+
+    def _disconnect(self) -> None:
+        self._readers.shutdown()
+        for db in self._connections.values():
+            db.close()
+
+    def _committed(self, tx: LedgerTransaction) -> None:
+        self._next_steps |= tx.next_steps
+        for key in tx.next_steps.keys() - self._stepping.keys():
+            self._stepping[key] = asyncio.create_task(self._keep_stepping(key))
         self.announce()
         for listener in self.listeners:
-            for entry, job in appended:
+            for entry, job in tx.appended:
                 listener(entry, job)
 
 

@@ -6,7 +6,11 @@ from edgecoder.jobs.transaction import LedgerTransaction, now
 
 _DAY = 86_400_000
 # Pruning goes in steps, so that one transaction does not hold up new jobs.
-_ENTRIES_AT_ONCE = 20_000
+_ENTRIES_AT_ONCE = 1_000
+# A task is kept with its batch, whose entry may come after its own. The tasks of a batch that was never accepted go.
+_FIRST_WANTED = f"""first < ? AND (updated >= ? OR EXISTS (
+    SELECT 1 FROM jobs AS top WHERE top.id = iif(jobs.parent = '', jobs.id, jobs.parent)
+    AND (top.updated >= ? OR top.status IN {UNENDED}))) ORDER BY first LIMIT 1"""
 
 
 def prune(tx: LedgerTransaction, keep_days: float) -> bool:
@@ -21,8 +25,7 @@ def prune(tx: LedgerTransaction, keep_days: float) -> bool:
     bound = min(oldest + _ENTRIES_AT_ONCE, tx.head() + 1)
     recent = tx.db.execute("SELECT seq FROM ledger WHERE seq < ? AND at >= ? ORDER BY seq LIMIT 1", [bound, horizon])
     cut = (recent.fetchone() or [bound])[0]
-    still_wanted = f"first < ? AND (updated >= ? OR status IN ({', '.join('?' * len(UNENDED))})) ORDER BY first LIMIT 1"
-    cut = next((job.first for job in tx.jobs(still_wanted, [cut, horizon, *UNENDED])), cut)
+    cut = next((job.first for job in tx.jobs(_FIRST_WANTED, [cut, horizon, horizon])), cut)
     if cut <= oldest or (cut == oldest + 1 and tx.entry(oldest).kind == "pruned"):
         return False
     tx.append("", "pruned", {"through": cut - 1, "hash": tx.entry(cut - 1).hash})

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +21,7 @@ from edgecoder.jobs.transitions import Submission
 
 T = TypeVar("T")
 # Work returns its outcome, and the change to the ledger that records it.
-Work = Callable[[Emit], Awaitable[tuple[T, Change]]]
+Work = Callable[[Emit], Coroutine[Any, Any, tuple[T, Change]]]
 
 
 @dataclass

@@ -3,10 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from edgecoder.core import codec
 from edgecoder.core.errors import MissingError
@@ -15,12 +15,13 @@ from edgecoder.core.pacing import wait_at_most
 from edgecoder.core.task import Options, Result, Task, Verdict
 from edgecoder.jobs import transitions
 from edgecoder.jobs.batch import Batch
+from edgecoder.jobs.blame import needs_isolation
 from edgecoder.jobs.database import StorageError
 from edgecoder.jobs.job import ENDED, ON_A_REPOSITORY, Job
 from edgecoder.jobs.repository import RepositoryJobs
 from edgecoder.jobs.resuming import order_for
 from edgecoder.jobs.retention import prune
-from edgecoder.jobs.runner import JobRunner
+from edgecoder.jobs.runner import JobRunner, Work
 from edgecoder.jobs.transaction import Change, LedgerTransaction
 from edgecoder.jobs.transitions import Submission
 from edgecoder.languages.names import DEFAULT_LANGUAGE
@@ -28,6 +29,8 @@ from edgecoder.languages.registry import interpreter_for
 from edgecoder.repo.request import RepoRequest
 from edgecoder.solver.cascade import SolveOrder, Solver
 from edgecoder.solver.parsed_task import parse_task
+
+T = TypeVar("T")
 
 DRAIN_SECONDS = 3.0
 _POLL_SECONDS = 2.0
@@ -46,6 +49,7 @@ class Jobs:
     is_daemon: bool  # a command with no daemon runs only the job that it was asked for
     _wake: asyncio.Event = field(default_factory=asyncio.Event)
     _foreground: dict[str, Emit] = field(default_factory=dict)
+    _isolation: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def solve(self, task: Task, options: Options, emit: Emit, origin: str) -> Result:
         asked = Submission("solve", origin, task, options=options, settings=self.settings)
@@ -63,7 +67,9 @@ class Jobs:
         if asked.task:
             await asyncio.to_thread(parse_task, asked.task)  # a broken test is refused now, not queued
         asked = replace(asked, settings=self.settings)
-        job = await self.runs.ledger.write(lambda tx: transitions.submit(tx, asked))
+        if asked.lines:
+            await asyncio.to_thread(lambda: asked.fingerprint)  # now, and not while the ledger is locked
+        job = await self.runs.ledger.write_in_steps(partial(transitions.submit_step, asked=asked))
         self._wake.set()
         return job
 
@@ -90,7 +96,9 @@ class Jobs:
             self._recover(tx)
             transitions.revive(tx, tx.find(job.id))  # recovery may have changed its status
 
-        return await self._update(typed, revive)
+        job = await self._update(typed, revive)
+        await self.runs.ledger.await_steps(job.id)
+        return job
 
     def run_in_foreground(self, id: str, emit: Emit) -> None:
         """In a command with no daemon, run this job here whenever no other process is running it."""
@@ -115,9 +123,8 @@ class Jobs:
                     await self.runs.ledger.probe()
                 await (self._start_queued() if self.is_daemon else self._start_foreground())
                 if has_work and time.monotonic() > pruned_at + _PRUNE_SECONDS:
-                    keep_days = self.solver.config.jobs.keep_days
-                    if not await self.runs.ledger.write(partial(prune, keep_days=keep_days)):
-                        pruned_at = time.monotonic()
+                    await self.runs.ledger.write(self._prune)
+                    pruned_at = time.monotonic()
             await wait_at_most(self._wake, _POLL_SECONDS if self.is_daemon else _POLL_SECONDS / 4)
 
     async def drain(self, seconds: float) -> None:
@@ -152,7 +159,12 @@ class Jobs:
 
     def _recover(self, tx: LedgerTransaction) -> None:
         for job in self._orphans(tx):
-            transitions.release(tx, job.id, "crash", "Its process died.")
+            transitions.release(tx, job.id, "crash", "Its process died.", self.runs.owners.suspects(job.owner))
+
+    def _prune(self, tx: LedgerTransaction) -> None:
+        self.runs.owners.forget_the_dead(but={job.owner for job in tx.having("", "running")})
+        if prune(tx, self.solver.config.jobs.keep_days):
+            tx.next_steps["retention"] = self._prune
 
     async def _start_queued(self) -> None:
         limits = {"solve": self.solver.config.node.slots + 2, "batch": _BATCHES_AT_ONCE}
@@ -179,7 +191,17 @@ class Jobs:
 
     def _spawn(self, job: Job, emit: Emit) -> None:
         tries = self.solver.config.jobs.tries if self.is_daemon else 1
-        self.runs.spawn(job.id, job.trace, job.kind, partial(self._run, job), tries, emit)
+        self.runs.spawn(job.id, job.trace, job.kind, self._watched(job, partial(self._run, job)), tries, emit)
+
+    def _watched(self, job: Job, work: Work[T]) -> Work[T]:
+        """Watch a job that has met a crash, so that the next crash shows whether it had a part."""
+
+        async def watched(emit: Emit) -> tuple[T, Change]:
+            is_suspect = await self.runs.ledger.read(lambda tx: needs_isolation(tx.history(job)))
+            async with self._isolation if is_suspect else nullcontext():
+                return await self.runs.owners.record.watch(job.id, work(emit))
+
+        return watched if job.crashes and job.kind != "batch" else work
 
     async def _run(self, job: Job, emit: Emit) -> tuple[object, Change]:
         if job.kind in ON_A_REPOSITORY:
@@ -193,7 +215,7 @@ class Jobs:
 
     def _spawn_task(self, job: Job) -> asyncio.Task[Result]:
         """A batch's task gets one try, since it waits for nodes and retries engines itself."""
-        return self.runs.spawn(job.id, job.trace, "task", partial(self._resume, job), 1)
+        return self.runs.spawn(job.id, job.trace, "task", self._watched(job, partial(self._resume, job)), 1)
 
     async def _resume(self, job: Job, emit: Emit) -> tuple[Result, Change]:
         return await self._solve(await self.runs.ledger.read(lambda tx: order_for(job, tx.history(job))), emit)

@@ -10,6 +10,7 @@ from typing import Any
 from edgecoder.core.errors import InputError
 from edgecoder.jobs.job import NO_HASH, Entry, Job, Status, after, submitted_by
 from edgecoder.jobs.tallies import tallies_for
+from edgecoder.jobs.witness import Head
 
 _JOB_COLUMNS = ", ".join(field.name for field in fields(Job))
 _ENTRY_COLUMNS = "seq, at, job, trace, kind, body, hash"
@@ -27,9 +28,12 @@ def now() -> int:
 
 
 class LedgerTransaction:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, witnessed: Head | None = None) -> None:
         self.db = db
+        self.witnessed = witnessed
         self.appended: list[tuple[Entry, Job | None]] = []
+        # A large change does one step, and leaves the next here, under its job's id, for a later transaction.
+        self.next_steps: dict[str, Change] = {}
 
     def append(self, job_id: str, kind: str, data: dict[str, Any], trace: str = "") -> Job | None:
         """Returns the job as it now stands, or None if the entry cannot follow its status and was left out."""
@@ -44,10 +48,9 @@ class LedgerTransaction:
         job = after(before, entry) if before else submitted_by(entry) if job_id else None
         if job and job is not before:
             self._index(job, before)
-        self.db.executemany(
-            "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET amount = amount + excluded.amount",
-            [(entry.at // 60_000, name, amount) for name, amount in tallies_for(entry)],
-        )
+        tally = "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET amount = amount + excluded.amount"
+        for name, amount in tallies_for(entry):
+            self.db.execute(tally, [entry.at // 60_000, name, amount])
         self.appended.append((entry, job))
         return job
 
@@ -85,8 +88,10 @@ class LedgerTransaction:
         found = [job for status in statuses for job in self.jobs(where, [parent, status, *page])]
         return sorted(found, key=lambda job: -job.first)[:limit]
 
-    def having(self, parent: str, *statuses: Status) -> list[Job]:
-        return [job for status in statuses for job in self.jobs("parent = ? AND status = ?", [parent, status])]
+    def having(self, parent: str, *statuses: Status, limit: int = -1) -> list[Job]:
+        """The limit is for each status."""
+        where = "parent = ? AND status = ? LIMIT ?"
+        return [job for status in statuses for job in self.jobs(where, [parent, status, limit])]
 
     def counts(self, parent: str = "") -> dict[str, int]:
         return dict(self.db.execute("SELECT status, jobs FROM counts WHERE parent = ? AND jobs > 0", [parent]))

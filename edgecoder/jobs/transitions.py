@@ -1,4 +1,7 @@
-"""Changes a job's status. Each change is one transaction, so a crash leaves it whole or undone."""
+"""Changes a job's status. Each change is one transaction, so a crash leaves it whole or undone.
+
+A change to a large batch goes in steps, so that other writes get their turn. The ledger is sound after each step.
+"""
 
 import hashlib
 import json
@@ -6,19 +9,20 @@ import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from functools import cached_property, partial
 from typing import Any, Literal
 
 from edgecoder.core import codec
 from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
 from edgecoder.core.task import Options, Task
+from edgecoder.jobs.blame import MOST_CRASHES, is_culprit, presumed_suspects
 from edgecoder.jobs.job import ENDED, UNENDED, Job, Status
 from edgecoder.jobs.transaction import Change, LedgerTransaction, now
 from edgecoder.repo.request import MAX_GOAL_BYTES, Command, RepoRequest
 
 MOST_QUEUED = 100_000
-# A job that takes its process down with it must not do so for ever.
-MOST_CRASHES = 10
+TASKS_A_STEP = 250
+_CHARACTERS_A_STEP = 1_000_000
 TOLD_TO_STOP = "It was told to stop."
 _SUMMARY_LENGTH = 120
 
@@ -52,6 +56,20 @@ class Submission:
     id: str = field(default_factory=new_id)
     request: RepoRequest | None = None
 
+    @cached_property
+    def content(self) -> dict[str, Any]:
+        content: dict[str, Any] = codec.dump({"task": self.task, "options": self.options})
+        return content | {"request": codec.dump(self.request)} if self.request else content
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Hash the JSON of [content, lines, settings]. One call for all the lines would hold the GIL throughout."""
+        digest = hashlib.sha256(f"[{json.dumps(self.content)}, [".encode())
+        for index, line in enumerate(self.lines):
+            digest.update(f"{', ' if index else ''}{json.dumps(codec.dump(line))}".encode())
+        digest.update(f"], {json.dumps(self.settings)}]".encode())
+        return digest.hexdigest()[:32]
+
 
 def _summary(task: Task | RepoRequest) -> str:
     return " ".join(task.text.lstrip()[: 4 * _SUMMARY_LENGTH].partition("\n")[0].split())[:_SUMMARY_LENGTH]
@@ -59,35 +77,54 @@ def _summary(task: Task | RepoRequest) -> str:
 
 def submit(tx: LedgerTransaction, asked: Submission) -> Job:
     """Queue a job. A repeated Idempotency-Key, or a repeat of an unfinished batch, returns the existing job."""
-    content = codec.dump({"task": asked.task, "options": asked.options})
-    if asked.request:
-        content["request"] = codec.dump(asked.request)
-    identifying = json.dumps([content, codec.dump(asked.lines), asked.settings])
-    fingerprint = hashlib.sha256(identifying.encode()).hexdigest()[:32]
-    if earlier := next(tx.jobs("key = ?", [asked.key]), None):
-        if earlier.fingerprint != fingerprint:
-            raise Conflict(f"That Idempotency-Key was used for another request, job {earlier.id}. Use a new one.")
-        return earlier
-    if asked.kind == "batch":
-        same = "parent = '' AND status IN ('queued', 'running') AND kind = 'batch' AND fingerprint = ? ORDER BY status"
-        if unfinished := next(tx.jobs(same, [fingerprint]), None):
-            return unfinished
+    while (job := submit_step(tx, asked)) is None:
+        pass
+    return job
+
+
+def submit_step(tx: LedgerTransaction, asked: Submission) -> Job | None:
+    """Return the job, or None if there are more tasks to write.
+
+    A batch's own entry is written in the last step. Until then no job leads to its tasks, so none is listed or run.
+    """
+    if existing := _existing(tx, asked):
+        return existing
     if tx.counts().get("queued", 0) >= MOST_QUEUED:
         raise QueueFull(f"{MOST_QUEUED:,} jobs are queued already. Wait for some to end.")
     if len(asked.lines) > MOST_QUEUED:
         raise InputError(f"A batch may have up to {MOST_QUEUED:,} tasks. Divide the file.")
-    subject = asked.task or asked.request
-    summary = _summary(subject) if subject else f"{len(asked.lines)} tasks: {_summary(asked.lines[0][1])}"
-    summary = summary or "the uncommitted changes"
-    head = {"kind": asked.kind, "origin": asked.origin, "parent": "", "key": asked.key, "fingerprint": fingerprint}
-    data = head | content | {"summary": summary, "settings": asked.settings}
-    job = tx.append(asked.id, "submitted", data, asked.trace or asked.id)
-    assert job
-    head |= {"kind": "solve", "parent": job.id, "key": None, "fingerprint": "", "options": content["options"]}
-    for index, (task_id, task) in enumerate(asked.lines):
+    step, job = _next_lines(asked, written=sum(tx.counts(asked.id).values())), None
+    head = {"kind": asked.kind, "origin": asked.origin, "parent": "", "key": asked.key}
+    if step.stop == len(asked.lines):
+        subject = asked.task or asked.request
+        summary = _summary(subject) if subject else f"{len(asked.lines)} tasks: {_summary(asked.lines[0][1])}"
+        facts = {"summary": summary or "the uncommitted changes", "settings": asked.settings}
+        data = head | {"fingerprint": asked.fingerprint} | asked.content | facts
+        job = tx.append(asked.id, "submitted", data, asked.trace or asked.id)
+        assert job
+    head |= {"kind": "solve", "parent": asked.id, "key": None, "fingerprint": "", "options": asked.content["options"]}
+    for index in step:
+        task_id, task = asked.lines[index]
         line = {"summary": _summary(task), "task": codec.dump(task), "task_id": task_id, "index": index}
         tx.append(id := new_id(), "submitted", head | line, id)
     return job
+
+
+def _existing(tx: LedgerTransaction, asked: Submission) -> Job | None:
+    if earlier := next(tx.jobs("key = ?", [asked.key]), None):
+        if earlier.fingerprint != asked.fingerprint:
+            raise Conflict(f"That Idempotency-Key was used for another request, job {earlier.id}. Use a new one.")
+        return earlier
+    same = "parent = '' AND status IN ('queued', 'running') AND kind = 'batch' AND fingerprint = ? ORDER BY status"
+    return next(tx.jobs(same, [asked.fingerprint]), None) if asked.kind == "batch" else None
+
+
+def _next_lines(asked: Submission, written: int) -> range:
+    end, size = written, 0
+    while end < min(len(asked.lines), written + TASKS_A_STEP) and size < _CHARACTERS_A_STEP:
+        _, task = asked.lines[end]
+        end, size = end + 1, size + len(task.text) + sum(map(len, task.tests))
+    return range(written, end)
 
 
 def start(tx: LedgerTransaction, job_id: str, owner: str) -> Job | None:
@@ -102,11 +139,27 @@ def start_next(tx: LedgerTransaction, parent: str, kind: str, owner: str) -> Job
 
 
 def finish(tx: LedgerTransaction, job_id: str, status: Status, **ending: Any) -> None:
-    """End a job. If it is a batch that did not succeed, its unfinished tasks end in the same way."""
+    """End a job. If it is a batch that did not succeed, its unfinished tasks first end in the same way."""
     if status in ("cancelled", "dead", "failed") and tx.counts(job_id):
-        for task in tx.having(job_id, *UNENDED):
-            finish(tx, task.id, "cancelled" if task.status == "cancelling" else status, **ending)
+        for task in tx.having(job_id, *UNENDED, limit=TASKS_A_STEP):
+            _end(tx, task.id, "cancelled" if task.status == "cancelling" else status, ending)
+        if tx.counts(job_id).keys() - set(ENDED):
+            tx.next_steps[job_id] = partial(_finish_the_rest, tx.find(job_id), status, ending)
+            return
+    _end(tx, job_id, status, ending)
+
+
+def _end(tx: LedgerTransaction, job_id: str, status: Status, ending: dict[str, Any]) -> None:
     tx.append(job_id, "finished", {"status": status, "result": None, "error": None, **ending})
+
+
+def _finish_the_rest(batch: Job, status: Status, ending: dict[str, Any], tx: LedgerTransaction) -> None:
+    """Since the last step, the batch may have been cancelled, or taken over by another process."""
+    current = tx.get(batch.id)
+    if current and current.status == "cancelling":
+        finish(tx, batch.id, "cancelled")
+    elif current == batch:
+        finish(tx, batch.id, status, **ending)
 
 
 def abandon(tx: LedgerTransaction, job_id: str, error: str) -> None:
@@ -129,30 +182,32 @@ def fail(tx: LedgerTransaction, job_id: str, error: EdgeCoderError, tries: int) 
         finish(tx, job_id, "dead" if may_retry else "failed", error=text, exit_status=error.exit_status)
 
 
-def release(tx: LedgerTransaction, job_id: str, cause: Cause, text: str) -> None:
-    """Requeue or end a job whose process gave it up without an answer."""
+def release(tx: LedgerTransaction, job_id: str, cause: Cause, text: str, suspects: list[str] | None = None) -> None:
+    """Requeue or end a job whose process gave it up without an answer. `suspects` were executing when it crashed."""
     if (job := tx.get(job_id)) is None or job.status in ENDED:
         return
     if job.status == "cancelling" or (job.kind == "subtask" and cause == "stop"):
         finish(tx, job.id, "cancelled")
     elif job.kind == "subtask":
         finish(tx, job.id, "failed", error=text)  # its requester has moved it elsewhere
-    elif cause == "crash" and job.kind != "batch" and _caused_crashes(tx, job):
-        abandon(tx, job.id, f"Its process died {MOST_CRASHES} times while it ran.")
     else:
         for task in tx.having(job.id, "running", "cancelling"):
-            release(tx, task.id, "crash" if cause == "crash" else "stop", text)
+            release(tx, task.id, "crash" if cause == "crash" else "stop", text, suspects)
         not_before = now() + 1000 * min(2 * 4**job.errors, 300) if cause == "error" else 0
-        tx.append(job.id, "requeued", {"cause": cause, "text": text, "not_before": not_before})
+        requeued = {"cause": cause, "text": text, "not_before": not_before}
+        if cause == "crash" and job.kind != "batch":
+            _after_crash(tx, job, requeued, suspects)
+        else:
+            tx.append(job.id, "requeued", requeued)
 
 
-def _caused_crashes(tx: LedgerTransaction, job: Job) -> bool:
-    """Tell whether a job may have caused the latest crashes. One that was only waiting for a model did not."""
-    if job.crashes + 1 < MOST_CRASHES:
-        return False
-    kinds = [*(entry.kind for entry in tx.history(job)), "requeued"]
-    before_requeues = [before for before, kind in pairwise(kinds) if kind == "requeued"]
-    return "routed" not in before_requeues[-MOST_CRASHES:]
+def _after_crash(tx: LedgerTransaction, job: Job, requeued: dict[str, Any], suspects: list[str] | None) -> None:
+    history = tx.history(job)
+    suspects = presumed_suspects(history) if suspects is None else suspects
+    if job.crashes + 1 >= MOST_CRASHES and is_culprit(history, suspects):
+        abandon(tx, job.id, f"Its process died {job.crashes + 1} times while it ran, so it may be the cause.")
+    else:
+        tx.append(job.id, "requeued", requeued | {"suspects": suspects})
 
 
 def ask_the_user(tx: LedgerTransaction, job_id: str, question: str) -> None:
@@ -188,9 +243,23 @@ def revive(tx: LedgerTransaction, job: Job) -> None:
     if job.parent and job.status in ENDED:
         tx.append(job.parent, "revived", {})
     # Tasks that got an answer are done again only if there are no others.
-    for task in tx.having(job.id, "dead", "cancelled") or (tx.having(job.id, "failed") if job.status in ENDED else []):
+    has_no_others = tx.counts(job.id).keys().isdisjoint(("dead", "cancelled")) and job.status in ENDED
+    _revive_step(job.id, ("failed",) if has_no_others else ("dead", "cancelled"), tx.head(), tx)
+
+
+def _revive_step(job_id: str, statuses: tuple[Status, ...], asked_at: int, tx: LedgerTransaction) -> None:
+    job = tx.find(job_id)
+    if job.status == "cancelling" or (job.status == "cancelled" and (job.last or 0) > asked_at):
+        return
+    # The + keeps SQLite from choosing the index of endings, which would pass over the tasks that succeeded.
+    ended_before = "parent = ? AND status = ? AND +last <= ? LIMIT ?"
+    tasks = [task for status in statuses for task in tx.jobs(ended_before, [job_id, status, asked_at, TASKS_A_STEP])]
+    for task in tasks:
         tx.append(task.id, "revived", {})
-    tx.append(job.id, "revived", {})
+    if tasks or (job.last or 0) <= asked_at:
+        tx.append(job_id, "revived", {})
+    if len(tasks) >= TASKS_A_STEP:
+        tx.next_steps[job_id] = partial(_revive_step, job_id, statuses, asked_at)
 
 
 def finish_batch(tx: LedgerTransaction, job_id: str) -> None:

@@ -1,11 +1,22 @@
 import json
 
+from edgecoder.core.task import Task
+from edgecoder.jobs import transitions
 from tests.rig.lan import wait_for
 from tests.rig.scripted import Reply
 from tests.solver.test_cascade import TEST
 
 ADD = {"kind": "solve", "task": "Write add(a, b)", "language": "python", "tests": [TEST]}
 STALLS = Reply("never ends", stall_after=1)
+TASK = Task("Write add(a, b)")
+
+
+def add_job(tx, status=None):
+    id = transitions.submit(tx, transitions.Submission("solve", "api", TASK)).id
+    if status:
+        transitions.start(tx, id, "me")
+        transitions.finish(tx, id, status)
+    return id
 
 
 def submit(node, headers=None, **more):

@@ -14,7 +14,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecoder.core.errors import MissingError
-from edgecoder.core.task import Task
 from edgecoder.jobs import database, transitions, views
 from edgecoder.jobs import transaction as book_module
 from edgecoder.jobs.audit import Tampered, check_all, checked_history
@@ -26,29 +25,13 @@ from edgecoder.jobs.transaction import LedgerTransaction
 from edgecoder.jobs.transitions import Submission
 from tests.api.conftest import error_of
 from tests.conftest import lacking
-from tests.jobs.helpers import ADD, awaited, listed, shown, submit
+from tests.jobs.helpers import ADD, TASK, add_job, awaited, listed, shown, submit
 from tests.mesh.test_membership import identity_in_format_1
 from tests.rig.lan import wait_for
 from tests.rig.scripted import Reply, in_turn
 from tests.solver.test_cascade import RIGHT
 
 DAY = 86_400_000
-TASK = Task("Write add(a, b)")
-
-
-@pytest.fixture
-def tx(tmp_path):
-    with closing(connect(tmp_path / FILE)) as db:
-        db.execute("PRAGMA synchronous = OFF")
-        yield LedgerTransaction(db)
-
-
-def add_job(tx, status=None):
-    id = transitions.submit(tx, Submission("solve", "api", TASK)).id
-    if status:
-        transitions.start(tx, id, "me")
-        transitions.finish(tx, id, status)
-    return id
 
 
 @pytest.mark.parametrize(
@@ -117,22 +100,6 @@ def test_no_order_of_moves_ends_a_job_twice_or_strands_one(steps):
     check_all(tx)
 
 
-def test_a_job_that_kills_its_process_dies_in_the_end(tx):
-    id = add_job(tx)
-    while transitions.start(tx, id, "me"):
-        transitions.release(tx, id, "crash", "died")
-    assert (tx.get(id).status, tx.get(id).crashes) == ("dead", transitions.MOST_CRASHES - 1)
-
-
-def test_a_job_that_only_waited_for_a_model_outlives_any_number_of_crashes(tx):
-    id = add_job(tx)
-    for _ in range(2 * transitions.MOST_CRASHES):
-        transitions.start(tx, id, "me")
-        tx.append(id, "routed", {})
-        transitions.release(tx, id, "crash", "died")
-    assert tx.get(id).status == "queued"
-
-
 def test_retention_cuts_only_what_is_old_and_ended_and_keeps_the_chain_whole(tx, monkeypatch):
     with monkeypatch.context() as past:
         past.setattr(book_module, "now", lambda real=book_module.now: real() - 40 * DAY)
@@ -146,6 +113,19 @@ def test_retention_cuts_only_what_is_old_and_ended_and_keeps_the_chain_whole(tx,
     tx.db.execute("DELETE FROM ledger WHERE seq = 4")
     with pytest.raises(Tampered, match="entry 4 is missing"):
         check_all(tx)
+
+
+def test_retention_keeps_a_large_batchs_first_tasks_with_it_and_drops_those_of_no_batch(tx, monkeypatch):
+    monkeypatch.setattr(transitions, "TASKS_A_STEP", 2)
+    lines = list(enumerate([TASK] * 5))
+    with monkeypatch.context() as past:
+        past.setattr(book_module, "now", lambda real=book_module.now: real() - 40 * DAY)
+        transitions.submit_step(tx, interrupted := Submission("batch", "command", lines=lines))
+        batch = transitions.submit(tx, Submission("batch", "command", lines=lines))
+        transitions.finish(tx, tx.latest(9, parent=batch.id)[-1].id, "succeeded")
+    prune(tx, 30)
+    assert (tx.counts(interrupted.id), tx.counts(batch.id)) == ({}, {"succeeded": 1, "queued": 4})
+    assert check_all(tx)["jobs"] == 6
 
 
 def test_a_migration_is_all_or_nothing(tx, tmp_path, monkeypatch):
@@ -179,7 +159,7 @@ def test_a_home_folder_of_format_1_opens_whole(cluster):
     assert "gpu-box" in laptop.peers() and laptop.cli("jobs", "check").returncode == 0
 
 
-@pytest.mark.parametrize("damage", ["text", "cut", "foreign"])
+@pytest.mark.parametrize("damage", ["text", "cut", "cut by a byte", "empty", "foreign"])
 def test_a_damaged_file_is_named_and_left_alone(cluster, damage):
     laptop = cluster.add("laptop", in_turn(RIGHT))
     path = laptop.home / FILE
@@ -188,9 +168,10 @@ def test_a_damaged_file_is_named_and_left_alone(cluster, damage):
             db.execute("CREATE TABLE mine (x)")
     else:
         laptop.cli("solve", "Write add(a, b)")
-        path.write_bytes(b"not a database" * 100 if damage == "text" else path.read_bytes()[:9000])
+        length = {"cut": 8192, "cut by a byte": -1, "empty": 0}.get(damage)
+        path.write_bytes(b"not a database" * 100 if damage == "text" else path.read_bytes()[:length])
     before = path.read_bytes()
-    for command in (["jobs", "list"], ["solve", "Write add(a, b)"], ["node", "start"]):
+    for command in (["jobs", "list"], ["jobs", "check"], ["solve", "Write add(a, b)"], ["node", "start"]):
         ran = laptop.cli(*command)
         assert ran.returncode == 3 and "is damaged" in ran.stderr and "move jobs.sqlite*" in ran.stderr
     assert path.read_bytes() == before

@@ -15,11 +15,6 @@ from tests.rig.scripted import Reply, ScriptedModel, in_turn
 from tests.solver.test_cascade import RIGHT, TEST, wrong
 
 
-@pytest.fixture
-def laptop(cluster):
-    return cluster.add("laptop", in_turn(RIGHT))
-
-
 def test_a_job_over_http(laptop):
     assert laptop.start().request("/v1/jobs", ADD).status == laptop.request("/v1/jobs").status == 401
     accepted = laptop.jobs("", ADD)
