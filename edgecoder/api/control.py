@@ -5,13 +5,14 @@ import re
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from edgecoder.api.models import ModelResolver
 from edgecoder.api.sign_ins import SignIns
 from edgecoder.core import codec
-from edgecoder.core.errors import InputError
-from edgecoder.core.events import Emit, Writing, ignore
+from edgecoder.core.errors import InputError, MissingError
+from edgecoder.core.events import Emit, Notice, Writing, ignore
 from edgecoder.core.task import Options, Task
 from edgecoder.evaluate.runner import EvalRunner
 from edgecoder.evaluate.trial import Trial
@@ -20,6 +21,7 @@ from edgecoder.jobs.following import answers, follow
 from edgecoder.jobs.service import Jobs
 from edgecoder.jobs.transaction import LedgerTransaction
 from edgecoder.jobs.transitions import Submission, new_id
+from edgecoder.mesh.membership.state import addresses_advice
 from edgecoder.mesh.overview import describe_node
 from edgecoder.mesh.scheduling.dispatcher import Dispatcher
 from edgecoder.mesh.service import Mesh
@@ -29,6 +31,8 @@ from edgecoder.repo.request import RepoRequest
 # A running call sends {"event": ...}. A batch also sends {"item": ...}: first its job, then each task as it ends.
 Send = Callable[[dict[str, Any]], None]
 _CANCEL_SECONDS = 20
+_NEED_THE_MESH = ("invite", "join", "find", "revoke", "leave")
+_MAY_ESCALATE = ("solve", "batch", "repository")
 
 
 @dataclass(frozen=True)
@@ -53,16 +57,40 @@ class Controls:
     evaluator: EvalRunner
     sign_ins: SignIns = field(default_factory=SignIns)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    mesh_problem: str | None = None  # why the roster or the identity cannot be used
+
+    async def start_mesh(self) -> None:
+        """If the mesh's files are damaged, the node works alone."""
+        self.mesh_problem = None
+        try:
+            await self.mesh.start()
+        except InputError as error:
+            self.mesh_problem = f"This node is working without its mesh. {error}"
 
     async def call(self, name: str, plain: object, send: Send) -> Any:
         try:
-            given = codec.load(Arguments, plain)
+            read = partial(codec.load, Arguments, plain)
+            given = await asyncio.to_thread(read) if name == "batch" else read()
         except ValueError as error:
             raise InputError(f"The request cannot be read: {error}") from None
 
         def emit(event: object) -> None:
             send({"event": codec.dump(event)})
 
+        if self.mesh_problem:
+            await self.start_mesh()  # the file may have been restored
+        if self.mesh_problem and name in _NEED_THE_MESH:
+            raise InputError(self.mesh_problem)
+        if self.mesh_problem and name in _MAY_ESCALATE and given.options.escalate:
+            emit(Notice(self.mesh_problem))
+        try:
+            return await self._dispatch(name, given, emit, send)
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise MissingError(f"Cannot use {error.filename}: {error.strerror}. Mend that, and try again.") from None
+
+    async def _dispatch(self, name: str, given: Arguments, emit: Emit, send: Send) -> Any:
         match name:
             case "solve":
                 if len(given.tasks) != 1:
@@ -107,11 +135,17 @@ class Controls:
             case "leave":
                 return await self.mesh.leave()
             case "new-identity":
-                return await self.mesh.renew_identity()
+                id, self.mesh_problem = await self.mesh.renew_identity(), None
+                return id
         raise InputError(f"The daemon does not know {name!r}. Restart it, so that it runs this release.")
 
     def describe(self) -> dict[str, Any]:
-        return describe_node(self.local_models, self.mesh.gossip)
+        node = describe_node(self.local_models, self.mesh.gossip)
+        if self.mesh_problem:
+            node["advice"] = [self.mesh_problem]
+        elif self.mesh.gossip:
+            node["advice"] += addresses_advice(self.mesh.gossip.membership.home)
+        return node
 
     async def _batch(self, given: Arguments, emit: Emit, send: Send) -> None:
         """The batch goes on if its caller goes away."""
@@ -122,7 +156,8 @@ class Controls:
         await self.jobs.prepare_for_batch(given.options, emit)
         lines = list(zip(given.task_ids, given.tasks, strict=True))
         # The caller chooses the id, so that it can cancel the batch before any reply reaches it.
-        id = given.text if re.fullmatch("[0-9a-f]{32}", given.text) else new_id()
+        is_used = await self.jobs.runs.ledger.read(lambda tx: tx.get(given.text) or tx.counts(given.text))
+        id = given.text if re.fullmatch("[0-9a-f]{32}", given.text) and not is_used else new_id()
         job = await self.jobs.submit(Submission("batch", "command", lines=lines, options=given.options, id=id))
         send({"item": {"job": await self._job_view(job.id), "is_new": job.id == id}})
         if not given.detach:
@@ -149,6 +184,7 @@ class Controls:
         with suppress(TimeoutError):
             async with asyncio.timeout(_CANCEL_SECONDS):
                 await self._await_end(job.id)
+        await self.jobs.runs.ledger.await_steps(job.id)
         return await self._job_view(job.id)
 
     async def _retry(self, id_prefix: str, emit: Emit) -> dict[str, Any]:

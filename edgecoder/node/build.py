@@ -46,9 +46,10 @@ async def open_node(config: Config, config_file: Path, home: Path, emit: Emit, s
         if serves:
             await runs.ledger.read(LedgerTransaction.head)  # a damaged file stops the daemon before it takes work
             await local_models.refresh()  # so that the first heartbeat names our models
-        await mesh.start()
+        controls = Controls(local_models, mesh, dispatcher, jobs, EvalRunner(config, sandboxes, dispatcher, home))
+        await controls.start_mesh()
         parts.push_async_callback(jobs.drain, 0)
         tending = asyncio.create_task(jobs.run_queue())
         parts.push_async_callback(asyncio.wait, [tending])
         parts.callback(tending.cancel)
-        yield Controls(local_models, mesh, dispatcher, jobs, EvalRunner(config, sandboxes, dispatcher, home))
+        yield controls

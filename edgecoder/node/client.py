@@ -4,7 +4,7 @@ import asyncio
 import io
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,7 +15,7 @@ from pydantic import Field
 from edgecoder.core import codec
 from edgecoder.core.config import config_path, home, load_config
 from edgecoder.core.errors import InputError, MissingError, error_for
-from edgecoder.core.events import Emit, Event, ignore
+from edgecoder.core.events import Emit, Event, Notice, ignore
 from edgecoder.node import locator
 
 NO_DAEMON = "The daemon is not running. Start it with `edgecoder node start`."
@@ -52,6 +52,40 @@ async def connected(
         elif on_item:
             on_item(message["item"])
 
+    def do_without_daemon(error: locator.CannotCallDaemon) -> None:
+        # The untimed calls need only the ledger, which a command can share with the daemon.
+        if needs_daemon or name not in _UNTIMED_CALLS:
+            raise error
+        emit(Notice(f"This command is working without the daemon. {error}"))
+
+    daemon, controls, opened = None, None, AsyncExitStack()
+    try:
+        daemon = await _daemon_for(name, config_file, needs_daemon)
+    except locator.CannotCallDaemon as error:
+        do_without_daemon(error)
+
+    async def make_call(arguments: dict[str, Any]) -> Any:
+        nonlocal controls
+        if daemon and not controls:
+            try:
+                return await _call_daemon(daemon, name, codec.dump(arguments), receive)
+            except locator.CannotCallDaemon as error:
+                do_without_daemon(error)
+        if not controls:
+            config = load_config(config_file)
+            if needs_daemon:
+                raise MissingError(NO_DAEMON)
+            from edgecoder.node.build import open_node  # slow to import, and the daemon's callers need none of it
+
+            node = open_node(config, config_path(config_file), home(), ignore, serves=False)
+            controls = await opened.enter_async_context(node)
+        return await controls.call(name, codec.dump(arguments), receive)
+
+    async with opened:
+        yield make_call
+
+
+async def _daemon_for(name: str, config_file: Path | None, needs_daemon: bool) -> locator.DaemonInfo | None:
     daemon = await asyncio.to_thread(locator.find_daemon, home())
     # Work must be done under the settings that were asked for.
     if daemon and config_file and name in _WORK_CALLS and not _is_same_file(config_file, daemon.config):
@@ -59,17 +93,8 @@ async def connected(
             raise InputError(
                 f"The daemon runs under {daemon.config}. Leave out --config, or restart it with that file."
             )
-        daemon = None
-    if daemon:
-        yield lambda arguments: _call_daemon(daemon, name, codec.dump(arguments), receive)
-        return
-    config = load_config(config_file)
-    if needs_daemon:
-        raise MissingError(NO_DAEMON)
-    from edgecoder.node.build import open_node  # slow to import, and the daemon's callers need none of it
-
-    async with open_node(config, config_path(config_file), home(), ignore, serves=False) as controls:
-        yield lambda arguments: controls.call(name, codec.dump(arguments), receive)
+        return None
+    return daemon
 
 
 @dataclass(frozen=True)
@@ -90,6 +115,10 @@ async def _call_daemon(daemon: locator.DaemonInfo, name: str, plain: object, rec
             aiohttp.ClientSession(headers=headers, timeout=timeout, read_bufsize=_LONGEST_LINE) as session,
             session.post(f"{daemon.url}/control/{name}", data=body) as response,
         ):
+            if response.status == 401:
+                raise locator.CannotCallDaemon(
+                    f"{home() / 'token'} has changed since the daemon started. {locator.RESTART}."
+                )
             if response.status != 200:
                 raise MissingError(f"The daemon at {daemon.url} answered {response.status}. Restart it.")
             async for line in response.content:

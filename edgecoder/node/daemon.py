@@ -1,8 +1,10 @@
 """Runs the daemon, from start to stop."""
 
 import asyncio
+import gc
 import os
 import signal
+import sys
 from pathlib import Path
 
 from aiohttp import web
@@ -18,6 +20,9 @@ from edgecoder.models.local import SURVEY_SECONDS
 from edgecoder.node import locator, logs
 from edgecoder.node.build import open_node
 
+# A request gives up the GIL at each system call, and waits this long to get it back from a thread that computes.
+_GIL_SWITCH_SECONDS = 0.0002
+
 
 async def run_daemon(config: Config, config_file: Path, home: Path, show: Emit) -> None:
     def emit(event: Event) -> None:
@@ -29,15 +34,20 @@ async def run_daemon(config: Config, config_file: Path, home: Path, show: Emit) 
         logs.start_logging(home)
         async with open_node(config, config_file, home, emit, serves=True) as controls:
             controls.jobs.runs.ledger.listeners.append(logs.log_entry)
+            if damaged := locator.set_aside_damaged_token(home):
+                emit(Notice(f"The token was damaged, and is now {damaged}. Give your programs the new one."))
             runner = build_runner(config.api, locator.token(home), controls, home)
             await runner.setup()
+            sys.setswitchinterval(_GIL_SWITCH_SECONDS)
+            gc.freeze()  # a full collection stops every thread, and need not visit what was imported
             try:
                 url = await _listen(runner, config)
                 asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, controls.stopping.set)
                 locator.announce(home, locator.DaemonInfo(os.getpid(), url, str(config_file)))
                 gossip = controls.mesh.gossip
                 emit(Notice(f"{config.node.name} is running at {url}."))
-                emit(Notice(f"Peers reach it at {', '.join(gossip.addresses)}." if gossip else mesh_advice(None)[0]))
+                alone = controls.mesh_problem or mesh_advice(None)[0]
+                emit(Notice(f"Peers reach it at {', '.join(gossip.addresses)}." if gossip else alone))
                 async with asyncio.TaskGroup() as group:
                     watching = group.create_task(_watch_models(controls, emit))
                     await controls.stopping.wait()

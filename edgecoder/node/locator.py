@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -11,11 +11,16 @@ from filelock import FileLock, Timeout
 
 from edgecoder.core import codec
 from edgecoder.core.errors import InputError, MissingError
-from edgecoder.core.files import read_state, write_private, write_state
+from edgecoder.core.files import back_up, read_state, write_private, write_state
 
 _LOCK, _INFO, _TOKEN = "daemon.lock", "daemon.json", "token"
 _INFO_FORMAT = 1
 _START_SECONDS = 20
+RESTART = "Restart the daemon, with Ctrl-C in its terminal or through its service"
+
+
+class CannotCallDaemon(MissingError):
+    """A daemon runs, but the files that a command needs in order to call it are of no use."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,22 @@ def announce(home: Path, info: DaemonInfo) -> None:
 
 def token(home: Path) -> str:
     path = home / _TOKEN
-    if not path.exists() or not path.read_text(encoding="utf-8-sig").strip():
+    if not path.exists():
         write_private(path, secrets.token_urlsafe(32))
-    return path.read_text(encoding="utf-8-sig").strip()
+    text = path.read_text(encoding="utf-8-sig", errors="replace").strip()
+    if not text or not text.isprintable() or "\N{REPLACEMENT CHARACTER}" in text:
+        raise CannotCallDaemon(f"{path} is damaged. {RESTART}, and it makes a new one.")
+    return text
+
+
+def set_aside_damaged_token(home: Path) -> Path | None:
+    try:
+        token(home)
+    except CannotCallDaemon:
+        kept = back_up(home / _TOKEN, "damaged")
+        (home / _TOKEN).unlink()
+        return kept
+    return None
 
 
 def is_running(home: Path) -> bool:
@@ -66,9 +84,14 @@ def find_daemon(home: Path) -> DaemonInfo | None:
     """If the daemon is still starting, this waits for it."""
     deadline = time.monotonic() + _START_SECONDS
     while is_running(home):
-        with suppress(FileNotFoundError, ValueError):
+        try:
             return codec.load(DaemonInfo, read_state(home / _INFO, _INFO_FORMAT))
-        if time.monotonic() > deadline:
-            raise MissingError(f"The daemon for {home} has not finished starting. Look at its output.")
+        except ValueError:
+            raise CannotCallDaemon(f"{home / _INFO} is damaged. {RESTART}, and it writes a new one.") from None
+        except FileNotFoundError:
+            if time.monotonic() > deadline:
+                raise CannotCallDaemon(
+                    f"The daemon for {home} has not finished starting, or its {_INFO} is gone. Look at its output."
+                ) from None
         time.sleep(0.05)
     return None

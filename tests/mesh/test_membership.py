@@ -135,8 +135,9 @@ def test_damaged_or_newer_state_is_explained_and_left_alone(cluster):
     node = cluster.add("node")
     for text, advice in (("{", "new-identity"), ('{"format": 99}', "newer EdgeCoder")):
         (node.home / "roster.json").write_text(text)
-        ran = node.cli("node", "start")
+        ran = node.start().cli("mesh", "invite")
         assert (ran.returncode, (node.home / "roster.json").read_text()) == (2, text) and advice in ran.stderr
+        node.kill()
     assert node.cli("node", "new-identity").returncode == 0 and node.start().call("status")["mesh"] is None
 
 

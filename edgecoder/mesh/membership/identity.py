@@ -95,7 +95,7 @@ def load_identity(home: Path) -> Identity:
         certificate = x509.load_pem_x509_certificate(text).public_bytes(serialization.Encoding.DER)
         if not isinstance(key, Ed25519PrivateKey) or key_in(certificate) != key.public_key().public_bytes_raw():
             raise ValueError("its key and certificate do not match")
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, TypeError, UnsupportedAlgorithm, x509.InvalidVersion) as error:
         raise InputError(
             f"Cannot use {path}: {error}. Restore it, or run `edgecoder node new-identity` and join again."
         ) from None
