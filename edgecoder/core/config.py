@@ -160,6 +160,8 @@ class Family(_Section):
     alternates: bool = False  # the user and the assistant must take turns
     one_call_a_turn: bool = False
     thought_or_text: bool = False  # a turn with a call may not have both
+    shows_text_with_calls: bool = True  # the template keeps what the model said beside a call
+    arrays_need_items: bool = False  # the template fails on a tool's array that does not say what it holds
     shows_calls: bool = True  # the template shows earlier tool calls to the model
     call_id_length: int | None = Field(default=None, ge=1, le=64)
     calls: tuple[CallSpelling, ...] = ("json", "xml", "mistral", "harmony")  # as the engine may leave them in the text

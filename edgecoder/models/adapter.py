@@ -11,9 +11,15 @@ from edgecoder.core.events import Emit
 from edgecoder.models.answer import AnswerReader, Duties
 from edgecoder.models.engines.base import Engine, ModelInfo, Rejected
 from edgecoder.models.thinking import THINKING_TOKENS
-from edgecoder.models.turns import fit_turns
+from edgecoder.models.turns import fit_tools, fit_turns
 
-_STRICTEST = {"system": "first", "alternates": True, "one_call_a_turn": True, "call_id_length": 9}
+_STRICTEST = {
+    "system": "first",
+    "alternates": True,
+    "one_call_a_turn": True,
+    "call_id_length": 9,
+    "arrays_need_items": True,
+}
 _PING_TOKENS = 4  # a request this short only loads the model, or sees that it is there
 _ROOMY_TOKENS = 4096
 # Tokenizers such as Qwen's and Llama 3's make one token of these and the line break after them.
@@ -26,6 +32,7 @@ class Concession(Enum):
     TURNS = "its turns are made to alternate, with one system message"
     EFFORT = "it is not told how hard to think"
     OPENING = "it is not given the beginning of its reply"
+    CALLS = "its earlier tool calls are shown to it as text"
 
 
 class _ThinksUnasked(Exception):
@@ -65,9 +72,10 @@ class Adapter:
         info = self._info or await self.describe()
         if request.opening and request.effort is None:
             request = replace(request, effort="none")  # a reply that has begun cannot begin with thinking
-        known = self.conceded - {Concession.EFFORT} | (
-            {Concession.EFFORT} if request.effort in self._refused else set()
-        )
+        # One odd conversation must not cost every later one the template's own form of a call.
+        known = self.conceded - {Concession.EFFORT, Concession.CALLS}
+        if request.effort in self._refused:
+            known.add(Concession.EFFORT)
         untried = [known, *(known | {each} for each in Concession), set(Concession)]
         refused: list[tuple[ChatRequest, Rejected]] = []
         while untried:
@@ -105,6 +113,9 @@ class Adapter:
         family = self.family
         if Concession.TURNS in conceded:
             family = family.model_copy(update=_STRICTEST | ({"system": "none"} if family.system == "none" else {}))
+        # A template that takes no tools drops or refuses the calls that another model made earlier in the session.
+        if Concession.CALLS in conceded or "tools" not in info.abilities:
+            family = family.model_copy(update={"shows_calls": False})
         effort = None if Concession.EFFORT in conceded else request.effort
         thinks = self._thinks(effort, info)
         messages, opening = list(request.messages), request.opening
@@ -129,6 +140,7 @@ class Adapter:
         sent = replace(
             request,
             messages=fit_turns(messages, family) or request.messages,
+            tools=fit_tools(request.tools, family),
             effort=effort,
             max_tokens=limit,
             stop=() if stops_here else request.stop,

@@ -53,7 +53,7 @@ class AnswerReader:
         elif isinstance(event, Delta):
             yield from self._sorted(self.thoughts.read(event.text))
         elif isinstance(event, Thought):
-            self.thoughts.engine_thinks_apart()
+            self.thoughts.engine_thinks_apart(event.text)
             yield from self._sorted([event])
         else:
             was_cut = isinstance(event, Done) and event.hit_limit

@@ -54,8 +54,10 @@ class ThoughtReader:
         answer, self._held = self._held, ""
         return [*events, Delta(answer)] if answer else events
 
-    def engine_thinks_apart(self) -> None:
+    def engine_thinks_apart(self, thought: str) -> None:
+        """Some engines leave the blank lines after the closing tag in the answer."""
         self.is_opened = False
+        self._has_read_mark |= bool(thought.strip())
 
     def finish(self, was_cut: bool) -> list[Thought | Delta]:
         held, self._held, self.is_answering = self._held, "", True

@@ -8,8 +8,9 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
+from typing import Any
 
-from edgecoder.core.chat import Message, ToolCall
+from edgecoder.core.chat import Message, Tool, ToolCall
 from edgecoder.core.config import Family
 
 _ACKNOWLEDGED = Message("assistant", "Noted.")
@@ -21,6 +22,8 @@ def fit_turns(messages: Sequence[Message], family: Family) -> tuple[Message, ...
         fitted = _with_one_system_message(fitted, keeps_role=family.system == "first")
     if not family.shows_calls:
         fitted = list(map(_with_calls_as_text, fitted))
+    if not family.shows_text_with_calls:
+        fitted = [part for message in fitted for part in _with_text_apart(message)]
     if family.one_call_a_turn:
         fitted = list(_with_single_calls(fitted))
     if family.thought_or_text:
@@ -28,6 +31,22 @@ def fit_turns(messages: Sequence[Message], family: Family) -> tuple[Message, ...
     if family.call_id_length:
         fitted = [_with_short_ids(message, family.call_id_length) for message in fitted]
     return tuple(_alternating(fitted) if family.alternates else fitted)
+
+
+def fit_tools(tools: tuple[Tool, ...], family: Family) -> tuple[Tool, ...]:
+    if not family.arrays_need_items:
+        return tools
+    return tuple(replace(tool, parameters=_with_items(tool.parameters)) for tool in tools)
+
+
+def _with_items(shape: Any) -> Any:
+    """An empty `items` allows anything, so the schema means what it did."""
+    if isinstance(shape, list):
+        return list(map(_with_items, shape))
+    if not isinstance(shape, dict):
+        return shape
+    inner = {key: _with_items(value) for key, value in shape.items()}
+    return {"items": {}} | inner if shape.get("type") == "array" else inner
 
 
 def _with_one_system_message(messages: list[Message], keeps_role: bool) -> list[Message]:
@@ -58,6 +77,12 @@ def _with_calls_as_text(message: Message) -> Message:
     calls = (json.dumps({"name": call.name, "arguments": call.arguments}, ensure_ascii=False) for call in message.calls)
     parts = [message.content, *(f"<tool_call>\n{call}\n</tool_call>" for call in calls)]
     return replace(message, content="\n".join(filter(None, parts)), calls=())
+
+
+def _with_text_apart(message: Message) -> list[Message]:
+    if not (message.calls and message.content):
+        return [message]
+    return [replace(message, calls=()), Message("assistant", "", calls=message.calls)]
 
 
 def _with_single_calls(messages: list[Message]) -> Iterator[Message]:

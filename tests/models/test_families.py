@@ -167,6 +167,19 @@ async def test_an_unknown_template_that_wants_alternation_gets_it(serve):
     assert (await ask(engine, (*HELLO, *HELLO)))[1] == "Hello\n\nHello"
 
 
+async def test_calls_are_shown_as_text_only_while_the_template_fails_on_them(serve):
+    def script(prompt):
+        if any(message.get("content") == "odd" for message in server.generations[-1].body["messages"]):
+            raise web.HTTPInternalServerError(text="While executing If at line 12, column 13 in source")
+        return "Seen"
+
+    server, engine = await serve("qwen3-coder", script)
+    for result, role in (("odd", "user"), ("plain", "tool")):
+        turns = (Message("assistant", "", calls=CALLS[:1]), Message("tool", result, call_id=CALLS[0].id))
+        assert (await ask(engine, (*HELLO, *turns), tools=(LS,)))[1] == "Seen"
+        assert server.generations[-1].body["messages"][-1]["role"] == role
+
+
 async def test_a_request_that_is_refused_whatever_we_do_gives_the_first_refusal(serve):
     def script(prompt):
         raise refusal(f"refusal {len(server.generations)}")

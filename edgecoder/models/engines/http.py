@@ -21,7 +21,9 @@ from edgecoder.models.engines.base import EngineError, ModelAbsent, PromptTooLar
 # Ollama, llama-server, vLLM and LM Studio each word an oversized prompt differently.
 _TOO_LARGE = re.compile(r"context[ _](length|size|window)|maximum model length|too large to process", re.I)
 # These are faults of the request, though engines answer them with status 500.
-_BAD_REQUEST = re.compile(r"invalid JSON schema|invalid format|(?:process|decode|load) image|jinja|template", re.I)
+_BAD_REQUEST = re.compile(
+    r"invalid JSON schema|invalid format|(?:process|decode|load) image|jinja|template|while executing \w+ at line", re.I
+)
 _QUICK = aiohttp.ClientTimeout(total=10, sock_connect=3)
 _STREAMING = aiohttp.ClientTimeout(total=None, sock_connect=3)
 DOWNLOADING = aiohttp.ClientTimeout(total=None, sock_connect=3, sock_read=600)
