@@ -6,6 +6,7 @@ from edgecoder.languages.interface import Language, SolveSupport
 from edgecoder.languages.javascript import checks, examples, gate, interpreter, modules, repo, syntax
 
 _HERE = Path(__file__).parent
+_HARNESS = ("run_checks", "answer", "assertions", "explain", "listeners", "node_test", "program", "tally")
 
 _SOLVE = SolveSupport(
     telltale=r"^(?:function|const) \w++ ?[(=]|\bassert\.\w|console\.assert|===",
@@ -25,8 +26,8 @@ _SOLVE = SolveSupport(
     interpreter=interpreter.INTERPRETER,
     is_required=False,
     script_name=syntax.script_name,
-    harness=(_HERE / "harness/run_checks.js", _HERE / "harness/node_test.js"),
-    for_harness=modules.as_commonjs,
+    harness=tuple(_HERE / f"harness/{name}.js" for name in _HARNESS),
+    for_harness=lambda code: code,
     lacks_module="but the sandbox has only Node's own modules. Run the code yourself.",
     uncollected_tests=None,
 )

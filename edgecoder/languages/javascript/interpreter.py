@@ -3,13 +3,20 @@
 import os
 import shutil
 from pathlib import Path
+from urllib.parse import quote
 
 from edgecoder.core.errors import MissingError
 from edgecoder.sandbox.base import Interpreter, Runtime
 from edgecoder.sandbox.process import tool_output
 from edgecoder.sandbox.readable import needed_by
 
-_FLAGS = ("--max-old-space-size={memory_mb}", "--v8-pool-size=2")
+# node:test takes a reporter only from the command line. The harness leaves its own under this key.
+_REPORTER = 'export default process[Symbol.for("edgecoder.reporter")] ?? (await import("node:test/reporters")).tap'
+_FLAGS = (
+    "--max-old-space-size={memory_mb}",
+    "--v8-pool-size=2",
+    f"--test-reporter=data:text/javascript,{quote(_REPORTER)}",
+)
 # V8 maps thread stacks and code space that it barely touches; the watchdog counts what it does touch.
 _RESERVE_MB = 768
 
@@ -17,7 +24,7 @@ _RESERVE_MB = 768
 async def find_node() -> Runtime:
     found = shutil.which("node")
     if found is None:
-        raise MissingError("Node.js is not installed. Install Node 18 or newer to check JavaScript")
+        raise MissingError("Node.js is not installed. Install Node 18.17 or newer to check JavaScript")
     executable = os.path.realpath(found)
     if Path(executable).name != "node" or Path(executable).stat().st_size < 10_000:
         executable = (await tool_output(found, "-p", "process.execPath")).strip()  # a version manager's shim

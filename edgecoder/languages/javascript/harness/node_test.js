@@ -1,83 +1,92 @@
-// The part of node:test that plain test files use. Its own runner would report to no one.
+// Node's own test runner, watched from outside: each test's body runs as a check, and a reporter hears the results.
 "use strict";
+const { show } = require("./explain.js");
 
 const HOOKS = ["before", "after", "beforeEach", "afterEach"];
-const newScope = () => Object.fromEntries(HOOKS.map((name) => [name, []]));
-const bodyIn = (values) => values.findLast((value) => typeof value === "function");
-const isSkipped = (values) => !bodyIn(values) || values.some((value) => value?.skip || value?.todo);
-const realMock = () => require("node:test").mock;
 
-// `harness` gives assert and runCheck(name, mustAssert, body).
-module.exports = function nodeTest(harness) {
-  const scopes = [newScope()];
-  const queue = [];
-  const counts = { registered: 0, skipped: 0 };
-  let current = null;
+// `starting` is told of each test as it begins.
+module.exports = function nodeTest(tally, { countingCopy, holds }, starting) {
+  const real = () => require("node:test"); // it takes a while to load, and most checks do not use it
+  const unreported = new Map(); // by name, in the order in which the runner reports them
+  let suite = null;
 
-  async function call(body) {
-    const [waiting, cleanups] = [[], []];
-    let mocked = false;
-    const context = {
-      assert: harness.assert,
-      test: (...values) => (waiting.push(isSkipped(values) ? null : call(bodyIn(values))), waiting.at(-1)),
-      after: (hook) => cleanups.push(hook),
-      get mock() {
-        mocked = true;
-        return realMock();
-      },
-      diagnostic() {},
-      plan() {},
-      skip() {},
-    };
-    current = context;
-    const takesOnlyDone = /^[^(=]*\(?\s*done\s*(\)|=>)/.test(body.toString());
-    const returned = await new Promise((resolve, reject) => {
-      const done = (error) => (error ? reject(error) : resolve());
-      const value = takesOnlyDone ? body(done) : body(context, done);
-      if (!takesOnlyDone && body.length < 2) resolve(value);
-    });
-    if (returned === false) harness.assert.fail("the test returned false");
-    await Promise.all(waiting);
-    for (const hook of cleanups) await hook();
-    if (mocked) realMock().reset();
+  function hear({ type, data }) {
+    if (type !== "test:pass" && type !== "test:fail") return;
+    const namesakes = unreported.get(`${data.nesting} ${data.name}`) ?? [];
+    const check = namesakes.shift() ?? tally.setUp; // a hook that fails is reported under the file's name
+    if (check !== tally.setUp) Object.assign(check, { ended: true, skipped: Boolean(data.skip || data.todo) });
+    const error = data.details?.error;
+    if (type === "test:pass" || error?.failureType === "subtestsFailed") return;
+    const cause = typeof error?.cause === "string" ? error : (error?.cause ?? error);
+    if (!check.faults.length || check === tally.setUp) tally.fail(cause, { check });
+    else for (const fault of check.faults) delete fault.excuse;
+  }
+  process[Symbol.for("edgecoder.reporter")] = async function* (events) {
+    for await (const event of events) hear(event);
+  };
+
+  function watchContext(context, check) {
+    if (context?.test) context.test = registrar(context.test.bind(context), { parent: check });
+    const { get } = Object.getOwnPropertyDescriptor(Object.getPrototypeOf(context ?? {}), "assert") ?? {};
+    if (get) Object.defineProperty(context, "assert", { get: () => countingCopy(get.call(context)) });
   }
 
-  function test(...values) {
-    if (isSkipped(values)) return void (counts.skipped += 1);
-    if (current) return current.test(...values);
-    const [chain, body] = [[...scopes], bodyIn(values)];
-    const source = body.toString();
-    const mustAssert = /\bassert\b/.test(source) && !/\.fail\b|\bif\b|\bthrow\b/.test(source);
-    counts.registered += 1;
-    queue.push(async () => {
-      await harness.runCheck(values[0], mustAssert, async () => {
-        for (const scope of chain) for (const hook of [...scope.before.splice(0), ...scope.beforeEach]) await hook();
-        await call(body);
-        for (const scope of chain.reverse()) for (const hook of scope.afterEach) await hook();
+  function asCheck(check, body, isSuite) {
+    function run(...values) {
+      if (!isSuite) starting(check);
+      watchContext(values[0], check);
+      const outer = suite;
+      suite = isSuite ? check : suite;
+      try {
+        return tally.within(check, () => {
+          const value = body.length === 1 && takesOnlyDone(body) ? body(values[1]) : body.apply(this, values);
+          if (value === false && !check.assertions) holds(value, "the test returned false");
+          return value;
+        });
+      } catch (error) {
+        tally.fail(error, { check });
+        throw error;
+      } finally {
+        suite = outer;
+      }
+    }
+    // The runner passes `done` only to a function that declares a second parameter.
+    return Object.defineProperty(run, "length", { value: takesOnlyDone(body) ? 2 : body.length });
+  }
+
+  // Mocha's habit, which Node would answer by passing the context.
+  const takesOnlyDone = (body) => /^[^(=]*\(?\s*done\s*(\)|=>)/.test(body.toString());
+
+  function registrar(register, { parent, isSuite = false }, settings = {}) {
+    return (...values) => {
+      const body = values.find((value) => typeof value === "function");
+      const name = (typeof values[0] === "string" && values[0]) || body?.name || "<anonymous>";
+      // `only` would leave the other tests out, and the user gave all of them.
+      const options = { ...values.find((value) => value && typeof value === "object"), ...settings, only: undefined };
+      if (!body) options.todo = true;
+      const above = parent ?? (tally.current.nesting === undefined ? suite : tally.current);
+      const check = tally.add(`test ${show(name)}`, {
+        parent: above,
+        nesting: above ? above.nesting + 1 : 0,
+        isTest: !isSuite,
+        isListed: isSuite ? Boolean(options.skip) : !above?.isTest,
+        skipped: Boolean(options.skip || options.todo),
       });
-      current = null;
-    });
+      const key = `${check.nesting} ${name}`;
+      if (!unreported.has(key)) unreported.set(key, []);
+      unreported.get(key).push(check);
+      return register(name, options, body && asCheck(check, body, isSuite));
+    };
   }
 
-  function describe(...values) {
-    if (isSkipped(values)) return void (counts.skipped += 1);
-    scopes.push(newScope());
-    const registering = bodyIn(values)();
-    queue.push(() => registering); // an async one may add tests later
-    queue.push(...scopes.pop().after);
+  function withVariants(name, isSuite) {
+    const variant = (settings) => registrar((...values) => real()[name](...values), { isSuite }, settings);
+    return Object.assign(variant(), { skip: variant({ skip: true }), todo: variant({ todo: true }), only: variant() });
   }
-
-  for (const registrar of [test, describe]) {
-    registrar.skip = registrar.todo = () => void (counts.skipped += 1);
-    registrar.only = registrar;
-  }
+  const [test, describe] = [withVariants("it", false), withVariants("describe", true)];
   const names = { test, it: test, describe, suite: describe };
-  for (const name of HOOKS) names[name] = (hook) => scopes.at(-1)[name].push(hook);
-  Object.defineProperty(Object.assign(test, names), "mock", { get: realMock });
-
-  async function runAll() {
-    while (queue.length) await queue.shift()();
-    for (const hook of scopes[0].after) await hook();
-  }
-  return { names, counts, runAll };
+  for (const name of HOOKS) names[name] = (...values) => real()[name](...values);
+  Object.assign(test, names, { default: test });
+  const module = new Proxy(test, { get: (own, name) => (name in own ? own[name] : real()[name]) });
+  return { names, module };
 };
