@@ -161,6 +161,18 @@ NEW_LINES = {
         "def f(x):\n    try:\n        # why\n        a = g('''\n z''')\n    except E:\n        a = 0\n    return a\n",
         "def f(x):\n  try:\n    # why\n    a  = g('''\n z''')  # so\n  except E:\n    a = 0\n  return a\n",
     ),
+    "a comment above a new block": (
+        "a.py",
+        "def f(x):\n\t# why\n\tg(x)\n",
+        "def f(x):\n    # why\n    with h():\n        g(x)\n",
+        "def f(x):\n\t# why\n\twith h():\n\t\tg(x)\n",
+    ),
+    "a directive, but no narration": (
+        "a.py",
+        "g( 1 )\nh(2)\n",
+        "g(1)  # type: ignore[arg-type]\nh(2)  # unchanged\n",
+        "g( 1 )  # type: ignore[arg-type]\nh(2)\n",
+    ),
     "a line moved out of a loop": (
         "a.py",
         "def f(x):\n  for a in x:\n    g(a)\n    return 2\n",

@@ -26,13 +26,13 @@ def indents_for(old: list[Line], new: list[Line], step: str, has_braces: bool) -
         elif parent is None:
             indent = was.indent if was and not is_bound and was.parent is None else line.indent
         elif was and was.parent and (was.parent is parent.partner or (not is_bound and was.parent.indent == outer)):
-            indent = _rebased(was, outer)
+            indent = rebased(was, outer)
         elif line.head and line.head.width == line.width:
             indent = chosen[line.head]
         elif place in beside:
             indent = beside[place]
         elif line.starts_statement and parent.partner in blocks and parent.partner:
-            indent = _rebased(blocks[parent.partner], outer)
+            indent = rebased(blocks[parent.partner], outer)
         else:
             indent = outer + _further(line, parent, step, own_step)
         chosen[line] = indent
@@ -42,7 +42,7 @@ def indents_for(old: list[Line], new: list[Line], step: str, has_braces: bool) -
     return chosen
 
 
-def _rebased(old: Line, outer: str) -> str:
+def rebased(old: Line, outer: str) -> str:
     was = old.parent.indent if old.parent else ""
     if was == outer:
         return old.indent

@@ -10,6 +10,9 @@ from edgecoder.repo.workspace.editing.lines import Line, Token
 from edgecoder.repo.workspace.editing.pairing import share
 from edgecoder.repo.workspace.source import indent_of
 
+# A comment that a linter, a type checker or a coverage tool obeys.
+_DIRECTIVE = re.compile(r"\b(?:noqa|nosec|eslint-disable)\b|\w(?:: ?|-)(?:ignore|disable=|no cover|skip)|@ts-")
+
 
 def mended(old: Line, new: Line, indent: str, trusts_strings: bool = False) -> str:
     """Unless `trusts_strings`, a string keeps the white space and the rows that the edit did not copy faithfully."""
@@ -20,7 +23,9 @@ def mended(old: Line, new: Line, indent: str, trusts_strings: bool = False) -> s
     is_comma_needed = not new.ends_list and (old.code[-1].text == ",") != (new.code[-1].text == ",")
     if is_comma_needed:
         ours, theirs = old.code, new.code
-    elif old.key == new.key and not (trusts_strings and _strings(old) != _strings(new)):
+    elif (
+        old.key == new.key and not _adds_directive(old, new) and not (trusts_strings and _strings(old) != _strings(new))
+    ):
         return old.moved_to(indent)
     was, now = list(map(name, ours)), list(map(name, theirs))
     head = _common(was, now)
@@ -42,6 +47,12 @@ def mended(old: Line, new: Line, indent: str, trusts_strings: bool = False) -> s
         ending = ending[: len(ending) - len(old.text[old.code[-1].end :])] + new.text[new.code[-1].end :]
     text = old.text[: cut.start] + middle + old.text[cut.stop : ours[-1].end] + ending
     return indent + text.removeprefix(old.indent)
+
+
+def _adds_directive(old: Line, new: Line) -> bool:
+    """Any other remark on a line that does not change is only the model's narration."""
+    was, now = old.tokens[-1], new.tokens[-1]
+    return now.kind == "comment" and now.text.split() != was.text.split() and bool(_DIRECTIVE.search(now.text))
 
 
 def _strings(line: Line) -> list[str]:

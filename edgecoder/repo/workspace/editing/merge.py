@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 
 from edgecoder.repo.workspace.alignment import gaps, matches
-from edgecoder.repo.workspace.editing.indentation import indents_for
+from edgecoder.repo.workspace.editing.indentation import indents_for, rebased
 from edgecoder.repo.workspace.editing.lines import Line, link, rejoined
 from edgecoder.repo.workspace.editing.mending import mended
 from edgecoder.repo.workspace.editing.omissions import Omission, find_omissions
@@ -121,8 +121,13 @@ class Merge:
         return line.moved_to(self._indents[line]) if line.text.strip() else "\n"
 
     def _repeated(self, old: Line, new: Line) -> str:
-        is_in_new_block = old.tokens and new.parent and not new.parent.partner
-        return old.moved_to(self._indents[new]) if is_in_new_block else self._old_text(old)
+        """A comment stays in the block that the edit has it in."""
+        if old.tokens and new.parent and not new.parent.partner:
+            return old.moved_to(self._indents[new])
+        if old.tokens and new.parent and old.parent and new.parent.partner is old.parent:
+            outer = self._indents[new.parent]
+            return old.text if outer == old.parent.indent else old.moved_to(rebased(old, outer))
+        return self._old_text(old)
 
 
 def _width(line: Line | None) -> int:
