@@ -14,6 +14,7 @@ from edgecoder.core.events import Emit, ignore
 from edgecoder.core.files import read_stream, read_text
 
 ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Use this configuration file.")]
+JobId = Annotated[str, typer.Argument(metavar="ID", help="A job's id, or its first characters.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.", show_default=False)]
 
 # Control characters, and the marks that make a terminal reorder a line.

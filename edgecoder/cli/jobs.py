@@ -5,8 +5,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edgecoder.cli.common import AsJson, ConfigFile, call_node, group, print_err, print_json, print_result, write_out
+from edgecoder.cli.common import (
+    AsJson,
+    ConfigFile,
+    JobId,
+    call_node,
+    group,
+    print_err,
+    print_json,
+    print_result,
+    write_out,
+)
 from edgecoder.cli.repo_result import print_repo_result
+from edgecoder.cli.take import take
 from edgecoder.cli.timeline import jobs_table, timeline
 from edgecoder.core.errors import InputError, error_for
 from edgecoder.core.text import plural
@@ -15,7 +26,6 @@ if TYPE_CHECKING:
     from edgecoder.jobs.job import Job
 
 app = group("This node's work, past and present.")
-JobId = Annotated[str, typer.Argument(metavar="ID", help="A job's id, or its first characters.")]
 
 
 @app.command("list")
@@ -105,6 +115,9 @@ def answer(
         if job["result"] is None:
             raise error_for(3 if job["status"] == "dead" else 1, job["error"] or "The job was cancelled.")
         raise typer.Exit(print_repo_result(job["result"], as_json, display))
+
+
+app.command()(take)
 
 
 @app.command()

@@ -49,7 +49,8 @@ def print_repo_result(result: dict[str, Any], as_json: bool, display: "Display")
     for note in notes:
         display.line(note)
     if result.get("branch"):
-        display.line(f"The change is on the branch {result['branch']}. To take it: {result['take']}")
+        take = f"edgecoder jobs take {result['id'][:12]}"
+        display.line(f"The change is on the branch {result['branch']}. To take it: {take}")
     return 0 if result["verdict"] in ("verified", "ran") or result.get("citations") else 1
 
 

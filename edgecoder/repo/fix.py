@@ -152,13 +152,7 @@ class FixRun:
         self._note_limits(report, self.candidates.still_failing_there())
         message = deliver.message_for(self.goal.text, verdict, [author.model], report.gates)
         commit = await deliver.commit(report.change, message)
-        # cherry-pick refuses a file that has uncommitted changes.
-        is_dirty = (
-            not set(best.index.snapshot.uncommitted).isdisjoint(best.index.overlay) or not best.index.snapshot.head
-        )
-        facts["take"] = (
-            f"git format-patch -1 --stdout {commit[:12]} | git apply" if is_dirty else f"git cherry-pick {commit[:12]}"
-        )
+        facts["take"] = await deliver.take_command(report.change, commit)
         branch = deliver.branch_for(self.job.order.id)
         return self._ending(verdict, checks=checks, branch=branch, commit=commit, **facts)
 

@@ -1,4 +1,4 @@
-"""Under any git settings, the commit holds only the edit, and the printed command takes it."""
+"""Under any git settings, the commit holds only the edit, and both `jobs take` and the Result's git command take it."""
 
 import os
 import subprocess
@@ -12,6 +12,7 @@ from edgecoder.repo.workspace.editing.revision import rewrite
 from edgecoder.repo.workspace.git import GitError, open_repository
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.snapshot import take_snapshot
+from edgecoder.repo.workspace.take import take_commit
 from tests.repo.conftest import Repository
 
 PATH = "src/my résumé.py"
@@ -56,8 +57,11 @@ async def check_delivery(project):
     assert project.git("cat-file", "commit", commit).encode("latin-1").endswith("\n\nMend the café\n".encode())
     assert "\nencoding " not in project.git("cat-file", "commit", commit)
     subprocess.run(take, shell=True, cwd=project.folder / "docs", check=True)
+    by_git = file.read_bytes()
+    file.write_bytes(was)
+    await take_commit(await open_repository(project.folder / "docs"), commit)
     stored = project.git("rev-parse", f"{commit}^:{PATH}", f"{commit}:{PATH}").encode().split()
-    assert file.read_bytes() == was.replace(b"a - b", b"a + b").replace(*stored)
+    assert by_git == file.read_bytes() == was.replace(b"a - b", b"a + b").replace(*stored)
     assert file.stat().st_mode == mode
     others = {path: value for path, value in project.state().items() if path != file}
     assert others == {path: value for path, value in state.items() if path != file}

@@ -35,7 +35,7 @@ def test_what_a_person_reads(cluster, repository):
     ran = node.cli("fix", GOAL, "--repo", str(repo.folder), "--python", repo.python)
     assert ran.returncode == 0
     assert ran.stdout.startswith("--- a/calc.py\n+++ b/calc.py\n")
-    for text in ("Likeliest places: calc.py:1 add", "target tests     passed", "verified: 1 of 1 test", "cherry-pick"):
+    for text in ("Likeliest places: calc.py:1 add", "target tests     passed", "verified: 1 of 1 test", "jobs take"):
         assert text in ran.stderr
     timeline = node.cli("jobs", "show", repo.branches[0].partition("/")[2]).stdout
     for text in ("baseline: exited 1", "Nothing left this machine.", "| +    return a + b", "Scores: correctness 1.00"):

@@ -51,7 +51,8 @@ async def commit(change: Change, message: str) -> str:
         )
     if snapshot.uncommitted:
         await _stage(git, snapshot.uncommitted)
-        parent = await _commit(git, parent, _UNCOMMITTED)
+        if not parent or await git.words("diff-index", "--cached", "--name-only", parent):
+            parent = await _commit(git, parent, _UNCOMMITTED)
     edited = {file.path: await _as_stored(git, file) for file in change.files}
     await asyncio.to_thread(lay, snapshot.folder, {path: change.after.data(path) for path in paths})
     await _stage(git, [path for path in paths if not edited[path]])
@@ -83,8 +84,6 @@ async def _as_stored(git: Git, file: FileChange) -> str | None:
 
 async def _commit(git: Git, parent: str | None, message: str) -> str:
     tree = await git.text("write-tree")
-    if parent and tree == await git.text("rev-parse", f"{parent}^{{tree}}"):
-        return parent
     parents = ["-p", parent] if parent else []
     return await git.text("commit-tree", "--no-gpg-sign", *parents, tree, stdin=message.encode())
 
@@ -101,7 +100,8 @@ async def _with_identity(git: Git) -> Git:
 async def take_command(change: Change, commit: str) -> str:
     """Return a shell command that applies the commit to the working tree. On a conflict it changes nothing.
 
-    It works from any folder, whatever is staged. diff-tree, unlike `git diff`, ignores the settings for showing diffs.
+    It is for programs that read the Result's `take`, and needs only git. It works from any folder, whatever is staged.
+    diff-tree, unlike `git diff`, ignores the settings for showing diffs.
     """
     git, conversions, context = change.after.snapshot.git, set(), ""
     for file in (file for file in change.files if file.old.text):

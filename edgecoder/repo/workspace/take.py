@@ -1,0 +1,141 @@
+"""Takes a job's commit into the user's working tree: all of it, or none. The index and the branch are not touched."""
+
+import os
+import tempfile
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from edgecoder.core.errors import EdgeCoderError, InputError
+from edgecoder.core.files import replace_file
+from edgecoder.repo.workspace.git import Git, GitError, open_repository
+from edgecoder.repo.workspace.source import SourceFile
+
+_ABSENT, _PLAIN, _EXECUTABLE = "000000", "100644", "100755"
+
+TakeStatus = Literal["added", "modified", "deleted", "merged", "unchanged", "conflict"]
+
+
+@dataclass(frozen=True)
+class FileToTake:
+    path: str
+    status: TakeStatus  # `merged` keeps edits made since the job, and `unchanged` has the change already
+    old: bytes | None = None  # in the working tree; None if there is no file
+    new: bytes | None = None
+    is_executable: bool | None = None  # None keeps the mode
+
+
+async def repository_with(commit: str, folders: list[Path]) -> Git:
+    """Open the first of these that still has the commit."""
+    for folder in folders:
+        with suppress(InputError):
+            git = await open_repository(folder)
+            if await git.commit_named(commit):
+                return git
+    raise InputError(f"No repository at {folders[0]} has the job's commit, {commit[:12]}. Name one with --repo.")
+
+
+async def take_commit(git: Git, commit: str) -> list[FileToTake]:
+    """If any file is a `conflict`, nothing has been written."""
+    words = await git.words("diff-tree", "-r", "--root", "--no-renames", "--no-commit-id", commit)
+    files = [await _plan(git, entry, path) for entry, path in zip(words[::2], words[1::2], strict=True)]
+    if all(file.status != "conflict" for file in files):
+        _write_all(git.root, [file for file in files if file.status != "unchanged"])
+    return files
+
+
+async def _plan(git: Git, entry: str, path: str) -> FileToTake:
+    old_mode, new_mode, old_blob, new_blob, _ = entry.removeprefix(":").split()
+    target = git.root / path
+    if not {old_mode, new_mode} <= {_ABSENT, _PLAIN, _EXECUTABLE} or _is_blocked(target):
+        return FileToTake(path, "conflict")
+    # Both sides as a checkout would write them: with the user's line ends and encoding.
+    before, after = [
+        None if mode == _ABSENT else await git.run("cat-file", "--filters", f"--path={path}", blob)
+        for mode, blob in ((old_mode, old_blob), (new_mode, new_blob))
+    ]
+    now = target.read_bytes() if target.exists() else None
+    is_executable = new_mode == _EXECUTABLE if old_mode != new_mode else None
+    status: TakeStatus
+    if _is_same(now, after) and (now is None or is_executable in (None, os.access(target, os.X_OK))):
+        status, new = "unchanged", now
+    elif now == before or (after is None and _is_same(now, before)):
+        status, new = "added" if before is None else "deleted" if after is None else "modified", after
+    elif before is None or after is None or now is None or (new := await _merged(git, before, after, now)) is None:
+        status, new = "conflict", now
+    elif new == now and is_executable is None:
+        status = "unchanged"
+    else:
+        status = "modified" if _is_same(now, before) else "merged"
+    return FileToTake(path, status, now, new, is_executable)
+
+
+def _is_blocked(target: Path) -> bool:
+    """Tell whether a link leads elsewhere, or a folder stands where a file should, or a file where a folder should."""
+    nearest = next(path for path in (target, *target.parents) if os.path.lexists(path))
+    return os.path.realpath(target) != str(target) or not (nearest.is_file() if nearest == target else nearest.is_dir())
+
+
+def _as_text(data: bytes) -> SourceFile:
+    """Latin-1 gives every byte back, so the file's real encoding does not matter."""
+    return SourceFile("", data.decode("latin-1"), "latin-1", data)
+
+
+def _is_same(one: bytes | None, other: bytes | None) -> bool:
+    """Line ends do not count in text."""
+    if one is None or other is None or b"\0" in one:
+        return one == other
+    return _as_text(one).text == _as_text(other).text
+
+
+async def _merged(git: Git, before: bytes, after: bytes, now: bytes) -> bytes | None:
+    """Make the change in the user's version, with its line ends. Return None on a conflict, or for binary files."""
+    sides = [_as_text(data) for data in (now, before, after)]
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, name) for name in ("now", "before", "after")]
+        for path, side in zip(paths, sides, strict=True):
+            path.write_bytes(side.text.encode("latin-1"))
+        try:
+            merged = await git.run("merge-file", "--stdout", *map(str, paths))
+        except GitError:
+            return None
+    return sides[0].rewritten(merged.decode("latin-1"))
+
+
+def _write_all(root: Path, files: list[FileToTake]) -> None:
+    """Deletions come last, so that a file is seldom made again in order to undo them."""
+    with ExitStack() as undo:
+        for file in sorted(files, key=lambda file: file.new is None):
+            try:
+                _write(root / file.path, file, undo)
+            except OSError as error:
+                cause = f"Cannot write {file.path}: {error.strerror}."
+                raise EdgeCoderError(f"{cause} Nothing was changed. Mend that, and try again.") from None
+        undo.pop_all()
+    for file in (file for file in files if file.new is None):
+        with suppress(OSError):  # as in git, a folder goes with its last file
+            os.removedirs((root / file.path).parent)
+
+
+def _write(target: Path, file: FileToTake, undo: ExitStack) -> None:
+    for folder in reversed([folder for folder in target.parents if not folder.exists()]):
+        folder.mkdir()
+        undo.callback(folder.rmdir)
+    mode = None if file.old is None else target.stat().st_mode
+    if file.new is None:
+        target.unlink()
+    else:
+        replace_file(target, file.new)
+    undo.callback(_restore, target, file.old, mode)
+    if file.new is not None and file.is_executable is not None:
+        plain = target.stat().st_mode & ~0o111
+        target.chmod(plain | (plain & 0o444) >> 2 if file.is_executable else plain)
+
+
+def _restore(target: Path, data: bytes | None, mode: int | None) -> None:
+    if data is None or mode is None:
+        target.unlink()
+    else:
+        replace_file(target, data)
+        target.chmod(mode)
