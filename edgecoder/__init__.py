@@ -17,4 +17,6 @@ def __getattr__(name: str) -> object:
     from importlib import import_module
 
     module = {"EdgeCoderError": "core.errors", "solve": "library", "asolve": "library"}.get(name, "core.task")
+    if module == "library":
+        import_module("edgecoder.core.system").require_unix()
     return getattr(import_module(f"edgecoder.{module}"), name)

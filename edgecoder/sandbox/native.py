@@ -11,7 +11,21 @@ from edgecoder.sandbox.process import workspace
 _MACOS_LIBRARIES = (
     *("/System/Library", "/System/Volumes/Preboot/Cryptexes", "/private/var/db/dyld"),
     *("/private/var/db/timezone", "/Library/Frameworks", "/opt/homebrew/Cellar", "/usr/local/Cellar"),
+    "/opt/local/lib",  # MacPorts
 )
+# /bin/sh and Apple's stubs in /usr/bin, such as git, hand over to programs that these name or hold.
+_MACOS_TOOLS = ("/private/var/select", "/Library/Developer/CommandLineTools", "/Applications/Xcode.app/Contents")
+# What a test suite needs beyond one process: multiprocessing's locks, its user's name and the machine's limits.
+_PROJECT_RULES = """
+        (allow process-fork)
+        (allow signal process-info* (target same-sandbox))
+        (allow process-exec file-map-executable (subpath (param "SCRATCH")))
+        (allow ipc-posix-sem)
+        (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+        (allow sysctl-read (sysctl-name "kern.argmax") (sysctl-name "kern.maxfilesperproc") (sysctl-name "kern.maxproc")
+            (sysctl-name "machdep.cpu.brand_string") (sysctl-name "vm.loadavg"))
+        (allow file-read* file-write-data (literal "/dev/zero") (subpath "/dev/fd"))
+"""
 
 
 class Native:
@@ -49,7 +63,7 @@ class Native:
 
 def seatbelt_command(readable: tuple[str, ...], scratch: str, forks: bool = False) -> list[str]:
     """The profile denies all else, sockets included. Paths go in as parameters, so none can alter the profile."""
-    paths = [os.path.realpath(path) for path in (*readable, *_MACOS_LIBRARIES)]
+    paths = [os.path.realpath(path) for path in (*readable, *_MACOS_LIBRARIES, *(_MACOS_TOOLS if forks else ()))]
     libraries = " ".join(f'(subpath (param "READ{index}"))' for index in range(len(paths)))
     profile = f"""
         (version 1)
@@ -64,7 +78,6 @@ def seatbelt_command(readable: tuple[str, ...], scratch: str, forks: bool = Fals
         (allow signal process-info* (target self))
     """
     if forks:
-        profile += "(allow process-fork) (allow signal process-info* (target same-sandbox))"
-        profile += '(allow process-exec file-map-executable (subpath (param "SCRATCH")))'
+        profile += _PROJECT_RULES
     parameters = [f"SCRATCH={scratch}", *(f"READ{index}={path}" for index, path in enumerate(paths))]
     return ["/usr/bin/sandbox-exec", "-p", profile, *(word for given in parameters for word in ("-D", given))]

@@ -13,6 +13,8 @@ SYSTEM_LIBRARIES = (
 def needed_by(executable: str, prefix: str, *more: str) -> tuple[str, ...]:
     # Never the whole prefix: it may be the home folder.
     libraries = [*SYSTEM_LIBRARIES, f"{prefix}/lib", f"{prefix}/lib64", f"{prefix}/share/zoneinfo"]
+    if Path(prefix).parent.name == "Versions" and Path(prefix).parent.parent.suffix == ".framework":
+        libraries.append(prefix)  # a macOS framework keeps its library and its real program outside `lib`
     return outermost([*libraries, *more, *_links(executable)])
 
 
