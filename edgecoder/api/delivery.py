@@ -1,6 +1,7 @@
 """Sends a model's output or a job's events to the caller, in one response or as a stream."""
 
 import json
+import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from functools import partial
@@ -28,7 +29,11 @@ def _source_headers(placement: Placement) -> dict[str, str]:
 
 
 async def send_whole(reply: Reply, batches: Batches) -> web.Response:
-    events = [event async for batch in batches for event in batch]
+    events: list[Placement | Output] = []
+    async for batch in batches:
+        if not events:
+            first_piece_at = time.monotonic()
+        events += batch
     placement, done = next((event for event in events if isinstance(event, Placement)), None), events[-1]
     assert isinstance(done, Done)
     reply.model = placement.source.model if placement else reply.model
@@ -38,13 +43,14 @@ async def send_whole(reply: Reply, batches: Batches) -> web.Response:
         [event for event in events if isinstance(event, ToolCall)],
         [event.values for event in events if isinstance(event, Vector)],
         done,
+        first_piece_at,
     )
     return web.json_response(reply.body(output), headers=_source_headers(placement) if placement else {})
 
 
 async def send_stream(request: web.Request, reply: StreamedReply, batches: Batches) -> web.StreamResponse:
     """Nothing is sent until there is something to say, so that an early error still gets its own status."""
-    response = web.StreamResponse(headers=_EVENT_STREAM)
+    response = web.StreamResponse(headers=_EVENT_STREAM | {"Content-Type": reply.CONTENT_TYPE})
 
     def render(event: Placement | Output) -> str:
         if not isinstance(event, Placement):

@@ -16,7 +16,7 @@ from edgecoder.api.checked_answer import answer_with_loop
 from edgecoder.api.dialects.base import Reply, StreamedReply
 from edgecoder.api.dialects.messages import Messages
 from edgecoder.api.models import ModelResolver, listing_of
-from edgecoder.api.served_model import AUTOMATIC, VERIFIED
+from edgecoder.api.served_model import AUTOMATIC, VERIFIED, alias_in
 from edgecoder.api.shown_events import shown_events
 from edgecoder.core.chat import ChatRequest, Output, Request
 from edgecoder.core.errors import InputError
@@ -49,22 +49,26 @@ class EditorRoutes:
         return web.json_response({"input_tokens": count})
 
     def handler_for(self, name: str, schema: type[S], translate: Callable[[S], Reply]) -> Handler:
-        async def answer(request: web.Request) -> web.StreamResponse:
-            reply = await read_json(request, schema, translate)
-            _refuse_unreadable_parts(reply.request)
-            feed: Feed[Placement | Output] = Feed()
-            if parts := await _task_to_verify(reply):
-                produce = partial(answer_with_loop, self.jobs, parts, reply, feed.add)
-            else:
-                needs = await self.models.requirements(reply.model, reply.request)
-                events = shown_events(self.models.dispatcher.stream(needs, reply.request, reply.streams_calls), reply)
-                produce = partial(feed.pour, TrafficRecorder(self.jobs.runs).count(events, name))
-            async with aclosing(feed.batches(produce, delivery.HEARTBEAT_SECONDS)) as batches:
-                if isinstance(reply, StreamedReply) and reply.is_streamed:
-                    return await delivery.send_stream(request, reply, batches)
-                return await delivery.send_whole(reply, batches)
+        async def handle(request: web.Request) -> web.StreamResponse:
+            return await self.answer(request, name, await read_json(request, schema, translate))
 
-        return answer
+        return handle
+
+    async def answer(self, request: web.Request, name: str, reply: Reply) -> web.StreamResponse:
+        """`name` is the route's, in the record of traffic."""
+        reply.model = alias_in(reply.model) or reply.model
+        _refuse_unreadable_parts(reply.request)
+        feed: Feed[Placement | Output] = Feed()
+        if parts := await _task_to_verify(reply):
+            produce = partial(answer_with_loop, self.jobs, parts, reply, feed.add)
+        else:
+            needs = await self.models.requirements(reply.model, reply.request)
+            events = shown_events(self.models.dispatcher.stream(needs, reply.request, reply.streams_calls), reply)
+            produce = partial(feed.pour, TrafficRecorder(self.jobs.runs).count(events, name))
+        async with aclosing(feed.batches(produce, delivery.HEARTBEAT_SECONDS)) as batches:
+            if isinstance(reply, StreamedReply) and reply.is_streamed:
+                return await delivery.send_stream(request, reply, batches)
+            return await delivery.send_whole(reply, batches)
 
 
 def _refuse_unreadable_parts(chat: Request) -> None:

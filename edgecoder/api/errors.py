@@ -1,6 +1,7 @@
 """Turns errors into HTTP responses, in the format that the caller's dialect expects."""
 
 import logging
+import re
 from typing import Any
 
 from aiohttp import web
@@ -14,6 +15,7 @@ from edgecoder.mesh.scheduling.scheduler import AllBusy, NobodyAble
 from edgecoder.models.engines.base import Rejected
 from edgecoder.models.pool import NothingFits
 
+_OLLAMA_PATH = re.compile(r"(?:/|v1/)*api/")
 _ANTHROPIC_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -23,6 +25,10 @@ _ANTHROPIC_TYPES = {
     413: "request_too_large",
     429: "rate_limit_error",
 }
+
+
+def is_for_ollama(request: web.Request) -> bool:
+    return bool(_OLLAMA_PATH.match(request.path))
 
 
 class ApiError(EdgeCoderError):
@@ -41,7 +47,13 @@ class ApiError(EdgeCoderError):
         kind = _ANTHROPIC_TYPES.get(self.status, "api_error")
         return {"type": "error", "error": {"type": kind, "message": str(self)}}
 
+    def for_ollama(self) -> dict[str, Any]:
+        """Ollama's errors have no code, so its clients look for the words "not found"."""
+        return {"error": f"Model not found. {self}" if self.code == "model_not_found" else str(self)}
+
     def response_to(self, request: web.Request) -> web.Response:
+        if is_for_ollama(request):
+            return web.json_response(self.for_ollama(), status=self.status)
         is_anthropic = "anthropic-version" in request.headers or "/messages" in request.path
         return web.json_response(self.for_anthropic() if is_anthropic else self.for_openai(), status=self.status)
 

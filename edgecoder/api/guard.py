@@ -8,9 +8,10 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from edgecoder.api.errors import ApiError, as_api_error, log_internal_error
+from edgecoder.api.errors import ApiError, as_api_error, is_for_ollama, log_internal_error
 from edgecoder.core.config import ApiConfig, is_loopback
 from edgecoder.core.errors import EdgeCoderError
+from edgecoder.models.engines.http import CALLER_HEADER, THIS_CALLER
 
 # `key` is the [api] key, if there is one. `jobs` takes the token, or the dashboard's key, which opens nothing else.
 Access = Literal["anyone", "key", "jobs", "token"]
@@ -26,6 +27,18 @@ def _has_secret(request: web.Request, secret: str) -> bool:
     return any(hmac.compare_digest(each.strip().encode(errors="replace"), secret.encode()) for each in given)
 
 
+def _refuse_loop(request: web.Request) -> None:
+    """A node that took itself or a peer for its engine would offer the mesh's models as its own, without end."""
+    caller = request.headers.get(CALLER_HEADER)
+    if caller == THIS_CALLER or (caller and is_for_ollama(request)):
+        raise ApiError(
+            "This is an EdgeCoder node, and not an engine. Point OLLAMA_HOST, or the model's `url`, at the engine "
+            "itself. To use another node's models, join its mesh",
+            "loop_detected",
+            508,
+        )
+
+
 @dataclass(frozen=True)
 class Guard:
     config: ApiConfig
@@ -39,6 +52,7 @@ class Guard:
         async def guarded(request: web.Request) -> web.StreamResponse:
             try:
                 self._check_caller(request, access)
+                _refuse_loop(request)
                 if request.method == "OPTIONS":
                     return web.Response(status=204)
                 self._check_key(request, access)

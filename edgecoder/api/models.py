@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from edgecoder.api.errors import ApiError
-from edgecoder.api.served_model import ALIASES, VERIFIED, ServedModel
+from edgecoder.api.served_model import ALIASES, VERIFIED, ServedModel, alias_in, plain_name
 from edgecoder.core.chat import ChatRequest, EmbedRequest, FillRequest, Request
 from edgecoder.core.events import ignore
 from edgecoder.mesh.scheduling.dispatcher import Dispatcher
@@ -62,7 +62,9 @@ class ModelResolver:
             if choice := scheduler.decide(search, even_if_full=True).choice:
                 offer = choice.offer
                 abilities = ("chat",) if name == VERIFIED else offer.abilities
-                served.append(ServedModel(name, offer.name, offer.context, abilities, choice.node.is_local, True))
+                served.append(
+                    ServedModel(name, offer.name, offer.context, abilities, choice.node.is_local, True, offer.loaded)
+                )
             else:
                 served.append(ServedModel(name))
         nodes = [node for node in scheduler.snapshot(_ANY) if not node.unavailable]
@@ -70,11 +72,12 @@ class ModelResolver:
             holders = [(offer, node.is_local) for node in nodes for offer in node.models if offer.name == name]
             widest = max((offer for offer, _ in holders), key=lambda offer: offer.context, default=known)
             is_here = any(is_local for _, is_local in holders)
-            served.append(ServedModel(name, widest.name, widest.context, widest.abilities, is_here, bool(holders)))
+            state = (is_here, bool(holders), any(offer.loaded for offer, _ in holders))
+            served.append(ServedModel(name, widest.name, widest.context, widest.abilities, *state))
         return served
 
     async def served_model(self, name: str) -> ServedModel:
-        name = name if name in ALIASES else await self._resolve(name)
+        name = alias_in(name) or await self._resolve(name)
         return next(model for model in self.served_models() if model.id == name)
 
     async def _resolve(self, name: str) -> str:
@@ -86,9 +89,8 @@ class ModelResolver:
         return found
 
     def _find(self, name: str) -> str | None:
-        """As in Ollama, letter case and `:latest` make no difference."""
-        known, plain = self.dispatcher.known_models(), name.lower().removesuffix(":latest")
-        return name if name in known else next((k for k in known if k.lower().removesuffix(":latest") == plain), None)
+        known, plain = self.dispatcher.known_models(), plain_name(name)
+        return name if name in known else next((k for k in known if plain_name(k) == plain), None)
 
     async def _only_embedder(self) -> str:
         """Vectors from two models cannot be compared, so we never choose between them."""

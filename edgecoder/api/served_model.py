@@ -14,6 +14,15 @@ ALIASES: dict[str, Tier | None] = {
 }
 
 
+def plain_name(name: str) -> str:
+    """As in Ollama, letter case and `:latest` make no difference."""
+    return name.lower().removesuffix(":latest")
+
+
+def alias_in(name: str) -> str | None:
+    return plain if (plain := plain_name(name)) in ALIASES else None
+
+
 @dataclass(frozen=True)
 class ServedModel:
     id: str  # an alias, or a real model's name
@@ -22,6 +31,7 @@ class ServedModel:
     abilities: tuple[str, ...] = ()
     local: bool = False
     online: bool = False
+    loaded: bool = False
 
     def can(self, ability: str) -> bool:
         return ability in self.abilities

@@ -1,6 +1,7 @@
 """The server on the [api] port, and its routes."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
@@ -12,6 +13,7 @@ from edgecoder.api.dialects.chat import ChatCompletion
 from edgecoder.api.dialects.completions import TextCompletion
 from edgecoder.api.dialects.embeddings import Embeddings
 from edgecoder.api.dialects.messages import Messages
+from edgecoder.api.dialects.ollama import OllamaChat, OllamaEmbed, OllamaEmbeddings, OllamaGenerate
 from edgecoder.api.dialects.responses import Responses
 from edgecoder.api.editor import EditorRoutes
 from edgecoder.api.errors import ApiError
@@ -19,10 +21,13 @@ from edgecoder.api.guard import Access, Guard
 from edgecoder.api.job_routes import JobRoutes
 from edgecoder.api.models import ModelResolver
 from edgecoder.api.monitoring import MonitoringRoutes
+from edgecoder.api.ollama_routes import OllamaRoutes
 from edgecoder.core import serving
 from edgecoder.core.config import ApiConfig
 from edgecoder.jobs.metrics import Metrics
 from edgecoder.mesh.transport.messages import RELEASE
+
+_Route = tuple[str, str, Access, Handler]  # a method and a path come first
 
 
 def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) -> web.AppRunner:
@@ -30,7 +35,7 @@ def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) 
     controls.jobs.runs.ledger.listeners.append(metrics.observe)
     editor = EditorRoutes(ModelResolver(controls.dispatcher), controls.jobs)
     jobs, monitoring = JobRoutes(controls.jobs, home), MonitoringRoutes(controls, guard, metrics)
-    routes: list[tuple[str, str, Access, Handler]] = [
+    routes: list[_Route] = [
         ("GET", "health", "anyone", _health),
         ("GET", "models", "key", editor.list_models),
         ("GET", "models/{name:.*[^/]}", "key", editor.show_model),
@@ -40,6 +45,7 @@ def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) 
         ("POST", "responses", "key", editor.handler_for("responses", Responses, Responses.reply)),
         ("POST", "messages", "key", editor.handler_for("messages", Messages, Messages.reply)),
         ("POST", "messages/count_tokens", "key", editor.count_tokens),
+        *_ollama_routes(OllamaRoutes(editor)),
         ("GET", "metrics", "key", monitoring.prometheus),
         ("POST", "jobs", "jobs", jobs.submit),
         ("GET", "jobs", "jobs", jobs.list_jobs),
@@ -57,10 +63,28 @@ def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) 
     for method, path, access, handler in routes:
         app.router.add_route(method, _lenient_pattern(path), guard.protect(access, handler))
     app.router.add_get("/dashboard/{name:[^/]*}", guard.protect("anyone", monitoring.page))
-    app.router.add_get("/{bare:(?:dashboard)?}", guard.protect("anyone", monitoring.redirect))
+    app.router.add_get("/dashboard", guard.protect("anyone", monitoring.redirect))
+    app.router.add_get("/", guard.protect("anyone", partial(_root, monitoring)))
     app.router.add_route("*", r"/{rest:[\s\S]*}", guard.protect("key", _no_such_route))
     app.on_response_prepare.append(guard.allow_origin)
     return serving.runner_for(app)
+
+
+def _ollama_routes(ollama: OllamaRoutes) -> list[_Route]:
+    return [
+        ("POST", "api/chat", "key", ollama.handler_for("ollama_chat", OllamaChat, OllamaChat.reply)),
+        ("POST", "api/generate", "key", ollama.handler_for("ollama_generate", OllamaGenerate, OllamaGenerate.reply)),
+        ("POST", "api/embed", "key", ollama.handler_for("ollama_embed", OllamaEmbed, OllamaEmbed.reply)),
+        ("POST", "api/embeddings", "key", ollama.handler_for("ollama_embed", OllamaEmbeddings, OllamaEmbeddings.reply)),
+        ("POST", "api/show", "key", ollama.show),
+        ("GET", "api/ps", "key", ollama.running),
+        ("GET", "api/tags", "key", ollama.tags),
+        ("HEAD", "api/tags", "key", ollama.tags),
+        ("GET", "api/version", "key", ollama.version),
+        ("HEAD", "api/version", "key", ollama.version),
+        ("*", "api/{change:pull|push|create|copy|delete}", "key", ollama.refuse_change),
+        ("*", "api/blobs/{digest}", "key", ollama.refuse_change),
+    ]
 
 
 def _lenient_pattern(path: str) -> str:
@@ -75,6 +99,13 @@ async def _health(request: web.Request) -> web.Response:
     return web.json_response({"status": "ok", "release": RELEASE})
 
 
+async def _root(monitoring: MonitoringRoutes, request: web.Request) -> web.Response:
+    """A browser is sent to the dashboard. Ollama's clients look here for these very words."""
+    if request.method == "GET" and "text/html" in request.headers.get("Accept", "text/html"):
+        return await monitoring.redirect(request)
+    return web.Response(text="Ollama is running")
+
+
 async def _no_such_route(request: web.Request) -> web.Response:
     for resource in request.app.router.resources():
         _, methods = await resource.resolve(request)
@@ -83,7 +114,7 @@ async def _no_such_route(request: web.Request) -> web.Response:
     base = f"http://{request.host}"
     raise ApiError(
         f"There is no route {request.method} {request.path[:200]}. Choose an OpenAI-compatible provider with the base "
-        f"URL {base}/v1, or an Anthropic one with {base}.",
+        f"URL {base}/v1, or an Anthropic or Ollama one with {base}.",
         "unknown_url",
         404,
     )

@@ -18,7 +18,7 @@ def list_models(as_json: AsJson = False, config: ConfigFile = None) -> None:
 
     async def look() -> Survey:
         settings = load_config(config)
-        async with aclosing(Catalog(settings.models, settings.node.context, settings.families)) as catalog:
+        async with aclosing(Catalog.for_node(settings)) as catalog:
             return await catalog.survey()
 
     survey = asyncio.run(look())
@@ -53,7 +53,7 @@ def pull(
 
     async def fetch(display: Display) -> list[ModelInfo]:
         settings = load_config(config)
-        async with aclosing(Catalog(settings.models, settings.node.context, settings.families)) as catalog:
+        async with aclosing(Catalog.for_node(settings)) as catalog:
             if name is None:
                 return await catalog.fetch_wanted(display)
             pulled, survey = await catalog.fetch(name, display), await catalog.survey()
@@ -86,7 +86,7 @@ def check(
 
     async def try_each(display: Display) -> list[dict[str, Any]]:
         settings, reports = load_config(config), []
-        async with aclosing(Catalog(settings.models, settings.node.context, settings.families)) as catalog:
+        async with aclosing(Catalog.for_node(settings)) as catalog:
             survey = Survey([await catalog.named(name, display)], {}) if name else await catalog.survey()
             if not survey.ready and not survey.broken:
                 raise MissingError("This node has no model. Run `edgecoder models pull`, or check on the peer.")

@@ -4,9 +4,9 @@ import asyncio
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
-from edgecoder.core.config import EngineName, Family, ModelConfig
+from edgecoder.core.config import Config, EngineName, Family, ModelConfig
 from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Emit, Notice
 from edgecoder.core.task import Tier
@@ -21,7 +21,7 @@ from edgecoder.models.engines.base import (
     has_cloud_tag,
 )
 from edgecoder.models.engines.embedded import EmbeddedEngine
-from edgecoder.models.engines.ollama import OllamaEngine, OllamaServer, ollama_url, url_for
+from edgecoder.models.engines.ollama import OllamaEngine, OllamaServer, ollama_url
 from edgecoder.models.engines.openai import OpenAIEngine
 from edgecoder.models.families import Families
 from edgecoder.models.memory import this_machine
@@ -56,13 +56,19 @@ class Catalog:
         configured: tuple[ModelConfig, ...] | None,
         context: int | None = None,
         corrections: Mapping[str, Family] | None = None,
+        api_port: int | None = None,
     ) -> None:
         """`context` is the window of each model that sets none."""
+        self._api_port = api_port
         self._configured = configured
         self._context = context
         self._families = Families(corrections)
         self._engines: dict[ModelConfig, Adapter] = {}
         self._ollama_servers: dict[tuple[str, str | None], OllamaServer] = {}
+
+    @classmethod
+    def for_node(cls, config: Config) -> Self:
+        return cls(config.models, config.node.context, config.families, config.api.port)
 
     async def survey(self) -> Survey:
         """Asks the engines afresh, so one that has started or stopped is noticed. Downloads nothing."""
@@ -151,7 +157,7 @@ class Catalog:
     async def in_ollama(self) -> list[dict[str, Any]] | None:
         """List Ollama's local models, or return None if it is not running."""
         try:
-            return await self._ollama_at(ollama_url(), None).installed()
+            return await self._ollama_at(ollama_url(own_port=self._api_port), None).installed()
         except EngineError:
             return None
 
@@ -191,7 +197,8 @@ class Catalog:
             case "embedded":
                 return EmbeddedEngine(config, self._families)
             case "ollama":
-                return OllamaEngine(config, self._families, self._ollama_at(url_for(config), config.api_key))
+                url = ollama_url(config.url, self._api_port)
+                return OllamaEngine(config, self._families, self._ollama_at(url, config.api_key))
             case "openai":
                 return OpenAIEngine(config, self._families)
 

@@ -31,9 +31,7 @@ async def open_node(config: Config, config_file: Path, home: Path, emit: Emit, s
     async with AsyncExitStack() as parts:
         owners = parts.enter_context(closing(Owners(home)))
         runs = JobRunner(await parts.enter_async_context(aclosing(Ledger(home))), owners)
-        catalog = await parts.enter_async_context(
-            aclosing(Catalog(config.models, config.node.context, config.families))
-        )
+        catalog = await parts.enter_async_context(aclosing(Catalog.for_node(config)))
         local_models = LocalModels(config, catalog)
         sandboxes = await parts.enter_async_context(aclosing(Sandboxes(config.sandbox, starts_ahead=True)))
         mesh = Mesh(config, home, Worker(local_models, sandboxes, TrafficRecorder(runs)), emit, serves)

@@ -63,7 +63,7 @@ async def examine(config_file: Path | None, emit: Emit) -> list[Finding]:
 
 
 async def _models(config: Config) -> list[Finding]:
-    async with aclosing(Catalog(config.models, config.node.context, config.families)) as catalog:
+    async with aclosing(Catalog.for_node(config)) as catalog:
         survey = await catalog.survey()
         has_ollama = config.models is None and await catalog.in_ollama() is not None
         engines = sorted({model.info.engine for model in survey.ready})
@@ -75,7 +75,8 @@ async def _models(config: Config) -> list[Finding]:
     if config.models == () and not findings:
         return [Finding("model", "ok", "none, as configured; tasks go to peers")]
     if not findings:
-        engine = f"Ollama at {ollama_url()}" if has_ollama else f"embedded llama.cpp; no Ollama at {ollama_url()}"
+        url = ollama_url(own_port=config.api.port)
+        engine = f"Ollama at {url}" if has_ollama else f"embedded llama.cpp; no Ollama at {url}"
         remedy = "Run `edgecoder models pull`. The first task or `node start` does so too."
         return [Finding("engine", "ok", engine), Finding("model", "fail", "No model is downloaded yet.", remedy)]
     return [*findings, *await _memory(survey.ready)]

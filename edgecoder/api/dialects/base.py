@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BeforeValidator, Field
 from pydantic_core import to_json
@@ -23,13 +23,12 @@ Texts = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance
 
 HEARTBEAT = ": waiting\n\n"  # a comment, in server-sent events
 _DATA_URL = re.compile(r"data:([\w.+/-]{0,50})(?:;[\w=-]{1,50})*?;base64,")
+_ROLES = {"developer": "system", "function": "tool", "model": "assistant"}
 _EFFORTS = {name: name for name in ("none", "low", "medium", "high")}
 _EFFORTS |= {"off": "none", "minimal": "low", "xhigh": "high", "max": "high", "ultra": "high"}
 
 
-class GenerationRequest(RequestModel):
-    model: str = Field(max_length=1000)
-    stream: bool = False
+class SamplingFields(RequestModel):
     temperature: float | None = None
     top_p: float | None = None
     top_k: int | None = Field(default=None, ge=-1, lt=2**31)
@@ -43,6 +42,11 @@ class GenerationRequest(RequestModel):
         return self.model_dump(include=names, exclude_none=True)
 
 
+class GenerationRequest(SamplingFields):
+    model: str = Field(max_length=1000)
+    stream: bool = False
+
+
 class Reasoning(RequestModel):
     effort: str | None = None
 
@@ -54,6 +58,7 @@ class FullOutput:
     calls: list[ToolCall]
     vectors: list[list[float]]
     done: Done
+    first_piece_at: float  # by the monotonic clock
 
     @property
     def pieces(self) -> list[Thought | Delta | ToolCall]:
@@ -93,6 +98,8 @@ class StreamedReply(Reply):
     Nothing comes between a call's deltas and the whole call. If the call is cut off, the whole one never comes.
     """
 
+    CONTENT_TYPE: ClassVar[str] = "text/event-stream"
+
     @abstractmethod
     def piece(self, piece: Piece) -> str: ...
 
@@ -118,6 +125,10 @@ def named_event(kind: str, /, **fields: Any) -> str:
 def token_limit(*limits: int | None) -> int | None:
     """Clients send -1, 0 or a huge number for no limit."""
     return next((limit for limit in limits if limit and 0 < limit < 2**31), None)
+
+
+def read_role(named: object) -> str:
+    return _ROLES.get(name := str(named).lower(), name)
 
 
 def read_effort(named: str | None) -> str | None:

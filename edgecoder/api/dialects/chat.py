@@ -12,8 +12,6 @@ from edgecoder.api.dialects.chunks import ChoiceReply, Completion
 from edgecoder.core.chat import CallDelta, ChatRequest, Delta, Done, Message, Piece, Role, Thought, ToolCall
 from edgecoder.models.engines.openai_format import call_entry
 
-_ROLES = {"developer": "system", "function": "tool", "model": "assistant"}
-
 
 class _ImageUrl(RequestModel):
     url: str
@@ -37,7 +35,7 @@ class _Call(RequestModel):
 
 
 class _Message(RequestModel):
-    role: Annotated[Role, BeforeValidator(lambda role: _ROLES.get(name := str(role).lower(), name))]
+    role: Annotated[Role, BeforeValidator(base.read_role)]
     content: str | Many[_ChatPart] = ""
     tool_calls: Many[_Call] = []
     tool_call_id: str = ""

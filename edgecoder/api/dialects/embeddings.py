@@ -30,14 +30,17 @@ class EmbeddingsReply(Reply):
     is_packed: bool = False
 
     def body(self, output: FullOutput) -> dict[str, Any]:
-        if len(output.vectors) != self.count:
-            raise EdgeCoderError(f"{self.model} gave {len(output.vectors)} embeddings for {self.count} texts.")
         data = [
             {"object": "embedding", "index": index, "embedding": _packed(vector) if self.is_packed else vector}
-            for index, vector in enumerate(output.vectors)
+            for index, vector in enumerate(self._vectors(output))
         ]
         usage = dict.fromkeys(("prompt_tokens", "total_tokens"), output.done.prompt_tokens)
         return {"object": "list", "data": data, "model": self.model, "usage": usage}
+
+    def _vectors(self, output: FullOutput) -> list[list[float]]:
+        if len(output.vectors) != self.count:
+            raise EdgeCoderError(f"{self.model} gave {len(output.vectors)} embeddings for {self.count} texts.")
+        return output.vectors
 
 
 def _packed(vector: list[float]) -> str:

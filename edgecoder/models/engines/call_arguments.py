@@ -10,7 +10,7 @@ _HEX = "[0-9a-fA-F]"
 _ANY_UNIT, _HIGH, _LOW = rf"\\u{_HEX}{{4}}", rf"\\u[dD][89abAB]{_HEX}{{2}}", rf"\\u[dD][c-fC-F]{_HEX}{{2}}"
 # The whole characters of a string. The first half of a surrogate pair is whole only once we see what follows it.
 _CHARACTERS = re.compile(
-    rf'(?:[^"\\]++|\\["\\/bfnrt]|(?!{_HIGH}){_ANY_UNIT}|{_HIGH}(?:{_LOW}|(?=[^\\]|\\[^u]|{_ANY_UNIT})))*+'
+    rf'(?:[^"\\]++|\\["\\/bfnrt]|(?!{_HIGH}){_ANY_UNIT}|{_HIGH}(?:{_LOW}|(?=[^\\]|\\[^u]|{_ANY_UNIT})))*'
 )
 _LONGEST_ESCAPE = 12
 

@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import re
+import secrets
 import socket
 import ssl
 from collections.abc import AsyncIterator
@@ -30,6 +31,8 @@ DOWNLOADING = aiohttp.ClientTimeout(total=None, sock_connect=3, sock_read=600)
 _LONGEST_LINE = 1 << 28
 # An idle connection holds one of llama-server's threads and hides that its host has gone, so this is short.
 _KEEP_SECONDS = 2.0
+# Marks our requests, so that a node's API can tell when it has been taken for an engine.
+CALLER_HEADER, THIS_CALLER = "X-EdgeCoder-Caller", secrets.token_hex(8)
 
 
 def _is_public(address: str) -> bool:
@@ -86,7 +89,7 @@ async def lines_of(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
 class EngineHttp:
     def __init__(self, url: str, api_key: str | None = None) -> None:
         self.url = url.rstrip("/")
-        self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        self._headers = {CALLER_HEADER: THIS_CALLER} | ({"Authorization": f"Bearer {api_key}"} if api_key else {})
         self._sessions: dict[bool, aiohttp.ClientSession] = {}  # by whether they keep connections
 
     @property

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from pydantic_core import from_json
 
 from edgecoder.core.chat import Ability, Done, Output, Request
-from edgecoder.core.config import Family, ModelConfig
+from edgecoder.core.config import Family, ModelConfig, is_loopback
 from edgecoder.core.errors import EdgeCoderError, InputError
 from edgecoder.core.events import Emit, Notice, Progress
 from edgecoder.core.pacing import cancel_all
@@ -34,7 +34,7 @@ from edgecoder.models.engines.ollama_format import events_in, own_parameters, pa
 from edgecoder.models.families import Families, clues_in
 from edgecoder.models.memory import AGENT_CONTEXT, Memory, cache_bytes_a_token, this_machine
 
-_ABILITIES: dict[str, Ability] = {
+CAPABILITIES: dict[str, Ability] = {
     "completion": "chat",
     "tools": "tools",
     "vision": "vision",
@@ -45,9 +45,17 @@ _ABILITIES: dict[str, Ability] = {
 Listed = list[dict[str, Any]]
 
 
-def ollama_url() -> str:
+def ollama_url(configured: str | None = None, own_port: int | None = None) -> str:
+    """`OLLAMA_HOST` comes first, unless the user has pointed it at this node's own API for the sake of other tools."""
+    if value := os.environ.get("OLLAMA_HOST", "").strip().strip("\"'"):
+        parts = urlsplit(url := _read_host(value))
+        if not (parts.port == own_port and is_loopback(parts.hostname or "")):
+            return url
+    return configured or _read_host("")
+
+
+def _read_host(value: str) -> str:
     """Read `OLLAMA_HOST` by Ollama's own rules."""
-    value = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")
     netloc = f"[{value}]" if value.count(":") > 1 and "[" not in value else value  # a bare IPv6 address
     try:
         parts = urlsplit(value if "://" in value else f"//{netloc}")
@@ -90,10 +98,6 @@ class OllamaServer:
         except EdgeCoderError as error:
             return error
         return EngineError(f'The server at {self.http.url} is not Ollama. Check the address, or set engine = "openai".')
-
-
-def url_for(config: ModelConfig) -> str:
-    return ollama_url() if config.url is None or os.environ.get("OLLAMA_HOST") else config.url
 
 
 class OllamaEngine:
@@ -172,7 +176,7 @@ class OllamaEngine:
         clues = clues_in({"general.architecture": details.get("family")} | facts, template)
         clues = replace(clues, title=f"{clues.title} {shown.get('renderer', '')}")
         _, self.family = identity = self._families.identify(self.config, clues)
-        abilities = {_ABILITIES[name] for name in shown.get("capabilities", ()) if name in _ABILITIES}
+        abilities = {CAPABILITIES[name] for name in shown.get("capabilities", ()) if name in CAPABILITIES}
         if "capabilities" not in shown:  # an old Ollama, which has no `think` either
             embeds = "bert" in details.get("family", "")
             abilities = {"embedding"} if embeds else guessed_abilities(self.config.name, self.family) - {"thinking"}

@@ -43,7 +43,7 @@ def path_and_body(
     room = max(1, info.context - fewest_tokens(prompt_text(request)))
     options |= {"num_predict": min(request.max_tokens or room, room), **sampling_of(request)}
     if not own_parameters(shown, "repeat_penalty"):
-        options["repeat_penalty"] = 1.0  # older versions default to 1.1, which harms code
+        options.setdefault("repeat_penalty", 1.0)  # older versions default to 1.1, which harms code
     if request.stop:
         # A request's stop list replaces the model's, which some templates need in order to end.
         options["stop"] = [*request.stop, *(stop[1:-1].replace("\\n", "\n") for stop in own_parameters(shown, "stop"))]
