@@ -50,7 +50,6 @@ class SolveSupport:
     harness: tuple[Path, ...]  # the program that runs the checks; the first file is its entry point
     for_harness: Callable[[str], str]  # turns an answer into the form that the harness loads
     lacks_module: str  # ends the sentence "The tests need numpy, ..."
-    uncollected_tests: str | None  # the complaint if the harness finds fewer tests than were read; None allows it
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -69,8 +69,6 @@ class Solver:
             record.note(note, UnreadExample)
         # A batch has prepared the models once, for all its tasks.
         problems = [] if urgency == "batch" else await self.pool.prepare(options.model, emit)
-        if verifier.skipped:
-            record.note(f"{verifier.skipped} of the tests are marked to be skipped or to fail, and are not counted.")
         session = ModelSession(self.config.jobs.budget(options.budget), emit, order.past, order.is_attended)
         cascade = Cascade(self.config, self.pool, options, session, parsed, verifier, record, problems)
 
@@ -86,6 +84,8 @@ class Solver:
 
         ended = None if record.settled else session.ended or session.used_up
         cascade.explain(ended)
+        if verifier.skip_note:
+            record.note(verifier.skip_note)
         return record.result(order.id, order.task.language, verifier, session.usage, ended)
 
 

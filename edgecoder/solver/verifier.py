@@ -1,5 +1,6 @@
 """Gates and runs a candidate against the checks. Only the harness's own report can say that they passed."""
 
+import asyncio
 import json
 import re
 import secrets
@@ -43,6 +44,7 @@ class _Summary:
     total: int | None
     skipped: int
     failure: _Failure | None
+    skips: list[str] | None = None  # the first few by name, if the harness vouches that the answer caused no skip
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,17 @@ class Verifier:
         self._tests_lack = ""  # the module that the tests import and the sandbox does not have
         self.total = parsed.suite.total
         self.skipped = 0
+        self._skips: list[str] = []
         self._is_counted = False  # it stays False if setting the tests up needs the answer
+
+    @property
+    def skip_note(self) -> str | None:
+        """Ask after the last run, since a test may skip itself only once it has used the answer."""
+        if not self.skipped:
+            return None
+        names = ", ".join(map(_encodable, self._skips)) + (", and others" if self.skipped > len(self._skips) else "")
+        note = f"{self.skipped} of the tests are skipped or marked to fail, and are not counted"
+        return f"{note}: {names}" if self._skips else f"{note}."
 
     async def rehearse(self) -> None:
         """Run the checks with no answer, to tell a broken test from a wrong answer. Raises InputError."""
@@ -88,18 +100,16 @@ class Verifier:
         elif summary.failure:
             raise broken_test(summary.failure.detail)
         elif summary.total is not None:
-            complaint = self._parsed.language.solve.uncollected_tests
-            if complaint and summary.total < self._parsed.suite.total:
-                raise broken_test(complaint)
-            self.skipped, self._is_counted = summary.skipped, True
+            self.skipped, self._skips, self._is_counted = summary.skipped, summary.skips or [], True
             self.total = summary.total - summary.skipped
             if self.total <= 0:
-                raise broken_test("every test is skipped. Leave at least one to run.")
+                raise broken_test("every test is skipped, or reaches no assertion. Leave at least one to run.")
 
     async def judge(self, code: str) -> Verification:
         none_passed = CheckCount(0, self.total)
         packages = self._sandbox.runtime.packages if self._sandbox else frozenset()
-        objection = gate.check(code, self._parsed.task.language, self._sandboxes.config.gate, packages)
+        language, level = self._parsed.task.language, self._sandboxes.config.gate
+        objection = await asyncio.to_thread(gate.check, code, language, level, packages)
         if objection and not (objection.missing and self._is_wanted(objection.missing)):
             return Verification(objection.outcome, objection.message, none_passed)
         if objection or self.cannot_run:
@@ -129,8 +139,10 @@ class Verifier:
             detail = f"{reason[:300]}, in: {report.current}" if report.current else reason[:300]
             return Verification(outcome, _encodable(detail), CheckCount(report.passed, self.total))
         total = self.total
-        if not self._is_counted and summary.total is not None and (summary.passed or not summary.failure):
+        is_recounted = not self._is_counted or (summary.skips is not None and not summary.failure)
+        if is_recounted and summary.total is not None and (summary.passed or not summary.failure):
             total = max(summary.total - summary.skipped, min(total, 1))
+            self.skipped, self._skips = summary.skipped, summary.skips or []
         counted = CheckCount(summary.passed, max(total, summary.passed))
         if summary.failure:
             return Verification(summary.failure.outcome, summary.failure.detail, counted)
@@ -146,7 +158,7 @@ class Verifier:
         orders: dict[str, Any] = {
             **parsed.suite.orders,
             "tag": tag,
-            "code": code and support.for_harness(code),
+            "code": code and await asyncio.to_thread(support.for_harness, code),
             "targets": parsed.targets,
             "lent": self._sandbox.runtime.lent_modules,
         }

@@ -29,7 +29,6 @@ _SOLVE = SolveSupport(
     harness=tuple(_HERE / f"harness/{name}.js" for name in _HARNESS),
     for_harness=lambda code: code,
     lacks_module="but the sandbox has only Node's own modules. Run the code yourself.",
-    uncollected_tests=None,
 )
 
 LANGUAGE = Language(

@@ -10,6 +10,7 @@ from edgecoder.languages.interface import Language, SolveSupport
 from edgecoder.languages.python import checks, examples, gate, interpreter, known_imports, repo, syntax
 
 _HERE = Path(__file__).parent
+_HARNESS = ("run_checks", "tally", "pytest_run", "script_run", "stand_in", "values", "witness")
 
 _SOLVE = SolveSupport(
     telltale="",
@@ -29,10 +30,9 @@ _SOLVE = SolveSupport(
     interpreter=interpreter.INTERPRETER,
     is_required=True,
     script_name=lambda code: "main.py",
-    harness=(_HERE / "harness/run_checks.py", _HERE / "harness/witness.py"),
+    harness=tuple(_HERE / f"harness/{name}.py" for name in _HARNESS),
     for_harness=lambda code: code,
     lacks_module="which the sandbox lacks. Pass --python with an interpreter that has it.",
-    uncollected_tests="pytest does not collect some of the tests. A test class must have no __init__.",
 )
 
 LANGUAGE = Language(

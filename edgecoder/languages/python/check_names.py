@@ -14,7 +14,10 @@ from edgecoder.languages.wording import Wording
 _BUILTINS = frozenset(dir(builtins)) | {"__file__", "_edgecoder", "exit", "quit"}
 _LIBRARIES = sys.stdlib_module_names | {"pytest"}
 _USUAL_MODULE_NAMES = {"solution", "main", "answer", "candidate"}
-_FORGOTTEN = KNOWN_IMPORTS | {name: f"from pytest import {name}" for name in ("approx", "raises")}
+_TEST_TOOLS = {"pytest": "approx raises", "unittest": "TestCase", "unittest.mock": "ANY AsyncMock MagicMock Mock patch"}
+_FORGOTTEN = KNOWN_IMPORTS | {
+    name: f"from {module} import {name}" for module, names in _TEST_TOOLS.items() for name in names.split()
+}
 
 
 @dataclass(frozen=True)

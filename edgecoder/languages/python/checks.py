@@ -1,71 +1,119 @@
-"""Reads Python tests, and decides which statements and functions are checks."""
+"""Reads Python tests into the steps that the harness runs, and decides which of them are checks."""
 
 import ast
 import textwrap
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from edgecoder.languages.checks import CheckSuite, TestSource, broken_test, nothing_asserted, reaching, short
+from edgecoder.languages.checks import CheckSuite, TestSource, broken_test, nothing_asserted, short
+from edgecoder.languages.python.check_assertions import Assertions, blocks_of, prints, says_failed
+from edgecoder.languages.python.check_flow import Flow, Function, called_name, own_nodes
+from edgecoder.languages.python.check_marks import Marks, is_empty
 from edgecoder.languages.python.check_names import read_names
-from edgecoder.languages.python.check_rewrite import rewrite
+from edgecoder.languages.python.check_rewrite import Rewriter
+from edgecoder.languages.python.check_slips import refuse_empty_assertions, refuse_unrun
+from edgecoder.languages.python.check_tests import (
+    find_tests,
+    functions_of,
+    given_arguments,
+    mixins,
+    without_test_starts,
+)
 from edgecoder.languages.python.syntax import loaded_names, parse_python
 from edgecoder.languages.syntax import BadSyntax
 from edgecoder.languages.wording import Wording
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
-_Definition = _Function | ast.ClassDef
-_PYTEST_HOOKS = ("setup", "teardown", "asyncsetup", "asyncteardown", "__")
-_EXPECTING_CALLS = {"raises", "warns", "fail"}
 _EXAMPLE = "assert add(2, 3) == 5"
+_MAIN_GUARDS = ("__name__ == '__main__'", "'__main__' == __name__")
 
 
 def read_suite(sources: list[TestSource], wording: Wording) -> CheckSuite:
     if not sources:
         return CheckSuite()
-    body = [(source, statement) for source in sources for statement in _statements(source)]
-    tests = _tests([statement for _, statement in body])
-    body = [(source, statement) for source, statement in body if not _starts_tests(statement, tests)]
-    module = ast.Module([statement for _, statement in body], [])
-    helpers = {node.name: node for node in module.body if isinstance(node, _Definition)}
-    asserting = reaching(
-        {name for name, node in helpers.items() if _asserts(node)},
-        {name: loaded_names(node) for name, node in helpers.items()},
-    )
+    origin = {statement: source.name for source in sources for statement in _statements(source)}
+    tests = find_tests(list(origin))
+    module = ast.Module(without_test_starts(list(origin), tests), [])
+    if not any(isinstance(node, ast.Name | ast.Assert) for node in ast.walk(module)):
+        raise nothing_asserted("the tests", _EXAMPLE)
+    names = read_names(ast.Module([*module.body, *_doctests(module)], []), wording)
+    flow = Flow(module, names.targets, names.aliases)
+    assertions = Assertions(flow, wording.words)
+    functions = {function for node in tests.values() for function in functions_of(node)}
+    refuse_unrun(flow, assertions, functions, set(tests.values()))
 
     def is_check(node: ast.stmt) -> bool:
-        return not isinstance(node, _Definition) and (_asserts(node) or bool(loaded_names(node) & asserting))
+        return node in assertions.holding or node in assertions.failures
 
-    functions = [function for node in tests.values() for function in _test_functions(node)]
+    if not assertions.direct and not any(called_name(node) == "raises" for node in flow.nodes):
+        raise nothing_asserted("the tests", _EXAMPLE)
     if not functions and not any(map(is_check, module.body)):
         raise nothing_asserted("the tests", _EXAMPLE)
-    useful = {source.name for source, node in body if is_check(node) or not _does_nothing(node)}
+    useful = {origin[node] for node in module.body if is_check(node) or not _does_nothing(node)}
     for source in sources:
         if source.name not in useful:
             raise nothing_asserted(source.name, _EXAMPLE)
-    _refuse_unreached(module, tests)
 
-    names = read_names(module, wording)
-    must_assert = {function.name for function in functions} - {f.name for f in functions if not _must_assert(f)}
+    marks = Marks(flow, assertions)
+    rewriter = Rewriter(flow, assertions, marks)
     steps: list[dict[str, Any]] = []
     labels: list[str] = []
     prologue = ""
-    for source, node in body:
+    for node in module.body:
         if isinstance(node, ast.ImportFrom) and node.module == "__future__":
             prologue += ast.unparse(node) + "\n"
         elif not (isinstance(node, ast.ImportFrom) and node.module in names.aliases and node.names[0].name == "*"):
             step: dict[str, Any] = {
                 "check": len(labels) if is_check(node) else None,
                 "label": short(ast.unparse(node)),
-                "where": f"{source.name}, line {node.lineno}",
+                "where": f"{origin[node]}, line {node.lineno}",
                 "constants": _constants(node),
-                "must_assert": _must_assert(node),
+                "source": prologue + rewriter.source(node),
+                **_about(node, flow, assertions),
             }
             if step["check"] is not None:
                 labels.append(step["label"])
-            steps.append(step | {"source": prologue + rewrite(node)})
-    orders = {"steps": steps, "aliases": sorted(names.aliases), "libraries": sorted(names.libraries)}
-    orders |= {"collect": _collected(tests), "must_assert": sorted(must_assert)}
+            steps.append(step)
+    orders = {
+        "steps": steps,
+        "marks": marks.table,
+        "aliases": sorted(names.aliases),
+        "libraries": sorted(names.libraries),
+        "tests": sorted(tests.keys() - set(mixins(tests))),
+        "not_tests": sorted({*names.targets, *given_arguments(module.body), *mixins(tests)}),
+        "functions": {function.name: _about(function, flow, assertions) for function in functions},
+        "hands_off": any(_is_handed_off(node, flow) for node in assertions.references | assertions.sites),
+    }
     return CheckSuite(names.targets, tuple(labels), len(functions), orders)
+
+
+def _about(node: ast.stmt, flow: Flow, assertions: Assertions) -> dict[str, bool]:
+    """Describe a statement or a test function, for the harness to judge one that reaches no assertion."""
+    nodes = list(own_nodes(node))
+    own = [inner for inner in nodes if inner in assertions.references or inner in assertions.sites]
+    is_assignment = isinstance(node, ast.Assign | ast.AnnAssign)
+    skips = [inner for inner in getattr(node, "decorator_list", ()) if "skip" in called_name(inner)]
+    return {
+        "asserts": assertions.is_helper(node) if isinstance(node, Function) else node in assertions.holding,
+        "may_defer": not isinstance(node, Function) and node not in assertions.direct,
+        "only_hands_off": is_assignment and all(_is_handed_off(inner, flow) for inner in own),
+        "has_empty_input": any(
+            is_empty(argument)
+            for call in nodes
+            if isinstance(call, ast.Call) and (call.func in flow.tainted or flow.callees(call))
+            for argument in call.args[:1]
+        ),
+        "answer_may_skip": not flow.tainted.isdisjoint(skips),
+    }
+
+
+def _is_handed_off(node: ast.AST, flow: Flow) -> bool:
+    """Tell whether a helper or an assertion is passed on to run later, as to a thread."""
+    if any(isinstance(above, ast.Lambda) for above in flow.ancestors(node)):
+        return True
+    call = flow.parents[node]
+    is_called = isinstance(call, ast.Call) and call.func is node and bool(flow.callees(call))
+    return isinstance(node, ast.Name | ast.Attribute) and not is_called
 
 
 def _statements(source: TestSource) -> Iterator[ast.stmt]:
@@ -73,124 +121,45 @@ def _statements(source: TestSource) -> Iterator[ast.stmt]:
         tree = parse_python(textwrap.dedent(source.text), compiled=True)
     except BadSyntax as error:
         raise broken_test(f"{source.name}, {error}. Mend it, or name the language if it is not Python.") from None
+    refuse_empty_assertions(tree, source.name)
     for node in ast.walk(tree):
-        match node:
-            case ast.Assert(test=ast.Tuple()):
-                raise broken_test(f"{source.name}, line {node.lineno} asserts a tuple. Remove the parentheses.")
-            case ast.Assert(test=ast.Call(), msg=ast.Constant(value=int() | float()) | ast.List()):
-                raise broken_test(f"{source.name}, line {node.lineno} has a comma where == is meant.")
-            case ast.Module() | ast.For() | ast.With() | ast.If():
-                node.body = [_as_assertion(inner, returned=False) for inner in node.body]
-            case ast.FunctionDef() | ast.AsyncFunctionDef() if node.name.startswith("test"):
-                node.body = [_as_assertion(inner, returned=True) for inner in node.body]
+        is_test = isinstance(node, Function) and node.name.startswith("test")
+        for block in blocks_of(node):
+            block[:] = [_as_assertion(inner, returned=is_test) for inner in block]
     for outer in tree.body:
-        is_main = isinstance(outer, ast.If) and loaded_names(outer.test) == {"__name__"}
+        is_main = isinstance(outer, ast.If) and ast.unparse(outer.test) in _MAIN_GUARDS
         yield from outer.body if isinstance(outer, ast.If) and is_main else [outer]
 
 
 def _as_assertion(node: ast.stmt, returned: bool) -> ast.stmt:
-    """A comparison whose value goes nowhere was meant as a check."""
+    """A comparison whose value goes nowhere, or only chooses between "PASS" and "FAIL", was meant as a check."""
     if isinstance(node, ast.Expr) or (returned and isinstance(node, ast.Return)):
         match node.value:
             case ast.Compare() | ast.UnaryOp(op=ast.Not()) | ast.BoolOp(values=[*_, ast.Compare()]) as condition:
                 return ast.copy_location(ast.Assert(condition, None), node)
+    for choice in ast.walk(node) if prints(node) else ():
+        if isinstance(choice, ast.IfExp) and says_failed(choice.body) != says_failed(choice.orelse):
+            test = ast.UnaryOp(ast.Not(), choice.test) if says_failed(choice.body) else choice.test
+            return ast.copy_location(ast.Assert(test, None), node)
     return node
+
+
+def _doctests(module: ast.Module) -> Iterator[ast.stmt]:
+    """Yield the examples that `doctest.testmod()` would run, for the names that they use."""
+    nodes = list(ast.walk(module))
+    if any(called_name(node) == "testmod" for node in nodes):
+        import doctest  # it is slow to load
+
+        for node in nodes:
+            if isinstance(node, ast.Expr) and isinstance(text := getattr(node.value, "value", None), str):
+                with suppress(BadSyntax, ValueError):  # doctest will report it
+                    for example in doctest.DocTestParser().get_examples(text):
+                        yield from parse_python(example.source, compiled=True).body
 
 
 def _does_nothing(node: ast.stmt) -> bool:
     """A lone `is_even(4)` or a doctest in a string does nothing. Set-up such as `stack.push(1)` does something."""
     return isinstance(node, ast.Expr) and not isinstance(getattr(node.value, "func", None), ast.Attribute)
-
-
-def _test_functions(node: ast.stmt) -> list[_Function]:
-    if isinstance(node, ast.ClassDef):
-        return [function for inner in node.body for function in _test_functions(inner)]
-    if isinstance(node, _Function) and node.name.startswith("test"):
-        return [] if any("fixture" in ast.unparse(decorator) for decorator in node.decorator_list) else [node]
-    return []
-
-
-def _tests(body: list[ast.stmt]) -> dict[str, _Definition]:
-    """Find the definitions that hold test functions, or inherit some."""
-    calls = [node for statement in body for node in ast.walk(statement) if isinstance(node, ast.Call)]
-    given_arguments = {call.func.id for call in calls if call.args and isinstance(call.func, ast.Name)}
-    tests: dict[str, _Definition] = {}
-    for node in body:
-        if not isinstance(node, _Definition) or node.name in given_arguments:
-            continue
-        inherits = isinstance(node, ast.ClassDef) and any(ast.unparse(base) in tests for base in node.bases)
-        if inherits or _test_functions(node):
-            if node.name in tests:
-                raise broken_test(f"{node.name} is defined twice, so the first would never run. Rename one.")
-            tests[node.name] = node
-            _tests(node.body if isinstance(node, ast.ClassDef) else [])
-    return tests
-
-
-def _collected(tests: dict[str, _Definition]) -> list[str]:
-    """List the tests for pytest to collect. A mixin is left out, since it runs through the classes that inherit it."""
-    classes = [node for node in tests.values() if isinstance(node, ast.ClassDef)]
-    bases = {ast.unparse(base) for node in classes for base in node.bases}
-    mixins = {node.name for node in classes if node.name in bases and not node.bases and node.name[:4] != "Test"}
-    return [name for name in tests if name not in mixins]
-
-
-def _starts_tests(node: ast.stmt, tests: dict[str, _Definition]) -> bool:
-    """The harness runs the tests itself, so `unittest.main()` and `test_add()` are dropped."""
-    if not isinstance(node, ast.Expr | ast.Raise) or not tests:
-        return False
-    callees = [ast.unparse(call.func) for call in ast.walk(node) if isinstance(call, ast.Call)]
-    has_classes = any(isinstance(test, ast.ClassDef) for test in tests.values())
-    return any(
-        name in tests or name in ("unittest.main", "pytest.main") or (name == "main" and has_classes)
-        for name in callees
-    )
-
-
-def _called(node: ast.AST) -> str:
-    match node:
-        case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name)):
-            return name
-    return ""
-
-
-def _asserts(node: ast.AST) -> bool:
-    for inner in ast.walk(node):
-        if isinstance(inner, ast.Assert) or _called(inner).startswith("assert") or _called(inner) in _EXPECTING_CALLS:
-            return True
-        if isinstance(inner, ast.Raise) and (
-            not isinstance(node, _Definition) or "AssertionError" in loaded_names(inner)
-        ):
-            return True
-    return False
-
-
-def _must_assert(node: ast.stmt) -> bool:
-    """Tell whether the check must reach an assertion to pass. A loop over an empty answer would reach none."""
-    nodes = list(ast.walk(node))
-    has_own = any(
-        isinstance(n, ast.Assert) or (_called(n).startswith("assert") and isinstance(n.func, ast.Attribute))
-        for n in nodes
-        if isinstance(n, ast.Assert | ast.Call)
-    )
-    may_skip = any(
-        isinstance(n, ast.If | ast.Raise)
-        or _called(n) in _EXPECTING_CALLS
-        or (isinstance(n, ast.Assert) and isinstance(n.test, ast.Constant))
-        for n in nodes
-    )
-    return has_own and not may_skip
-
-
-def _refuse_unreached(module: ast.Module, tests: dict[str, _Definition]) -> None:
-    used = loaded_names(module) | {node.attr for node in ast.walk(module) if isinstance(node, ast.Attribute)}
-    run = {id(function) for node in tests.values() for function in _test_functions(node)}
-    bodies = [module.body, *(node.body for node in tests.values())]
-    for node in (node for body in bodies for node in body):
-        if not isinstance(node, _Function) or id(node) in run or node.decorator_list or node.name in used:
-            continue
-        if _asserts(node) and not node.name.lower().startswith(_PYTEST_HOOKS):
-            raise broken_test(f"{node.name} holds assertions but is never called. Call it, or make it a test.")
 
 
 def _constants(node: ast.stmt) -> list[str]:

@@ -3,12 +3,15 @@
 The orders arrive on standard input, which is used up before the candidate loads. With no candidate this
 is a rehearsal: the answer's names are stand-ins, and a failure that comes before any is used is the test's.
 `solver/verifier.py` writes the orders and reads the reports. A report is `[check, passed so far]` before each check,
-and at the end an object with `passed`, `total`, `skipped` and `failure` (`outcome`, `detail`, `missing`).
+and at the end an object with `passed`, `total`, `skipped` and `failure` (`outcome`, `detail`, `missing`). The outcome
+`unchecked` says that nothing shows whether the answer is right. The object may also have `skips`, the names of the
+skipped checks; a harness that gives it vouches that the answer caused none of them.
 Must run on Python 3.8, with the standard library alone.
 """
 
 from __future__ import annotations
 
+import atexit
 import builtins
 import importlib.util
 import json
@@ -16,14 +19,23 @@ import math
 import os
 import sys
 import types
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from edgecoder.languages.python.harness.witness import StandIn, Touched, Witness
+    from edgecoder.languages.python.harness.script_run import ScriptRun
+    from edgecoder.languages.python.harness.stand_in import StandIn, Touched
+    from edgecoder.languages.python.harness.tally import Tally, Unsure, Unused
+    from edgecoder.languages.python.harness.witness import Witness, answer_line, is_own_ending
 else:
-    from witness import StandIn, Touched, Witness  # beside this file, in the sandbox
+    from script_run import ScriptRun  # beside this file, in the sandbox
+    from stand_in import StandIn, Touched
+    from tally import Tally, Unsure, Unused
+    from witness import Witness, answer_line, is_own_ending
 
 ANSWER_FILE = "solution.py"
+_DAEMON_SECONDS = 1.0
+_SKIPS_NAMED = 10
 
 
 class Lender:
@@ -45,45 +57,51 @@ class CheckRun:
         self._channel = os.dup(1)
         self.rehearsal = self.orders["code"] is None
         self.touched = False
-        self.passed = self.skipped = 0
+        self.passed = 0
+        self.skips: list[str] = []
         self.total: int | None = sum(step["check"] is not None for step in self.orders.get("steps", ()))
         self.failure: dict[str, str] | None = None
-        self._failed_items: set[str] = set()
-        self._witness = Witness()
+        self.witness = Witness()
         self.tests = types.ModuleType("test_solution")
+        self._answer = types.ModuleType("solution" if self.orders["targets"] else "__main__")
+        self._tallies: list[Tally] = []
+        self._touches = 0
+        self._threads: list[Any] = []
 
     def tell(self, message: object) -> None:
         os.write(self._channel, f"\n{self.orders['tag']}{json.dumps(message)}\n".encode())
 
     def fail(self, error: BaseException, label: str, where: str) -> None:
-        if isinstance(error, Touched):
-            self.touched = True
-        elif self.failure is None:
-            missing = error.name if isinstance(error, ModuleNotFoundError) else None
-            # A stand-in is no class, number or module, so merely passing it around can fail in these ways.
-            is_unlike = (
-                isinstance(error, (TypeError, AttributeError, AssertionError)) or type(error).__name__ == "Failed"
-            )
-            self.touched |= self.rehearsal and is_unlike and "attribute 'assert" not in str(error)
-            if self.rehearsal and self.touched and not isinstance(error, ImportError):
-                return
-            outcome, detail = self._explain(error, label)
-            detail = f"{where}: {detail}" if self.rehearsal else detail
-            self.failure = {"outcome": outcome, "detail": detail[:1000], "missing": missing or ""}
+        self.touched |= Touched.count > self._touches
+        is_settled = self.failure and (self.failure["outcome"] != "unchecked" or isinstance(error, Unsure))
+        if is_settled or isinstance(error, Touched):
+            return
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        # A stand-in is no class, number or module, so merely passing it around can fail in these ways.
+        is_unlike = isinstance(error, (TypeError, AttributeError, AssertionError)) or type(error).__name__ == "Failed"
+        self.touched |= self.rehearsal and is_unlike and "attribute 'assert" not in str(error)
+        if self.rehearsal and self.touched and not isinstance(error, ImportError):
+            return
+        outcome, detail = self._explain(error, label)
+        detail = f"{where}: {detail}" if self.rehearsal else detail
+        self.failure = {"outcome": outcome, "detail": detail[:1000], "missing": missing or ""}
 
     def _explain(self, error: BaseException, label: str) -> tuple[str, str]:
-        line, trace = None, error.__traceback__
-        while trace:
-            line = trace.tb_lineno if trace.tb_frame.f_code.co_filename == ANSWER_FILE else line
-            trace = trace.tb_next
-        message = str(error).strip().split("\n")[0]
+        line, message = answer_line(error), str(error).strip().split("\n")[0]
+        if isinstance(error, Unsure) and self.rehearsal:
+            return "unchecked", f"{message}."
+        if isinstance(error, Unsure):
+            check = f"The check `{label}`" if label else "The run"
+            return "unchecked", f"{check} does not show whether the answer is right: {message}."
         if line is None and (isinstance(error, AssertionError) or type(error).__name__ == "Failed"):
             return "wrong_answer", f"{label}: {message}" if label.startswith("test") else message or label
         if isinstance(error, SystemExit):
-            return "error", "the code exited before the checks were done"
+            if line is None:
+                return "wrong_answer", f"the checks exited with {error.code!r}, in: {label}"
+            return "error", "the code exited before the checks were done" if self.total else f"it exited: {error.code}"
         detail = f"{type(error).__name__}: {message}".rstrip(": ")
         if line:
-            detail += f" (line {line}: {self.orders['code'].split(chr(10))[line - 1].strip()})"
+            detail += f" (line {line}: {self.orders['code'].encode().splitlines()[line - 1].decode().strip()})"
         if label:
             detail += f", in: {label}"
         if isinstance(error, MemoryError):
@@ -91,8 +109,8 @@ class CheckRun:
         return "name_error" if isinstance(error, (NameError, ImportError)) else "error", detail
 
     def load_answer(self) -> bool:
-        targets = self.orders["targets"]
-        answer = types.ModuleType("solution" if targets else "__main__")
+        targets, answer = self.orders["targets"], self._answer
+        answer.__file__ = os.path.abspath(ANSWER_FILE)
         sys.modules[answer.__name__] = answer
         for alias in self.orders.get("aliases", ()):
             sys.modules[alias] = module = answer
@@ -101,51 +119,98 @@ class CheckRun:
                 package = sys.modules.setdefault(alias, types.ModuleType(alias))
                 vars(package).setdefault(inner, module)
                 module = package
-        if self.rehearsal:
-            vars(answer).update({name: StandIn() for name in targets})
-        else:
-            relied_on = [(module, dict(vars(module))) for module in (builtins, math, json)]
-            try:
-                exec(compile(self.orders["code"], ANSWER_FILE, "exec", dont_inherit=True), vars(answer))
-                for module, before in relied_on:
-                    if any(vars(module).get(name) is not value for name, value in before.items()):
-                        raise RuntimeError(f"the code changed the module {module.__name__}, which checks rely on")
-                if absent := [name for name in targets if name not in vars(answer)]:
-                    raise NameError(f"the code does not define {', '.join(absent)}")
-            except BaseException as error:
-                if targets or not isinstance(error, SystemExit) or error.code:
-                    self.fail(error, "", "")
-                    return False
+        script = None if self.orders.get("steps") else ScriptRun()
+        try:
+            if self.rehearsal:
+                vars(answer).update({name: StandIn() for name in targets})
+            else:
+                self._run_answer()
+        except BaseException as error:
+            if script and not targets and script.has_run(error):
+                return False
+            if script and (lacking := script.may_lack(error)):
+                error = Unsure(f"it may have stopped for want of {lacking} ({self._explain(error, '')[1]})")
+            self.fail(error, "", "")
+            return False
         # Only these names cross over, so the answer cannot shadow `sorted` or `abs` for the tests.
         vars(self.tests).update({name: vars(answer)[name] for name in targets})
-        return True
+        return script is None
 
-    def run_steps(self) -> None:
+    def _run_answer(self) -> None:
+        names = vars(self._answer)
+        relied_on = [(module, dict(vars(module))) for module in (builtins, math, json)]
+        # As bytes, so that it is read as the saved file will be.
+        exec(compile(self.orders["code"].encode(), ANSWER_FILE, "exec", dont_inherit=True), names)
+        for module, before in relied_on:
+            if any(vars(module).get(name) is not value for name, value in before.items()):
+                raise RuntimeError(f"the code changed the module {module.__name__}, which checks rely on")
+        if absent := [name for name in self.orders["targets"] if name not in names]:
+            raise NameError(f"the code does not define {', '.join(absent)}")
+
+    def is_the_answers(self, value: object) -> bool:
+        return any(value is each for each in vars(self._answer).values())
+
+    def begin(self, label: str, where: str, about: dict[str, Any], check: int | str | None) -> None:
+        if check is not None:
+            self.tell([check, self.passed])
+        self._touches = Touched.count
+        self._tallies.append(Tally(label, where, about, is_check=check is not None))
+        self.witness.start(self._tallies[-1])
+
+    def fail_check(self, error: BaseException) -> None:
+        tally = self.witness.tally
+        tally.is_open = False
+        self.fail(error, tally.label, tally.where)
+
+    def end(self) -> None:
+        tally = self.witness.tally
+        self.touched |= Touched.count > self._touches
+        if tally.is_open and (failure := tally.failure()):
+            self.fail_check(failure)
+        tally.is_touched = self.touched
+        self.passed += tally.is_open and tally.is_check
+
+    def run_checks(self) -> None:
         names = vars(self.tests)
-        names.update(_edgecoder=self._witness, __file__=os.path.abspath("test_solution.py"))
-        names.update({name: importlib.import_module(name) for name in self.orders.get("libraries", ())})
-        sys.modules[self.tests.__name__] = self.tests
-        for step in self.orders.get("steps", ()):
-            if step["check"] is not None:
-                self.tell([step["check"], self.passed])
-            if self.rehearsal:
-                self._try_constants(step)
-            is_check = step["check"] is not None
-            self._witness.take_complaint(False)
-            try:
-                exec(compile(step["source"], "tests", "exec", dont_inherit=True), names)
-                if complaint := self._witness.take_complaint(is_check and step["must_assert"]):
-                    raise complaint
-                self.passed += is_check
-            except BaseException as error:
-                if isinstance(error, SystemExit) and not (error.code or is_check):
-                    continue  # a script's own way of ending well
-                self.fail(error, step["label"], step["where"])
-                if not is_check and not (self.rehearsal and self.touched):
-                    self.total = None if self.touched else self.total
-                    return
-        if self.orders.get("collect"):
-            self._run_pytest()
+        names.update(_edgecoder=self.witness, __file__=os.path.abspath("test_solution.py"))
+        names.update({name: importlib.import_module(name) for name in self.orders["libraries"]})
+        sys.modules[self.tests.__name__] = sys.modules["__main__"] = self.tests  # for doctest and unittest
+        sys.argv = ["test_solution.py"]
+        if self.orders["hands_off"]:
+            self._note_threads()
+        is_whole = all(map(self._run_step, self.orders["steps"]))
+        for tally in self._tallies:
+            tally.is_touched = self.touched  # what one statement starts, a later one may finish
+        if is_whole and (self.orders["tests"] or any(map(self._may_be_a_test, names))):
+            importlib.import_module("pytest_run").run_pytest(self)
+        if is_whole and not self.failure:
+            self._finish_late_work()
+        self._conclude()
+
+    def _may_be_a_test(self, name: str) -> bool:
+        value = vars(self.tests)[name]
+        is_case = isinstance(value, type) and hasattr(value, "assertEqual") and value.__module__ != "unittest.case"
+        is_named = name.startswith(("test", "Test")) and callable(value)
+        return (is_case or is_named) and name not in self.orders["not_tests"]
+
+    def _run_step(self, step: dict[str, Any]) -> bool:
+        """Return whether the later steps can run."""
+        self.begin(step["label"], step["where"], step, step["check"])
+        if self.rehearsal:
+            self._try_constants(step)
+        documented, can_go_on = self.tests.__doc__, True
+        try:
+            exec(compile(step["source"], "tests", "exec", dont_inherit=True), vars(self.tests))
+        except BaseException as error:
+            if not (isinstance(error, SystemExit) and is_own_ending(error)):
+                self.fail_check(error)
+                can_go_on = step["check"] is not None or (self.rehearsal and self.touched)
+        if documented and self.tests.__doc__ is not documented:  # each step that is a string would replace it
+            self.tests.__doc__ = f"{documented}\n\n{self.tests.__doc__}"
+        self.end()
+        if not can_go_on and self.touched:
+            self.total = None
+        return can_go_on
 
     def _try_constants(self, step: dict[str, Any]) -> None:
         try:
@@ -155,94 +220,66 @@ class CheckRun:
             self.touched = False
             self.fail(error, step["label"], step["where"])
 
-    def _run_pytest(self) -> None:
-        import inspect
+    def _note_threads(self) -> None:
+        """Keep each thread that the checks start. One that the answer leaves running must not hold us."""
+        import threading
 
-        import pytest
+        start = threading.Thread.start
 
-        session = self
-        blind = self.touched  # a rehearsal whose set-up needed the answer learns nothing more
+        def start_noted(thread: threading.Thread) -> None:
+            frame: types.FrameType | None = sys._getframe()
+            while frame and frame.f_code.co_filename != ANSWER_FILE:
+                frame = frame.f_back
+            if frame is None:
+                self._threads.append(thread)
+            start(thread)
 
-        class Loaded(pytest.Module):
-            def _getobj(self) -> types.ModuleType:
-                return session.tests
+        threading.Thread.start = start_noted  # type: ignore[method-assign, assignment]
 
-        class Listener:
-            def pytest_pycollect_makemodule(self, module_path: Any, parent: Any) -> Any:
-                return Loaded.from_parent(parent, path=module_path)
+    def _finish_late_work(self) -> None:
+        """Do as Python does when it exits, since threads and exit handlers may have assertions still to run."""
+        last = self.witness.tally
+        self.begin("the work that the checks left running", "after the last line", last.about, None)
+        if self._threads and (pools := sys.modules.get("concurrent.futures.thread")):
+            pools._python_exit()
+        for thread in self._threads:
+            thread.join(_DAEMON_SECONDS / len(self._threads) if thread.daemon else None)
+        atexit._run_exitfuncs()
+        self.end()
+        for tally in self._tallies:
+            tally.is_touched |= Touched.count > self._touches
 
-            def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: object) -> Any:
-                if collector.obj is not session.tests:
-                    return None
-                if name not in session.orders["collect"]:
-                    return []
-                is_plain_class = inspect.isclass(obj) and not hasattr(obj, "assertEqual")
-                return pytest.Class.from_parent(collector, name=name) if is_plain_class else None
-
-            def pytest_collection_finish(self, session: Any) -> None:
-                collected(len(session.items))
-
-            def pytest_exception_interact(self, node: Any, call: Any) -> None:
-                if not isinstance(node, pytest.Item):
-                    session.fail(call.excinfo.value, "", "collecting the tests")
-
-            def pytest_runtest_setup(self, item: Any) -> None:
-                session.touched = blind
-                session._witness.take_complaint(False)
-                session.tell([item.name, session.passed])
-                if item.get_closest_marker("xfail"):
-                    pytest.skip("expected to fail")
-
-            def pytest_pyfunc_call(self, pyfuncitem: Any) -> None:
-                test = pyfuncitem.obj
-                if inspect.iscoroutinefunction(test):
-                    import asyncio
-
-                    pyfuncitem.obj = lambda **fixtures: asyncio.run(test(**fixtures))
-
-            @pytest.hookimpl(hookwrapper=True)
-            def pytest_runtest_makereport(self, item: Any, call: Any) -> Any:
-                report = (yield).get_result()
-                session.count(item, call, report)
-
-        def collected(count: int) -> None:
-            self.total = None if blind or self.touched else (self.total or 0) + count
-
-        open("test_solution.py", "w").close()
-        os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-        unneeded = ("cacheprovider", "faulthandler", "stepwise", "junitxml", "doctest", "pastebin")
-        arguments = ["-qq", "--assert=plain", "--capture=sys", "--tb=no", "--noconftest", "--rootdir=."]
-        arguments += ["--confcutdir=.", "-c", "pytest.ini", "--basetemp=tmp", "--disable-warnings"]
-        with open("pytest.ini", "w") as settings:
-            settings.write("[pytest]\n")
-        pytest.main([*arguments, *(f"-pno:{name}" for name in unneeded), "test_solution.py"], [Listener()])
-
-    def count(self, item: Any, call: Any, report: Any) -> None:
-        """Count one phase of a test function. The test has passed only once its teardown has."""
-        if not report.passed:
-            self._failed_items.add(item.nodeid)
-        if report.skipped:
-            self.skipped += 1
-        elif report.failed:
-            error = call.excinfo.value if call.excinfo else AssertionError(str(report.longrepr))
-            if type(error).__name__ == "FixtureLookupError":
-                error = NameError(f"there is no fixture named {vars(error)['argname']}")
-            self.fail(error, item.name, item.name)
-        elif report.when == "teardown" and item.nodeid not in self._failed_items:
-            if complaint := self._witness.take_complaint(item.originalname in self.orders["must_assert"]):
-                self.fail(complaint, item.name, item.name)
-            else:
-                self.passed += 1
+    def _conclude(self) -> None:
+        """A check that ended without an error has passed only if it reached its assertions."""
+        witness = self.witness
+        made: Counter[int] = Counter()
+        for tally in self._tallies:
+            made.update(tally.made)
+        unstarted, has_failed = set(made - witness.begun), bool(self.failure)
+        for tally in self._tallies:
+            if not tally.is_open or tally.is_touched:
+                continue
+            error = tally.failure() or tally.shortfall(
+                self.orders["marks"], witness.reached, unstarted, witness.has_late
+            )
+            # Another check's failure may be this one's, from a thread.
+            self.passed -= tally.is_check and (error is not None or (has_failed and not tally.has_judged))
+            if isinstance(error, Unused):
+                self.skips += [] if has_failed else [tally.label]
+            elif error:
+                self.touched, self._touches = False, Touched.count
+                self.fail(Unsure(error) if self.rehearsal else error, tally.label, tally.where)
+        if not self.rehearsal and not any(tally.has_judged for tally in self._tallies):
+            self.fail(Unsure("no assertion was reached"), "", "")
 
 
 def main() -> None:
-    session = CheckRun()
-    sys.meta_path.append(Lender(dict(session.orders["lent"])))
-    if session.load_answer():
-        session.run_steps()
-    session.tell(
-        {"passed": session.passed, "total": session.total, "skipped": session.skipped, "failure": session.failure}
-    )
+    run = CheckRun()
+    sys.meta_path.append(Lender(dict(run.orders["lent"])))
+    if run.load_answer():
+        run.run_checks()
+    counts = {"passed": run.passed, "total": run.total, "skipped": len(run.skips)}
+    run.tell({**counts, "skips": run.skips[:_SKIPS_NAMED], "failure": run.failure})
     os._exit(0)  # a thread that the candidate left running must not hold us
 
 

@@ -1,112 +1,257 @@
-"""What rewritten tests call while they run, and what stands in for the answer in a rehearsal."""
+"""What rewritten tests call while they run. `check_rewrite.py` writes the calls, and numbers the marks."""
 
 from __future__ import annotations
 
 import contextlib
 import io
-import math
-import reprlib
 import sys
-from collections.abc import Callable
-from itertools import chain, islice
-from typing import Any
+import types
+from _thread import get_ident
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sized
+from typing import TYPE_CHECKING, Any
 
-_PLAIN = (type(None), bool, int, float, complex, str, bytes)
-_SCREENED_ITEMS = 200
+if TYPE_CHECKING:
+    from edgecoder.languages.python.harness import stand_in, tally, values
+else:
+    import stand_in  # beside this file, in the sandbox
+    import tally
+    import values
 
-
-class Touched(BaseException):
-    """A rehearsal reached the answer."""
-
-
-def _touch(*arguments: object, **named: object) -> Any:
-    raise Touched
-
-
-def _attribute(stand_in: object, name: str) -> Any:
-    # pytest probes every value in a module for private marks.
-    raise AttributeError(name) if name.startswith("_") else Touched
+_EXPECTS_AN_ERROR = ("RaisesExc", "RaisesGroup", "RaisesContext", "_AssertRaisesContext")
+_SKIPS = ("Skipped", "SkipTest", "XFailed")
 
 
-_TOUCHING = "call getitem iter len bool eq ne lt le gt ge contains add radd sub mul rmul mro_entries"
-StandIn = type("StandIn", (), {"__getattr__": _attribute, **{f"__{name}__": _touch for name in _TOUCHING.split(" ")}})
+def answer_line(error: BaseException) -> int | None:
+    """Return the last line of the answer that the exception passed through."""
+    line, trace = None, error.__traceback__
+    while trace:
+        line = trace.tb_lineno if trace.tb_frame.f_code.co_filename == "solution.py" else line
+        trace = trace.tb_next
+    return line
 
 
-def show(value: object) -> str:
-    shortener = reprlib.Repr()
-    shortener.maxstring = shortener.maxother = 120
-    shortener.maxlist = shortener.maxtuple = shortener.maxdict = shortener.maxset = 20
-    return shortener.repr(value)
-
-
-class About:
-    """Wraps an example's value so that floats compare approximately, since its decimals are rarely exact."""
-
-    def __init__(self, value: Any) -> None:
-        self._value = value
-
-    def __repr__(self) -> str:
-        return repr(self._value)
-
-    def __eq__(self, other: Any) -> bool:
-        value = self._value
-        if isinstance(value, float) and isinstance(other, (int, float)):
-            return math.isclose(value, other, rel_tol=1e-9, abs_tol=1e-12)
-        if isinstance(value, (list, tuple)):
-            return bool(type(value)(map(About, value)) == other)
-        if isinstance(value, dict):
-            return bool({key: About(item) for key, item in value.items()} == other)
-        return bool(value == other)
+def is_own_ending(error: BaseException) -> bool:
+    """Tell whether the checks themselves skipped, or exited with success."""
+    is_ending = type(error).__name__ in _SKIPS or (isinstance(error, SystemExit) and not error.code)
+    return is_ending and answer_line(error) is None
 
 
 class Witness:
-    """What rewritten tests call, as `_edgecoder`."""
+    about = values.About
 
-    about = About
-    reached = False
-    failed: str | None = None  # kept, in case the test catches its own failure
+    def __init__(self) -> None:
+        self.tally = tally.Tally("", "", {}, is_check=False)
+        self.reached: set[int] = set()
+        self.begun: Counter[int] = Counter()
+        self.has_late = False
+        self._main_thread = get_ident()
+        self._empty_loops: set[int] = set()  # since the last assertion
+        self._meant: BaseException | None = None
 
-    def noted(self, value: Any) -> Any:
-        self.reached = True
-        return value
+    # What was reached.
 
-    def take_complaint(self, must_assert: bool) -> AssertionError | None:
-        """Return why the check that has just ended without an error must fail all the same, if it must."""
-        complaint = self.failed or ("the assertion was never reached" if must_assert and not self.reached else None)
-        self.reached, self.failed = False, None
-        return AssertionError(complaint) if complaint else None
+    def owe(self, *marks: int) -> None:
+        self.tally.owed.update(marks)
+
+    def reach(self, mark: int) -> None:
+        self.reached.add(mark)
+        self.tally.reached.add(mark)
+
+    def begin(self, mark: int) -> None:
+        self.begun[mark] += 1
+        self.reach(mark)
+
+    def made(self, mark: int, lazy: Any) -> Any:
+        self.tally.made[mark] += 1
+        return lazy
+
+    def judged(self, mark: int, outcome: Any) -> Any:
+        self.reach(mark)
+        if self._empty_loops <= self.tally.reached:  # else it was true only for want of items
+            self._count_assertion()
+        self._empty_loops = set()
+        return outcome
+
+    def _count_assertion(self) -> None:
+        self.tally.has_judged = True
+        self.has_late |= not self.tally.is_check or get_ident() != self._main_thread
+
+    def start(self, new: tally.Tally) -> None:
+        self.tally, self._empty_loops = new, set()
+
+    def branch(self, mark: int, condition: object = True, when_equal: bool | None = None) -> bool:
+        """`if got != want: ...` has checked the answer if it finds the two equal."""
+        outcome = bool(condition)
+        self.tally.branch = mark
+        if outcome is when_equal:
+            self._count_assertion()
+        return outcome
+
+    def each(self, mark: int, items: Iterable[Any], walked: object, is_asserted: bool) -> Iterator[Any]:
+        self.owe(mark)
+        is_empty = True
+        for item in items:
+            if is_empty:
+                is_empty = False
+                self.reach(mark)
+            yield item
+        if is_empty and isinstance(walked, Sized) and len(walked):
+            self.judged(mark, True)
+        elif is_empty and is_asserted:
+            self._empty_loops.add(mark)
+
+    def paired(self, source: str, roles: tuple[str, ...], *given: Iterable[Any]) -> Iterator[Any]:
+        """Zip, and notice if the answer's side ran out first."""
+        sizes = [(role, len(items)) for role, items in zip(roles, given) if isinstance(items, Sized)]  # noqa: B905
+        count = 0
+        for row in zip(*given):  # noqa: B905
+            count += 1
+            yield row
+        wanted = [(size, role) for role, size in sizes if role in ("input", "expected")]
+        longest = max((size for role, size in sizes if role == "answer" and "part" not in roles), default=0)
+        size, role = min(wanted, default=(longest, "answer"))
+        if count < size:
+            told = f"{source} stopped after {count} of {size} items"
+            if role == "expected":
+                self.failed(told)
+            elif count:
+                self.tally.doubt = told
+
+    # Exceptions.
+
+    def watch(self, marks: tuple[int, ...], is_strict: bool, is_endless: bool) -> Watch:
+        return Watch(self, marks, is_strict, is_endless)
+
+    def cut_off(self, error: BaseException, watch: Watch) -> None:
+        is_cancelled = type(error).__name__ == "CancelledError"
+        if error is self._meant or isinstance(error, GeneratorExit) or is_own_ending(error):
+            return
+        if is_cancelled and watch.is_endless:
+            return
+        cut = self.tally.cuts.setdefault(id(error), tally.Cut(error))
+        cut.marks += watch.marks
+        cut.is_strict |= watch.is_strict
+        cut.is_tolerated = is_cancelled
+
+    def meant(self, error: Any) -> Any:
+        """The checks raise it on purpose, as a fake that fails does."""
+        self._meant = error() if isinstance(error, type) else error
+        return self._meant
+
+    def caught(self, mark: int, treatment: str) -> None:
+        error = sys.exc_info()[1]
+        if isinstance(error, stand_in.Touched):
+            raise error
+        self.reach(mark)
+        cut = self.tally.cuts.get(id(error))
+        if treatment == "expected":
+            self._count_assertion()
+        if cut and treatment == "tolerated":
+            cut.is_tolerated = True
+        elif cut and treatment == "ends":
+            del self.tally.cuts[id(error)]
+        elif cut and treatment != "swallowed" and not cut.is_strict:
+            self._excuse(id(error))
+
+    def _excuse(self, key: int) -> None:
+        """The exception was expected, so the assertions that it cut off were not meant to run."""
+        if cut := self.tally.cuts.pop(key, None):
+            self.tally.owed.difference_update(cut.marks)
+
+    def context(self, manager: Any, wants_failure: bool) -> Any:
+        if type(manager).__name__ in _EXPECTS_AN_ERROR:
+            return self._expecting(manager, wants_failure)
+        return self._suppressing(manager) if isinstance(manager, contextlib.suppress) else manager
+
+    @contextlib.contextmanager
+    def _expecting(self, manager: Any, wants_failure: bool) -> Iterator[Any]:
+        before, keys = self.tally.failed, set(self.tally.cuts)
+        with manager as entered:
+            yield entered
+        self._count_assertion()
+        for key in self.tally.cuts.keys() - keys:
+            self._excuse(key)
+        if wants_failure:
+            self.tally.failed = before
+
+    @contextlib.contextmanager
+    def _suppressing(self, manager: Any) -> Iterator[None]:
+        keys = set(self.tally.cuts)
+        with manager:
+            yield
+        is_narrow = not manager.__exit__(AssertionError, AssertionError(), None)
+        for key in self.tally.cuts.keys() - keys:
+            self.tally.cuts[key].is_tolerated = is_narrow
+
+    # Assertions.
+
+    def failed(self, text: str, *message: object) -> str:
+        self.tally.failed = text + "".join(f" ({each})" for each in message)
+        return self.tally.failed
 
     def screen(self, value: Any) -> Any:
-        waiting = [value]
-        for item in islice(waiting, _SCREENED_ITEMS):
-            if type(item) in _PLAIN:
-                continue
-            if _equals_everything(item):
-                raise AssertionError("the answer gave an object that claims to equal everything")
-            if isinstance(item, (list, tuple, set, frozenset, dict)):
-                inside = chain(item, item.values()) if isinstance(item, dict) else item
-                waiting.extend(islice(inside, max(0, _SCREENED_ITEMS - len(waiting))))
+        if values.holds_a_wildcard(value):
+            raise AssertionError(self.failed("the answer gave an object that claims to equal everything"))
         return value
+
+    def compared(self, value: Any) -> Any:
+        if isinstance(value, types.CoroutineType):  # it differs from everything
+            raise AssertionError(self.failed("a coroutine stands where a value is compared"))
+        return self.screen(value)
+
+    def truth(self, value: Any) -> Any:
+        if fault := values.fault_as_truth(value):
+            raise AssertionError(self.failed(fault))
+        return value
+
+    def truths(self, items: Iterable[Any]) -> Iterator[Any]:
+        return map(self.truth, items)
 
     def equal(self, left: Any, right: Any, flipped: bool) -> bool:
         outcome = bool(self.screen(left) == self.screen(right))
         self._compared = (right, left) if flipped else (left, right)
-        return bool(self.noted(outcome))
+        return outcome
 
     def same(self, left: Any, right: Any, flipped: bool) -> bool:
         self._compared = (right, left) if flipped else (left, right)
-        return bool(self.noted(left is right))
+        return left is right
 
     def mismatch(self, told: str, *message: object) -> str:
         actual, expected = self._compared
-        return self._fail(f"{told} {show(actual)}, expected {show(expected)}", message)
+        return self.failed(f"{told} {values.show(actual)}, expected {values.show(expected)}", *message)
 
     def untrue(self, source: str, *message: object) -> str:
-        return self._fail(f"this is not true: {source}", message)
+        return self.failed(f"this is not true: {source}", *message)
 
-    def _fail(self, text: str, message: tuple[object, ...]) -> str:
-        self.failed = text + "".join(f" ({each})" for each in message)
-        return self.failed
+    def asserting(self, mark: int, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Wrap a library's assertion, such as `assertEqual`."""
+
+        def call(*arguments: Any, **named: Any) -> Any:
+            keys = set(self.tally.cuts)
+            try:
+                result = function(*arguments, **named)
+            except AssertionError as error:
+                self.failed(str(error) or "an assertion failed")
+                raise
+            for key in self.tally.cuts.keys() - keys:  # as in `assertRaises(ValueError, helper)`
+                self._excuse(key)
+            return self.judged(mark, result)
+
+        return call
+
+    def status(self, mark: int, status: object) -> object:
+        self.reach(mark)
+        return status if status is None else self.judged(mark, status)
+
+    def doctested(self, mark: int, results: Any, is_the_users: bool) -> Any:
+        """The answer's own examples can fail it, but cannot pass it."""
+        self.reach(mark)
+        if results.failed:
+            self.failed(f"{results.failed} of {results.attempted} doctest examples failed")
+        return self.judged(mark, results) if results.attempted and is_the_users else results
+
+    # The task's examples.
 
     def raised(self, action: Callable[[], object]) -> str | None:
         try:
@@ -121,20 +266,15 @@ class Witness:
         return [line.strip() for line in output.getvalue().splitlines() if line.strip()]
 
 
-def _equals_everything(value: Any) -> bool:
-    kind = type(value)
-    if kind in (list, tuple, dict, set, frozenset, StandIn, About) or kind is getattr(
-        sys.modules.get("unittest.mock"), "_ANY", None
-    ):
-        return False
-    in_tests, in_answer = (
-        getattr(sys.modules.get(name), kind.__name__, None) for name in ("test_solution", "solution")
-    )
-    if in_tests is kind and in_answer is not kind:
-        return False  # the tests' own wildcard
-    # Nothing honest equals two different values.
-    for first, second in ((-7919, 104729), ("?a", "?b"), (["?a"], ["?b"]), (("?a",), ("?b",)), ({1: 2}, {3: 4})):
-        with contextlib.suppress(Exception):
-            if value == first and value == second:
-                return True
-    return False
+class Watch:
+    """Surrounds statements that have assertions still to run."""
+
+    def __init__(self, witness: Witness, marks: tuple[int, ...], is_strict: bool, is_endless: bool) -> None:
+        self._witness, self.marks, self.is_strict, self.is_endless = witness, marks, is_strict, is_endless
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is not None:
+            self._witness.cut_off(error, self)
