@@ -1,7 +1,7 @@
 """Runs a job on a repository and records it, so that a crash at any point leaves one branch or none."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,11 @@ from edgecoder.core.task import Options
 from edgecoder.jobs import transitions
 from edgecoder.jobs.job import Entry
 from edgecoder.jobs.ledger import Ledger
+from edgecoder.jobs.own_loop import on_own_loop
 from edgecoder.jobs.resuming import events_in, since_last_retry
 from edgecoder.jobs.scoring import scores_for
 from edgecoder.jobs.transaction import Change
+from edgecoder.models.pool import ModelStreams
 from edgecoder.repo.job import RepoOrder
 from edgecoder.repo.request import RepoRequest
 from edgecoder.repo.service import RepoService
@@ -39,7 +41,10 @@ class RepositoryJobs:
         return result, transitions.with_result(id, result, is_good, started, self.service.config.node.name)
 
     async def _work(self, order: RepoOrder, emit: Emit) -> dict[str, Any]:
-        result: dict[str, Any] = codec.dump(await self.service.work(order, emit))
+        async def work(pool: ModelStreams, emit: Emit) -> Any:
+            return codec.dump(await replace(self.service, pool=pool).work(order, emit))
+
+        result: dict[str, Any] = await on_own_loop(work, self.service.pool, emit)
         if result.get("gates"):
             result["scores"] = scores_for(since_last_retry(await self._history(order.id)), result)
         if result.get("commit"):

@@ -28,6 +28,12 @@ def suspects_in(record: Path) -> list[str] | None:
         return None
 
 
+def watch_loop(loop: asyncio.AbstractEventLoop) -> None:
+    """Have the loop's tasks and threads count for the watched job that starts them."""
+    loop.set_task_factory(_watched_task)
+    loop.set_default_executor(_WatchedThreads())
+
+
 class SuspectRecord:
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -64,9 +70,7 @@ class SuspectRecord:
         self._is_installed = True
         with suppress(OSError):
             self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
-        loop = asyncio.get_running_loop()
-        loop.set_task_factory(_watched_task)
-        loop.set_default_executor(_WatchedThreads())
+        watch_loop(asyncio.get_running_loop())
 
     def _update(self, change: Callable[[str], None], job_id: str) -> None:
         with self._lock, suppress(OSError):

@@ -92,17 +92,19 @@ class Delivery:
     redacted: bool = False
 
 
-class ModelPool(Protocol):
+class ModelStreams(Protocol):
     async def prepare(self, model: str | None, emit: Emit) -> list[str]:
         """Makes this node's models ready, and returns what is wrong with any of them."""
-
-    def assign(
-        self, need: ModelRequirements, assignment: Assignment, emit: Emit
-    ) -> AbstractAsyncContextManager[Lease | Delivery]:
-        """Gives a Lease if the best model is on this node, or else a peer's finished work. Raises NobodyCan."""
 
     def stream(self, needs: Sequence[ModelRequirements], request: Request) -> AsyncGenerator[Placement | Output]:
         """Streams a reply from a model that meets the first of `needs` that can be met. Raises NobodyCan.
 
         A Placement comes first, and only once the model has begun to answer.
         """
+
+
+class ModelPool(ModelStreams, Protocol):
+    def assign(
+        self, need: ModelRequirements, assignment: Assignment, emit: Emit
+    ) -> AbstractAsyncContextManager[Lease | Delivery]:
+        """Gives a Lease if the best model is on this node, or else a peer's finished work. Raises NobodyCan."""

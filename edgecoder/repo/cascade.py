@@ -8,7 +8,7 @@ from edgecoder.core.chat import ChatRequest, Output
 from edgecoder.core.errors import EdgeCoderError, MissingError
 from edgecoder.core.events import Aside, Escalated
 from edgecoder.core.task import Options, Source, Tier
-from edgecoder.models.pool import ModelPool, ModelRequirements, NobodyCan, NothingFits, Placement, without_problems
+from edgecoder.models.pool import ModelRequirements, ModelStreams, NobodyCan, NothingFits, Placement, without_problems
 from edgecoder.models.reply import ModelReply
 from edgecoder.models.session import ModelSession
 from edgecoder.solver.escalation import Action, CascadeOptions, StageResult, next_stage
@@ -26,7 +26,7 @@ class BudgetEnded(Exception):
 
 @dataclass
 class RepoCascade:
-    pool: ModelPool
+    pool: ModelStreams
     options: Options
     policy: CascadeOptions
     session: ModelSession

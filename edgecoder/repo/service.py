@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from edgecoder.core.config import Config
 from edgecoder.core.events import Emit
 from edgecoder.core.files import remove
-from edgecoder.models.pool import ModelPool
+from edgecoder.models.pool import ModelStreams
 from edgecoder.models.session import ModelSession
 from edgecoder.repo.ask.command import ask
 from edgecoder.repo.cascade import RepoCascade
@@ -32,7 +32,7 @@ from edgecoder.solver.record import TaskRecord
 @dataclass(frozen=True)
 class RepoService:
     config: Config
-    pool: ModelPool
+    pool: ModelStreams
     folder: Path
 
     async def work(self, order: RepoOrder, emit: Emit) -> RepoResult | Answer:

@@ -104,7 +104,7 @@ async def _solve_part(
             event = Attempted(replace(event.attempt, part=part.name))
         whole.record.emit(event)
 
-    parsed = replace(_task_for(part, whole.parsed), targets=(part.name,))
+    parsed = replace(await asyncio.to_thread(_task_for, part, whole.parsed), targets=(part.name,))
     verifier = await open_verifier(parsed, sandboxes, whole.options.python, emit)
     record = TaskRecord(emit, routes=whole.record.routes)
     try:

@@ -2,16 +2,20 @@
 
 import ast
 import re
+import threading
 import warnings
 from dataclasses import replace
 
 from edgecoder.languages.syntax import BadSyntax, Piece
 
+# The warning filters belong to the process, and before Python 3.11.8 so does the parser's count of its depth.
+_ONE_AT_A_TIME = threading.Lock()
+
 
 def parse_python(source: str, compiled: bool = False) -> ast.Module:
     """`compiled` also finds what only the compiler does, such as `return` outside a function."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
             if compiled:
                 compile(source, "<code>", "exec", dont_inherit=True)
             return ast.parse(source)
