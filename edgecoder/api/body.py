@@ -16,7 +16,7 @@ from edgecoder.mesh.transport.wire import Refusal
 MAX_BODY_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 200  # the JSON parser's own limit
 MAX_VALUES = 1_000_000
-_QUICK_BYTES = 200_000  # larger bodies are parsed in a thread, so that they do not block other requests
+QUICK_BYTES = 200_000  # larger bodies are parsed in a thread, so that they do not block other requests
 # Editors cut text by UTF-16 units, and so send half an emoji now and then.
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.I)
@@ -48,7 +48,7 @@ async def read_json(request: web.Request, schema: type[S], translate: Callable[[
     def read() -> T:
         return translate(_validate(schema, _parse(body)))
 
-    return read() if len(body) < _QUICK_BYTES else await asyncio.to_thread(read)
+    return read() if len(body) < QUICK_BYTES else await asyncio.to_thread(read)
 
 
 def _parse(body: bytes) -> Any:

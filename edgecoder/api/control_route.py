@@ -1,5 +1,6 @@
 """Serves a control call over HTTP. The reply is JSON Lines, and its last line holds `result` or `error`."""
 
+import asyncio
 import json
 from contextlib import aclosing, suppress
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from edgecoder.api.body import QUICK_BYTES
 from edgecoder.api.control import Controls
 from edgecoder.api.errors import log_internal_error
 from edgecoder.core.errors import EdgeCoderError, InputError
@@ -16,10 +18,16 @@ from edgecoder.core.pacing import Feed
 MAX_CONTROL_BYTES = 200_000_000
 
 
+def _read_in_turns(body: bytes) -> Any:
+    """The parser gives up the GIL only when it calls Python code, so it is given some to call."""
+    return json.loads(body, object_hook=lambda found: found)
+
+
 def control_route(controls: Controls) -> Handler:
     async def control(request: web.Request) -> web.StreamResponse:
         try:
-            arguments = json.loads(await request.read() or b"{}")
+            body = await request.read() or b"{}"
+            arguments = json.loads(body) if len(body) < QUICK_BYTES else await asyncio.to_thread(_read_in_turns, body)
         except (ValueError, RecursionError, web.HTTPRequestEntityTooLarge):
             raise InputError("The request is not JSON, or is too large.") from None
         messages: Feed[dict[str, Any]] = Feed()

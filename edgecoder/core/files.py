@@ -62,6 +62,13 @@ def replace_file(path: Path, data: bytes, mode: int = 0o666) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 
+def put_in_place(draft: Path, target: Path) -> None:
+    """Rename a finished file once it is on disk. Otherwise a power cut could leave its name on a part of it."""
+    with draft.open("rb") as file:
+        os.fsync(file.fileno())
+    draft.replace(target)
+
+
 def back_up(path: Path, ending: str = "bak") -> Path:
     """Copy the file to a name beside it that is not in use."""
     names = (path.with_name(f"{path.name}.{ending}{number or ''}") for number in itertools.count())

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from edgecoder.core.errors import InputError
 from edgecoder.core.events import Emit, Progress
+from edgecoder.core.files import put_in_place
 
 QUANTS = ("Q8_0", "Q5_1", "Q5_0", "Q4_1", "Q4_0", "F16")
 DESCRIPTION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
@@ -99,12 +100,12 @@ async def convert(folder: Path, weights: list[Path], target: Path, quant: str, e
                 await asyncio.to_thread(_quantize, rows[first : first + _ROWS_AT_ONCE], kind)
                 for first in range(0, len(rows), _ROWS_AT_ONCE)
             ]
-            writer.write_tensor_data(np.concatenate(parts))
+            await asyncio.to_thread(writer.write_tensor_data, await asyncio.to_thread(np.concatenate, parts))
             done += halves.nbytes
             emit(Progress(f"Converting to {quant}", done, total))
     finally:
         writer.close()
-    draft.rename(target)
+    await asyncio.to_thread(put_in_place, draft, target)
 
 
 def _read_tensors(path: Path) -> Iterator[tuple[str, NDArray[np.uint16]]]:

@@ -17,6 +17,7 @@ import aiohttp
 import truststore
 
 from edgecoder.core.events import Emit, Progress
+from edgecoder.core.files import put_in_place
 from edgecoder.models.engines.base import EngineError
 
 _TRIES = 3
@@ -75,7 +76,7 @@ class Repository:
         if len(file.etag) == 64 and await _sha256(partial) != file.etag:
             partial.unlink()
             raise EngineError(f"{file.name} arrived damaged and was discarded. Run the command again.")
-        partial.rename(target)
+        await asyncio.to_thread(put_in_place, partial, target)
 
     async def _append(self, file: HubFile, partial: Path, emit: Emit) -> None:
         done = partial.stat().st_size
@@ -144,6 +145,6 @@ def _check(response: aiohttp.ClientResponse, what: str) -> None:
 async def _sha256(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as stream:
-        while block := stream.read(1 << 24):
+        while block := await asyncio.to_thread(stream.read, 1 << 24):
             await asyncio.to_thread(digest.update, block)
     return digest.hexdigest()
