@@ -9,7 +9,7 @@ import typer
 from pydantic import BaseModel
 
 from edgecoder.cli.main import app
-from edgecoder.core.config import Config
+from edgecoder.core.config import Config, Family
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -67,6 +67,10 @@ def test_the_table_of_settings_has_every_key_and_its_default():
         if isinstance(field.default, int | float | str):
             said = f"{field.default:g}" if type(field.default) is float else str(field.default).lower()
             assert listed[section, key] == said
+
+
+def test_every_key_of_a_family_is_explained():
+    assert [key for key in Family.model_fields if f"\n| `{key}` |" not in PAGES[ROOT / "docs/models.md"]] == []
 
 
 def test_every_setting_that_a_page_mentions_exists():

@@ -140,8 +140,28 @@ def _pattern(text: str) -> str:
         raise ValueError(f"this is not a regular expression: {error}") from None
 
 
+def _fill_prompt(text: str) -> str:
+    if text and not ("{prefix}" in text and "{suffix}" in text):
+        raise ValueError("this must hold both {prefix} and {suffix}")
+    return text
+
+
+def _one_of(*words: str) -> AfterValidator:
+    def check(word: str) -> str:
+        if word not in words:
+            raise ValueError(f"the keys here are {', '.join(words)}")
+        return word
+
+    return AfterValidator(check)
+
+
 Pattern = Annotated[str, AfterValidator(_pattern)]
-_Effort = Annotated[str, Field(pattern="^(none|low|medium|high)$"), _AnyCase]
+_Effort = Annotated[str, _AnyCase, _one_of("none", "low", "medium", "high")]
+_Sampler = Annotated[
+    str,
+    _AnyCase,
+    _one_of("temperature", "top_p", "top_k", "min_p", "presence_penalty", "frequency_penalty", "repeat_penalty"),
+]
 CallSpelling = Annotated[Literal["json", "xml", "mistral", "harmony"], _AnyCase]
 
 
@@ -165,11 +185,29 @@ class Family(_Section):
     shows_calls: bool = True  # the template shows earlier tool calls to the model
     call_id_length: int | None = Field(default=None, ge=1, le=64)
     calls: tuple[CallSpelling, ...] = ("json", "xml", "mistral", "harmony")  # as the engine may leave them in the text
-    fill: str = Field(default="", pattern=r"(?s)^$|\{prefix\}.*\{suffix\}|\{suffix\}.*\{prefix\}")
-    sampling: dict[Annotated[str, _AnyCase], int | float] = {}  # as its makers advise
+    fill: Annotated[str, AfterValidator(_fill_prompt)] = ""
+    sampling: dict[_Sampler, int | float] = {}  # as its makers advise
     joins_newline: bool = False  # its tokenizer joins punctuation to the line break that follows
     billions: dict[Pattern, Annotated[float, Field(gt=0, le=1e6)]] = {}  # parameters, by a pattern for the name
     coding: float = Field(default=0.5, gt=0)  # times its size, this ranks it among the installed models
+
+
+def _named_rows(rows: Any) -> Any:
+    """TOML reads [families.qwen2.5-coder] as a table `5-coder` inside `qwen2`. No key of a row begins with a digit."""
+    if not isinstance(rows, dict):
+        raise ValueError("write each family under [families.NAME], with single brackets")
+    named: dict[str, Any] = {}
+    waiting = list(rows.items())
+    while waiting:
+        name, row = waiting.pop(0)
+        if isinstance(row, dict) and (inner := [key for key in row if key[:1].isdigit()]):
+            waiting[:0] = [(f"{name}.{key}", row[key]) for key in inner]
+            if not (row := {key: value for key, value in row.items() if not key[:1].isdigit()}):
+                continue
+        if (name := name.strip().lower()) in named:
+            raise ValueError(f"{name!r} has two sections. Keep one")
+        named[name] = row
+    return named
 
 
 class ModelConfig(_Section):
@@ -181,7 +219,7 @@ class ModelConfig(_Section):
     context: int | None = Field(default=None, ge=256)
     abilities: tuple[Annotated[Ability, _AnyCase], ...] | None = None
     speculate: bool = True
-    family: str | None = None
+    family: Annotated[str | None, _AnyCase] = None
 
     @model_validator(mode="after")
     def _usable_url(self) -> Self:
@@ -208,7 +246,7 @@ class Config(_Section):
     repo: RepoConfig = RepoConfig()
     # Absent: find a suitable model. Empty: this node has none.
     models: tuple[ModelConfig, ...] | None = None
-    families: dict[str, Family] = {}
+    families: Annotated[dict[str, Family], BeforeValidator(_named_rows)] = {}
 
 
 def config_path(chosen: Path | None) -> Path:
@@ -232,11 +270,13 @@ def load_config(chosen: Path | None = None) -> Config:
 
 
 def _explain(problem: Any) -> str:
-    where = ".".join(str(part + 1) if isinstance(part, int) else part for part in problem["loc"])
+    where = ".".join(str(part + 1) if isinstance(part, int) else part for part in problem["loc"] if part != "[key]")
     message: str = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "tuple_type":
         is_models = where == "models"
         message = "write each model under [[models]], with double brackets" if is_models else 'write a list: ["..."]'
+    elif problem["type"] == "dict_type":
+        message = "write a table: { key = value }"
     elif problem["type"] == "model_type":
         message = "this is a section. Write its name in brackets, with its keys below"
     return f"{where}: {message}" if where else message

@@ -63,6 +63,7 @@ class Catalog:
         self._configured = configured
         self._context = context
         self._families = Families(corrections)
+        self._families.require_used(configured or ())
         self._engines: dict[ModelConfig, Adapter] = {}
         self._ollama_servers: dict[tuple[str, str | None], OllamaServer] = {}
 

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -46,9 +46,20 @@ class Families:
         for name in corrections.keys() & known.keys():
             self._rows[name] = known[name].model_copy(update=corrections[name].model_dump(exclude_unset=True))
 
+    def require_used(self, models: Sequence[ModelConfig]) -> None:
+        """A new row that no model can belong to is a misspelt correction, which would silently do nothing."""
+        known = [*built_in(), UNKNOWN]
+        for name in self._corrected.keys() - {*known, *(model.family for model in models)}:
+            row = self._rows[name]
+            if not (row.names or row.template or row.architectures):
+                raise InputError(
+                    f"[families.{name}] in config.toml applies to no model. "
+                    f"Give it `names`, or correct one of these: {', '.join(known)}."
+                )
+
     def identify(self, config: ModelConfig, clues: Clues | None = None) -> tuple[str, Family]:
         clues = clues or Clues()
-        name = (config.family or self._name_for(config.name, clues)).lower()
+        name = config.family or self._name_for(config.name, clues)
         if name not in self._rows:
             raise InputError(f"{config.name} has the unknown family {name!r}. Choose from: {', '.join(self._rows)}.")
         family = self._rows[name]

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecoder.core.chat import ChatRequest, Delta, Done, Message, Thought, Tool, ToolCall
-from edgecoder.core.config import Config, Family, ModelConfig
+from edgecoder.core.config import Config, Family, ModelConfig, load_config
 from edgecoder.core.errors import InputError
 from edgecoder.core.events import ignore
 from edgecoder.models.answer import AnswerReader, Duties
@@ -105,6 +105,37 @@ def test_a_user_corrects_a_row_or_adds_one():
     assert families.identify(ModelConfig(name="x", family="GPT-OSS"))[0] == "gpt-oss"
     with pytest.raises(InputError, match=r"Choose from: ours, .*gpt-oss"):
         families.identify(ModelConfig(name="x", family="gtp"))
+
+
+def families_in(folder, text):
+    (folder / "config.toml").write_text(text)
+    config = load_config(folder / "config.toml")
+    Catalog(config.models, None, config.families)
+    return config.families
+
+
+def test_a_familys_name_needs_no_quotes_and_has_no_letter_case(tmp_path):
+    text = "[families.Qwen2.5-Coder]\ncoding = 1\n[families.qwen3]\ncoding = 2\n[families.qwen3.8]\ncoding = 3\n"
+    text += '[families.ours]\ncoding = 4\n[[models]]\nname = "x"\nfamily = " Ours "'
+    found = {name: row.coding for name, row in families_in(tmp_path, text).items()}
+    assert found == {"qwen2.5-coder": 1, "qwen3": 2, "qwen3.8": 3, "ours": 4}
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("[families.devstrall]\nalternates = false", "applies to no model.* devstral,"),
+        ("[families.gemma]\n[families.Gemma]", "two sections"),
+        ('[[families]]\nnames = "x"', "single brackets"),
+        ("[families.gemma]\nsampling = { temprature = 1 }", "sampling.temprature: the keys here are temperature"),
+        ('[families.gemma]\nlevels = { xhigh = "high" }', "the keys here are none, low"),
+        ('[families.gemma]\nfill = "{prefix}"', "must hold both"),
+        ("[families.gemma]\nbillions = 24", "write a table"),
+    ],
+)
+def test_a_correction_that_could_not_work_is_refused(tmp_path, text, advice):
+    with pytest.raises(InputError, match=advice):
+        families_in(tmp_path, text)
 
 
 CALLS = (ToolCall("ls", {"dir": "first"}, "call_1"), ToolCall("ls", {"dir": "second"}, "call_2"))
