@@ -113,13 +113,17 @@ def fenced_blocks(text: str, language: LanguageName) -> Iterator[str]:
         is_wanted = not tag or language_named(tag) == language or tag in LANGUAGES[language].fence_tags
         block, closed, _ = fence["rest"].strip().partition(marks)
         if not closed:
-            closes = partial(_closes, marks=marks, indent=len(line) - len(line.lstrip()))
+            margin = line[: len(line) - len(line.lstrip())]
+            closes = partial(_closes, marks=marks, indent=len(margin))
             end = _end_of_code(lines, at, closes, language) if is_wanted and minds_strings else None
             if end is None:
                 minds_strings = minds_strings and not is_wanted  # a string never ended, so do not look again
                 end = next((n for n in range(at, len(lines)) if closes(lines[n])), len(lines))
             last = [each.rstrip().rstrip(marks[0]) for each in lines[end : end + 1]]
-            block, at = "\n".join(lines[at:end] + last), end + 1
+            rows, at = lines[at:end] + last, end + 1
+            if all(row.startswith(margin) for row in rows if row.strip()):  # as in a list; it is no part of a string
+                rows = [row.removeprefix(margin) for row in rows]
+            block = "\n".join(rows)
         if is_wanted:
             yield block
 

@@ -38,6 +38,7 @@ def revised(path, old, new):
         ("a.js", b"// \xa9 2009\r\nlet x = 1; // \xe2\x82\nlet y = 2;\r"),
         ("a.py", "a = '\u2028'\n\x0c\nx = 1 \t\nb = 2".encode()),
         ("a.py", b"y = 2\r\nx = 1"),
+        ("a.js", b"g('caf\xe9',x = 1,'caf\xe8s');\n"),
         ("a.txt", b"\xe9\r\nx = 1\n"),
     ],
 )
@@ -114,6 +115,21 @@ LAYOUTS = {
         "a.js",
         "function f(x) {\n  /* one\n   * two */\n  g();\n  return 0;\n}\n",
         "function f(x) {\n  // same as before\n  g();\n  return 1;\n}\n",
+    ),
+    "a long string cut short": (
+        "a.py",
+        "def f(x):\n    log('a long message about what happened')\n    return 0\n",
+        'def f(x):\n    log("a long message ...")\n    return 1\n',
+    ),
+    "punctuation made plain, and an escape written out": (
+        "a.js",
+        "function f(x) {\n  g('it\u2019s “so” — ok', 'caf\\u00e9');\n  return 0;\n}\n",
+        'function f(x) {\n  g("it\'s \\"so\\" - ok", "café");\n  return 1;\n}\n',
+    ),
+    "types left out of the header": (
+        "a.py",
+        "def f(x: dict[str, int], y: int = g(1, 2), *z: str) -> tuple[int, str]:\n    return 0\n",
+        "def f(x, y=g(1, 2), *z):\n    return 1\n",
     ),
     "one decorator of two": (
         "a.py",
@@ -278,6 +294,46 @@ def test_code_that_is_left_out_of_a_new_block_is_put_back_there():
     assert revised("a.py", ORDER, new).text() == "".join([head, "    with lock:\n", *(f"    {x}" for x in body)])
 
 
+def function(body):
+    return "def f(xs):\n" + "".join(f"    {x}\n" for x in body.split("\n"))
+
+
+@pytest.mark.parametrize("marker", ["# ... existing code ...\n", "# the checks, as before\n", ""])
+@pytest.mark.parametrize("effect", ["audit(xs)", "self.calls += 1", "if not ready:\n    raise Early"])
+def test_new_lines_do_not_take_the_place_of_one_that_acts(marker, effect):
+    new = "a = abs(xs)\nb = a * 2\nreturn b + 1"
+    text = revised("a.py", function(f"{effect}\nreturn xs - 1"), function(marker + new)).text()
+    assert [x for x in text.splitlines() if "#" not in x] == function(f"{effect}\n{new}").splitlines()
+
+
+def test_of_wrapped_calls_that_begin_alike_the_right_one_is_mended():
+    calls = [f"add(\n    'option',\n    '--{name}',\n    default=0,\n)" for name in ("a", "b", "c")]
+    mended = calls[1].replace("0", "1")
+    text = revised("a.py", function("\n".join(calls)), function(f"# ...\n{mended}\n# ...")).text()
+    assert text == function("\n".join([calls[0], mended, calls[2]]))
+
+
+def test_an_attribute_that_is_added_below_a_marker_replaces_none():
+    old, added = "self.a = 0\nself.b = 0\nstart(xs)", "self.c = 0\nwarn(xs, 2)"
+    assert revised("a.py", function(old), function(f"# ...\n{added}")).text() == function(f"{old}\n{added}")
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "is_refused"),
+    [
+        ("a.py", 'k = ["a", "b", "c"]', 'k = ["a", ...]', True),
+        ("a.py", "k = g(\n    a=1,\n    b=2,\n)", "k = g(a=5, ...)", True),
+        ("a.js", "const k = { a: 1, b: 2 };", "const k = { a: 5, /* so on */ };", True),
+        ("a.py", "k: tuple[int, str] = g()", "k: tuple[int, ...] = g()", False),
+        ("a.py", "k = Field(None, gt=0)", "k = Field(..., gt=0)", False),
+        ("a.js", "const k = [a, b];", "const k = [a, ...rest];", False),
+    ],
+)
+def test_a_line_whose_entries_are_abridged_cannot_be_used(path, old, new, is_refused):
+    omissions = revised(path, f"{old}\n", f"{new}\n").omissions
+    assert [each.can_be_kept for each in omissions if each.is_marked] == ([False] if is_refused else [])
+
+
 def test_a_removal_that_is_meant_takes_its_comments_along():
     new = ORDER.replace(LEFT_OUT, "")
     revision = revised("a.py", ORDER, new)
@@ -300,12 +356,16 @@ def test_a_removal_that_is_meant_takes_its_comments_along():
         ("print(xs)\nreturn 1", "log.info('got %s', xs)\nreturn 1"),
         ("if xs:\n    raise E(xs)\nreturn 1", "if not ready():\n    wait()\nreturn 1"),
         ("a, b = xs\nc = a * b\nreturn c", "return math.prod(xs)"),
+        ("xs.sort()\nreturn xs[0]", "# A copy.\nys = sorted(xs)\nreturn ys[0]"),
+        ("g(xs)\nreturn 1", "# Keep it.\nn = g(xs)\nreturn n"),
+        ("print(xs)\nreturn 1", "# Quieter.\nlog.debug('got %s', xs)\nreturn 1"),
+        ("self.n = 0\nreturn 1", "# Renamed.\nself.count = 0\nreturn 1"),
+        ("log.add(\n    'a',\n    level=1,\n)\nreturn 1", "(own or other).add('a', level=1)\nreturn 1"),
         ("n = len(xs)\nreturn xs[n]", "return xs[-1]"),
     ],
 )
 def test_a_rewrite_is_taken_as_it_is(old, new):
-    old, new = ("def f(xs):\n" + "".join(f"    {x}\n" for x in body.split("\n")) for body in (old, new))
-    assert revised("a.py", old, new).text() == new
+    assert revised("a.py", function(old), function(new)).text() == function(new)
 
 
 @pytest.mark.parametrize(

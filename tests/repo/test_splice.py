@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from edgecoder.repo.strategies.workflow.splice import code_blocks, splices
 from edgecoder.repo.workspace.editing.revision import Revision
-from edgecoder.repo.workspace.outline import Place, places_in, whole_file
+from edgecoder.repo.workspace.outline import Place, places_in, whole_file, words_in
 from edgecoder.repo.workspace.source import SourceFile, lines_of
 from edgecoder.repo.workspace.tree import Escapes, lay
 from tests.rig.scripted import fenced
@@ -215,6 +215,26 @@ def test_a_long_lone_method_is_not_mistaken_for_the_functions_inside_it():
     method = "f(x) {\n" + "  g(x);\n" * 70 + "  function inner() {}\n  return 0;\n}\n"
     old = f"class A {{\n{method}}}\n"
     assert spliced("a.js", old, "A.f", fenced(method.replace("0", "1"), "js")) == old.replace("0", "1")
+
+
+def test_a_diff_is_read_though_none_was_asked_for():
+    reply = "```diff\n--- a/a.py\n+++ b/a.py\n@@ -1,3 +1,3 @@\n def f():\n-    a = 0\n+    a = -1\n     b = 2\n```"
+    old = "def f():\n    a = 0\n    b = 2\n    g(a)\n    return b\n"
+    assert readings("a.py", old, "f", reply)[0] == old.replace("a = 0", "a = -1")
+
+
+def test_the_margin_of_a_block_in_a_list_is_no_part_of_its_strings():
+    right = 'def f():\n    return """\n```\n a\n```\n"""\n'
+    reply = "1. Use this:\n" + "".join(f"   {line}" for line in lines_of(f"```python\n{right}```\n")) + "2. Done."
+    assert readings("a.py", "def f():\n    return 0\n", "f", reply)[0] == right
+
+
+@pytest.mark.parametrize("path", ["a.py", "a.js"])
+def test_quotes_inside_a_string_are_a_change_and_those_round_it_are_not(path):
+    old, same, new = (
+        words_in(SourceFile(path, text).tree) for text in ("""f('a', "'")""", """f("a", "'")""", """f('a', '"')""")
+    )
+    assert old == same != new
 
 
 def test_prose_is_no_code():

@@ -107,6 +107,12 @@ async def test_a_change_that_git_sees_as_empty_does_not_bring_the_users_last_com
     assert await statuses(*job) == []
 
 
+def test_a_job_with_no_change_is_refused(cluster, repository):
+    repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT))
+    ran = node.cli("jobs", "take", run(node, repo, "fix", "make test_double pass")["id"])
+    assert (ran.returncode, ran.stdout, "nothing to take" in ran.stderr) == (2, "", True)
+
+
 def test_the_command_works_from_a_subfolder_whatever_is_staged(cluster, repository):
     repo, node = repository(CALC | {"notes.txt": "one"}), cluster.add("laptop", small=fixer(RIGHT))
     id = run(node, repo, "fix", GOAL)["id"][:12]

@@ -106,5 +106,6 @@ def words_in(node: Node) -> list[str]:
         if current.child_count and current.type != "string_content":
             waiting.extend(reversed(current.children))
         elif current.type != "comment":
-            words.append(text_of(current).replace("'", '"'))
+            is_content = current.type in ("string_content", "string_fragment")
+            words.append(text_of(current) if is_content else text_of(current).replace("'", '"'))
     return words

@@ -21,6 +21,7 @@ _TEST = re.compile(
     rf"|(?:^|/)(?:conftest|tests?|test[-_][^/]*|[^/]*[-_.](?:tests?|spec))\.{FILE_ENDING}$",
     re.I,
 )
+_PUNCTUATION = re.compile(r"([!-/:-@[-`{-~])")
 _TEST_SETUP = re.compile(in_any_language(lambda language: language.repo.test_setup))
 
 
@@ -99,12 +100,13 @@ class SourceFile:
         old, new = data.removeprefix(mark).splitlines(keepends=True), lines_of(text)
         kept = matches(*([line.removesuffix("\n") for line in side] for side in (self.lines, new)))
         # Decoding can lose bytes, so a word that is in the file already is copied and not encoded.
-        words = {word.decode(encoding, "replace"): word for word in data.split() if not word.isascii()}
+        words = {word.decode(encoding, "replace"): word for word in _words(data)}
         written: list[tuple[bytes, bytes]] = []
         for ours, theirs in gaps(kept, range(len(old)), range(len(new))):
-            words |= {word.decode(encoding, "replace"): word for at in ours for word in old[at].split()}
+            words |= {word.decode(encoding, "replace"): word for at in ours for word in _words(old[at])}
             for step, at in enumerate(theirs):
-                parts = re.split(r"([ \t\f\v]+)", new[at].removesuffix("\n"))
+                chunks = re.split(r"([ \t\f\v]+)", new[at].removesuffix("\n"))
+                parts = (part for each in chunks for part in ([each] if each in words else _PUNCTUATION.split(each)))
                 end = _split_end(old[ours[step]])[1] if step < len(ours) else b""
                 written.append((b"".join(words.get(part) or part.encode(encoding) for part in parts), end))
             written += map(_split_end, old[ours.stop : ours.stop + 1])
@@ -135,6 +137,13 @@ def carried_over(before: str, after: str, other: str) -> str | None:
         written += [*base[done:start], text]
         done, last_start = stop, start
     return "".join([*written, *base[done:]])
+
+
+def _words(data: bytes) -> list[bytes]:
+    """Return each word that is not ASCII, both with the punctuation round it and without."""
+    chunks = [chunk for chunk in data.split() if not chunk.isascii()]
+    parts = (part for chunk in chunks for part in re.split(_PUNCTUATION.pattern.encode(), chunk))
+    return [*(part for part in parts if not part.isascii()), *chunks]
 
 
 def _split_end(line: bytes) -> tuple[bytes, bytes]:

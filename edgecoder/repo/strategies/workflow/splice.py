@@ -1,4 +1,4 @@
-"""Turns a model's reply into edits of a file. The model never writes a diff."""
+"""Turns a model's reply into edits of a file. The model is never asked for a diff."""
 
 import re
 from collections.abc import Iterator
@@ -22,6 +22,7 @@ class Splice:
     is_unfinished: bool  # some of it runs up to the end of a block, where a reply that is cut off stops
 
 
+_DIFF = re.compile(r"^```diff\n(.*?)^```$", re.M | re.S)
 _Change = tuple[Edit, Definition]
 
 
@@ -29,8 +30,15 @@ def code_blocks(reply: str, opening: str, source: SourceFile) -> list[str]:
     texts = readings(answer_in(reply), opening)
     if opening:  # a model may close our long fence with a short one
         texts = [re.sub("^`{4,}", "```", text) for text in texts]
-    blocks = [block for text in texts for block in fenced_blocks(text, source.language.name)] or texts[:1]
-    return [block for block in blocks if block.strip()]
+    blocks = [block for text in texts for block in fenced_blocks(text, source.language.name)]
+    blocks += (_new_side(found[1]) for text in texts for found in _DIFF.finditer(text))
+    return [block for block in blocks or texts[:1] if block.strip()]
+
+
+def _new_side(diff: str) -> str:
+    """The lines that a diff does not show are put back later, like any code that a reply leaves out."""
+    lines = (line for line in diff.split("\n") if not line.startswith(("-", "+++ ", "@@", "diff --", "index ", "\\")))
+    return "\n".join(line[1:] if line.startswith((" ", "+")) else line for line in lines)
 
 
 def splices(source: SourceFile, place: Place, blocks: list[str], shown: str = "") -> list[Splice]:

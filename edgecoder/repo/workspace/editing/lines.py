@@ -12,6 +12,7 @@ from edgecoder.repo.workspace.source import SourceFile, indent_of
 
 _OPENERS, _CLOSERS, _SEPARATORS = ("(", "[", "{"), (")", "]", "}"), (",", ";")
 _CLAUSES = ("else", "elif", "except", "catch", "finally")
+_KEYWORDS = (*_CLAUSES, "if", "for", "while", "switch", "with", "return", "yield", "function", "const", "let", "var")
 _STATEMENTS = ("_statement", "_definition", "_declaration", "decorator", "switch_case", "switch_default")
 _SINGLE_QUOTED = re.compile(r"""(\w*)'([^'"]*)'""")
 
@@ -53,6 +54,7 @@ class Line:
     head: "Line | None" = None  # for a closing bracket or an `else`, the line that began its statement
     depth: int = 0  # of open brackets
     ends_list: bool = False  # a closing bracket comes next, so a comma here is a matter of taste
+    twin: int = 0  # which of several statements that begin alike it belongs to
     partner: "Line | None" = field(default=None, repr=False)  # the same line on the other side of an edit
 
     @cached_property
@@ -94,6 +96,14 @@ class Line:
     @property
     def starts_statement(self) -> bool:
         return bool(self.code) and self.code[0].starts_statement
+
+    @cached_property
+    def target(self) -> tuple[str, ...]:
+        """What a statement assigns or calls, such as `self.total` or `log.info`. It is empty for any other line."""
+        key = self.key[1:] if self.key[:1] == ("await",) else self.key
+        end = next((at for at, each in enumerate(key) if at % 2 and each not in (".", "?.")), len(key))
+        is_plain = self.kind == "code" and self.starts_statement and key and key[0] not in _KEYWORDS
+        return key[:end] if is_plain and re.fullmatch(r"[(\[]|\W*=", "".join(key[end : end + 1])) else ()
 
     def moved_to(self, indent: str) -> str:
         """Return its text at another indentation. What is inside a string is data, and stays as it is."""
@@ -161,7 +171,7 @@ def _lines(rows: list[str], by_row: dict[int, list[Token]], span: range) -> Iter
 
 def rejoined(old: list[Line], new: list[Line]) -> tuple[list[Line], list[Line]]:
     """Where a statement is the same on both sides but is wrapped differently, make it one line on each."""
-    sides = [[(_statement_key(each), each) for each in _statements(side)] for side in (old, new)]
+    sides = [[(_statement_key(each), each) for each in statements_of(side)] for side in (old, new)]
     wrappings = [{key: [line.key for line in each if line.code] for key, each in side} for side in sides]
     rewrapped = {key for key, wrapping in wrappings[0].items() if wrappings[1].get(key, wrapping) != wrapping}
     old, new = (
@@ -170,7 +180,7 @@ def rejoined(old: list[Line], new: list[Line]) -> tuple[list[Line], list[Line]]:
     return old, new
 
 
-def _statements(lines: list[Line]) -> list[list[Line]]:
+def statements_of(lines: list[Line]) -> list[list[Line]]:
     found: list[list[Line]] = []
     waiting: list[Line] = []
     for line in lines:

@@ -12,20 +12,22 @@ from edgecoder.repo.workspace.source import indent_of
 
 # A comment that a linter, a type checker or a coverage tool obeys.
 _DIRECTIVE = re.compile(r"\b(?:noqa|nosec|eslint-disable)\b|\w(?:: ?|-)(?:ignore|disable=|no cover|skip)|@ts-")
+_ESCAPE = re.compile(r"""\\(?:(["'])|u([\da-fA-F]{4})|x([\da-fA-F]{2}))""")
+_PLAIN = str.maketrans(dict.fromkeys("'\u2018\u2019“”", '"') | dict.fromkeys("\u2013—", "-") | {"…": "..."})
 
 
-def mended(old: Line, new: Line, indent: str, trusts_strings: bool = False) -> str:
-    """Unless `trusts_strings`, a string keeps the white space and the rows that the edit did not copy faithfully."""
+def mended(old: Line, new: Line, indent: str, trusts_copy: bool = False) -> str:
+    """Unless `trusts_copy`, what the edit did not copy faithfully is kept: parts of a string, or a header's types."""
     if old.kind == "docstring":
         return _docstring(old, new, indent)
-    name: Callable[[Token], str] = (lambda token: token.value) if trusts_strings else (lambda token: token.key)
+    if not trusts_copy and old.key != new.key == _unannotated(old.key):
+        return old.moved_to(indent)
+    name: Callable[[Token], str] = (lambda token: token.value) if trusts_copy else (lambda token: token.key)
     ours, theirs = old.body, new.body
     is_comma_needed = not new.ends_list and (old.code[-1].text == ",") != (new.code[-1].text == ",")
     if is_comma_needed:
         ours, theirs = old.code, new.code
-    elif (
-        old.key == new.key and not _adds_directive(old, new) and not (trusts_strings and _strings(old) != _strings(new))
-    ):
+    elif old.key == new.key and not _adds_directive(old, new) and not (trusts_copy and _strings(old) != _strings(new)):
         return old.moved_to(indent)
     was, now = list(map(name, ours)), list(map(name, theirs))
     head = _common(was, now)
@@ -36,7 +38,7 @@ def mended(old: Line, new: Line, indent: str, trusts_strings: bool = False) -> s
         return slice(start, max(start, tokens[-tail].start if tail else tokens[-1].end))
 
     cut, middle = changed(ours), new.text[changed(theirs)]
-    if not trusts_strings:
+    if not trusts_copy:
         middle = _with_old_strings(middle, ours[head : len(ours) - tail], theirs[head : len(theirs) - tail])
     ending = old.text[ours[-1].end :]
     if new.key[-1] != old.key[-1] and new.body is new.code and not is_comma_needed and new.key[-1] in "([{:":
@@ -55,6 +57,21 @@ def _adds_directive(old: Line, new: Line) -> bool:
     return now.kind == "comment" and now.text.split() != was.text.split() and bool(_DIRECTIVE.search(now.text))
 
 
+def _unannotated(key: tuple[str, ...]) -> tuple[str, ...]:
+    """Return a function's header without its types, or () for another line."""
+    if "def" not in key[:2]:
+        return ()
+    kept: list[str] = []
+    depth, is_type = 0, False
+    for at, each in enumerate(key):
+        depth -= each in (")", "]", "}")
+        is_type &= not ((depth == 1 and each in (",", "=") and ")" not in kept) or (depth, each) == (0, ")"))
+        is_type = (is_type and at < len(key) - 1) or each == "->" or (depth, each) == (1, ":")
+        kept += [] if is_type else [each]
+        depth += each in ("(", "[", "{")
+    return tuple(kept)
+
+
 def _strings(line: Line) -> list[str]:
     return [token.value for token in line.code if token.kind == "string"]
 
@@ -66,11 +83,23 @@ def _common(old: list[str], new: list[str]) -> int:
 def _with_old_strings(text: str, old: list[Token], new: list[Token]) -> str:
     ours, theirs = ([token for token in side if token.kind == "string"] for side in (old, new))
     for was, now in zip(ours, theirs, strict=True) if len(ours) == len(theirs) <= 20 else ():
-        if was.key == now.key:
+        if was.key == now.key or _is_miscopied(was, now):
             text = text.replace(now.text, was.text, 1)
         elif "\n" in was.text and "\n" in now.text:
             text = text.replace(now.text, _rows_kept(was.text, now.text, restores=True), 1)
     return text
+
+
+def _is_miscopied(old: Token, new: Token) -> bool:
+    """Tell whether the new string is the old one cut short, with plainer punctuation, or without its escapes."""
+    was, now = (_ESCAPE.sub(_unescaped, token.text).translate(_PLAIN) for token in (old, new))
+    start = re.fullmatch(r"""(.{8,}?) ?\.\.\.["`]""", now)
+    is_retyped = was == now and not (old.text.isascii() and new.text.isascii())
+    return is_retyped or bool(start and was.startswith(start[1]) and len(was) > len(now) + 3)
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    return found[1] or chr(int(found[2] or found[3], 16))
 
 
 def _rows_kept(old: str, new: str, restores: bool) -> str:

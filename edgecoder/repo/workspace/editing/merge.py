@@ -20,13 +20,13 @@ class Merge:
         self._indents = indents_for(old, new, step, has_braces)
         omissions = find_omissions(old, new, self._gaps)
         self._markers = omissions.markers
-        # A string that was copied with other white space is in doubt in the same way as code that was left out.
-        self._respaced = {
+        # A line that was copied carelessly is in doubt in the same way as code that was left out.
+        self._miscopied = {
             line: Omission([was], False)
             for line in new
             if (was := line.partner) and line.text != was.text and mended(was, line, "") != mended(was, line, "", True)
         }
-        self.omissions = [*omissions.found, *self._respaced.values()]
+        self.omissions = [*omissions.found, *self._miscopied.values()]
         comments = [Counter(line.key for line in side if line.kind == "comment") for side in (old, new)]
         self._dropped_comments = comments[0] - comments[1]
         # Where each old block's lines now stand, which differs if the edit wrapped them in an `if` or a `try`.
@@ -42,7 +42,7 @@ class Merge:
             if gap.old or gap.new:
                 written += self._between(gap, kept, keeps_layout)
             if (line := gap.after) and line.partner and keeps_layout:
-                written.append(mended(line.partner, line, self._indents[line], self._respaced.get(line) in meant))
+                written.append(mended(line.partner, line, self._indents[line], self._miscopied.get(line) in meant))
             elif line:
                 written.append(line.text)
         return "".join(written)

@@ -1,18 +1,20 @@
 """Finds the old code that an edit leaves out, with nothing that does its work.
 
 A comment's wording is never read. Code counts as replaced if it was moved, if new lines stand in its place, or if it
-only fed a variable that the mended lines no longer use.
+only fed a variable that the mended lines no longer use. New lines that only compute do not replace one that acts.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from edgecoder.repo.workspace.editing.lines import Line
 from edgecoder.repo.workspace.editing.pairing import Gap
 
 _FILLER = re.compile(r"pass|[. …;]+|(?:raise|throw) .*not\W*(?:yet )?implemented.*", re.I)
+_ELLIPSIS = re.compile(r"\.\.\.|…")
 _LEAVES = ("return", "raise", "throw", "continue", "break")
 
 
@@ -35,6 +37,7 @@ def find_omissions(old: list[Line], new: list[Line], gaps: list[Gap]) -> Omissio
     gained = {w for line in written for w in set(line.words).difference(line.partner.words if line.partner else ())}
     comments = {line.key for line in old if line.kind == "comment"}
     is_open = {line.parent for line in new if line.partner}  # blocks that still hold some of their old lines
+    variables = _assigned(old) | _assigned(new)
     result, dropped = Omissions(), dict[Gap, list[list[Line]]]()
     for gap in gaps:
         statements = [each for each in _statements(gap) if each[0].kind != "docstring"]
@@ -42,9 +45,13 @@ def find_omissions(old: list[Line], new: list[Line], gaps: list[Gap]) -> Omissio
             result.markers[gap] = _markers(gap, comments)
             fresh = _telling(gap.new)
             if not (result.markers[gap] or _is_hollow(gap.before)):
-                statements = [each for each in statements if not _is_replaced(each, gap, fresh, gained, is_open)]
+                statements = [each for each in statements if not _is_displaced(each[0], gap, is_open)]
+                effects = _lost_effects(statements, fresh, variables, gained)
+                statements = [
+                    each for each in statements if each[0] in effects or not _is_reworded(each, fresh, gained)
+                ]
                 is_rewritten = len(fresh) >= sum(len(_telling(each)) for each in statements)
-                statements = [] if is_rewritten else statements
+                statements = [each for each in statements if each[0] in effects or not is_rewritten]
             dropped[gap] = statements
     left_out = {line for statements in dropped.values() for each in statements for line in each}
     gone = _assigned(old) - {word for line in new for word in line.words}
@@ -56,7 +63,51 @@ def find_omissions(old: list[Line], new: list[Line], gaps: list[Gap]) -> Omissio
             result.found += [Omission(lines, True, not is_hollow) for lines in groups]
         elif groups:
             result.found.append(Omission([line for lines in groups for line in lines], False))
+    result.found += [Omission(lines, True, False) for lines in _abridged(gaps)]
     return result
+
+
+def _lost_effects(statements: list[list[Line]], fresh: list[Line], variables: set[str], gained: set[str]) -> set[Line]:
+    """Find the statements that act on something which the new lines do not use, if none of those lines acts."""
+    if any(_acts([line], variables) for line in fresh):
+        return set()
+    used = (variables | gained) - {"self", "this", "cls"}
+    return {each[0] for each in statements if _acts(each, used) and gained.isdisjoint(each[0].target[-1:])}
+
+
+def _acts(lines: list[Line], variables: set[str]) -> bool:
+    """Tell whether the statement is there only for what it does outside the function: it calls, stores or raises."""
+    steps = [line for line in lines if line.starts_statement and line.key[-1] not in (":", "{")]
+    return bool(steps) and all(
+        line.key[0] in ("raise", "throw", "assert") or (line.target and line.target[0] not in variables)
+        for line in steps
+    )
+
+
+def _abridges(line: Line) -> bool:
+    """Tell whether `...` or a comment stands as an entry between brackets. In a subscript, `...` is real code."""
+    opened: list[bool] = []
+    texts = ["", *(token.text for token in line.tokens), ""]
+    for before, token, after in zip(texts, line.tokens, texts[2:], strict=False):
+        is_entry = before in (",", "(", "[", "{") and after in (",", ")", "]", "}")
+        if token.text in ("(", "[", "{"):
+            opened.append(token.text == "[" and bool(re.fullmatch(r"[\w$]+|[)\]]", before)) and before != "return")
+        elif token.text in (")", "]", "}"):
+            del opened[-1:]
+        elif (token.kind == "comment" or _ELLIPSIS.fullmatch(token.text)) and opened and not opened[-1] and is_entry:
+            return True
+    return False
+
+
+def _abridged(gaps: list[Gap]) -> Iterator[list[Line]]:
+    """Yield the old lines of each statement that has lost entries to a marker inside one line."""
+    for gap in gaps:
+        if not ((line := gap.before) and (was := line.partner) and _abridges(line)) or _abridges(was):
+            continue
+        lines = [was, *takewhile(lambda each: not each.starts_statement, gap.old)]
+        lost = {word for each in lines for word in each.words}.difference(line.words)
+        if len(lost) > (0 if "," in line.key and line.key[-2] in (",", "...", "…") else 2):  # not `Field(...)`
+            yield lines
 
 
 def _telling(lines: list[Line]) -> list[Line]:
@@ -107,12 +158,12 @@ def _is_hollow(line: Line | None) -> bool:
 
 
 def _markers(gap: Gap, old_comments: set[tuple[str, ...]]) -> list[Line]:
-    """A new comment above new code explains that code. Any other may stand for what is missing."""
+    """A new comment above new code explains that code, unless it has an ellipsis. Others may stand for what is gone."""
     found: list[Line] = []
     below: Line | None = None
     for line in reversed(gap.new):
         is_filler = line.kind == "docstring" or (line.code and _FILLER.fullmatch(" ".join(line.key)))
-        explains = below and below.width >= line.width
+        explains = below and below.width >= line.width and not _ELLIPSIS.search(line.text)
         if is_filler or (line.kind == "comment" and line.key not in old_comments and not explains):
             found.append(line)
         elif line.code and not line.is_closer:
@@ -120,13 +171,16 @@ def _markers(gap: Gap, old_comments: set[tuple[str, ...]]) -> list[Line]:
     return found[::-1]
 
 
-def _is_replaced(lines: list[Line], gap: Gap, fresh: list[Line], gained: set[str], is_open: set[Line | None]) -> bool:
-    first, above = lines[0], gap.before
+def _is_displaced(first: Line, gap: Gap, is_open: set[Line | None]) -> bool:
+    """Tell whether the statement that begins here has no place left to stand."""
+    above = gap.before
     if above and above.partner and above.key[0] in _LEAVES and above.partner.parent is first.parent and not first.head:
         return above.partner.key[0] not in _LEAVES  # it could no longer be reached
     parent = first.parent
-    if parent and not (parent.partner and (parent.partner.key == parent.key or parent.partner in is_open)):
-        return True
+    return bool(parent and not (parent.partner and (parent.partner.key == parent.key or parent.partner in is_open)))
+
+
+def _is_reworded(lines: list[Line], fresh: list[Line], gained: set[str]) -> bool:
     words = {word for line in lines for word in line.words}
     return 2 * len(words & gained) + bool(fresh) > len(words)
 

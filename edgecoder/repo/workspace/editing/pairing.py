@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 
 from edgecoder.repo.workspace.alignment import Match, gaps, matches
-from edgecoder.repo.workspace.editing.lines import Line
+from edgecoder.repo.workspace.editing.lines import Line, statements_of
 
 _ALIKE = 0.5
 _MOST_COMPARED = 2500  # pairs of lines, in one gap
@@ -25,11 +27,16 @@ class Gap:
 
 def pair(old: list[Line], new: list[Line]) -> list[Gap]:
     """Set the `partner` of each line of code that has one. The surest matches are made first."""
+    _tell_twins_apart(old, new)
+    comments = {line.key for line in old if line.kind == "comment"}
+    # Next to a remark that may stand for missing code, a line that looks like an old one may well be a new one.
+    remarked = {line.parent for line in new if line.kind == "comment" and line.key not in comments}
+    by_likeness = partial(_by_likeness, remarked=remarked | {line.parent for line in new if line.key == ("...",)})
     passes: list[tuple[bool, _Matcher]] = [
         (False, _by(lambda line: (_identity(line), line.parent and _identity(line.parent)))),
-        (False, _by_likeness),
+        (False, by_likeness),
         (False, _by(_identity)),
-        (False, _by_likeness),
+        (False, by_likeness),
         (True, _closers),
     ]
     for of_closers, matcher in passes:
@@ -38,6 +45,27 @@ def pair(old: list[Line], new: list[Line]) -> list[Gap]:
             for a, b in matcher(ours, theirs):
                 ours[a].partner, theirs[b].partner = theirs[b], ours[a]
     return list(_gaps(old, new))
+
+
+def _tell_twins_apart(old: list[Line], new: list[Line]) -> None:
+    """Wrapped calls to one function begin with the same line, so each is known by the old one that it is most like."""
+    families: dict[tuple[str, ...], tuple[list[list[Line]], list[list[Line]]]] = {}
+    for side, lines in enumerate((old, new)):
+        for each in (each for each in statements_of(lines) if len(each) > 1):
+            families.setdefault(each[0].key, ([], []))[side].append(each)
+    for family in (family for family in families.values() if max(map(len, family)) > 1):
+        ours, theirs = ([tuple(key for x in each if x.code for key in x.key) for each in side] for side in family)
+        gone, fresh = set(ours).difference(theirs), set(theirs).difference(ours)
+        pairs = sorted(product(gone, fresh)) if len(gone) * len(fresh) <= _MOST_COMPARED else []
+        mends: dict[tuple[str, ...], tuple[str, ...]] = {}
+        for was, now in sorted(pairs, key=lambda both: -share(Counter(both[0]), Counter(both[1]))):
+            if was in gone and now not in mends:
+                gone.remove(was)
+                mends[now] = was
+        for keys, each in zip([*ours, *theirs], [*family[0], *family[1]], strict=True):
+            twin = hash(mends.get(keys, keys))
+            for line in each:
+                line.twin = twin
 
 
 def _gaps(old: list[Line], new: list[Line]) -> Iterator[Gap]:
@@ -50,7 +78,7 @@ def _gaps(old: list[Line], new: list[Line]) -> Iterator[Gap]:
 def _identity(line: Line) -> Hashable:
     if line.kind == "docstring":
         return "docstring"
-    return (line.key, line.head.key) if line.head else line.key
+    return line.key, line.head and line.head.key, line.twin
 
 
 def _by(key: Callable[[Line], Hashable]) -> _Matcher:
@@ -66,7 +94,17 @@ def share(old: Counter[str], new: Counter[str]) -> float:
     return 2 * (old & new).total() / (old.total() + new.total() or 1)
 
 
-def _by_likeness(old: list[Line], new: list[Line]) -> list[Match]:
+def _is_another_statement(old: Line, new: Line, is_remarked: bool) -> bool:
+    """Tell whether a call or an assignment has only punctuation and variables in common with the new line."""
+    if old.target[-1] in new.words:
+        return False
+    was, now = (line.key[line.key.index(line.target[-1]) + 1 :] if line.target else () for line in (old, new))
+    if was[0] != "(":
+        return is_remarked and "." in old.target and bool(new.target)
+    return now[:1] != ("(",) or (is_remarked and (was != now or len(was) <= 2))
+
+
+def _by_likeness(old: list[Line], new: list[Line], remarked: set[Line | None]) -> list[Match]:
     """Find the pairs, in order, that are most alike in total. Of equal choices, the earlier line wins."""
     if len(old) * len(new) > _MOST_COMPARED:
         return []
@@ -75,6 +113,10 @@ def _by_likeness(old: list[Line], new: list[Line]) -> list[Match]:
     def likeness(a: Line, b: Line) -> float:
         if a.kind != b.kind or a.kind == "docstring":
             return a.kind == b.kind
+        if a.twin and b.twin and a.twin != b.twin:
+            return 0
+        if a.target and _is_another_statement(a, b, b.parent in remarked):
+            return 0
         found = share(bags[a], bags[b]) if set(a.words) & set(b.words) or a.key == b.key else 0
         is_beside = (a.parent and a.parent.partner) is b.parent
         if a.key[0] == b.key[0] and a.starts_statement and is_beside and a.key[1:2] != (".",) and a.words:

@@ -31,7 +31,9 @@ class Revision:
     """A file with some edits made. Lines outside them never change, nor do lines that they only lay out anew.
 
     Comments and docstrings that an edit drops are put back. Code that it leaves out is listed in `omissions`, and
-    is put back unless the caller says that it was meant.
+    is put back unless the caller says that it was meant. If an omission cannot be kept, refuse the edit.
+
+    This is for code that a model has retyped. To save a text exactly as it is, use `file_to_edit(...).rewritten`.
     """
 
     def __init__(self, source: SourceFile, edits: Iterable[Edit], step: str | None = None) -> None:
