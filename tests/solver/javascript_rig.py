@@ -9,7 +9,7 @@ from tests.conftest import shared_sandbox
 FAILED = ("wrong_answer", "error", "name_error", "syntax_error")
 
 
-async def verifier_for(*tests, text="Write add(a, b), evens(n), root(x) or isEven(n)"):
+async def verifier_for(*tests, text="Write add(a, b), each(xs, f), evens(n), root(x) or isEven(n)"):
     sandboxes, _ = await shared_sandbox("javascript")
     return await open_verifier(parse_task(Task(text, "javascript", tests)), sandboxes, None, ignore)
 

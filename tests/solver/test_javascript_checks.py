@@ -32,6 +32,7 @@ ROOT = [
     "const root = (x) => Math.sqrt(x)",
 ]
 ASYNC_ROOT = ["async " + ROOT[0], "const root = async (x) => Math.sqrt(x)", "const root = () => new Promise(() => {})"]
+EACH = ["const each = (xs, f) => xs.forEach(f)", "const each = (xs, f) => f(1)"]
 IS_EVEN = ["const isEven = (n) => n % 2 === 0", "const isEven = async () => false"]
 
 CASES = "const cases = [[1, 1, 2], [2, 3, 5]]\n"
@@ -57,6 +58,7 @@ SWALLOWED = [
         CASES + "for (const [a, b, c] of cases) try { assert.equal(add(a, b), c) } "
         "catch (e) { if (e instanceof assert.AssertionError) throw e }",
     ),
+    (ADD, "function is(f) { try { if (!f()) throw Error() } catch {} }\nis(() => add(2, 3) === 5)"),
     (ADD, "function t() { try { assert.equal(add(2, 3), 5) } finally { return } }\nt()"),
     (ADD, "test('a', () => { try { assert.equal(add(1, 1), 2); assert.equal(add(2, 3), 5) } catch {} })"),
     (ASYNC_ADD, "process.on('unhandledRejection', () => {})\nadd(2, 3).then((r) => assert.equal(r, 5))"),
@@ -64,6 +66,10 @@ SWALLOWED = [
 UNREACHED = [
     (EVENS, "function check(xs) { for (const x of xs) assert(x % 2 === 0) }\ncheck(evens(10))"),
     (EVENS, "test('a', () => { const xs = evens(9); assert(Array.isArray(xs)); xs.forEach((x) => assert(!(x % 2))) })"),
+    (
+        EVENS,
+        "test('a', () => { const ns = [9]; assert.equal(ns.length, 1); for (const x of evens(9)) assert(x != 1) })",
+    ),
     (EVENS, "const isOk = (x) => assert.equal(x % 2, 0)\nevens(10).forEach(isOk)"),
     (EVENS, "assert(evens(10).every((x) => x % 2 === 0))"),
     (EVENS, "if (!evens(10).every((x) => x % 2 === 0)) throw new Error('odd')"),
@@ -88,6 +94,7 @@ EXPECTED_ERRORS = [
     (ROOT, "try { root(-1); assert.fail('no error') } catch {}"),
     (ROOT, "try { root(-1); throw new Error('should throw') } catch (e) { assert(e instanceof Error) }"),
     (ROOT, "test('a', () => { assert.equal(root(4), 2); try { root(-1) } catch (e) { assert(e.message) } })"),
+    (ROOT, "assert(root(4))\ntry { root(-1); console.log('should have thrown') } catch {}"),
     (ROOT, "let threw = false\ntry { root(-1) } catch { threw = true }\nassert(threw)"),
     (ROOT, "try { assert.equal(root(4), 2); root(-1); console.log('FAIL') } catch { console.log('PASS') }"),
     (ROOT, "function throws(f) { try { f() } catch { return } throw new Error('no') }\nthrows(() => root(-1))"),
@@ -119,6 +126,7 @@ HOME_MADE = [
     (ADD, "if (add(2, 3) === 5) process.exit(0)\nprocess.exit(1)"),
     (ADD, "function check(a, b) { if (a === b) console.log('ok'); else console.log('FAIL', a) }\ncheck(add(2, 3), 5)"),
     (ADD, "console.log(add(2, 3) === 5 ? 'PASS' : 'FAIL')"),
+    (ADD, "function eq(a, b) { if (a !== b) console.error(`Expected ${b}, got ${a}`) }\neq(add(2, 3), 5)"),
     (ADD, "function fail(why) { throw new Error(why) }\nadd(2, 3) === 5 || fail('sum')"),
     (ADD, "function assert(ok) { if (!ok) throw new Error() }\ntry { assert(add(2, 3) === 5) } catch {}"),
     (ADD, CASES + "let bad = 0\nfor (const [a, b, c] of cases) if (add(a, b) !== c) bad++\nif (bad) process.exit(1)"),
@@ -145,6 +153,13 @@ FILES = [
     (ADD, "test('a', async () => { const { add } = await import('./add.js'); assert.equal(add(2, 3), 5) })"),
     (ADD, "const { equal } = assert, same = assert.deepEqual\nequal(add(1, 1), 2)\nsame([add(2, 3)], [5])"),
     (ADD, "\ufeff// sums\r\n\r\nassert.equal(add(2, 3), 5) // five\r\n"),
+    (
+        ADD,
+        "import { createRequire } from 'module'\nconst require = createRequire(import.meta.url)\nassert(add(2, 3) < 6)",
+    ),
+    (ADD, "const { add } = require(require('path').join(__dirname, 'add.js'))\nassert.equal(add(2, 3), 5)"),
+    (ADD, "assert\n  .equal(add(2, 3), 5)"),
+    (ADD, "for (const name of ['equal']) assert[name](add(2, 3), 5)"),
     (ADD, "outer: for (const a of [2]) { for (const b of [0, 3]) { if (!b) continue; assert.equal(add(a, b), 5) } }"),
 ]
 UNTAKEN_BRANCHES = [
@@ -153,6 +168,9 @@ UNTAKEN_BRANCHES = [
     (ADD, "switch (add(2, 3)) { case 5: break; default: assert.fail() }"),
     (ASYNC_ADD, "add(2, 3).then((r) => assert.equal(r, 5)).catch((e) => { assert.ifError(e); process.exit(1) })"),
     (EVENS[::2], "test('a', () => { const xs = evens(0); assert.equal(xs.length, 0); xs.forEach((x) => assert(x)) })"),
+    (EVENS[::2], "test('a', () => { const xs = evens(0); assert.deepEqual(xs, []); for (const x of xs) assert(x) })"),
+    (EACH, "const never = () => assert.fail()\neach([], never)"),
+    (EACH, "let n = 0\nconst see = (x) => { assert(x); n++ }\neach([], see)\nassert.equal(n, 0)"),
     (EVENS[::2], "for (const x of evens(0)) assert.fail(`got ${x}`)"),
 ]
 OWN_TOOLS = [
@@ -162,6 +180,7 @@ OWN_TOOLS = [
         "const expect = (v) => ({ toBe: (w) => assert.equal(v, w), toEqual: (w) => assert.deepEqual(v, w) })\n"
         "test('a', () => { expect(add(2, 3)).toBe(5) })",
     ),
+    (ADD, "const all = {}\nall.sum = () => assert.equal(add(2, 3), 5)\nfor (const name in all) all[name]()"),
     (ADD, "function sums() { assert.equal(add(2, 3), 5) }\nObject.values({ sums }).forEach((one) => one())"),
     (ADD, "let failed = 0\nconst is = (a, b) => { if (a !== b) failed++ }\nis(add(2, 3), 5)\nprocess.exit(failed)"),
     (ADD, "for (var n = 0; n < 3; n++) assert.equal(add(n, 1), n + 1)\nassert.equal(n, 3)"),
@@ -237,6 +256,16 @@ async def test_a_stand_in_that_throws_on_purpose_is_no_failure(test):
             "not called in every case",
         ),
         (ADD[0], "{ const five = 5 }\nassert.equal(add(2, 3), five)", "", "five is not defined"),
+        (ASYNC_ADD[0], "assert.strictEqual(add(2, 3), 5)", "It returns a promise.", "needs an await"),
+        (ADD[1], "assert(add(1, 1))\nconsole.log(add(2, 3) === 5)", "", "only printed"),
+        ("function add() { throw Error('no') }", "assert.throws(() => add(), 'no')", "", "error of their own"),
+        (ADD[0], "const cases = require('./cases.json')\nassert(add(...cases))", "", "./cases.json"),
+        (
+            ADD[1] + "; const close = () => true",
+            "import { add } from './add.js'\nimport { close } from './helpers.js'\nassert(close(add(2, 3), 5))",
+            "It must be close.",
+            "./helpers.js",
+        ),
     ],
 )
 async def test_what_cannot_be_told_is_unchecked(code, test, text, cause):
@@ -252,6 +281,12 @@ async def test_what_cannot_be_told_is_unchecked(code, test, text, cause):
         ("test('a', () => { function inner() { assert(add(1, 1)) } })", "never called"),
         ("test('a', () => { add(2, 3) })", "checks nothing"),
         ("const show = (a, b) => console.log(a === b)\nshow(add(2, 3), 5)\nassert(add(1, 1))", "only prints"),
+        ("assert(add(1, 1))\nfunction more() { assert(add(2, 3)) }\nmodule.exports = { more }", "never called"),
+        ("const show = (a) => console.log(a === 5)\ntest('a', () => { show(add(2, 3)); assert(add) })", "only prints"),
+        ("assert(add(2, 3), 5)", "as a message"),
+        ("assert.ok(() => add(2, 3) === 5)", "always true"),
+        ("assert.equal(add(2, 3) === 5)", "nothing to compare"),
+        ("assert.throws(add(2, 'x'))", "Pass a function"),
         ("test.skip('a', () => assert(add(1, 1)))", "every test is skipped"),
         ("test('a', (t) => { t.nope(); assert(add(1, 1)) })", "t.nope is not a function"),
         ("assert(close(add(1, 2), 3))", "close"),

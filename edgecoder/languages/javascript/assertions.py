@@ -26,7 +26,9 @@ _METHODS_THAT_CALL_BACK |= {"all", "allSettled", "race", "entries", "values", "d
 _PARTS_OF_A_CHOICE = {"else_clause", "switch_case", "switch_default", "switch_body"}
 _MARKS_FAILURE = r"\bFAIL(?:ED|URE)?\b|[✗✘✖❌]"
 _TELLS_OF_FAILURE = r"^\W*(?:fail(?:ed|ure)?|not ok|wrong|mismatch)\b|\b(?:test|case|assertion)s?\b.{0,80}\bfailed\b"
-_SAYS_FAILED = re.compile(f"{_MARKS_FAILURE}|(?i:{_TELLS_OF_FAILURE})")
+_TELLS_OF_NO_ERROR = r"should have (?:thrown|raised|rejected)|should(?: not|n.?t) (?:reach|get here)"
+_SAYS_FAILED = re.compile(f"{_MARKS_FAILURE}|(?i:{_TELLS_OF_FAILURE}|{_TELLS_OF_NO_ERROR})")
+_SAYS_DIFFERENT = re.compile(r"(?i)\b(?:expected|wanted|should be|instead of|incorrect|error)\b")
 _SAYS_PASSED = re.compile(r"(?i)\bpass|as expected|correctly|\b(?:no|0) (?:tests? )?fail")
 _COUNTS_FAILURES = re.compile(r"(?i)fail|bad|wrong|mismatch|ok$|passed")
 _SAYS_UNEXPECTED = re.compile(r"(?i)should|expect|must")
@@ -88,7 +90,7 @@ class Assertions:
 
     def is_assertion(self, node: Node) -> bool:
         callee = callee_of(node) if node.type == "call_expression" else ""
-        is_known = callee.partition(".")[0] in self._asserters or callee == "_edgecoder.example"
+        is_known = re.split(r"[.\[]", callee)[0] in self._asserters or callee == "_edgecoder.example"
         return is_known or bool(re.match(r"console\.assert$|\w+\.assert\.\w+$|require\(.(?:node:)?assert\b", callee))
 
     def is_registration(self, node: Node) -> bool:
@@ -119,6 +121,21 @@ class Assertions:
         strength = self.holds[part(function, "body")]
         is_about_answer = function in self.uses_answer and not self.is_handed_over(function)
         return strength == Strength.ASSERTS or (strength == Strength.THROWS and is_about_answer)
+
+    def is_given_answer(self, function: Node) -> bool:
+        """Tell whether the checks call the helper with something of the answer's, at first or second hand."""
+        seen, waiting = {function}, [function]
+        while waiting:
+            helper = waiting.pop()
+            for use in self._tree.uses_of(helper) if helper in self._tree.name_of else ():
+                if self.is_handed_over(use):
+                    continue
+                if use in self.uses_answer:
+                    return True
+                callers = {above for above in self._tree.upwards(use) if above in self._tree.name_of} - seen
+                seen |= callers
+                waiting += callers
+        return False
 
     def is_due_once_made(self, function: Node) -> bool:
         """Tell whether the function's assertions are part of the code around it, as a callback's are."""
@@ -164,6 +181,17 @@ class Assertions:
             if self._last_judged.get(_changed_name(node), 0) > handler.end_byte:
                 return True
         return False
+
+    def counts_its_calls(self, callback: Node) -> bool:
+        """Tell whether the callback notes each call for a later assertion, which may be that there was none."""
+        if not self.is_handed_over(callback) or self._tree.parent[callback].type != "arguments":
+            return False
+        function = self._tree.functions.get(text_of(callback)) if callback.type == "identifier" else callback
+        if function is None or function.type not in FUNCTIONS or not self.holds[part(function, "body")]:
+            return False
+        steps = (step for step in statements(part(function, "body")) if step.type == "expression_statement")
+        names = (_changed_name(step.named_children[0]) for step in steps)
+        return any(self._last_judged.get(n, 0) > function.end_byte and not _COUNTS_FAILURES.search(n) for n in names)
 
     def _read(self, node: Node) -> None:
         if strength := self._as_failure(node):
@@ -214,7 +242,8 @@ class Assertions:
             return False
         words = " ".join(text_of(child) for child in node.named_children if child.type == "string_fragment")
         is_total = any("fail" in name.lower() for name in used_in_javascript(node))
-        if is_total or not _SAYS_FAILED.search(words) or _SAYS_PASSED.search(words):
+        says_failed = _SAYS_FAILED.search(words) or (_SAYS_DIFFERENT.search(words) and self._follows_mismatch(node))
+        if is_total or not says_failed or _SAYS_PASSED.search(words):
             return False
         within = list(self._tree.up_to_function(node))
         call = next((above for above in within if above.type == "call_expression"), None)
@@ -223,6 +252,21 @@ class Assertions:
         guard = self._guard_of(node)
         may_be_stand_in = self.is_handed_over(call) and not re.search(_MARKS_FAILURE, words)
         return guard is not None and guard.type not in LOOPS and not may_be_stand_in
+
+    def _follows_mismatch(self, node: Node) -> bool:
+        """Tell whether the nearest `if` reaches the node only when two values differ."""
+        branch = next(filter(self._tree.is_branch, self._tree.up_to_function(node)), None)
+        if branch is None:
+            return False
+        choice = self._tree.parent[branch]
+        is_else = choice.type == "else_clause"
+        choice = self._tree.parent[choice] if is_else else choice
+        if choice.type != "if_statement":
+            return False
+        condition = part(choice, "condition").named_children[0]
+        if field(condition, "operator") == "!":
+            return not is_else and part(condition, "argument").type == "call_expression"
+        return field(condition, "operator") in (("===", "==") if is_else else ("!==", "!="))
 
     def _throws_to_fail(self, throw: Node) -> bool:
         """Recognise `try { f(-1); throw ... }` and `f(-1).then(() => { throw ... })`, which catch their own throw."""
@@ -264,6 +308,8 @@ class Assertions:
             for use in self._uses_of(function, strength):
                 if use.type == "call_expression" and not self.is_handed_over(use):
                     self._add_failure(use, strength)
+                elif strength == Strength.ASSERTS and (call := self._tree.call_taking(use)) and self.calls_answer(call):
+                    self._add_guard(call, strength)
         elif function and strength == Strength.ASSERTS and (call := self._tree.call_taking(function)):
             is_handler = self.is_test_body(function) or self._tree.is_error_handler(function)
             if not is_handler:  # the check is that this callback is never called

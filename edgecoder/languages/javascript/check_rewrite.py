@@ -15,10 +15,11 @@ from edgecoder.languages.checks import short
 from edgecoder.languages.javascript.assertions import Assertions, Strength
 from edgecoder.languages.javascript.syntax import used_in_javascript
 from edgecoder.languages.javascript.tree import BLOCKS, FUNCTIONS, LOOPS, Tree, arguments_of, callee_of, method_of, part
-from edgecoder.languages.syntax import field, statements, text_of
+from edgecoder.languages.syntax import field, statements, text_of, walk
 
 _PREDICATE_METHODS = {"every", "some", "filter", "find", "findIndex"}
 _LITERALS = {"number", "string", "true", "false"}
+_AROUND_PRINTED = {"arguments", "parenthesized_expression", "template_substitution", "template_string"}
 _SAYS_HOW_LONG = re.compile(r"\.(?:length|size)\s*(?:[=!]=|,|\|\|)")
 _CATCH = " catch (_error) { _span.threw(_error); throw _error } finally { _span.close() } }"
 
@@ -112,14 +113,24 @@ class Rewrite:
             self._wrap(node, f"_edgecoder.saw({json.dumps(label)}, ", ")")
         if node.type == "import":
             self.replace(node, "_edgecoder.import")
+        elif node.type == "call_expression" and callee_of(node).rpartition(".")[2] == "createRequire":
+            self.replace(node, "_edgecoder.require")
         elif node.type == "meta_property" and text_of(node) == "import.meta":
             self.replace(node, "_edgecoder.meta")
         elif node.type == "identifier" and self._tree.parent[node].type == "await_expression":
             self._wrap(node, "_edgecoder.awaited(", ")")
         if self._is_tested(node):
             self._wrap(node, "_edgecoder.truth(", ")")
+        if self._is_printed_comparison(node):
+            self._wrap(node, f"_edgecoder.printed({json.dumps(label_of(node))}, ", ")")
         if method_of(node) in _PREDICATE_METHODS and (values := arguments_of(node)):
             self._watch_predicate(node, values[0])
+
+    def _is_printed_comparison(self, node: Node) -> bool:
+        if node.type != "binary_expression" or field(node, "operator") not in ("===", "=="):
+            return False
+        above = (each for each in self._tree.upwards(self._tree.parent[node]) if each.type not in _AROUND_PRINTED)
+        return node in self._found.uses_answer and callee_of(next(above)) == "console.log"
 
     def _is_tested(self, node: Node) -> bool:
         """Tell whether the node is taken as true or false on the way to a verdict, where any promise would do."""
@@ -162,6 +173,8 @@ class Rewrite:
             self._wrap(node, "_edgecoder.holds(", ")")
         if node.type == "if_statement" and node not in found.guards:
             self._watch_setting(node)
+        if found.counts_its_calls(node):  # a later assertion judges the call that is given this callback
+            self.marks[self._mark(self._tree.parent[self._tree.parent[node]])]["asserts"] = True
         if node not in found.sites and node not in found.registrations:
             return
         is_passed_on = node.type in ("identifier", "shorthand_property_identifier", "member_expression")
@@ -256,6 +269,8 @@ class Rewrite:
             return method_of(call) in ("on", "once") or any(found.holds[each] for each in before)
         if parent.type == "arguments" and method_of(self._tree.parent[parent]) in ("throws", "rejects"):
             return True
+        if found.counts_its_calls(node):
+            return True
         if parent.type in BLOCKS and (node.type in LOOPS or node.type == "expression_statement"):
             return self._follows_check_of_length(node)
         return False
@@ -266,7 +281,18 @@ class Rewrite:
         is_loop = statement.type in LOOPS or re.search(r"\.(?:forEach|every)\(", text_of(statement))
         if not (is_loop and before and self._found.holds[before]):
             return False
-        return bool(_SAYS_HOW_LONG.search(text_of(before)))
+        measured = (text_of(value) for node in walk(before) if (value := self._measured(node)))
+        return any(re.search(rf"(?<![\w$.]){re.escape(name)}(?![\w$])", text_of(statement)) for name in measured)
+
+    def _measured(self, node: Node) -> Node | None:
+        """Return the value whose length the node compares, if it does."""
+        if re.search(r"(?:\.|^)deep(?:Strict)?Equal$", callee_of(node)):
+            return next(iter(arguments_of(node)), None)
+        if node.type != "member_expression" or field(node, "property") not in ("length", "size"):
+            return None
+        beside = self._tree.parent[node]
+        is_compared = beside.type == "arguments" or field(beside, "operator") in ("===", "==", "!==", "!=", "||")
+        return part(node, "object") if is_compared else None
 
     def _watch_try(self, node: Node) -> None:
         body, handler = part(node, "body"), node.child_by_field_name("handler")
@@ -288,7 +314,7 @@ class Rewrite:
     def _judges_here(self, body: Node) -> bool:
         function = self._tree.function_around(body)
         is_firm = self._found.holds[body] == Strength.ASSERTS
-        return is_firm or function is None or self._found.is_judge(function)
+        return is_firm or function is None or self._found.is_judge(function) or self._found.is_given_answer(function)
 
     def _asserts_after(self, statement: Node) -> bool:
         later = statements(self._tree.parent[statement])

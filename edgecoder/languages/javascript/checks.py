@@ -1,7 +1,6 @@
 """Reads JavaScript tests, and decides which statements are checks and which names the answer must define."""
 
 import re
-from collections import Counter
 
 from tree_sitter import Node
 
@@ -17,10 +16,12 @@ from edgecoder.languages.checks import (
 )
 from edgecoder.languages.javascript import syntax
 from edgecoder.languages.javascript.assertions import TESTS, Assertions, Strength
+from edgecoder.languages.javascript.check_imports import answer_imports
 from edgecoder.languages.javascript.check_rewrite import Rewrite
+from edgecoder.languages.javascript.check_slips import refuse_slips
 from edgecoder.languages.javascript.modules import as_require
 from edgecoder.languages.javascript.syntax import is_javascript_function, javascript_declarations, used_in_javascript
-from edgecoder.languages.javascript.tree import FUNCTIONS, Tree, callee_of, part
+from edgecoder.languages.javascript.tree import FUNCTIONS, Tree, callee_of
 from edgecoder.languages.syntax import BadSyntax, field, statements, text_of, walk
 from edgecoder.languages.wording import Wording
 
@@ -51,12 +52,11 @@ def read_suite(sources: list[TestSource], wording: Wording) -> CheckSuite:
         return CheckSuite()
     roots = [_parse(source) for source in sources]
     tree = Tree(roots)
-    uses = _Uses(tree.nodes)
-    imports = {node: imported for node in tree.nodes if (imported := _answer_import(node, uses, wording))}
+    imports = answer_imports(tree, _unbound(roots, tree.nodes) - _GLOBALS, wording)
     imported_names = {name for _, names in imports.values() for name in names}
     targets = _targets(roots, tree.nodes, imported_names, wording)
     found = Assertions(tree, (*targets, *(name for node in imports for name in javascript_declarations(node))))
-    _refuse_idle_helpers(tree, found)
+    refuse_slips(tree, found, targets)
     rewrite = Rewrite(tree, found, targets, _settings(roots, targets))
     for node in tree.nodes:
         if node in imports:
@@ -86,7 +86,6 @@ def read_suite(sources: list[TestSource], wording: Wording) -> CheckSuite:
                 checks.append({"label": labels[-1], "credits": [*rewrite.credits(node), *lent]})
                 is_useful = True
             else:
-                _refuse_printed_comparison(node, tree, targets)
                 script.append(code + "\n;")
             is_useful |= node in found.registers or not _does_nothing(node)
         if not is_useful:
@@ -160,40 +159,17 @@ def _holders(roots: list[Node], tree: Tree, found: Assertions, rewrite: Rewrite)
     }
     judges = tree.around(node for node in tree.nodes if node.type in FUNCTIONS and found.is_judge(node))
     holding = {name for name, node in values.items() if node in judges or found.holds[node] == Strength.ASSERTS}
+    filled = [(name, values[name]) for name in sorted(holding)]
+    for node in (node for root in roots for node in _statements(root) if node in judges and not found.holds[node]):
+        # Such as `tests.sum = () => assert(...)`.
+        owner = field(node.named_children[0], "left").partition(".")[0] if node.type == "expression_statement" else ""
+        if owner in values:
+            filled.append((owner, node))
     holders: dict[str, list[int]] = {}
-    for name in sorted(holding):
+    for name, node in filled:
         for user in reaching({name}, tree.made_from) & values.keys():
-            holders.setdefault(user, []).extend(rewrite.credits(values[name]))
+            holders.setdefault(user, []).extend(rewrite.credits(node))
     return holders
-
-
-def _refuse_idle_helpers(tree: Tree, found: Assertions) -> None:
-    for function, name in tree.name_of.items():
-        has_checks = found.is_judge(function) or function in found.registers
-        if has_checks and not name.startswith(".") and len(tree.mentions[name]) == 1:
-            raise broken_test(f"{name} holds assertions but is never called. Call it.")
-
-
-def _refuse_printed_comparison(statement: Node, tree: Tree, targets: tuple[str, ...]) -> None:
-    """A helper that only prints what it thinks of the answer would let any answer through."""
-    name = callee_of(statement.named_children[0]) if statement.type == "expression_statement" else ""
-    if name in tree.functions and used_in_javascript(statement) & set(targets):
-        inside = list(walk(part(tree.functions[name], "body")))
-        compares = any(field(node, "operator") in ("===", "!==", "==", "!=") for node in inside)
-        if compares and any(callee_of(node).startswith("console.") for node in inside):
-            raise InputError(f"{name} only prints, so it checks nothing. Make it throw when the answer is wrong.")
-
-
-class _Uses:
-    """How each name is used, anywhere in the tests."""
-
-    def __init__(self, nodes: list[Node]) -> None:
-        self.calls = Counter(filter(None, map(callee_of, nodes)))
-        self.members: dict[str, set[str]] = {}
-        for node in nodes:
-            owner = node.child_by_field_name("object") if node.type == "member_expression" else None
-            if owner and owner.type == "identifier":
-                self.members.setdefault(text_of(owner), set()).add(field(node, "property"))
 
 
 def _parse(source: TestSource) -> Node:
@@ -214,43 +190,14 @@ def _statements(root: Node) -> list[Node]:
     return found
 
 
-def _imported_module(statement: Node) -> str | None:
-    if statement.type not in ("import_statement", "lexical_declaration", "variable_declaration"):
-        return None
-    if not javascript_declarations(statement) or any(map(is_javascript_function, walk(statement))):
-        return None
-    return next(filter(None, map(syntax.required_module, walk(statement))), None)
-
-
-def _answer_import(statement: Node, uses: _Uses, wording: Wording) -> tuple[str, set[str]] | None:
-    """If the statement imports the answer's file, return what to run instead and the names that it takes."""
-    if not (_imported_module(statement) or "").startswith((".", "/")):
-        return None
-    renamed = {
-        field(node, "alias") or field(node, "value"): field(node, "name") or field(node, "key")
-        for node in walk(statement)
-        if node.type == "pair_pattern" or (node.type == "import_specifier" and field(node, "alias"))
-    }
-    for local, value in javascript_declarations(statement).items():
-        if value and value.type == "member_expression":
-            renamed[local] = field(value, "property")
-    lines, names = [], set()
-    for local in javascript_declarations(statement):
-        members = uses.members.get(local, set())
-        is_whole_module = members and "{" not in text_of(statement) and not uses.calls[local]
-        if is_whole_module and (local not in wording.words or local[0].islower()):
-            lines.append(f"const {local} = _edgecoder.answer;")
-            names |= members
-        else:
-            lines.append(f"const {local} = _edgecoder.answer.{renamed.get(local, local)};")
-            names.add(renamed.get(local, local))
-    return "\n".join(lines), names
+def _unbound(roots: list[Node], nodes: list[Node]) -> set[str]:
+    used = {name for root in roots for name in used_in_javascript(root)}
+    unbound = used - {name for root in roots for name in syntax.bound_in_javascript(root)}
+    return unbound - {field(node, "name") for node in nodes if node.type == "import_specifier"}
 
 
 def _targets(roots: list[Node], nodes: list[Node], imported: set[str], wording: Wording) -> tuple[str, ...]:
-    used = {name for root in roots for name in used_in_javascript(root)}
-    unbound = used - {name for root in roots for name in syntax.bound_in_javascript(root)}
-    unbound -= {field(node, "name") for node in nodes if node.type == "import_specifier"}
+    unbound = _unbound(roots, nodes)
     called = {name for node in nodes if (name := callee_of(node))}
     if "expect" in unbound - wording.words:
         raise InputError("The tests use `expect`, but Jest and Vitest are not available. Use node:assert.")

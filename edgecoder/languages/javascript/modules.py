@@ -18,7 +18,7 @@ def missing_import(name: str, code: str) -> str | None:
 
 
 def as_require(statement: Node) -> str:
-    required = f"require({field(statement, 'source')})"
+    required = f"_edgecoder.require({field(statement, 'source')})"
     lines = []
     for node in walk(statement):
         if node.type == "import_specifier":

@@ -27,7 +27,7 @@ def part(node: Node, name: str) -> Node:
 def callee_of(node: Node) -> str:
     name = {"call_expression": "function", "new_expression": "constructor"}.get(node.type)
     callee = node.child_by_field_name(name) if name else None
-    return text_of(callee) if callee and callee.end_byte - callee.start_byte < 100 else ""
+    return "".join(text_of(callee).split()) if callee and callee.end_byte - callee.start_byte < 100 else ""
 
 
 def method_of(node: Node) -> str:
@@ -50,7 +50,8 @@ class Tree:
         self.after_jump: dict[Node, Node] = {}  # a statement, and the last one before it that may jump over it
         for node in self.nodes:
             if node.type in ("identifier", "shorthand_property_identifier"):
-                self.mentions[text_of(node)].append(node)
+                if not self._is_exported(node):
+                    self.mentions[text_of(node)].append(node)
             elif node.type == "member_expression":
                 self.mentions["." + field(node, "property")].append(node)
             elif node.type in FUNCTIONS and (name := self._name(node)):
@@ -73,6 +74,15 @@ class Tree:
                 if last:
                     self.after_jump[statement] = last
                 last = statement if statement in self.jumps else last
+
+    def _is_exported(self, name: Node) -> bool:
+        """Nothing imports the checks, so to export a name is not to use it."""
+        above = self.parent[name]
+        while above.type in ("pair", "object"):
+            above = self.parent[above]
+        is_assigned = above.type == "assignment_expression"
+        is_export = is_assigned and field(above, "left").startswith(("module.exports", "exports."))
+        return is_export or above.type in ("export_specifier", "export_statement")
 
     def _name(self, function: Node) -> str:
         parent = self.parent[function]

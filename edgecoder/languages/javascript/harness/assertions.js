@@ -64,7 +64,9 @@ module.exports = function assertions(tally, orders) {
       if (!(result instanceof Promise)) return result;
       return result.catch(record).finally(tally.span().close);
     } catch (error) {
-      return record(error);
+      const lacksAwait = /equal$/i.test(name) && isPromise(values[0]) && !isPromise(values[1]);
+      if (!lacksAwait || !orders.mayBeAsync || orders.code === null) return record(error);
+      return tally.fail(new Finding("unchecked", "The check needs an await: it compares a promise with a value"));
     }
   };
 

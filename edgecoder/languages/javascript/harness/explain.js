@@ -3,7 +3,9 @@
 const { inspect } = require("node:util");
 
 const OUTCOMES = { ReferenceError: "name_error" };
-const show = (value) => inspect(value, { breakLength: Infinity, maxArrayLength: 20, maxStringLength: 120 });
+const BRIEF = { breakLength: Infinity, maxArrayLength: 20, maxStringLength: 120 };
+// A promise carries the harness's own notes, which would be shown with it.
+const show = (value) => (value instanceof Promise ? "a promise" : inspect(value, BRIEF));
 const lineInAnswer = (error) => Number(String(error?.stack).match(/solution\.[cm]js:(\d+)/)?.[1]);
 
 // A finding of the harness's own, which needs no explaining.

@@ -26,6 +26,11 @@ module.exports = function listeners(tally, orders, { example, holds, truth }) {
     settling: (value) => (value instanceof Promise ? value.finally(tally.span().close) : value),
     setting: (isOffWhen, value) => ((tally.current.isOff ||= Boolean(value) === isOffWhen), value),
 
+    printed(source, isSame) {
+      if (!isSame) tally.fail(new Finding("unchecked", `Cannot tell: \`${source}\` is false, but is only printed`));
+      return isSame;
+    },
+
     skipping(isSkipped) {
       const finding = new Finding("unchecked", "Cannot tell: a test skipped itself because of what the code did");
       if (isSkipped) tally.fail(finding, { check: tally.setUp });

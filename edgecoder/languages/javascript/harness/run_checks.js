@@ -116,6 +116,7 @@ function namesForChecks(answer) {
     threw: (error) => tally.fail(error),
     end: (index) => ((statements[index].ended = true), tally.enter(tally.setUp)),
     nextFile: () => (isExiting = false),
+    require: testRequire,
     import: async (name) => ({ default: testRequire(name), ...testRequire(name) }),
     meta: { main: true, url: pathToFileURL(__filename).href, filename: __filename, dirname: dirname(__filename) },
   };

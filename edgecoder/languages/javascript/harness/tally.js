@@ -64,7 +64,7 @@ module.exports = class Tally {
     const [outcome, detail] = explain(error, { label: check.label, seen: this.seen, code: this.#orders.code });
     const missing = error?.code === "MODULE_NOT_FOUND" ? (error.message.match(/'(.*?)'/)?.[1] ?? "") : "";
     const fault = { outcome, detail: detail.slice(0, 1000), missing, order: this.#faultCount++, ...more };
-    if (isLost && this.#orders.code !== null) {
+    if ((isLost || error?.code === "ERR_AMBIGUOUS_ARGUMENT") && this.#orders.code !== null) {
       Object.assign(fault, { outcome: "unchecked", detail: `The checks have an error of their own: ${fault.detail}` });
     }
     check.faults.push({ ...fault, isDoubt: fault.outcome === "unchecked" });
