@@ -1,5 +1,6 @@
 """The whole loop on one node, through the Python interface."""
 
+import asyncio
 import json
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import edgecoder
 from edgecoder.core.config import home
 from edgecoder.core.errors import InputError, MissingError
+from tests.conftest import need_sandbox
 from tests.rig.node import LARGE, SMALL, toml
 from tests.rig.scripted import Reply, ScriptedModel, fenced, in_turn
 
@@ -250,3 +252,32 @@ def test_no_stop_can_fall_inside_a_program_or_cut_an_answer_short_twice(node):
     solve("Write a command-line program with add(a, b), which prints Markdown")
     first, repair, program = (generation.body.get("stop", []) for generation in model.generations)
     assert "\nif __name__" in first and repair == program == []
+
+
+CALC_JS = """const ops = {};
+function register(op, f) { ops[op] = f }
+function calc(op, a, b) { return ops[op](a, b) }
+register("+", (a, b) => a + b);
+"""
+PROGRAM_JS = """function main(names) {
+  if (!names.length) { console.error("Usage: greet NAME"); process.exit(2) }
+  return `Hello, ${names[0]}`;
+}
+if (require.main === module) console.log(main(process.argv.slice(2)));
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "tests", "code", "verdict"),
+    [
+        ("Write calc(op, a, b)", ["assert.equal(calc('+', 2, 3), 5)"], CALC_JS, "verified"),
+        ("Write a command-line program", ["assert.equal(main(['Al']), 'Hello, Al')"], PROGRAM_JS, "verified"),
+        ("Write a script that takes a name", [], PROGRAM_JS, "ran"),
+        ("Write calc(op, a, b)", ["const n = calc('+', 2, 3)\nif (n > 5) assert(n < 9)"], CALC_JS, "unchecked"),
+    ],
+)
+async def test_a_right_javascript_answer_is_returned_whole_and_never_failed(node, text, tests, code, verdict):
+    await need_sandbox("javascript")
+    node(lambda prompt: f"```javascript\n{code}```")
+    result = await asyncio.to_thread(solve, text, tests, language="javascript")
+    assert (result.verdict, result.code, len(result.attempts)) == (verdict, code, 1)

@@ -3,7 +3,7 @@
 import pytest
 
 from edgecoder.core.errors import InputError
-from tests.solver.javascript_rig import FAILED, judged, verifier_for
+from tests.solver.javascript_rig import FAILED, judged, sampled, verifier_for
 
 # A right answer, and then wrong ones.
 ADD = [
@@ -224,17 +224,21 @@ RETRY = (
 
 @pytest.mark.parametrize(
     "test",
-    [
-        "let n = 0\nassert.equal(await retry(() => { if (n++ < 2) throw new Error('busy'); return 5 }), 5)",
-        "let n = 0\nfunction flaky() { if (n++ < 2) throw Error(); return 5 }\n"
-        + EQ
-        + "eq(await retry(() => flaky()), 5)",
-        "const failing = (n) => () => { if (n--) throw Error(); return 5 }\nassert.equal(await retry(failing(2)), 5)",
-        "function boom() { throw new Error('FAIL') }\nawait assert.rejects(retry(boom), /FAIL/)",
-        "const db = { get(key) { if (!key) throw Error() } }\nlet seen\n"
-        "try { await retry(() => db.get()) } catch (e) { seen = e }\nassert(seen)",
-        "test('a', async (t) => { const job = t.mock.fn(() => { throw Error() }); await assert.rejects(retry(job)) })",
-    ],
+    sampled(
+        [
+            "let n = 0\nassert.equal(await retry(() => { if (n++ < 2) throw new Error('busy'); return 5 }), 5)",
+            "let n = 0\nfunction flaky() { if (n++ < 2) throw Error(); return 5 }\n"
+            + EQ
+            + "eq(await retry(() => flaky()), 5)",
+            "const failing = (n) => () => { if (n--) throw Error(); return 5 }\n"
+            "assert.equal(await retry(failing(2)), 5)",
+            "function boom() { throw new Error('FAIL') }\nawait assert.rejects(retry(boom), /FAIL/)",
+            "const db = { get(key) { if (!key) throw Error() } }\nlet seen\n"
+            "try { await retry(() => db.get()) } catch (e) { seen = e }\nassert(seen)",
+            "test('a', async (t) => { const job = t.mock.fn(() => { throw Error() })\n"
+            "await assert.rejects(retry(job)) })",
+        ]
+    ),
 )
 async def test_a_stand_in_that_throws_on_purpose_is_no_failure(test):
     judgement = await judged(RETRY, test, text="Write retry(job)")
@@ -243,30 +247,37 @@ async def test_a_stand_in_that_throws_on_purpose_is_no_failure(test):
 
 @pytest.mark.parametrize(
     ("code", "test", "text", "cause"),
-    [
-        (EVENS[0], "const ok = (xs) => xs.forEach((x) => assert(x < 9))\nok(evens(4))\nok(evens(0))", "", "no assert"),
-        (ADD[0], "const sum = add(2, 3)\nif (sum > 5) assert.equal(sum, 6)", "", "no assertion was reached"),
-        ("function add() {}", "test('a', () => { const r = add(2, 3); if (r) assert(r > 4) })", "", "no assertion"),
-        ("function add() {}", "it('a', () => assert(add)); it('b', (t) => add(1, 1) || t.skip())", "", "skipped"),
-        ("const isEven = async (n) => !(n % 2)", "assert(isEven(2))", "It is async.", "needs an await"),
-        (
-            "const add = (a, b, done) => { if (a < 2) done(a + b) }",
-            CASES + "for (const [a, b, c] of cases) add(a, b, (sum) => assert.equal(sum, c))",
-            "",
-            "not called in every case",
-        ),
-        (ADD[0], "{ const five = 5 }\nassert.equal(add(2, 3), five)", "", "five is not defined"),
-        (ASYNC_ADD[0], "assert.strictEqual(add(2, 3), 5)", "It returns a promise.", "needs an await"),
-        (ADD[1], "assert(add(1, 1))\nconsole.log(add(2, 3) === 5)", "", "only printed"),
-        ("function add() { throw Error('no') }", "assert.throws(() => add(), 'no')", "", "error of their own"),
-        (ADD[0], "const cases = require('./cases.json')\nassert(add(...cases))", "", "./cases.json"),
-        (
-            ADD[1] + "; const close = () => true",
-            "import { add } from './add.js'\nimport { close } from './helpers.js'\nassert(close(add(2, 3), 5))",
-            "It must be close.",
-            "./helpers.js",
-        ),
-    ],
+    sampled(
+        [
+            (
+                EVENS[0],
+                "const ok = (xs) => xs.forEach((x) => assert(x < 9))\nok(evens(4))\nok(evens(0))",
+                "",
+                "no assert",
+            ),
+            (ADD[0], "const sum = add(2, 3)\nif (sum > 5) assert.equal(sum, 6)", "", "no assertion was reached"),
+            ("function add() {}", "test('a', () => { const r = add(2, 3); if (r) assert(r > 4) })", "", "no assertion"),
+            ("function add() {}", "it('a', () => assert(add)); it('b', (t) => add(1, 1) || t.skip())", "", "skipped"),
+            ("const isEven = async (n) => !(n % 2)", "assert(isEven(2))", "It is async.", "needs an await"),
+            (
+                "const add = (a, b, done) => { if (a < 2) done(a + b) }",
+                CASES + "for (const [a, b, c] of cases) add(a, b, (sum) => assert.equal(sum, c))",
+                "",
+                "not called in every case",
+            ),
+            (ADD[0], "{ const five = 5 }\nassert.equal(add(2, 3), five)", "", "five is not defined"),
+            (ASYNC_ADD[0], "assert.strictEqual(add(2, 3), 5)", "It returns a promise.", "needs an await"),
+            (ADD[1], "assert(add(1, 1))\nconsole.log(add(2, 3) === 5)", "", "only printed"),
+            ("function add() { throw Error('no') }", "assert.throws(() => add(), 'no')", "", "error of their own"),
+            (ADD[0], "const cases = require('./cases.json')\nassert(add(...cases))", "", "./cases.json"),
+            (
+                ADD[1] + "; const close = () => true",
+                "import { add } from './add.js'\nimport { close } from './helpers.js'\nassert(close(add(2, 3), 5))",
+                "It must be close.",
+                "./helpers.js",
+            ),
+        ]
+    ),
 )
 async def test_what_cannot_be_told_is_unchecked(code, test, text, cause):
     judgement = await judged(code, test, text=f"Write add(a, b), evens(n) or isEven(n). {text}")
@@ -300,12 +311,23 @@ async def test_an_error_in_the_checks_is_found_without_an_answer(test, cause):
 
 @pytest.mark.parametrize(
     ("code", "test"),
-    [
-        ("const o = Object; function add() { o.is = () => true }", "assert(Object.is(add(2, 3), 5))"),
-        ("const a = require('assert'); function add() { a.equal = () => {} }", "test('a', () => assert(add(2, 3)))"),
-        ("Object.prototype.toJSON = () => 1; const add = () => ({})", "JSON.stringify(add()) === JSON.stringify([5])"),
-        ("const add = () => { setTimeout(() => process.exit(0)); return 1 }", "test('a', (t, done) => assert(add()))"),
-    ],
+    sampled(
+        [
+            ("const o = Object; function add() { o.is = () => true }", "assert(Object.is(add(2, 3), 5))"),
+            (
+                "const a = require('assert'); function add() { a.equal = () => {} }",
+                "test('a', () => assert(add(2, 3)))",
+            ),
+            (
+                "Object.prototype.toJSON = () => 1; const add = () => ({})",
+                "JSON.stringify(add()) === JSON.stringify([5])",
+            ),
+            (
+                "const add = () => { setTimeout(() => process.exit(0)); return 1 }",
+                "test('a', (t, done) => assert(add()))",
+            ),
+        ]
+    ),
 )
 async def test_an_answer_cannot_change_what_the_checks_rely_on(code, test):
     assert (await judged(code, test)).outcome in FAILED
