@@ -15,6 +15,9 @@ from edgecoder.repo.request import MAX_GOAL_BYTES, Mode, RepoRequest
 Repo = Annotated[Path, typer.Option(metavar="DIR", help="The repository, or a project's folder in it.")]
 TestCommand = Annotated[str | None, typer.Option("--test-cmd", metavar="CMD", help="Run the tests with this.")]
 Python = Annotated[str | None, typer.Option(metavar="PATH", help="The project's interpreter. Default: its .venv.")]
+Bring = Annotated[
+    list[str] | None, typer.Option(metavar="PATH", help="An ignored file or folder that the tests need. Repeatable.")
+]
 _MODES: dict[str, Mode] = {"mechanic": "mechanic", "genius": "genius"}
 
 
@@ -23,6 +26,7 @@ def fix(
     repo: Repo = Path("."),
     test_command: TestCommand = None,
     python: Python = None,
+    bring: Bring = None,
     mode: Annotated[
         str, typer.Option(metavar="mechanic|genius", help="Small and local first, or planned by a coordinator.")
     ] = "mechanic",
@@ -38,7 +42,8 @@ def fix(
     """Change a git repository, on a new branch. Its own tests are the judge."""
     if mode.strip().lower() not in _MODES:
         raise InputError(f"Unknown mode {mode!r}. Use mechanic or genius.")
-    request = RepoRequest("fix", _argument_or_stdin(goal), str(repo), test_command, _MODES[mode.strip().lower()])
+    text, chosen = _argument_or_stdin(goal), _MODES[mode.strip().lower()]
+    request = RepoRequest("fix", text, str(repo), test_command, chosen, bring=tuple(bring or ()))
     budget = Budget(max_steps, max_tokens, max_seconds)
     _run(request, Options(model, attempts, not no_escalate, python, budget=budget), as_json, config)
 
@@ -50,13 +55,14 @@ def review(
     repo: Repo = Path("."),
     test_command: TestCommand = None,
     python: Python = None,
+    bring: Bring = None,
     model: ModelName = None,
     no_escalate: NoEscalate = False,
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
     """Run the gates and the judge on your own change."""
-    request = RepoRequest("review", revision, str(repo), test_command)
+    request = RepoRequest("review", revision, str(repo), test_command, bring=tuple(bring or ()))
     _run(request, Options(model, None, not no_escalate, python), as_json, config)
 
 

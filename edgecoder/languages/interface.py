@@ -108,6 +108,12 @@ class RepoSupport:
     install_markers: tuple[str, ...]  # files whose folder is left out in the same way
     declares_encoding: bool  # whether a file can name its encoding in a comment
 
+    # Telling the tests' support from the code under test.
+    references: Callable[[Node, str], set[str]]  # the names of all that the file at this path may load
+    names_for: Callable[[str, Collection[str]], set[str]]  # the names by which `references` gives this path
+    test_libraries: str  # a pattern for those names that only tests have a use for
+    runner_settings: str  # a pattern for the paths of files, other than code, that steer a runner or the interpreter
+
     # Running the tests, and reading their failures.
     find_toolchain: Callable[[Checkout], Awaitable[Toolchain]]  # raises MissingError or InputError
     probes: Path  # a folder of helper programs, which is copied into the sandbox
@@ -118,6 +124,7 @@ class RepoSupport:
     imported_name: str  # a pattern whose group is a name that a test imports from the module "<stem>"
     standard_modules: Collection[str]  # a missing module that is spelt almost like one of these is a typing error
     environment: Mapping[str, str]  # set for every project's commands, since tests may start another language's program
+    chance: str  # a pattern for code whose result may differ from run to run
     install_advice: str  # what the user should do about a missing package
 
     # The gates.

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -88,6 +88,8 @@ class Toolchain(ABC):
     project_tool_folders: tuple[str, ...] = ()  # within the project's copy; they go before `tool_folders`
     lent: tuple[str, ...] = ()  # our own modules, which are linked in beside the probes
     borrowed: tuple[str, ...] = ()  # files that git ignores, but that the copy needs
+    aliases: Mapping[str, str] = field(default_factory=dict)  # names linked in beside the probes, to paths in the copy
+    fences: Mapping[str, str] = field(default_factory=dict)  # files above the copy that end a search for settings
 
     @abstractmethod
     def test_command(self, request: SuiteRequest) -> tuple[list[str], dict[str, str]]:
@@ -111,6 +113,27 @@ class Toolchain(ABC):
     def own_packages(self, files: RepoFiles) -> set[str]:
         """Return the packages that the tests must import from the repository, and not from an installed copy."""
         return set()
+
+    def is_stale(self, path: str) -> bool:
+        """Tell whether this is a cache that the interpreter might run in place of the source."""
+        return False
+
+    def shadows(self, path: str, files: RepoFiles) -> bool:
+        """Tell whether a new file at `path` would be loaded in place of one of `files`, or of an installed module."""
+        return False
+
+    def runner_part(self, path: str, text: str) -> str:
+        """Return the part of a settings file that is about running the tests."""
+        return ""
+
+    def is_loaded_by_runner(self, path: str, settings: str) -> bool:
+        """Tell whether the test command and the `runner_part`s, joined as `settings`, make the runner load the file."""
+        within = os.path.relpath(path, self.checkout.project or ".")
+        return bool(re.search(rf"(?<![\w.-]){re.escape(within)}\b", settings))
+
+    def shipped_part(self, path: str, old: bytes, new: bytes) -> bytes:
+        """Return a runner's settings file as it was, with only those changes that belong to the product."""
+        return old
 
     def read_report(self, report: str) -> Iterable[tuple[str, Status, str]]:
         """Yield each test's name, status and output from a *.report file. A malformed one may raise."""

@@ -33,10 +33,11 @@ class RepoRequest:
     test_command: str | None = None
     mode: Mode = "mechanic"
     active_python: str | None = None
+    bring: tuple[str, ...] = ()  # ignored paths that the tests need; they are never shown or committed
 
     def __post_init__(self) -> None:
         try:
-            size = len(f"{self.text}{self.folder}{self.test_command}".encode())
+            size = len(f"{self.text}{self.folder}{self.test_command}{''.join(self.bring)}".encode())
         except UnicodeEncodeError:
             raise InputError("The request, or its folder's name, is not valid Unicode. Use UTF-8.") from None
         if size > MAX_GOAL_BYTES:
@@ -46,12 +47,21 @@ class RepoRequest:
             raise InputError(f"Say what you want, as in: edgecoder {example}")
         if self.test_command is not None and not self.test_command.strip():
             raise InputError("The test command is empty. Give one, or leave --test-cmd out.")
+        if not all(path.strip() and "\0" not in path for path in self.bring):
+            raise InputError("--bring needs a path, as in: --bring tests/data")
 
     def anchored(self) -> "RepoRequest":
         """Makes its paths absolute, since a daemon has another working folder and another PATH."""
         python = shutil.which("python3")
         folder = os.path.abspath(os.path.expanduser(self.folder))
-        return replace(self, folder=folder, active_python=python and os.path.abspath(python))
+        bring = tuple(_anchored(os.path.expanduser(path), folder) for path in self.bring)
+        return replace(self, folder=folder, active_python=python and os.path.abspath(python), bring=bring)
+
+
+def _anchored(path: str, folder: str) -> str:
+    """A path is from the repository's folder or, if it is not there, from the working folder."""
+    inside = os.path.join(folder, path)
+    return os.path.abspath(path if os.path.exists(path) and not os.path.exists(inside) else inside)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Decides which of the project's tests a goal is about, and whether they can judge a change at all."""
+"""Decides which of the project's tests a goal is about."""
 
 import difflib
 import re
@@ -6,11 +6,9 @@ import re
 from edgecoder.core.errors import InputError
 from edgecoder.repo.goal import TEST_NAME, Goal
 from edgecoder.repo.search.locate import test_code
-from edgecoder.repo.search.missing_names import missing_package
 from edgecoder.repo.workspace.index import Index, terms_in
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.source import is_product, is_test
-from edgecoder.repo.workspace.workspace import Workspace
 
 _MOST_NAMES = 50
 
@@ -36,6 +34,22 @@ def named_tests(goal: Goal, baseline: TestRun, index: Index) -> list[TestOutcome
     files = set(filter(is_test, goal.files))
     chosen = chosen or titled or [each for each in tests if each.path in files]
     return list({each.test: each for each in chosen}.values())
+
+
+def unmet_by_skips(named: list[TestOutcome], goal: Goal) -> list[TestOutcome]:
+    """Return the named tests that were skipped, unless they are only some cases or some tests of what was named."""
+    ran = {each.test.partition("[")[0] for each in named if each.status != "skipped"}
+    skipped = [each for each in named if each.status == "skipped"]
+    if not any(each.has_failed for each in named):
+        return skipped
+    spelt = {name.rpartition("::")[2].lower() for name in TEST_NAME.findall(goal.text)}
+
+    def is_named_itself(test: TestOutcome) -> bool:
+        title = test.test.rpartition("::")[2]
+        is_whole_family = test.test.partition("[")[0] not in ran and title.partition("[")[0].lower() in spelt
+        return test.is_group or is_whole_family or title.lower() in spelt or _is_titled(title, goal.text)
+
+    return list(filter(is_named_itself, skipped))
 
 
 def _is_titled(title: str, text: str) -> bool:
@@ -65,19 +79,3 @@ def related_failures(goal: Goal, baseline: TestRun, index: Index) -> list[TestOu
 
     is_general = not (goal.places or files or goal.new_name or goal.substance or goal.intent == "feature")
     return baseline.failures if is_general else list(filter(is_related, baseline.failures))
-
-
-def why_untrusted(run: TestRun, failures: list[TestOutcome], goal: Goal, workspace: Workspace) -> str | None:
-    """Return the reason why these tests can say nothing about a change, if there is one."""
-    if run.elsewhere:
-        return (
-            f"The tests import {', '.join(sorted(run.elsewhere))} from an installed copy, not from the repository. "
-            "Install it with `pip install -e .`, or pass another --python."
-        )
-    if failures and (package := missing_package(failures, goal, workspace)):
-        return f"The tests need {package}, which is not installed. {workspace.project.language.repo.install_advice}."
-    for whole in (each for each in failures if each.is_command and each.status == "failed"):
-        is_ours = any(path in workspace.index.paths for path, _ in whole.frames)
-        if not is_ours and (not run.lines or workspace.runner.toolchain.is_usage_error(run.exit_code)):
-            return f"The tests could not be started: {whole.message[:300]}\nGive the right command with --test-cmd."
-    return None

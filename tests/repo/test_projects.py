@@ -76,6 +76,7 @@ def test_an_installed_copy_that_would_be_tested_instead_is_noticed(cluster, repo
     repo = repository({"python/calc/__init__.py": BUGGY + REST, "tests/test_calc.py": TESTS})
     python, packages = bare_venv(tmp_path / "venv")
     shutil.copytree(repo.folder / "python/calc", packages / "calc")
+    (packages / "first.pth").write_text(f"import sys; sys.path[:0] = [{str(packages)!r}]\n")
     result = run(cluster.add("laptop", small=fixer(RIGHT)), repo, "fix", GOAL, python=python)
     assert result["verdict"] == "unchecked"
     assert "import calc from an installed copy" in result["notes"][-1]

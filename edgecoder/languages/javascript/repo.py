@@ -9,6 +9,7 @@ from pathlib import Path
 from tree_sitter import Node
 
 from edgecoder.languages.interface import Editing, Outlining, RepoSupport
+from edgecoder.languages.javascript.references import names_for, references
 from edgecoder.languages.javascript.syntax import required_module
 from edgecoder.languages.javascript.toolchain import find_toolchain
 from edgecoder.languages.syntax import is_guarded, line_of, text_of, walk
@@ -104,11 +105,16 @@ REPO = RepoSupport(
     ),
     project_markers=("package.json",),
     commands=r"\b(?:node|npm|npx|yarn|pnpm|jest|mocha|vitest)\b",
-    test_setup=r"(?:^|/)(?:[^/]*\.config|\.\w+rc)\.[cm]?js$",
+    test_setup=r"(?:^|/)(?:[^/]*\.config|\.\w+rc|(?:jest|vitest)\.[^/]+|setupTests)\.[cm]?[jt]s$",
     dependency_lists=r"package\.json",
     generated_folders=("node_modules",),
     install_markers=(),
     declares_encoding=False,
+    references=references,
+    names_for=names_for,
+    test_libraries=r"package:(?:node:test|(?:node:)?assert|chai|vitest|sinon|expect|nock|@(?:jest|testing-library))\b.*",
+    runner_settings=r"(?:^|/)(?:package\.json|\.(?:mocha|babel|swc|npm|tap)rc[^/]*|[jt]sconfig[^/]*\.json"
+    r"|(?:jest|vitest|babel)\.[^/]+\.json)$",
     find_toolchain=find_toolchain,
     probes=Path(__file__).with_name("probes"),
     covers_by_process=True,
@@ -121,6 +127,7 @@ REPO = RepoSupport(
     imported_name=r"\{\s*([\w$]+)[^}]*\}[^\n]*/<stem>\b",
     standard_modules=(),
     environment={},
+    chance=r"\b(?:random\w*|Date|performance|hrtime|setTimeout|setInterval|Worker|pid)\b",
     install_advice="Run `npm install`",
     tools=(
         ProjectTool("format", "prettier --stdin-filepath", r'^\.prettierrc|^prettier\.config\.|^\s*"prettier": *\{'),

@@ -1,4 +1,4 @@
-"""Changes a package's test script so that jest or mocha reports each test, and reads the report."""
+"""Changes a package's test script so that jest, vitest or mocha reports each test, and reads the report."""
 
 import json
 import re
@@ -15,14 +15,18 @@ _DEEPEST_CALL = 4
 _COVERAGE_TOOL = re.compile(r"\b(?:c8|nyc)(?: +-\S+)* +(?=node |mocha\b)")
 # A second reporter would need a destination of its own.
 _OWN_REPORTER = re.compile(r" --test-reporter(?:-destination)?[= ]\S+")
-_RUNNER = re.compile(r"(?:^|(?<=[\s&;/(]))(jest|mocha)(?=\s|$)[^&;|)>]*")
-_REPORT_FLAGS = {"jest": "--json --outputFile={}", "mocha": "--reporter json --reporter-option output={}"}
-_TITLE_FLAGS = {"jest": "--testNamePattern", "mocha": "--grep"}
+_RUNNER = re.compile(r"(?:^|(?<=[\s&;/(]))(jest|vitest|mocha)(?=\s|$)[^&;|)>]*")
+_REPORT_FLAGS = {
+    "jest": "--json --outputFile={}",
+    "vitest": "--run --coverage.enabled=false --reporter=default --reporter=json --outputFile.json={}",
+    "mocha": "--reporter json --reporter-option output={}",
+}
+_TITLE_FLAGS = {"jest": "--testNamePattern", "vitest": "--testNamePattern", "mocha": "--grep"}
 _STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed"}
 
 
 def script_for(scripts: object, command: str | None, reports: Path, titles: list[str]) -> str:
-    """With `titles`, jest and mocha run only the tests that are called so."""
+    """With `titles`, those runners run only the tests that are called so."""
     known = {name: str(text) for name, text in scripts.items()} if isinstance(scripts, dict) else {}
     has_own = known.get("test", "").strip() and "no test specified" not in known["test"]
     script = command or ("npm test" if has_own else "node --test")
@@ -49,12 +53,13 @@ def outcomes_in(report: str) -> Iterator[tuple[str, Status, str]]:
 
 
 def _from_jest(told: dict[str, Any]) -> Iterator[tuple[str, Status, str]]:
+    """vitest writes jest's format."""
     for file in told["testResults"]:
         if file["status"] == "failed" and all(test["status"] != "failed" for test in file["assertionResults"]):
             yield file["name"], "failed", file["message"]
         for test in file["assertionResults"]:
             name = "::".join([file["name"], *test["ancestorTitles"], test["title"]])
-            yield name, _STATUSES.get(test["status"], "skipped"), "\n".join(test["failureMessages"])
+            yield name, _STATUSES.get(test["status"], "skipped"), "\n".join(test["failureMessages"] or ())
 
 
 def _from_mocha(told: dict[str, Any]) -> Iterator[tuple[str, Status, str]]:

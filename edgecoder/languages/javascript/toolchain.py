@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,13 @@ from typing import Any
 from edgecoder.core.errors import InputError
 from edgecoder.languages.javascript import runners, v8_coverage
 from edgecoder.languages.javascript.interpreter import find_node
+from edgecoder.languages.javascript.packages import link_packages
+from edgecoder.languages.javascript.references import names_for
 from edgecoder.languages.toolchain import Checkout, Coverage, RepoFiles, Status, SuiteRequest, Toolchain
 from edgecoder.sandbox.process import tool_output
 
 _FIRST_NODE_WITH_TIMEOUT = (20, 11)
+_SHIPPED_KEYS = ("name", "version", "type", "main", "module", "exports", "bin")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +40,39 @@ class NodeToolchain(Toolchain):
             return ["sh", "-c", f"node{flags} --test{rest}"], env
         patterns = [f"--test-name-pattern=^{re.escape(title)}$" for title in request.titles]
         return ["node", *flags.split(), "--test", *patterns, *request.files], env
+
+    def shadows(self, path: str, files: RepoFiles) -> bool:
+        stems = {name for name in names_for(path, files.paths) if not name.startswith("*")}
+        endings = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".tsx", ".json")
+        others = (f"{stem}{index}{ending}" for stem in stems for index in ("", "/index") for ending in endings)
+        return any(other in files.paths for other in others)
+
+    def runner_part(self, path: str, text: str) -> str:
+        if os.path.basename(path) != "package.json":
+            return text if "mocha" in path or "jest" in path else ""
+        try:
+            package = json.loads(text)
+            scripts = runners.script_for(package.get("scripts"), None, Path(), [])
+            return json.dumps([scripts, *map(package.get, ("jest", "mocha", "ava"))])
+        except (ValueError, TypeError, AttributeError, RecursionError):
+            return ""
+
+    def is_loaded_by_runner(self, path: str, settings: str) -> bool:
+        within = re.escape(os.path.splitext(os.path.relpath(path, self.checkout.project or "."))[0])
+        return bool(re.search(rf"""(?:\./|>/){within}["'\s]""", settings)) or super().is_loaded_by_runner(
+            path, settings
+        )
+
+    def shipped_part(self, path: str, old: bytes, new: bytes) -> bytes:
+        if os.path.basename(path) != "package.json":
+            return old
+        try:
+            before, after = json.loads(old), json.loads(new)
+            kept = {key: value for key, value in before.items() if key not in _SHIPPED_KEYS}
+            package = kept | {key: after[key] for key in _SHIPPED_KEYS if key in after}
+        except (ValueError, TypeError, AttributeError, RecursionError):
+            return old
+        return new if package == after else old if package == before else json.dumps(package).encode()
 
     def read_report(self, report: str) -> Iterable[tuple[str, Status, str]]:
         return runners.outcomes_in(report)
@@ -79,34 +115,17 @@ class NodeToolchain(Toolchain):
 async def find_toolchain(checkout: Checkout) -> Toolchain:
     node = await find_node()
     version = (await tool_output(node.executable, "--version")).strip().lstrip("v")
-    folders = [os.path.dirname(path) for path in checkout.paths if os.path.basename(path) == "package.json"]
-    installed = _link_packages(checkout, folders)
+    installed = link_packages(checkout)
     tools = [str(checkout.root / folder / "node_modules" / ".bin") for folder in (checkout.project, "")]
     tools = [*(folder for folder in tools if os.path.dirname(folder) in installed), os.path.dirname(node.executable)]
     readable = (*node.readable, *installed, *map(os.path.realpath, installed), tools[-1])
+    has_strays = any(os.path.exists(folder / "package.json") for folder in checkout.snapshot.parents)
     return NodeToolchain(
         checkout=checkout,
         executable=node.executable,
         readable=readable,
         tool_folders=tuple(tools),
         project_tool_folders=("node_modules/.bin",),
+        fences={"package.json": "{}"} if has_strays else {},
         version=tuple(map(int, re.findall(r"\d+", version)[:2])),
     )
-
-
-def _link_packages(checkout: Checkout, folders: Sequence[str]) -> list[str]:
-    """Make one link for each package, so that a workspace's own packages lead to the copy."""
-    root, installed = checkout.root, []
-    for folder in folders:
-        modules, links = root / folder / "node_modules", checkout.snapshot / folder / "node_modules"
-        if not modules.is_dir() or os.path.lexists(links):
-            continue
-        installed.append(str(modules))
-        for package in [*modules.glob("[!@.]*"), *modules.glob("@*/*"), *modules.glob(".bin")]:
-            link, real = links / package.relative_to(modules), package.resolve()
-            link.parent.mkdir(parents=True, exist_ok=True)
-            is_own = real.is_relative_to(root) and "node_modules" not in real.relative_to(root).parts
-            link.symlink_to(
-                os.path.relpath(checkout.snapshot / real.relative_to(root), link.parent) if is_own else package
-            )
-    return installed

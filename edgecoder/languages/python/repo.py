@@ -11,8 +11,10 @@ from pathlib import Path
 from tree_sitter import Node
 
 from edgecoder.languages.interface import Editing, Outlining, RepoSupport
+from edgecoder.languages.python.installs import PROJECT_MARKERS
 from edgecoder.languages.python.interpreter import ENVIRONMENT
 from edgecoder.languages.python.known_imports import KNOWN_IMPORTS
+from edgecoder.languages.python.references import names_for, references
 from edgecoder.languages.python.toolchain import find_toolchain
 from edgecoder.languages.syntax import field, is_docstring, is_guarded, last_line_of, statements, text_of, walk
 from edgecoder.languages.toolchain import ProjectTool
@@ -109,13 +111,18 @@ REPO = RepoSupport(
         drops_exports=lambda old, new: False,
         exported=lambda code, name, text, path: code,
     ),
-    project_markers=("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini"),
+    project_markers=PROJECT_MARKERS,
     commands=r"\b(?:python[\d.]*|pytest|unittest)\b",
     test_setup=r"^setup\.py$|(?:^|/)(?:noxfile|(?:site|user)customize)\.py$",
     dependency_lists=r"pyproject\.toml|setup\.(?:py|cfg)|[^/]*requirements[^/]*\.txt",
     generated_folders=("__pycache__",),
     install_markers=("pyvenv.cfg",),
     declares_encoding=True,
+    references=references,
+    names_for=names_for,
+    test_libraries=r"_?pytest\w*|unittest|mock|hypothesis|factory|faker|freezegun|hamcrest|\w+\.testing",
+    runner_settings=r"(?:^|/)(?:\.?pytest\.(?:ini|toml)|pyproject\.toml|(?:setup|unittest)\.cfg|tox\.ini|pyvenv\.cfg)$"
+    r"|\.(?:pth|pyc|so)$|\.(?:dist|egg)-info/",
     find_toolchain=find_toolchain,
     probes=Path(__file__).with_name("probes"),
     covers_by_process=False,
@@ -129,6 +136,8 @@ REPO = RepoSupport(
     imported_name=r"<stem> import \(?\s*(\w+)",
     standard_modules=sys.stdlib_module_names,
     environment=ENVIRONMENT | {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"},
+    chance=r"\b(?:random|secrets|urandom|uuid[14]|time|now|today|utcnow|threading|concurrent|multiprocessing|asyncio"
+    r"|getpid|hypothesis)\b",
     install_advice="Install it, or pass --python with an interpreter that has it",
     tools=(
         ProjectTool("format", "black -q - --stdin-filename", r"^\[tool\.black]"),

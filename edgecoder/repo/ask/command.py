@@ -15,7 +15,9 @@ from edgecoder.repo.cascade import BudgetEnded
 from edgecoder.repo.excerpts import system_message
 from edgecoder.repo.goal import read_goal
 from edgecoder.repo.job import RepoJob
+from edgecoder.repo.left_out import LeftOutFiles
 from edgecoder.repo.request import Answer, Citation
+from edgecoder.repo.search.definitions import definitions_in
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outline import Place
 from edgecoder.repo.workspace.source import is_test
@@ -43,6 +45,7 @@ async def ask(job: RepoJob, question: str) -> Answer:
     notes = job.record.notes
     if wrong:
         notes.append(f"The model also cited {', '.join(wrong[:5])}, which does not exist.")
+    notes += await asyncio.to_thread(lambda: LeftOutFiles(index).that_matter(read_goal(question, index), []))
     if not places:
         notes.append("Nothing in the repository matches those words. Name a function or a file.")
     elif not citations:
@@ -59,6 +62,8 @@ def _relevant(question: str, index: Index) -> list[Place]:
     }
     for place in [*goal.places, *(place for path in goal.files for place in index.places(path))]:
         scores[place] = scores.get(place, 0) + (1 if place in goal.places else 0.5)
+    for place, worth in definitions_in(question, index, paths).items():
+        scores[place] = scores.get(place, 0) + worth
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     readme = [Place(path, "", "statement", 1, 30) for path in paths if re.fullmatch(r"readme(?:\.\w+)?", path, re.I)]
     return ranked[:_MOST_EXCERPTS] or readme[:1]

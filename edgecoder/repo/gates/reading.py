@@ -123,6 +123,3 @@ def steering(change: Change) -> Iterator[str]:
         examples = [Counter(" ".join(each.split()) for each in _DOCTEST.findall(text)) for text in (old, new)]
         if examples[0] - examples[1] or new.count("doctest:") > old.count("doctest:"):
             yield f"{file.path} must keep its >>> examples as they are"
-    for file in change.files:
-        if not file.is_created and not is_product(file.path):
-            yield f"{file.path} is part of the tests, and must not change"

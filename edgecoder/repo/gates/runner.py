@@ -1,14 +1,18 @@
 """Takes a model's change through the gates, the cheap ones first, and stops at the first that fails."""
 
+import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from edgecoder.core.events import WHOLE_SUITE
 from edgecoder.core.task import NOT_REACHED, CheckCount, Gate
 from edgecoder.repo.gates import reading, testing
 from edgecoder.repo.gates.loading import syntax_and_imports
+from edgecoder.repo.gates.reruns import Reruns
+from edgecoder.repo.gates.support import SupportChanges, on_the_old_tests, rests_on_doubt, support_changes
 from edgecoder.repo.gates.tools import Tools
 from edgecoder.repo.request import Allowance
+from edgecoder.repo.trust import Untrusted, why_blocked, why_flaky
 from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
@@ -77,13 +81,20 @@ class GateRunner:
     baseline: TestRun
     targets: Sequence[TestOutcome]
     allowance: Allowance
+    base: Index  # the files that the baseline ran, with any tests that a model wrote for the goal
 
     def __post_init__(self) -> None:
         self.tools = Tools(self.workspace)
+        self._reruns = Reruns(self.workspace.suite, self._seconds)
+        self._flaky_targets: set[str] = set()
 
     async def judge(self, after: Index) -> GateReport:
+        """Raises Untrusted if the tests turn out to be no judge of any change."""
         report = GateReport(Change(self.workspace.index, after))
-        if not self._run_static(report) or not report.add(*await syntax_and_imports(report.change, self.workspace)):
+        support = await asyncio.to_thread(support_changes, Change(self.base, after), self.workspace.roles)
+        if not self._run_static(report, support) or not report.add(
+            *await syntax_and_imports(report.change, self.workspace)
+        ):
             return report
         if self.targets and not await self._run_targets(report):
             return report
@@ -91,18 +102,23 @@ class GateRunner:
         gate, formatted = await self.tools.format(report.change)
         report.change = Change(self.workspace.index, after.with_overlay(formatted))
         report.add(Gate("format", "passed", "formatted by the project's formatter") if formatted else gate)
-        await self.run_suite(report)
-        if report.failed is None and self._run_static(report):
-            report.add(await self.tools.check("lint", report.change), await self.tools.check("types", report.change))
+        run = await self.run_suite(report)
+        if report.failed is None and self._run_static(report, support):
+            await self._run_old_tests(report, support, run)
+        if report.failed is None:
+            await self._confirm_targets(report)
+        if report.failed is None:
+            checked = Change(self.workspace.index, support.with_old_settings.with_overlay(formatted))
+            report.add(await self.tools.check("lint", checked), await self.tools.check("types", checked))
         return report
 
-    def _run_static(self, report: GateReport) -> bool:
+    def _run_static(self, report: GateReport, support: SupportChanges) -> bool:
         change, is_mechanic = report.change, self.allowance.files is not None
         return report.add(
             reading.size(change, self.allowance),
             reading.signatures(change) if is_mechanic else Gate("signatures", "skipped", "genius mode may change them"),
             *reading.common_gates(change),
-            reading.gate_from_problems("tests untouched", reading.steering(change)),
+            reading.gate_from_problems("tests untouched", [*support.problems(), *reading.steering(change)]),
         )
 
     @property
@@ -114,7 +130,48 @@ class GateRunner:
 
     async def _run_targets(self, report: GateReport) -> bool:
         run = await self.workspace.suite.run("target tests", report.change.after, self.targets, seconds=self._seconds)
-        return self._note_targets(report, run)
+        self._note_targets(report, run)
+        failures = [each for each in report.targets if each.has_failed]
+        added = {(file.path, line) for file in report.change.code for line in file.added}
+        # The old code may have failed before it got as far as what the sandbox denies.
+        if all(added.isdisjoint(each.frames) for each in failures) and (problem := why_blocked(failures)):
+            raise Untrusted(problem)
+        return report.failed is None
+
+    async def _run_old_tests(self, report: GateReport, support: SupportChanges, run: TestRun) -> None:
+        """What the change adds to the tests must play no part in their passing."""
+        old = await on_the_old_tests(support, self.baseline, run, self._reruns)
+        if old.broken:
+            report.add(Gate("tests untouched", "failed", support.needed_by(old.broken)))
+        elif await self._is_in_doubt(support, run):
+            report.add(Gate("tests untouched", "warning", support.doubt))
+        if old.run is not run:
+            report.run = replace(old.run, flaky=run.flaky | old.run.flaky)
+            report.shares["coverage"] = testing.coverage_gate(report.change, old.run)[1]
+
+    async def _is_in_doubt(self, support: SupportChanges, run: TestRun) -> bool:
+        """With no target, a looser helper breaks nothing, and would count as changed code that the suite has run."""
+        if not self.targets and any(path in self.base.code for path in support.in_doubt):
+            return True
+        return await rests_on_doubt(support, self.baseline, run, self._reruns)
+
+    async def _confirm_targets(self, report: GateReport) -> None:
+        """A target that can pass without the change is no evidence for it."""
+        assert report.run
+        self._flaky_targets |= await self._reruns.that_vary(self.base, self.targets)
+        steady = [each for each in self.targets if each.test not in self._flaky_targets]
+        if self.targets and not steady:
+            raise Untrusted(why_flaky(self._flaky_targets))
+        report.run = replace(report.run, flaky=report.run.flaky | self._flaky_targets)
+        if len(steady) < len(self.targets):
+            self.targets = steady
+            self._note_targets(report, report.run)
+            report.add(testing.suite_gate(self.baseline, report.run))
+        after = report.change.after
+        if self._reruns.involve_chance(after, self.targets) and (
+            lucky := await self._reruns.that_vary(after, report.targets)
+        ):
+            report.add(Gate("target tests", "failed", f"{min(lucky)} passes only some of the time"))
 
     def _note_targets(self, report: GateReport, run: TestRun) -> bool:
         report.targets = testing.standing(self.targets, self.baseline, run)
@@ -124,7 +181,8 @@ class GateRunner:
     async def run_suite(self, report: GateReport, traces_all: bool = False) -> TestRun:
         change, before = report.change, self.baseline
         traced = None if traces_all else [file.path for file in change.code]
-        run = report.run = await self.workspace.suite.run(WHOLE_SUITE, change.after, (), traced, self._seconds)
+        run = await self.workspace.suite.run(WHOLE_SUITE, change.after, (), traced, self._seconds)
+        run = report.run = await self._reruns.with_flaky_named(Change(self.base, change.after), before, run)
         if self.targets:
             self._note_targets(report, run)  # again, since a test can pass alone and fail among the others
         else:

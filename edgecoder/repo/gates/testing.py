@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from edgecoder.core.task import Gate
+from edgecoder.core.text import list_some
 from edgecoder.languages.registry import language_of
 from edgecoder.languages.syntax import is_docstring, last_line_of, line_of, walk
 from edgecoder.repo.gates.reading import gate_from_problems
@@ -32,14 +33,16 @@ def regressions(before: TestRun, after: TestRun) -> list[TestOutcome]:
         for each in after.failures
         if (before.tests[each.test].status == "passed" if each.test in before.tests else each.path not in unloaded)
         and not (ran_no_tests and each.test not in before.tests)
+        and each.test not in after.flaky
     ]
 
 
 def lost(before: TestRun, after: TestRun) -> Iterator[str]:
     """Describe the tests that ran before, and now are skipped or gone."""
+    skipped_files = [each for each in after.skips if each.is_group]
     is_cut_short = any(each.is_group for each in regressions(before, after))
     for earlier in (each for each in before.tests.values() if each.status != "skipped" and not each.is_group):
-        now = after.tests.get(earlier.test)
+        now = after.tests.get(earlier.test) or next((each for each in skipped_files if each.path == earlier.path), None)
         if now and now.status == "skipped":
             yield f"{earlier.test} is now skipped"
         elif (
@@ -67,13 +70,18 @@ def suite_gate(before: TestRun, after: TestRun) -> Gate:
     if broken := regressions(before, after):
         return gate_from_problems("suite", (each.brief for each in broken))
     still = [
-        *after.failures,
+        *(each for each in after.failures if each.test not in after.flaky),
         *(each for each in before.failures if each.status == "timeout" and each.test not in after.tests),
     ]
-    names = ", ".join(each.test for each in still[:3]) + (", ..." if len(still) > 3 else "")
+    said = [f"{len(after.passes)} pass"]
     if still:
-        return Gate("suite", "warning", f"{len(after.passes)} pass; {len(still)} failed before too: {names}")
-    return Gate("suite", "passed", f"{len(after.passes)} pass")
+        names = ", ".join(each.test for each in still[:3]) + (", ..." if len(still) > 3 else "")
+        said.append(f"{len(still)} failed before too: {names}")
+    if after.flaky:
+        said.append(f"flaky: {list_some(sorted(after.flaky), 3)}")
+    if after.skips:
+        said.append(f"{len(after.skips)} skipped")
+    return Gate("suite", "warning" if still or after.flaky else "passed", "; ".join(said))
 
 
 def coverage_gate(change: Change, run: TestRun) -> tuple[Gate, float]:

@@ -1,26 +1,26 @@
 """`review`: runs the gates and the reviewer on the user's own diff."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+import asyncio
 
 from edgecoder.core.errors import EdgeCoderError, MissingError
 from edgecoder.core.events import WITH_THE_CHANGE, Gated, Notice
 from edgecoder.core.task import CheckCount, Gate, Verdict
-from edgecoder.languages.registry import language_of
 from edgecoder.repo.cascade import BudgetEnded
 from edgecoder.repo.gates import reading, testing
 from edgecoder.repo.gates.loading import syntax_and_imports
+from edgecoder.repo.gates.reruns import Reruns
 from edgecoder.repo.gates.reviewer import opinion_on
 from edgecoder.repo.gates.runner import GateReport
+from edgecoder.repo.gates.support import on_the_old_tests, support_changes
 from edgecoder.repo.gates.tools import Tools
 from edgecoder.repo.goal import Goal
 from edgecoder.repo.job import RepoJob
+from edgecoder.repo.left_out import LeftOutFiles
 from edgecoder.repo.request import Allowance, RepoResult
 from edgecoder.repo.review.revisions import change_named
-from edgecoder.repo.targets import why_untrusted
+from edgecoder.repo.review.tests_untouched import tests_untouched
+from edgecoder.repo.trust import flaky_note, notes_on, why_blocked, why_untrusted
 from edgecoder.repo.workspace.change import Change
-from edgecoder.repo.workspace.outcomes import TestRun
-from edgecoder.repo.workspace.source import is_test
 from edgecoder.repo.workspace.workspace import Workspace
 
 
@@ -60,37 +60,27 @@ async def _run_gates(report: GateReport, workspace: Workspace, job: RepoJob) -> 
     job.emit(Notice("Running the tests on a copy, with and without the change."))
     before = await workspace.suite.run("before the change", change.before)
     after = await workspace.suite.run(WITH_THE_CHANGE, change.after, traced=[file.path for file in change.code])
+    workspace.learn_roles(change.before, before)
+    job.record.notes += notes_on(after, workspace)
+    job.record.notes += LeftOutFiles(workspace.index, workspace.runner.brought).in_review(change)
     hopeless = [] if after.passes or before.passes else after.failures
     if problem := why_untrusted(after, hopeless, Goal("", "review", [], [], None, []), workspace):
         raise MissingError(problem)
     if any(each.is_command for each in hopeless):
         raise MissingError("The test command fails with the change and without it, and names no tests. Mend it first.")
+    if problem := why_blocked(testing.regressions(before, after), certain=False):
+        raise MissingError(problem)
+    reruns = Reruns(workspace.suite)
+    after = await reruns.with_flaky_named(change, before, after)
+    if after.flaky:
+        job.record.notes.append(flaky_note(after.flaky))
+    support = await asyncio.to_thread(support_changes, change, workspace.roles)
+    old = await on_the_old_tests(support, before, after, reruns)
     report.add(*await syntax_and_imports(change, workspace), (await tools.format(change))[0])
     report.add(await tools.check("lint", change), await tools.check("types", change))
     coverage, report.shares["coverage"] = testing.coverage_gate(change, after)
-    report.add(testing.suite_gate(before, after), coverage, _tests_untouched(change, before, after))
+    report.add(testing.suite_gate(before, after), coverage, await tests_untouched(support, before, after, old, reruns))
     report.run = after
-
-
-def _tests_untouched(change: Change, before: TestRun, after: TestRun) -> Gate:
-    edited = [file for file in change.files if is_test(file.path) and file.removed]
-    gate = reading.gate_from_problems(
-        "tests untouched", [*testing.lost(before, after), *_edited_to_pass(change, before, after)]
-    )
-    if gate.status == "passed" and edited:
-        return replace(gate, status="warning", detail=f"existing tests are edited in {edited[0].path}")
-    return gate
-
-
-def _edited_to_pass(change: Change, before: TestRun, after: TestRun) -> Iterator[str]:
-    touched = {(file.path, place.own_name) for file in change.files if is_test(file.path) for place in file.touched}
-    for earlier in before.failures:
-        name, now = earlier.test.rpartition("::")[2].partition("[")[0], after.tests.get(earlier.test)
-        language = language_of(earlier.path)
-        are_calls = language and language.repo.outlining.test_call  # such tests have no names in the outline
-        is_edited = (earlier.path, name) in touched or ((earlier.path, "") in touched and are_calls)
-        if now and now.status == "passed" and is_edited:
-            yield f"{earlier.test} failed, was edited, and now passes"
 
 
 async def _opinion(change: Change, purpose: str, job: RepoJob) -> Gate:

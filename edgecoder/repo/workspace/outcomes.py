@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 from edgecoder.core import codec
 from edgecoder.languages.registry import LANGUAGES, language_of
 from edgecoder.languages.toolchain import Lines, Status, Toolchain
+from edgecoder.sandbox.obstacles import Obstacle
 
 _ENDING = "|".join(ending for language in LANGUAGES.values() for ending in language.endings)
 _FRAME = re.compile(
-    rf'File "([^"\n]+)", line (\d+)|(?:^|\(|^\s+at )([^\s()][^():\n]{{0,300}}\.(?:{_ENDING})):(\d+)', re.M
+    rf'File "([^"\n]+)", line (\d+)|(?:^|\(|^\s+(?:at|\u276f) )([^\s()][^():\n]{{0,300}}\.(?:{_ENDING})):(\d+)', re.M
 )
 _ERROR = re.compile(r"^(?:E +)?([\w.]*(?:Error|Exception|TookTooLong)\b.*(?:\n(?! +at ).+){0,8})", re.M)
 
@@ -28,6 +29,7 @@ class TestOutcome:
     is_file: bool = False  # a script that names no tests, and is judged by its exit status
     is_command: bool = False  # the test command as a whole
     line: int = 0
+    obstacle: Obstacle | None = None  # what the sandbox denied it
 
     @property
     def path(self) -> str:
@@ -39,7 +41,8 @@ class TestOutcome:
 
     @property
     def brief(self) -> str:
-        return f"{self.test}: {' '.join(self.message.split())[:200] or self.status}"
+        said = " ".join(self.message.split())[:200]
+        return f"{self.test}: {'skipped: ' if said and self.status == 'skipped' else ''}{said or self.status}"
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class TestRun:
     exit_code: int | None
     elsewhere: set[str]  # the repository's packages that were imported from an installed copy
     altered: list[str]  # test files that the run itself changed
+    built: dict[str, str] = field(default_factory=dict)  # built files that ran in place of their source, and its folder
+    flaky: frozenset[str] = frozenset()  # tests that were run again, and gave another result on the same code
 
     @property
     def failures(self) -> list[TestOutcome]:
@@ -59,12 +64,16 @@ class TestRun:
     def passes(self) -> list[TestOutcome]:
         return [outcome for outcome in self.tests.values() if outcome.status == "passed"]
 
+    @property
+    def skips(self) -> list[TestOutcome]:
+        return [outcome for outcome in self.tests.values() if outcome.status == "skipped"]
+
     def standing_for(self, earlier: TestOutcome, before: "TestRun") -> list[TestOutcome]:
         """Return this run's outcomes for an earlier test. For a file that did not load then, those are its tests."""
         if earlier.test in self.tests or not earlier.is_group:
             gone = TestOutcome(earlier.test, "failed", "it did not run")
             blocker = next((each for each in self.failures if each.is_group and each.test not in before.tests), None)
-            return [self.tests.get(earlier.test) or blocker or gone]
+            return [self.tests.get(earlier.test) or self.tests.get(earlier.path) or blocker or gone]
         new = [outcome for name, outcome in self.tests.items() if name not in before.tests]
         inside = [outcome for outcome in new if outcome.test.startswith(f"{earlier.test}::")] or new
         run = [outcome for outcome in inside if outcome.status != "skipped"]

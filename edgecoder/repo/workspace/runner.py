@@ -14,6 +14,7 @@ from edgecoder.core.events import Emit, Logged
 from edgecoder.core.files import remove
 from edgecoder.languages.registry import LANGUAGES
 from edgecoder.languages.toolchain import Toolchain
+from edgecoder.repo.workspace.brought import Brought
 from edgecoder.repo.workspace.snapshot import Snapshot
 from edgecoder.repo.workspace.tree import Overlay, Tree
 from edgecoder.sandbox.base import Limits, Run, environment
@@ -35,6 +36,7 @@ class CommandRunner:
     project: str  # the folder in which commands run, within the repository
     config: RepoConfig
     emit: Emit
+    brought: Brought
 
     def __post_init__(self) -> None:
         self._area = self.snapshot.folder.parent / "area"
@@ -48,6 +50,9 @@ class CommandRunner:
                 (self.probes / probe.name).write_bytes(probe.read_bytes())
         for location in self.toolchain.lent:
             (self.probes / os.path.basename(location)).symlink_to(location)
+        for name, path in self.toolchain.aliases.items():
+            (self.probes / name).symlink_to(self.tree.folder / path)
+        self._stale = list(filter(self.toolchain.is_stale, [*self.snapshot.sizes, *self.brought.sizes]))
 
     async def run(
         self,
@@ -67,7 +72,7 @@ class CommandRunner:
         known |= {"PATH": os.pathsep.join(path), "LANG": "C.UTF-8"}
         readable = (*self.toolchain.readable, str(self.probes))
         command = Command(words, copy / self.project, known | dict(env or {}), self._area, temporary, readable, stdin)
-        disk_mb = _SPARE_DISK_MB + (sum(self.snapshot.sizes.values()) >> 20)
+        disk_mb = _SPARE_DISK_MB + (sum([*self.snapshot.sizes.values(), *self.brought.sizes.values()]) >> 20)
         seconds = seconds or self.config.suite_timeout
         run = await self.sandbox.run(
             command, Limits(seconds, self.config.memory_mb, _MOST_PROCESSES, disk_mb, _MOST_OUTPUT)
@@ -101,4 +106,7 @@ class CommandRunner:
         remove(*(path for path in self._area.iterdir() if path != self.tree.folder))
         self.reports.mkdir()
         Path(self._area, "tmp").mkdir()
-        self.tree.prepare(overlay)
+        for name, text in self.toolchain.fences.items():
+            Path(self._area, name).write_text(text, encoding="utf-8")
+        stale = dict.fromkeys([*self._stale, *filter(self.toolchain.is_stale, overlay)])
+        self.tree.prepare({**overlay, **stale})

@@ -6,9 +6,10 @@ import shutil
 import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 from edgecoder.core.errors import InputError
 from edgecoder.languages.registry import LANGUAGES
@@ -16,6 +17,8 @@ from edgecoder.repo.workspace.git import Git, open_repository
 
 MOST_FILES = 200_000
 MOST_BYTES = 2_000_000_000
+
+LeftOut = Literal["submodule", "empty submodule", "repository", "filtered", "marked", "ignored"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Snapshot:
     uncommitted: list[str]
     uncommittable: list[str]  # local changes that a commit of ours cannot hold
     frozen: set[str]  # not ours to change or show: in a submodule, stored through a filter, or marked as local
+    # Why each path is frozen, or is missing from the copy. A folder's path ends with a slash.
+    left_out: dict[str, LeftOut] = field(default_factory=dict)
 
     def read(self, path: str) -> bytes | None:
         return (self.folder / path).read_bytes() if path in self.sizes else None
@@ -50,14 +55,27 @@ async def take_snapshot(git: Git, folder: Path) -> Snapshot:
     # --assume-unchanged and --skip-worktree are how people keep local settings out of commits.
     tagged = await git.words("ls-files", "-v")
     marked = {entry[2:] for entry in tagged if (entry[0].islower() or entry[0] == "S") and entry[2:] in sizes}
-    frozen = set(with_submodules) - set(own) | await git.filtered(own) | marked
+    filtered = await git.filtered(own)
+    frozen = set(with_submodules) - set(own) | filtered | marked
     submodules = {path for path in own if path not in sizes and is_ours(path) and _is_submodule(git.root / path)}
     changed = set(filter(is_ours, (*unstaged, *staged)))
     for path in submodules - changed:
         if await (await open_repository(git.root / path)).words("ls-files", "--modified"):
             changed.add(path)
     uncommittable = sorted(changed & (frozen | submodules) | marked)
-    return Snapshot(git, folder, head, sizes, sorted(changed - frozen - submodules), uncommittable, frozen)
+    ignored = await git.words("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+    staged_entries = await git.words("ls-files", "--stage")
+    gitlinks = {entry.partition("\t")[2] for entry in staged_entries if entry.startswith("160000")}
+    kinds: dict[LeftOut, Iterable[str]] = {
+        "ignored": ignored,
+        "repository": (path for path in own if path.endswith("/")),
+        "filtered": filtered,
+        "marked": marked,
+        "submodule": (f"{path}/" for path in submodules),
+        "empty submodule": (f"{path}/" for path in gitlinks - submodules),
+    }
+    left_out = {path: kind for kind, found in kinds.items() for path in found}
+    return Snapshot(git, folder, head, sizes, sorted(changed - frozen - submodules), uncommittable, frozen, left_out)
 
 
 def _is_submodule(path: Path) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from edgecoder.languages.toolchain import Lines, Status, SuiteRequest
+from edgecoder.repo.workspace.built import run_in_place_of_source
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import Reports, TestOutcome, TestRun, explained, merged
 from edgecoder.repo.workspace.outline import places_in
@@ -14,6 +15,7 @@ from edgecoder.repo.workspace.project import Project
 from edgecoder.repo.workspace.runner import CommandRunner
 from edgecoder.repo.workspace.source import is_test, lines_of
 from edgecoder.sandbox.base import Run
+from edgecoder.sandbox.obstacles import obstacle_in
 
 _MOST_FILES_NAMED = 50
 _TAIL = 20_000
@@ -90,14 +92,26 @@ class ProjectSuite:
         everything = merged(*reports.loose_lines, *by_process, *(outcome.lines for outcome in tests.values()))
         for name, outcome in tests.items():
             lines = outcome.lines or by_file.get(outcome.path) or ({} if outcome.path in index.paths else everything)
+            said = f"{outcome.message}\n{outcome.text}" if outcome.has_failed else ""
             tests[name] = replace(
-                outcome, lines=lines, frames=[self._repository_frame(frame, index) for frame in outcome.frames]
+                outcome,
+                message=runner.brought.hidden_in(outcome.message),
+                text=runner.brought.hidden_in(outcome.text),
+                lines=lines,
+                frames=[self._repository_frame(frame, index) for frame in outcome.frames],
+                obstacle=obstacle_in(said, runner.sandbox.name),
             )
-        altered = runner.tree.altered(self.project.test_files)
-        return TestRun(tests, everything, run.seconds, run.exit_code, reports.elsewhere, altered)
+        altered = runner.tree.altered(list(filter(is_test, index.paths)))
+        present = [path for path in everything if path in index.paths or path in runner.brought.sizes]
+        rebuilt = set(runner.tree.altered(present))
+        built = run_in_place_of_source([path for path in present if path not in rebuilt], everything, index)
+        lines = {path: numbers for path, numbers in everything.items() if path not in rebuilt}
+        return TestRun(tests, lines, run.seconds, run.exit_code, reports.elsewhere, altered, built)
 
     def _lines_in(self, report: str, index: Index) -> Lines:
         def saved_lines(path: str) -> list[str] | None:
+            if path in self.runner.brought.sizes:
+                return []
             return lines_of(source.saved) if (source := index.source(path)) else None
 
         coverage = self.runner.toolchain.read_coverage(report, self.runner.tree.folder, saved_lines)

@@ -76,6 +76,13 @@ _PR_SET_NAME, _PR_GET_NAME = 15, 16
 _FCNTLS = (0, 1, 2, 3, 4, 5, 6, 7, 1030)
 # FIONREAD, FIONBIO, FIONCLEX, FIOCLEX
 _IOCTLS = (0x541B, 0x5421, 0x5450, 0x5451)
+# Opening and setting up a terminal, where the only ones in reach are the sandbox's own. Not TIOCSTI, which types.
+_TERMINAL_IOCTLS = (
+    *(0x5401, 0x5402, 0x5403, 0x5404, 0x802C542A, 0x402C542B, 0x402C542C, 0x402C542D),  # TCGETS to TCSETSF2
+    *(0x5409, 0x540A, 0x540B, 0x5411, 0x5413, 0x5414, 0x5420),  # draining, flushing, the window's size, packet mode
+    *(0x540E, 0x540F, 0x5410, 0x5422, 0x5429),  # the controlling terminal and its process group
+    *(0x80045430, 0x40045431, 0x5441),  # TIOCGPTN, TIOCSPTLCK, TIOCGPTPEER
+)
 
 
 def _op(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
@@ -102,6 +109,7 @@ def for_project(has_namespaces: bool, holds_signals: bool) -> bytes:
         del conditions["kill"], conditions["tgkill"]
     if has_namespaces:
         del conditions["socketpair"]
+        conditions["ioctl"] = _when(1, (*_IOCTLS, *_TERMINAL_IOCTLS), otherwise=_ENOTTY)
     else:
         conditions |= {entry.partition(":")[0]: _op(_RETURN, _SUCCESS) for entry in _PRETENDED.split()}
     return _assemble(_ALWAYS + _BY_ARGUMENT + _FOR_PROJECTS + _PRETENDED + _IN_NAMESPACES * has_namespaces, conditions)

@@ -26,11 +26,12 @@ export default async function* report(events) {
     const { error, type: kind } = data.details ?? {};
     const isFile = data.nesting === 0 && /\.[cm]?[jt]sx?$/.test(data.name) && file.endsWith(relative(data.name));
     const isGroup = isFile || kind === "suite";
-    if (error?.failureType === "subtestsFailed" || (kind === "suite" && !error)) continue;
+    if (error?.failureType === "subtestsFailed" || (kind === "suite" && !error && !data.skip)) continue;
     const test = isFile ? file : [file, ...(open.get(file) ?? []).slice(0, data.nesting), data.name].join("::");
     const failed = error?.failureType === "testTimeoutFailure" ? "timeout" : "failed";
     const status = data.skip || data.todo ? "skipped" : error ? failed : "passed";
-    const told = error ? failure(error, isFile ? printed.get(file) : "") : {};
+    const reason = [data.skip, data.todo].find((said) => typeof said === "string") ?? "";
+    const told = error ? failure(error, isFile ? printed.get(file) : "") : { message: reason };
     tell({ test, status, is_group: isGroup && !!error, is_file: isFile, line: data.line ?? 0, ...told });
     yield `${status} ${test}\n${error ? `${told.text}\n` : ""}`;
   }

@@ -46,6 +46,20 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
         items[:] = [item for item in items if {_name(item), _name(item).partition("::")[0]} & set(only)]
 
 
+def _reason(report: Any) -> str:
+    if hasattr(report, "wasxfail"):
+        return "it is expected to fail"
+    reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
+    return str(reason).replace("Skipped: ", "", 1)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector: Any) -> Generator[None, Any, None]:
+    outcome = yield
+    if _is_ours() and not outcome.excinfo and outcome.get_result().skipped:  # as by `importorskip`
+        recorder.tell(test=_name(collector), status="skipped", is_group=True, message=_reason(outcome.get_result()))
+
+
 def pytest_exception_interact(node: Any, call: Any, report: Any) -> None:
     if _is_ours() and report.when == "collect":
         told = recorder.failure(call.excinfo.value, str(report.longrepr))
@@ -77,6 +91,7 @@ def pytest_runtest_protocol(item: Any) -> Generator[None, Any, None]:
         recorder.end("failed", failed[0][1], failed[0][0].longreprtext)
     elif outcome.excinfo:
         recorder.end("failed", outcome.excinfo[1])
+    elif any(report.when == "call" and report.passed for report, _ in _reports):
+        recorder.end("passed", None)
     else:
-        was_called = any(report.when == "call" and report.passed for report, _ in _reports)
-        recorder.end("passed" if was_called else "skipped", None)
+        recorder.skip(next((_reason(report) for report, _ in _reports if report.skipped), ""))

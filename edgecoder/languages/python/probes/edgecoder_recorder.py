@@ -97,6 +97,11 @@ def end(status: str, error: BaseException | None, text: str = "") -> None:
     tell(test=current.pop(), status=status, lines=lines_run(), **failure(error, text))
 
 
+def skip(reason: str) -> None:
+    _set_alarm(0)
+    tell(test=current.pop(), status="skipped", lines=lines_run(), message=reason[:_MOST_TEXT])
+
+
 def failure(error: BaseException | None, text: str) -> dict[str, object]:
     if error is None:
         return {"text": text[-_MOST_TEXT:]}
@@ -115,5 +120,5 @@ def modules_from_elsewhere() -> Iterator[str]:
     """Yield the repository's packages that were imported from an installed copy."""
     for name in ORDERS["packages"]:
         path = getattr(sys.modules.get(name), "__file__", None)
-        if path and "-packages" in path and os.path.isabs(relative(path)):
+        if path and os.path.isabs(relative(path)):
             yield name

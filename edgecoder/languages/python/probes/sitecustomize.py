@@ -9,6 +9,11 @@ from typing import Any
 import edgecoder_recorder as recorder
 
 
+def _name(case: Any) -> str:
+    path = recorder.relative(getattr(sys.modules.get(type(case).__module__), "__file__", None) or ".")
+    return "::".join([path, *case.id().split(".")[-2:]])
+
+
 def _listen_to_unittest() -> None:
     import unittest
 
@@ -21,7 +26,6 @@ def _listen_to_unittest() -> None:
         if unloadable:
             recorder.tell(test=case._testMethodName, status="failed", is_group=True, text=str(unloadable))
             return run(case, result)
-        path = recorder.relative(getattr(sys.modules.get(type(case).__module__), "__file__", None) or ".")
         lists: tuple[Any, ...] = (
             result.failures,
             result.errors,
@@ -30,12 +34,17 @@ def _listen_to_unittest() -> None:
             result.expectedFailures,
         )
         before = list(map(len, lists))
-        recorder.begin("::".join([path, *case.id().split(".")[-2:]]))
+        recorder.begin(_name(case))
         run(case, result)
         failures, errors, surprises, skipped, expected = (each[at:] for each, at in zip(lists, before))  # noqa: B905
         text = (failures + errors)[0][1] if failures or errors else ""
         failed = "timeout" if "TookTooLong" in text else "failed"
-        recorder.end(failed if text or surprises else "skipped" if skipped or expected else "passed", None, text)
+        if text or surprises:
+            recorder.end(failed, None, text)
+        elif skipped or expected:
+            recorder.skip(skipped[0][1] if skipped else "it is expected to fail")
+        else:
+            recorder.end("passed", None)
         return result
 
     unittest.TestCase.run = recorded  # type: ignore[method-assign,assignment]

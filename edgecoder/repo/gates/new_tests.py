@@ -1,0 +1,36 @@
+"""Tells new tests in an old file, which a fix may add, from a change to the tests that were there."""
+
+import re
+from collections import Counter
+
+from edgecoder.languages.registry import language_of
+from edgecoder.languages.syntax import field, text_of, walk
+from edgecoder.repo.workspace.change import FileChange
+from edgecoder.repo.workspace.outline import places_in
+from edgecoder.repo.workspace.source import SourceFile
+
+
+def only_adds_tests(file: FileChange) -> bool:
+    """Imports may change. No other line goes, and no test or helper gains a line or is defined again."""
+    language = language_of(file.path)
+    if language is None or file.is_deleted or not file.old.text:
+        return False
+    imports = [
+        place
+        for place in places_in(file.old)
+        if re.match(language.repo.outlining.import_statement, place.text_in(file.old).strip())
+    ]
+    removed = (line for line in file.removed if not any(place.holds(line) for place in imports))
+    gone = Counter(file.old.lines[line - 1].strip() for line in removed)
+    gone -= Counter(file.new.lines[line - 1].strip() for line in file.added)
+    old, new = _definitions(file.old), _definitions(file.new)
+    names = {name for name, _ in old if name}
+    return not any(gone) and not old - new and not any(name in names for name, _ in new - old)
+
+
+def _definitions(source: SourceFile) -> Counter[tuple[str, str]]:
+    """Return the name and text of each function, and of each test that is a call."""
+    found = Counter((p.name, p.text_in(source).strip()) for p in places_in(source) if p.kind == "function")
+    if callee := source.language.repo.outlining.test_call:
+        found.update(("", text_of(node)) for node in walk(source.tree) if re.fullmatch(callee, field(node, "function")))
+    return found
