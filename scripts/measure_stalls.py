@@ -23,7 +23,8 @@ from tests.rig.node import LARGE, SMALL, Cluster, Node, stream_of
 from tests.rig.scripted import Reply, ScriptedModel, fenced
 
 _IDLE_SECONDS = 5.0
-_PAUSE_SECONDS = 0.02
+_PAUSE_SECONDS = 0.05
+_LONGEST_COMMAND = 1800
 _STALLS = Reply("Never", stall_after=0)
 _EDITORS_REPLY = Reply("word" * 20, spread=0.2)
 
@@ -81,7 +82,7 @@ def loads(node: Node, tasks: int, lines: int) -> Iterator[str]:
     """Does each large thing, and yields its name when it is done."""
 
     def command(*arguments: str, stdin: str = "") -> Any:
-        ran = node.cli(*arguments, "--json", stdin=stdin)
+        ran = node.cli(*arguments, "--json", stdin=stdin, seconds=_LONGEST_COMMAND)
         assert ran.returncode == 0, ran.stderr
         return json.loads(ran.stdout.partition("\n")[0])
 
