@@ -9,17 +9,25 @@ from edgecoder.privacy.names import Strength, has_clue, is_something_else, stren
 from edgecoder.privacy.views import Span, line_before
 
 _REACH = 120
+_SAYS_WHAT_IT_IS = (" is", " was", ":", " lautet", " é", " è", " là")
 _CANDIDATE = re.compile(
     r"""(?<!\w)(?:"([^"\s]{3,500}+)"|'([^'\s]{3,500}+)'|`([^`\s]{3,500}+)`)|([^\s"'`|<>]{6,4000}+)"""
 )
-_RANDOM_RUN = re.compile(r"(?<![\w+/.%\\-])[\w+/-]{20,4000}+={0,2}(?![\w(]|\.\w)", re.A)
+_RANDOM_RUN = re.compile(r"(?<![\w+/.%\\-])(?:[a-z\d]{6}\.)?[\w+/-]{16,4000}+={0,2}(?![\w(]|\.\w)", re.A)
 _STATED = re.compile(
-    r"""(?:[ ](?:for|of|on|to|at|in)(?:[ ][\w.@'/-]{1,40}+){1,5}?|[ ]\([^()\n]{1,40}+\))?"""
-    r"""(?P<verb>[ ](?:is|was|to|as|be|ist|es|est|-|—)|'s|:|[ ]?=|[ ]?[是为])"""
+    r"""(?:[ ]is[ ]generated(?=[ ]for))?"""
+    r"""(?:[ ](?:for|of|on|to|at|in|I|we|you|für|vo[mn]|de|d[uoai]|del|para|pour|voor|от|для)"""
+    r"""(?:[ ][\w.@'/-]{1,40}+){1,5}?|[ ]\([^()\n]{1,40}+\))?"""
+    r"""(?P<verb>[ ](?:is|was|to|as|be|ist|lautet|es|est|é|è|är|er|là|-|—)|'s|:|[ ]?=|[ ]?[是为])"""
     r"""(?:[ ](?:now|still|just|set[ ]to|changed[ ]to|reset[ ]to))?:?\s{1,3}+\**+"""
     r"""(?:["'`“](?P<marked>[^"'`”\n]{3,200}+)["'`”]|(?P<bare>[^\s"'`]{4,200}?)\**+(?=[.,;)]?(?:[\s"']|$)))"""
 )
 _STATED_PHRASE = re.compile(r" is:? ((?:[a-z]{3,20}+ ){2,9}[a-z]{3,20}+)(?=[.,]?(?:\n|$)|[.,] )")
+# Among words of another script, a word in Latin letters stands out.
+_IN_ANOTHER_SCRIPT = re.compile(r"(?:[^\x00-\u036f]|[ :=]){1,30}?[\"'`]?([A-Za-z\d][!#-&(-_a-~]{5,200}+)(?<![.,)])")
+_IN_GROUPS = re.compile(
+    r"""[^\n\d]{0,30}?(?:[:=]| is) ?["']?(\w{4}(?:[ -]\w{4}){3,7}|\d{6,20})(?=["'.,]?(?:\s|$))""", re.A
+)
 _ENDS_CLAUSE = re.compile(r"""[.,;]?(?:\n|$|["'])|[.,] | (?:and|but|for|if|so)\b""")
 _NEXT_WORD = re.compile(
     r"""(?:[`*]{1,2}+(?= +\|))?(?:(?: \\)?\n(?: {0,40}+- )?[ \t]{0,60}+|[ \t]{1,60}+)(?:[057] |(?P<cell>\| ++))?"""
@@ -40,8 +48,6 @@ _NAMED_AFTERWARDS = re.compile(
 )
 # A name that says nothing, or none at all, with a value that only a generator of keys makes.
 _GENERATED_SETTING = re.compile(r"""(?:(?<=[A-Z]=)|(?<=["'])|(?<= is ))[A-Za-z0-9]{24,64}+(?=["']|\.?(?:\s|$))""")
-# Capitals, small letters, digits and symbols together are what rules for passwords ask for, and little else has them.
-_STRONG_PASSWORD = re.compile(r"""["']([A-Za-z][A-Za-z0-9!@#$%^&*]{9,40}+)(?=["'])""")
 
 
 def secret_spans(text: str) -> Iterator[Span]:
@@ -51,13 +57,14 @@ def secret_spans(text: str) -> Iterator[Span]:
         if name.lower() == "key" and (kind := re.search(r"[A-Za-z]+[ .]$", text[max(0, start - 16) : start])):
             strength = strength_of(kind[0] + "key") or strength
         # The verb is far commoner than the noun, and the result of `digest("password")` is no secret.
-        is_verb = name in ("pass", "Pass") and text.startswith((" ", "\n"), end)
+        is_verb = name in ("pass", "Pass") and re.match(r"\n| (?!is |was )", text[end : end + 5])
         if is_verb or re.match(r"""["']\)+ ?[=!]=""", text[end : end + 8]):
             continue
         if strength is Strength.PASSWORD:
             yield from _stated(text, name, end)
             yield from _next_word(text, name, end)
         if strength > Strength.KEY:
+            yield from _standing_out(text, name, end)
             yield from _above_or_below(text, start, end, strength)
         if end > done and (strength > Strength.KEY or name.lower().endswith("key")):
             yield from _along_the_line(text, end, strength, _is_prose(text, start, end))
@@ -66,9 +73,6 @@ def secret_spans(text: str) -> Iterator[Span]:
         is_mixed = all(re.search(kind, found[0]) for kind in (r"[g-z]", r"[G-Z]", r"\d.*\d"))
         if is_mixed and values.is_generated(found[0]) and _is_assigned(text, found.start()):
             yield found.span()
-    for found in _STRONG_PASSWORD.finditer(text):
-        if all(re.search(kind, found[1]) for kind in ("[!@#]", "[a-z]{3}", "[A-Z]", r"\d")):
-            yield found.span(1)
 
 
 def _is_assigned(text: str, start: int) -> bool:
@@ -96,13 +100,26 @@ def _stated(text: str, name: str, end: int) -> Iterator[Span]:
     else:
         value = stated["bare"]
         is_word = value.isalnum() and len(value) >= 7 and not _PREDICATES.fullmatch(value) and name.isalpha()
-        is_said = is_word and stated["verb"] in (" is", " was", ":") and _ENDS_CLAUSE.match(text, stated.end())
+        is_said = is_word and stated["verb"] in _SAYS_WHAT_IT_IS and _ENDS_CLAUSE.match(text, stated.end())
         is_secret = bool(is_said) or values.is_too_long_for_a_word(value)
+        is_joined = stated["verb"] != " as" and re.fullmatch(r"[a-z]+(?:_[a-z]+){2,}|[a-z]+(?:[A-Z][a-z]+){2,}", value)
+        is_secret = is_secret or (bool(is_joined) and not has_clue(value))
         is_secret = (is_secret or values.is_unmistakable(value)) and not values.is_expression(value)
     if (is_secret or (stated["marked"] and values.is_unmistakable(value))) and values.is_secret(
         value, Strength.PASSWORD, name
     ):
         yield stated.span("marked" if stated["marked"] else "bare")
+
+
+def _standing_out(text: str, name: str, end: int) -> Iterator[Span]:
+    word = None if name.isascii() else _IN_ANOTHER_SCRIPT.match(text, end)
+    if word and values.is_secret(word[1], Strength.PASSWORD) and not values.is_expression(word[1]):
+        is_stated = re.search(r"[是为為は:\uff1a]|[는은] ", text[end : word.start(1)])
+        if values.is_no_name(word[1]) or (is_stated and not word[1].istitle() and not word[1].isupper()):
+            yield word.span(1)
+    groups = _IN_GROUPS.match(text, end)
+    if groups and (name.lower() == "pin" if groups[1].isdigit() else values.is_generated(groups[1].replace(" ", ""))):
+        yield groups.span(1)
 
 
 def _next_word(text: str, name: str, end: int) -> Iterator[Span]:

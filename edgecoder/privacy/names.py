@@ -30,8 +30,17 @@ def _set(words: str) -> frozenset[str]:
 
 
 _PASSWORDS = _set(
-    """password passwd passphrase passcode pswd passwort kennwort wachtwoord contraseña contrasena senha motdepasse
-    пароль 密码 パスワード 비밀번호 mnemonic requirepass masterauth storepass keypass rootpw bindpw sshpass"""
+    """password passwd passphrase passcode pswd pword passwrd pasword passwod passord mnemonic requirepass masterauth
+    storepass keypass rootpw bindpw sshpass senha passe mdp clave parola heslo haslo sifre sandi"""
+)
+# Other languages inflect these words, or join them to others.
+_FOREIGN_PASSWORDS = """passwort kennwort wachtwoord contraseña contrasena motdepasse hasło hasła şifre lösenord
+    adgangskode salasana jelszó khẩu парол κωδικ المرور סיסמ पासवर्ड รหัสผ่าน 密码 密碼 口令 パスワード 暗証番号 비밀번호
+    비번 암호""".split()  # noqa: SIM905
+_FOREIGN_TOKENS = """zugangsdaten schlüssel identifiants jeton credenciales credenciais chave токен ключ секрет 密钥
+    秘钥 金鑰 令牌 トークン apiキー シークレット 토큰""".split()  # noqa: SIM905
+_NO_PASSWORDS = _set(
+    "bypass compass surpass lowpass highpass bandpass allpass subpass multipass askpass getpass nopass"
 )
 _SHORT_FORMS = _set("pass pwd pw psk")
 _TOKENS = _set(
@@ -58,15 +67,19 @@ _ABOUT = _set(
     authentication encryption protected visible toggle engine handler strategy domain region scope scopes dict
     obj info schema table"""
 )
-_STEMS = """pass pswd pw psk kennwort wachtwoord contrase senha пароль 密码 パスワード 비밀번호 mnemonic
-    token secret cred auth bearer salt pepper _pat jwt hmac otp cookie sess dockerc pin key seed"""
-_CLUES = AhoCorasick(_STEMS.split(), MatchKind.LeftmostLongest)
+_STEMS = """pass pasw pswd pw psk senha mdp clave parola heslo haslo sifre sandi mnemonic token secret cred auth bearer
+    salt pepper _pat jwt hmac otp cookie sess dockerc pin key seed"""
+_CLUES = AhoCorasick([*_STEMS.split(), *_FOREIGN_PASSWORDS, *_FOREIGN_TOKENS], MatchKind.LeftmostLongest)
 _ABOUT_SOMETHING_ELSE = re.compile(
     r"(?i)(?:(?<![a-z])(?:ids?|uuid|guid|sha\d*|md5|etag|rev|kid)|(?-i:I[dD])|commit|digest|hash|checksum|integrity"
-    r"|fingerprint|revision|version|public\W?\w*|name|model)\W{0,8}$|://\S*$"
+    r"|fingerprint|revision|version|public\W?\w*|name|model|nonce|boundary|ssh-\w+|(?<![a-z])(?:ref|sum|tag|cursor))"
+    r"\W{0,8}$|://\S*$"
 )
+_IS_SOMETHING_ELSE = re.compile(r"sha\d|/")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{36,}+")
 _WORDS = re.compile(r"[A-Z]+(?![a-zñ])|[A-Z]?[a-zñ]+|[^\W\d_A-Za-z]+")
-_NAME = re.compile(r"[\w-]{0,100}+")
+# Chinese, Japanese and Korean put no space between a name and what follows it, so a name ends where they begin.
+_NAME = re.compile(r"(?>(?:[^\W\u2e80-\ud7ff]|-){0,100})")
 
 
 def words_of(name: str) -> list[str]:
@@ -79,18 +92,28 @@ def has_clue(text: str) -> bool:
 
 def is_something_else(text: str, start: int) -> bool:
     """Tell whether the value here has a name of its own, which makes it an id, a digest or part of an address."""
-    return bool(_ABOUT_SOMETHING_ELSE.search(line_before(text, start, 100))) or text.startswith(("sha", "/"), start)
+    return bool(_ABOUT_SOMETHING_ELSE.search(line_before(text, start, 100))) or bool(
+        _IS_SOMETHING_ELSE.match(text, start)
+    )
 
 
 def telling_names(text: str) -> Iterator[tuple[Span, Strength]]:
     """Yield each word or name in the text that may mean a secret."""
     end = 0
-    for _, clue, _ in _CLUES.find_matches_as_indexes(lowered(text)):
+    for _, clue, clue_end in _CLUES.find_matches_as_indexes(lowered(text)):
         if clue >= end:
             start = clue - _name_length(text[max(end, clue - 100) : clue][::-1], 0)
-            end = clue + _name_length(text, clue)
-            if strength := strength_of(text[start:end]):
+            end = clue_end + _name_length(text, clue_end)
+            if (strength := strength_of(text[start:end])) and not _is_in_base64(text, clue):
                 yield (start, end), strength
+
+
+def _is_in_base64(text: str, position: int) -> bool:
+    """Enough random letters spell `pw` or `Pin` now and then."""
+    for run in _BASE64.finditer(text, max(0, position - 40), position + 40):
+        if run.start() <= position < run.end():
+            return sum(map(str.isupper, run[0])) * 4 > len(run[0]) and any(map(str.isdigit, run[0]))
+    return False
 
 
 def _name_length(text: str, start: int) -> int:
@@ -103,6 +126,10 @@ def strength_of(name: str) -> Strength | None:
     words = words_of(name)
     if "public" in words or "pub" in words:
         return None
+    if any(word in lowered(name) for word in _FOREIGN_PASSWORDS):
+        return Strength.PASSWORD if _ABOUT.isdisjoint(words) else Strength.KEY
+    if any(word in lowered(name) for word in _FOREIGN_TOKENS):
+        return Strength.TOKEN
     found = []
     for at in range(len(words)):
         if strength := _word_strength(words, at, name):
@@ -116,11 +143,14 @@ def strength_of(name: str) -> Strength | None:
 def _word_strength(words: list[str], at: int, name: str) -> Strength | None:
     word, before, is_last = words[at], words[at - 1] if at else "", at == len(words) - 1
     single = word.removesuffix("s")
-    if word in _PASSWORDS or any(
-        word.endswith(each) or word.startswith(each) for each in ("password", "passwd", "密码")
-    ):
+    if word in _PASSWORDS or any(word.endswith(each) or word.startswith(each) for each in ("password", "passwd")):
         return Strength.TOKEN if word.endswith(("words", "less")) else Strength.PASSWORD
-    if word in _SHORT_FORMS or re.fullmatch(r"(?:db|pg|admin|user|root|smtp|ftp|my|sql|mail)(?:pass|pwd?)", word):
+    is_joined = name.isupper() and word.endswith(("pass", "pwd")) and word not in _NO_PASSWORDS
+    if (
+        word in _SHORT_FORMS
+        or is_joined
+        or re.fullmatch(r"(?:db|pg|admin|user|root|smtp|ftp|my|sql|mail)(?:pass|pwd?)", word)
+    ):
         if before in _NOT_LOGINS:
             return None
         return Strength.PASSWORD if is_last or (before and name.isupper()) else Strength.TOKEN

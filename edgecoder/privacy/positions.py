@@ -94,7 +94,31 @@ _RULES = [
     _flag("7z|unrar|rar ", "-p"),
     _flag("sshpass", "-p ?"),
     _flag("login|mongo|cqlsh|rabbitmqadmin|influx|jfrog|neo4j|cypher-shell|couchbase|evil-winrm", f"-p{_THEN}"),
-    _flag("sqlcmd|bcp|osql|mosquitto_|zip|unzip|ipmitool|isql", f"-P{_THEN}"),
+    _flag("useradd|usermod|psexec|keychain|signtool|xfreerdp|rdesktop", "[-/]p[ :]"),
+    _rule(
+        "assword", r"""assword:? ?["']\)?\s[\s{]{0,40}+(?:\w++\.)?send(?:line)?[ (](?:-- )?["']([^"'\\\n]{3,200}+)"""
+    ),
+    _flag("nuget push", f"-k{_THEN}"),
+    _rule(" -p", rf" -p{_THEN}{_ARGUMENT}", lambda value: "/" not in value and values.is_generated(value)),
+    _rule(
+        "wpa_passphrase|mosquitto_passwd|mc alias set|isakmp key|-server key|add-mask::|cargo login|wandb login",
+        r"(?:wpa_passphrase \S++ |mosquitto_passwd (?:-c )?-b \S++ \S++ |mc alias set (?:\S++ ){3}|isakmp key "
+        rf"|(?:tacacs|radius)-server key (?:\d )?|::add-mask::|(?:cargo|wandb) login ){_ARGUMENT}",
+    ),
+    _rule("auth ", rf"(?:^|> )(?-i:AUTH) (?:\w++ )?{_ARGUMENT}$", values.is_no_name),
+    _rule(
+        "@",
+        r"(?<![\w/.:-])[a-z][\w.-]{1,40}+[:/]([^\s\"'`\\/:@]{6,100}+)@[\w-]++[.:/]",
+        lambda value: values.is_no_name(value) and "-" not in value,
+    ),
+    _rule(
+        "auth|login|proxy|smtp|:587|root:|admin:",
+        r"(?:(?:auth|login|proxy|:587)\w{0,10}+ ?[=: ] ?[\"']?[\w.@-]++|(?<![\w/.:-])(?:root|admin)):"
+        r"([^\s\"'`/:@]{6,100}+)(?![/:@])",
+        lambda value: values.is_no_name(value) and not values.is_expression(value),
+    ),
+    _rule("rtmp|/v1/|/v2/|/v3/", r"(?:rtmps?://\S{1,100}?|://[\w.-]++/v\d)/([A-Za-z\d]{24,}+)(?![\w/.-])", _is_random),
+    _flag("sqlcmd|bcp|osql|mosquitto_|security import|zip|unzip|ipmitool|isql", f"-P{_THEN}"),
     _flag("redis-cli|valkey-cli", f"(?:-a|AUTH){_THEN}"),
     _flag("ldap|add-generic-password", f"-w{_THEN}"),
     _flag("ssh-keygen", f"-[NP]{_THEN}"),
@@ -102,8 +126,8 @@ _RULES = [
     _flag("secret set|secrets set", f"(?:-b|--body){_THEN}"),
     _rule(
         "--secret-string|--value",
-        rf"(?:--secret-string|(?:secret|SecureString){_LATER}--value){_THEN}{_ARGUMENT}",
-        values.is_unmistakable,
+        rf"(?:--secret-string|(?:secret|SecureString|password){_LATER}--value){_THEN}{_ARGUMENT}",
+        values.is_no_name,
     ),
     _rule("htpasswd", rf"\bhtpasswd (?:-\w++ )*?-\w{{0,4}}b\w*+ (?:[^\s|>]++ ){{1,3}}{_ARGUMENT}(?= *+(?:$|[|>&;)]))"),
     _rule("rabbitmqctl", rf"rabbitmqctl (?:add_user|change_password) \S++ {_ARGUMENT}"),
@@ -112,9 +136,9 @@ _RULES = [
     _rule("net use", rf"\bnet user? (?:{_PLAIN}++ |\S++ \S++ /user:\S++ )(?!/){_ARGUMENT}", values.is_unmistakable),
     _rule("chpasswd", r"""\becho ["']?[\w.-]++:([^\s"']{3,200}+)["']? ?\| ?(?:sudo )?chpasswd"""),
     _rule(
-        "stdin|sudo -s|secret create|secret put|-file=-|--with-token|kinit",
+        "stdin|sudo -s|secret create|secret put|-file=-|--with-token|kinit|passwd",
         rf"""\b(?:echo|printf) (?:-n |["']%s["'] )?{_ARGUMENT} ?\|[^\n|]{{0,200}}?"""
-        r"(?:stdin|sudo -S|secret (?:create|put)|-file=-|--with-token|kinit)",
+        r"(?:stdin|sudo -S|secret (?:create|put)|-file=-|--with-token|kinit|(?<!ch)passwd)",
     ),
     _rule("securestring", rf"ConvertTo-SecureString (?:-String |-AsPlainText |-Force )*{_STRING}"),
     _rule("-asplaintext", rf"{_STRING} ?\| ?ConvertTo-SecureString"),
@@ -124,7 +148,8 @@ _RULES = [
         lambda value: not value.isalpha() or len(value) > 7,
     ),
     _rule(
-        "identified ", rf"\bidentified (?:with \w++ )?(?:by|as)\s++(?:password )?(?:{_STRING}|(\w*\d\w*+|[\w-]++(?=;)))"
+        "identified ",
+        rf"\bidentified (?:with \w++ )?(?:by|as)\s++(?:password )?(?:{_STRING}|(\w*\d\w*+|[\w-]++(?=;| using | default )))",
     ),
     _rule("password for ", rf"\bset password for \S++ ?= ?(?:password\()?{_STRING}"),
     _rule("snmp|community", r"\b(?:snmp-server community|r[ow]community6?) (\S{4,}+)"),

@@ -1,5 +1,6 @@
 """Redacts every text in a chat, in the order of the prompt, so that a longer chat keeps its placeholders."""
 
+import itertools
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -7,11 +8,15 @@ from dataclasses import replace
 from typing import Any
 
 from edgecoder.core.chat import ChatRequest, Message, Tool, ToolCall
+from edgecoder.privacy import values
 from edgecoder.privacy.names import Strength, telling_names
 from edgecoder.privacy.redactor import Redactor
+from edgecoder.privacy.views import layers, without_gutters
 
 _LONGEST_SETTING = 4000
-_ONE_WORD = re.compile(r"(?: {0,8}1(?:\t|→|[:|] ?))?(\S{8,4000}+)\s{0,20}")
+_LONGEST_ANSWER = 1000
+_LINE = re.compile(r"""(?m)^ *+"?(?![\w.-]+=[^=\n]|[{\[])(\S{6,}?)"? *+$""")
+_WORD = re.compile(r"""(?<!\S)["'`]?(\S{6,}?)["'`]?[.,]?(?!\S)""")
 # A rewrite takes a text, and whether a model wrote it.
 Rewrite = Callable[[str, bool], str]
 
@@ -39,18 +44,33 @@ def redact_chat(chat: ChatRequest, redactor: Redactor) -> ChatRequest:
     # A file may be read in pieces, by a tool or into the user's messages.
     contents = {id(message.content) for message in chat.messages if message.role in ("tool", "user")}
     pieces = [index for index, text in enumerate(texts) if id(text) in contents and index not in replies]
-    safe = iter(redactor.redact([*texts, *chat.context, *_printed_values(chat)], replies, pieces))
+    safe = iter(redactor.redact([*texts, *chat.context, *_answers(chat)], replies, pieces))
     return _changed(replace(chat, context=()), lambda text, _: text and next(safe))
 
 
-def _printed_values(chat: ChatRequest) -> Iterator[str]:
-    """A result of one word, to a call such as `printenv DB_PASSWORD`, is written as the setting that it is."""
+def _answers(chat: ChatRequest) -> Iterator[str]:
+    """Write the answer to `printenv DB_PASSWORD`, or to a model's question, as the setting that it is."""
     calls = {call.id: call for message in chat.messages for call in message.calls}
-    for message in chat.messages:
-        if (call := calls.get(message.call_id)) and (word := _ONE_WORD.fullmatch(message.content)):
-            asked = json.dumps(list(call.arguments.values()))[:_LONGEST_SETTING]
-            if any(strength > Strength.KEY for _, strength in telling_names(asked)):
-                yield json.dumps({"token": word[1]}, ensure_ascii=False)
+    for previous, message in itertools.pairwise(chat.messages):
+        if len(message.content) > _LONGEST_ANSWER:
+            continue
+        if call := calls.get(message.call_id):
+            yield from _as_settings(
+                json.dumps(list(call.arguments.values()))[:_LONGEST_SETTING], message.content, _LINE
+            )
+        elif (previous.role, message.role) == ("assistant", "user"):
+            yield from _as_settings(previous.content[-_LONGEST_ANSWER:], message.content, _WORD)
+
+
+def _as_settings(question: str, answer: str, pattern: re.Pattern[str]) -> Iterator[str]:
+    if not (strength := max((strength for _, strength in telling_names(question)), default=None)):
+        return
+    for layer in layers(answer):
+        for word in pattern.findall(without_gutters(layer).text):
+            is_password = strength is Strength.PASSWORD and re.fullmatch(r"[A-Za-z]{4,}\d+", word)
+            if not values.is_expression(word) and (strength > Strength.KEY or values.is_secret(word, strength)):
+                name = "password" if is_password else "token"
+                yield json.dumps({name: word}, ensure_ascii=False)
 
 
 def _changed(chat: ChatRequest, change: Rewrite) -> ChatRequest:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from edgecoder.privacy import mentions, positions, settings, shapes, tables, values
+from edgecoder.privacy import mentions, positions, settings, shapes, suspects, tables, values
 from edgecoder.privacy.views import Span, View, layers, without_gutters
 
 Kind = Literal["SECRET", "USER"]
@@ -72,7 +72,11 @@ def _may_begin_a_file(word: str) -> bool:
 def _findings(text: str) -> Iterator[Finding]:
     for layer in layers(text):
         lines = without_gutters(layer)
-        rules = [(layer, shapes), (layer, positions), (lines, settings), (lines, mentions), (lines, tables)]
+        rules = [
+            (layer, shapes),
+            (layer, positions),
+            *((lines, rule) for rule in (settings, mentions, tables, suspects)),
+        ]
         if lines is not layer and "\\\n" in lines.text:  # a command that goes on over several lines
             rules.append((lines, positions))
         for view, rule in rules:

@@ -46,6 +46,7 @@ _ENTRY_VALUE = re.compile(
     r"""|(?P<next>(?<![\w/-])(?:name|key|variable|valueFrom)\b["']?[ ]*+[:=>"]|^\}|\},|/>|(?<=\S)["'\w]\)\n|\n\n\S)""",
     re.M,
 )
+_VALUE_ABOVE = re.compile(r'(?i)\s*+"value": ?"([^"]++)",$')
 _BLOCK = re.compile(
     r"""(?:[|>][-+\d]{0,2}|<<[-~<]?[ ]?["']?(?P<end>\w+)["']?[^\n]{0,40}|@["']|\\|)[ \t]*+(?:\#[^\n]{0,200})?\n"""
 )
@@ -153,6 +154,9 @@ class _SettingsReader:
             yield from self._if_secret(element.span(1), name)
         elif earlier := re.match(r"\s*- value: ", above) if not before.lstrip().startswith("-") else None:
             yield from self._value(name.start - len(before) - 1 - len(above) + earlier.end(), name, "value", "")
+        elif (earlier := _VALUE_ABOVE.match(above)) and not (field and not field["next"]):
+            start = name.start - len(before) - 1 - len(above)
+            yield from self._if_secret((start + earlier.start(1), start + earlier.end(1)), name)
         elif field and field["content"]:
             yield from self._if_secret(field.span("content"), name)
         elif field and not field["next"] and self.text.count("\n", name.end, field.start()) < 16:

@@ -11,6 +11,7 @@ _CELLS = {
     ",": re.compile(r"""(?:^|,) *+(?:"([^"]*+)"|([^,]*+))"""),
     ";": re.compile(r"""(?:^|;) *+(?:"([^"]*+)"|([^;]*+))"""),
     "\t": re.compile(r"(?:^|\t)([^\t]*+)"),
+    "│": re.compile(r"(?:^ *+│?|│) *+([^│]*+)"),
     "|": re.compile(r"(?:^ *+\|?|\|) *+(?:`([^`]*+)`|([^|]*+))"),
     "  ": re.compile(r"(?:^ *+| {2,}+)(\S++(?: \S++)*)"),
 }
@@ -45,7 +46,7 @@ def _columns(text: str, start: int, end: int) -> Iterator[Span]:
     header = text[start:end]
     if copy := re.fullmatch(r" ?COPY \S+ \((.+)\) FROM stdin;", header):  # as pg_dump writes a table
         header = copy[1].replace(", ", "\t")
-    separator = next((each for each in ("|", "\t", ",", ";", "  ") if each in header.strip()), None)
+    separator = next((each for each in ("|", "│", "\t", ",", ";", "  ") if each in header.strip()), None)
     # Code has lists of names too, but it indents them or ends them with a comma.
     if separator is None or (separator in ",;" and (header.startswith(("  ", "\t")) or header[-1] in ",;")):
         return
@@ -56,10 +57,10 @@ def _columns(text: str, start: int, end: int) -> Iterator[Span]:
     while end < len(text):
         start, end = end + 1, line_end(text, end + 1)
         row = text[start:end]
-        if row and not row.strip(" -+|:="):
+        if row and not row.strip(" -+|:=─┼├┤═╪╞╡"):
             continue
         cells = _cells(row, separator)
-        if separator in "|\t" and len(cells) == len(names) - 1:  # its first cell was taken for a line number
+        if separator in "|│\t" and len(cells) == len(names) - 1:  # its first cell was taken for a line number
             cells.insert(0, (0, 0))
         if len(cells) != len(names):
             return

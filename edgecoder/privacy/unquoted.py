@@ -85,6 +85,9 @@ class UnquotedReader:
         names_code = has_clue(value) or re.search(r"(?i:hash|pw|str$)|_|^[A-Z]+$", value)
         is_indented_code = "=" in sign and before.startswith(("  ", "\t")) and not self._has_sections
         is_setting = in_a_list or sign == "value" or (starts_line and ends_line and not is_indented_code)
+        is_in_a_command = sign == "=" and not re.search(r"[(,] ?[\w.]*$|^\s+$", before) and rest[:1] not in (",", ")")
+        if is_in_a_command and name.strength is Strength.PASSWORD and not has_clue(value):
+            return start, end
         if names_code and not (is_setting and value.isalpha() and value.islower() and "=" not in sign[1:]):
             return None
         return (start, end) if is_setting or (ends_line and sign == ": " and len(value) >= 8) else None

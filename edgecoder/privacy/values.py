@@ -45,6 +45,7 @@ _SENTENCE_WORDS = set(
 )
 _MESSAGE_WORD = re.compile(r"(?i)\b(?:required|invalid|must|should|please|enter|not|cannot|error|failed|used?|if)\b")
 _NUMBERS_IN_NAMES = re.compile(r"(?<!\d)(?:\d|16|32|64|128|256|384|512|509)(?!\d)")
+_WORD_OF_A_NAME = re.compile(r"Key(?![a-rt-z])|Token|Hash|Type|Error|Auth|Cipher")
 _CODE = re.compile(
     r"""[-!~*&@:(\[{<]*+[\w$]++"""
     r"""(?>(?:(?>(?:\??\.|::|->|[(\[{<]++|[)\]}>]++\.?|[,|=+*/]|["']++)+)[\w$]*+)*)[;:?!]?"""
@@ -87,12 +88,19 @@ def is_code_word(value: str) -> bool:
     return value.lower() in _CODE_WORDS or keyword.iskeyword(value)
 
 
+def is_camel_case(value: str) -> bool:
+    """Names such as `X25519PrivateKey` pass for random, but they hold capitalized words."""
+    words = [word.lower() for word in re.findall(r"[A-Z][a-z]{2,}", value[:300])]
+    length = sum(len(word) for word in words if re.search("[aeiou]", word) and _USUAL_PAIRS.issuperset(pairwise(word)))
+    return length > 0.5 * len(value) or (length > 0.1 * len(value) and bool(_WORD_OF_A_NAME.search(value)))
+
+
 def is_too_long_for_a_word(value: str) -> bool:
     """Several words run together, as people make passwords, and unlike the names in code."""
     if len(value) >= 12 and value.isalpha() and sum(map(str.isupper, value)) * 3 > len(value) and not value.isupper():
-        return True
+        return not is_camel_case(value)
     if has_clue(value) or (
-        len(value) < 16 and re.search(r"(?:tion|ment|ity|ly|ed|ing|[ae]nce|ble|ive|ate|ous)s?$", value)
+        len(value) < 16 and re.search(r"(?:tion|ment|ity|ly|ed|ing|[ae]nce|ble|ive|ate|ator|ical|ional|ous)s?$", value)
     ):
         return False
     return bool(re.fullmatch(r"[A-Z]?[a-z]{13,}|[A-Za-z]{3,}(?:-[A-Za-z]{3,}){2,}", value))
@@ -110,8 +118,20 @@ def is_made_of_words(value: str) -> bool:
     )
 
 
+def _is_words_and_a_number(value: str) -> bool:
+    """As in `river.otter.moss91` or `riverotter7`. Names in code seldom end so, unless in a size or a 1 or 2."""
+    found = re.fullmatch(r"(?:[A-Za-z]{3,}+\.){1,4}[A-Za-z]*+(\d{2,6})!?|[A-Za-z][a-z]{6,}([3-9])", value)
+    return bool(found) and not (
+        has_clue(value) or re.search(r"^(?:self|this)\.|(?:16|32|64|128|256|384|512|509)$", value)
+    )
+
+
 def is_expression(value: str) -> bool:
     """Tell whether unquoted text reads as code that is more than a name, such as `self.token` or `read(path)`."""
+    if _is_words_and_a_number(value):
+        return False
+    if re.fullmatch(r"(?:[a-z_][a-z\d_]*\.)+[A-Za-z_]\w*", value) and has_clue(last := value.rpartition(".")[2]):
+        return is_camel_case(last) or is_made_of_words(last)
     head = re.match(r"[-!~*&@:(\[{<]*+([A-Za-z_$][\w$]*+)(?:\??\.[A-Za-z_#]|::|->|[(\[<{])", value)
     if head and is_made_of_words(head[1]) and not is_generated(value) and not re.search(r"\w[#^%!@]\w", value):
         return True
@@ -127,14 +147,18 @@ def is_unmistakable(value: str) -> bool:
     ):
         return False  # a pattern, a version, a date or an address
     if is_generated(value):
-        return len(value) >= 8 and bool(re.search(r"\d", value) or not re.search(r"[|\[(;]", value))
-    if not re.search(r"[A-Za-z]{3}", value) or re.match(
+        return len(value) >= 8 and bool(
+            re.search(r"\d", value) or not (re.search(r"[|\[(;]", value) or is_camel_case(value))
+        )
+    if not re.search(r"[A-Za-z]{3}|[A-Za-z]\d[a-z]\w*[A-Za-z]{2}", value) or re.match(
         r"(?i)(?:utf|iso|rfc|sha|pkcs|aes|[hre]s|latin|base|u?int)-?\d", value
     ):
         return False
     has_symbol = bool(re.search(r"\w[!@#$%^&*]+(?:\w|$)", value))
     has_digit = bool(re.search(r"\d", value))
-    return has_digit and (has_symbol or (not is_made_of_words(value) and not re.search(r"[(\[=/]|\.[a-z]", value)))
+    if _is_words_and_a_number(value):
+        return True
+    return has_digit and (has_symbol or (not is_made_of_words(value) and not re.search(r"[(\[=/]|\.[a-z]{2}", value)))
 
 
 def is_no_name(value: str) -> bool:

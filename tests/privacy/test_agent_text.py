@@ -109,6 +109,8 @@ def test_what_is_no_secret_is_left_alone_in_every_view(view):
         "token: ${{ secrets.GITHUB_TOKEN }}\nmax_tokens: 4096\npassword_file: /run/secrets/db",
         'PASSWORD_FIELD = "user_password"\nsecret = os.environ["APP_SECRET"]\nkey = "created_at"',
         "commit 3fa9c21e5b7d4c0a9e8f1b2c3d4e5f60718293a4\n\n    The password is hashed before it is stored.",
+        "__all__ = ['AsyncAPIKeys', 'X25519PrivateKey']\nconnect(api_key=_sdk.admin_api_key, kind=DeprecatedSince20)",
+        "It needs a one-time password from an authenticator. See npm/cli#9249.",
         "mkdir -p build/out && docker run -p 8080:80 -u 1000:1000 app",
     ]
     for text in map(VIEWS[view], texts):

@@ -16,7 +16,7 @@ from edgecoder.privacy import memory, redactor
 from edgecoder.privacy.memory import SecretMemory
 from edgecoder.privacy.redactor import Redactor
 from edgecoder.privacy.requests import redact_chat
-from scripts.measure_redaction import conversation, leaks, what_leaves
+from scripts.measure_redaction import conversation, leaks, score, what_leaves
 from tests.privacy.shown import VIEWS, filled, made_up, private_key
 
 
@@ -153,6 +153,33 @@ def test_a_result_is_a_secret_if_the_call_asked_for_one():
         assert (secret in sent(ChatRequest((*earlier, replace(asking, calls=(call,)), result)))) == is_sent
 
 
+@pytest.mark.parametrize("view", ["plain", "cat -n", "json"])
+def test_a_wrapped_result_is_a_secret_if_the_call_asked_for_one(view):
+    call = ToolCall("run", {"command": "cat /run/secrets/db_password"})
+    result = Message("tool", VIEWS[view]("Exit code: 0\nOutput:\notter42"), call_id=call.id)
+    safe = sent(ChatRequest((Message("assistant", "", calls=(call,)), result)))
+    assert "otter42" not in safe and "Output:" in safe
+
+
+def test_a_users_answer_is_a_secret_if_the_model_asked_for_one():
+    for question, is_sent in (("Which branch?", True), ("What is the database's password?", False)):
+        chat = ChatRequest((Message("assistant", question), Message("user", "Try blue-heron-42, I think.")))
+        assert ("blue-heron-42" in sent(chat)) == is_sent
+
+
+def test_the_measuring_script_scores_chat_messages(tmp_path, capsys):
+    call = {"id": "a", "type": "function", "function": {"name": "run", "arguments": '{"cmd": "mysql -potter42x"}'}}
+    cases = [
+        {"messages": [{"role": "assistant", "content": None, "tool_calls": [call]}], "secrets": ["otter42x"]},
+        {"messages": [{"role": "user", "content": "I like gravelpine."}], "secrets": ["gravelpine"]},
+        {"messages": [{"role": "user", "content": "Hello."}], "secrets": ["gravelpine"]},
+    ]
+    (path := tmp_path / "cases.jsonl").write_text("\n".join(map(json.dumps, cases)))
+    score(path, show=False)
+    printed = capsys.readouterr().out
+    assert printed.count("in 1 of 2 cases") == 3 and "line 3 is not counted" in printed
+
+
 def test_only_new_text_is_read(monkeypatch):
     read, shared, scan = [], SecretMemory(), redactor.scan
     monkeypatch.setattr(redactor, "scan", lambda text: read.append(text) or scan(text))
@@ -165,7 +192,7 @@ def test_the_memory_is_bounded_and_forgets_what_is_out_of_use(monkeypatch):
     monkeypatch.setattr(memory, "_MOST_IN_SECRETS", 3000)
     monkeypatch.setattr(memory, "_MOST_IN_SCANS", 3000)
     rng, shared = random.Random(0), SecretMemory()
-    secrets = [made_up("token", rng) for _ in range(40)]
+    secrets = [made_up("hex", rng) for _ in range(40)]
     for secret in secrets:
         assert secrets[0] not in "".join(Redactor(shared).redact([f"TOKEN={secret}", f"still {secrets[0]}"]))
     assert Redactor(shared).redact([secrets[1], secrets[-1]]) == [secrets[1], "__SECRET_1__"]
