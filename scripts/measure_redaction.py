@@ -1,8 +1,8 @@
 """Measures redaction: what a long conversation costs, how many secrets it removes, and how much source it changes.
 
-python -m scripts.measure_redaction [--cases FILE.jsonl] [--source FOLDER...] [--time] [--show]
+python -m scripts.measure_redaction [--cases FILE.jsonl] [--source FOLDER...] [--time] [--sizes] [--show]
 
-With no option it measures time. Each line of the cases has `secrets`, a list of strings, and `messages`: either chat
+With no option it times the turns. Each line of the cases has `secrets`, a list of strings, and `messages`: either chat
 messages in OpenAI's form, or strings, which are sent as the successive tool results of one conversation.
 """
 
@@ -200,7 +200,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cases", type=Path, help="a JSONL file of cases to score")
     parser.add_argument("--source", type=Path, nargs="+", action="extend", default=[], help="folders with no secrets")
-    parser.add_argument("--time", action="store_true", help="time the hundredth turn against the first, and long texts")
+    parser.add_argument("--time", action="store_true", help="time the hundredth turn against the first")
+    parser.add_argument("--sizes", action="store_true", help="time long and awkward texts, which takes minutes")
     parser.add_argument("--view", choices=VIEWS, action="append", help="how the source is shown (default: each way)")
     parser.add_argument("--show", action="store_true", help="print each case that leaks and each line that changes")
     options = parser.parse_args()
@@ -211,11 +212,12 @@ def main() -> None:
         score(options.cases, options.show)
     for folder in options.source:
         count_changes(folder, options.view or list(VIEWS), options.show)
-    if options.time or not (options.cases or options.source):
+    if options.time or not (options.cases or options.source or options.sizes):
         time_turns()
+    if options.sizes:
         time_sizes()
-        pause = asyncio.run(longest_pause("\n".join(awkward_texts(1_000_000).values())))
-        print(f"longest pause of the event loop while all 7 MB are redacted: {pause * 1000:.0f} ms")
+        pause = asyncio.run(longest_pause("\n".join(awkward_texts(300_000).values())))
+        print(f"longest pause of the event loop while 2 MB are redacted: {pause * 1000:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -136,8 +136,8 @@ def _spellings(known: Known) -> frozenset[str]:
         re.sub(r"([^\w.,/:@%+=-])", r"\\\1", value),
     }
     spellings.add(re.sub(r"""\\(["'\\/])""", r"\1", value))  # it may have been found with its escapes
-    if "%" in value and "\ufffd" not in (decoded := unquote(value)):
-        spellings.add(value := decoded)
+    if "%" in value and "\ufffd" not in (unquoted := unquote(value)):
+        spellings.add(value := unquoted)
     # Each language leaves a different few symbols as they are.
     encoded = {quote_plus(value), quote_plus(value, "*"), *(quote(value, safe) for safe in ("", "/", "!*'()"))}
     spellings |= encoded | {re.sub(r"%\w\w", lambda code: code[0].lower(), each) for each in encoded}
@@ -148,6 +148,14 @@ def _spellings(known: Known) -> frozenset[str]:
     if len(value) >= 8 and not values.is_code_word(value):
         spellings |= {base64.b64encode(each.encode()).decode() for each in (value, value + "\n")}
     return frozenset(spellings)
+
+
+def decoded(value: str) -> list[str]:
+    """Return the password in a value of base64, as a Kubernetes Secret or a Basic header holds one."""
+    if len(value) % 4 or not re.fullmatch(r"[A-Za-z0-9+/]{10,400}={0,2}", value):
+        return []
+    password = re.fullmatch(rb"(?:[\w.@-]++:)?([!-~]{8,})\n?", base64.b64decode(value))
+    return [password[1].decode()] if password else []
 
 
 def _escaped(value: str) -> set[str]:

@@ -193,7 +193,7 @@ def _along_the_line(text: str, start: int, strength: Strength, is_prose: bool) -
             break
         group = candidate.lastindex or 0
         value = candidate[group].rstrip(".,;:)*") if group == 4 else candidate[group]
-        is_code = group == 4 and re.search(r"[(\[{=:]|\w\.\w|^\W", value)
+        is_code = group == 4 and re.search(r"[(\[{=:]|\w\.\w|^\W|/[\w-]+#\d+\b", value)
         if (
             is_code
             or re.search(r"[=(]|, ", text[start : candidate.start()])

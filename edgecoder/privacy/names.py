@@ -87,7 +87,9 @@ def words_of(name: str) -> list[str]:
 
 
 def has_clue(text: str) -> bool:
-    return bool(re.search(r"(?i)pass(?:w|ph|c|\b)|pwd|secret|token|(?:(?<![a-z])|api)key|(?-i:Key)", text))
+    return bool(
+        re.search(r"(?i)pass(?:w|ph|c|\b)|pwd|secret|token|(?:(?<![a-z])|api)key(?!board|stone)|(?-i:Key)", text)
+    )
 
 
 def is_something_else(text: str, start: int) -> bool:

@@ -98,6 +98,11 @@ _RULES = [
     _rule(
         "assword", r"""assword:? ?["']\)?\s[\s{]{0,40}+(?:\w++\.)?send(?:line)?[ (](?:-- )?["']([^"'\\\n]{3,200}+)"""
     ),
+    _rule(
+        "phrase|mnemonic|seed words",
+        r"(?:phrase|mnemonic|seed words)(?: is|:| is:)\s++[\"']?((?:[a-z]{3,8}+ ){11,23}[a-z]{3,8}+)(?![\w ])",
+        lambda value: not values.is_sentence(" ".join(value.split()[:10])),
+    ),
     _flag("nuget push", f"-k{_THEN}"),
     _rule(" -p", rf" -p{_THEN}{_ARGUMENT}", lambda value: "/" not in value and values.is_generated(value)),
     _rule(
@@ -149,7 +154,8 @@ _RULES = [
     ),
     _rule(
         "identified ",
-        rf"\bidentified (?:with \w++ )?(?:by|as)\s++(?:password )?(?:{_STRING}|(\w*\d\w*+|[\w-]++(?=;| using | default )))",
+        rf"\bidentified (?:with \w++ )?(?:by|as)\s++(?:password )?"
+        rf"(?:{_STRING}|(\w*\d\w*+|[\w-]++(?=;| using | default )))",
     ),
     _rule("password for ", rf"\bset password for \S++ ?= ?(?:password\()?{_STRING}"),
     _rule("snmp|community", r"\b(?:snmp-server community|r[ow]community6?) (\S{4,}+)"),
@@ -189,8 +195,9 @@ _RULES = [
         ),
     ),
     _rule(
-        "client(|api(|\"ac|'ac",
-        rf"""(?:(?:Client|Api)\(|["']AC[0-9a-f]{{32}}["'], ?){_STRING}""",
+        "client(|api(|init(|new(|configure(|\"ac|'ac",
+        rf"""(?:(?:Client|Api|\.init|\.configure)\(|(?-i:\.New)\((?:{_ANY_ARGUMENT})?|"""
+        rf"""["']AC[0-9a-f]{{32}}["'], ?){_STRING}""",
         lambda value: bool(re.fullmatch(r"[\w-]{20,}", value)) and _is_random(value),
     ),
     _rule(

@@ -10,7 +10,7 @@ from functools import partial
 from ahocorasick_rs import AhoCorasick
 
 from edgecoder.privacy import values
-from edgecoder.privacy.memory import Known, Matcher, Scan, SecretMemory
+from edgecoder.privacy.memory import Known, Matcher, Scan, SecretMemory, decoded
 from edgecoder.privacy.scan import Finding, Kind, scan, scan_seam
 from edgecoder.privacy.views import encodable
 
@@ -74,7 +74,8 @@ class Redactor:
         found_in: dict[Known, int] = {}
         for index, each in enumerate(scans):
             for _, _, kind, value in each.findings:
-                found_in.setdefault(Known(kind, value, self._scope if _is_wordlike(kind, value) else None), index)
+                for form in (value, *decoded(value)):
+                    found_in.setdefault(Known(kind, form, self._scope if _is_wordlike(kind, form) else None), index)
         matcher = self._memory.learn({known: scans[index].time for known, index in found_in.items()})
         all_marks = []
         for index, (text, each) in enumerate(zip(texts, scans, strict=True)):

@@ -1,22 +1,15 @@
 """Redacts every text in a chat, in the order of the prompt, so that a longer chat keeps its placeholders."""
 
-import itertools
 import json
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from edgecoder.core.chat import ChatRequest, Message, Tool, ToolCall
-from edgecoder.privacy import values
-from edgecoder.privacy.names import Strength, telling_names
+from edgecoder.privacy.answers import answered_secrets
 from edgecoder.privacy.redactor import Redactor
-from edgecoder.privacy.views import layers, without_gutters
 
 _LONGEST_SETTING = 4000
-_LONGEST_ANSWER = 1000
-_LINE = re.compile(r"""(?m)^ *+"?(?![\w.-]+=[^=\n]|[{\[])(\S{6,}?)"? *+$""")
-_WORD = re.compile(r"""(?<!\S)["'`]?(\S{6,}?)["'`]?[.,]?(?!\S)""")
 # A rewrite takes a text, and whether a model wrote it.
 Rewrite = Callable[[str, bool], str]
 
@@ -44,33 +37,8 @@ def redact_chat(chat: ChatRequest, redactor: Redactor) -> ChatRequest:
     # A file may be read in pieces, by a tool or into the user's messages.
     contents = {id(message.content) for message in chat.messages if message.role in ("tool", "user")}
     pieces = [index for index, text in enumerate(texts) if id(text) in contents and index not in replies]
-    safe = iter(redactor.redact([*texts, *chat.context, *_answers(chat)], replies, pieces))
+    safe = iter(redactor.redact([*texts, *chat.context, *answered_secrets(chat.messages)], replies, pieces))
     return _changed(replace(chat, context=()), lambda text, _: text and next(safe))
-
-
-def _answers(chat: ChatRequest) -> Iterator[str]:
-    """Write the answer to `printenv DB_PASSWORD`, or to a model's question, as the setting that it is."""
-    calls = {call.id: call for message in chat.messages for call in message.calls}
-    for previous, message in itertools.pairwise(chat.messages):
-        if len(message.content) > _LONGEST_ANSWER:
-            continue
-        if call := calls.get(message.call_id):
-            yield from _as_settings(
-                json.dumps(list(call.arguments.values()))[:_LONGEST_SETTING], message.content, _LINE
-            )
-        elif (previous.role, message.role) == ("assistant", "user"):
-            yield from _as_settings(previous.content[-_LONGEST_ANSWER:], message.content, _WORD)
-
-
-def _as_settings(question: str, answer: str, pattern: re.Pattern[str]) -> Iterator[str]:
-    if not (strength := max((strength for _, strength in telling_names(question)), default=None)):
-        return
-    for layer in layers(answer):
-        for word in pattern.findall(without_gutters(layer).text):
-            is_password = strength is Strength.PASSWORD and re.fullmatch(r"[A-Za-z]{4,}\d+", word)
-            if not values.is_expression(word) and (strength > Strength.KEY or values.is_secret(word, strength)):
-                name = "password" if is_password else "token"
-                yield json.dumps({name: word}, ensure_ascii=False)
 
 
 def _changed(chat: ChatRequest, change: Rewrite) -> ChatRequest:

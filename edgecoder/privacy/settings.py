@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Iterator
+from functools import cached_property
 
 from edgecoder.privacy import values
 from edgecoder.privacy.literals import enclosing_quote, string_at, strings_of_expression
@@ -47,6 +48,10 @@ _ENTRY_VALUE = re.compile(
     re.M,
 )
 _VALUE_ABOVE = re.compile(r'(?i)\s*+"value": ?"([^"]++)",$')
+_COMMENT_LINES = re.compile(r"(?:[ \t]*+(?:#|//)[^\n]{0,200}+\n){1,5}")
+_OVER_SEVERAL_LINES = re.compile(r'"([^"\n]{3,200}+(?:\n[^"\n=]{1,200}+){1,20})"$', re.M)
+_CONSTANT = re.compile(r"""(?m)(?<![\w.])([A-Za-z_]\w{0,60}+) :?= ["']([^"'\s]{6,200}+)["'];?$""")
+_VARIABLE = re.compile(r"[A-Za-z_]\w{0,60}+(?=[,;)\n])")
 _BLOCK = re.compile(
     r"""(?:[|>][-+\d]{0,2}|<<[-~<]?[ ]?["']?(?P<end>\w+)["']?[^\n]{0,40}|@["']|\\|)[ \t]*+(?:\#[^\n]{0,200})?\n"""
 )
@@ -68,7 +73,7 @@ def secret_spans(text: str) -> Iterator[Span]:
         if start >= max(done, reader.unquoted.skip_to):
             for span in reader.secrets_of(TellingName(text[start:end], start, end, strength)):
                 yield span
-                if span[0] - end < 4:
+                if 0 <= span[0] - end < 4:
                     done = span[1]
 
 
@@ -77,9 +82,17 @@ class _SettingsReader:
         self.text = text
         self.unquoted = UnquotedReader(text)
 
+    @cached_property
+    def _constants(self) -> dict[str, Span]:
+        return {found[1]: found.span(2) for found in _CONSTANT.finditer(self.text)}
+
     def secrets_of(self, name: TellingName) -> Iterator[Span]:
         text, end = self.text, name.end
-        if name.strength is Strength.KEY and not _LONG_WORD.search(text, end, end + _ENTRY_REACH):
+        if (
+            name.strength is Strength.KEY
+            and not name.text.isupper()
+            and not _LONG_WORD.search(text, end, end + _ENTRY_REACH)
+        ):
             return
         before = line_before(text, name.start)
         lead = before.rstrip(_PATH_CHARACTERS)  # what precedes a name such as `spring.datasource.password`
@@ -185,6 +198,9 @@ class _SettingsReader:
             if string_at(text, position) and ")" not in sign["closed"]:
                 yield from self._strings(position, name)
             return
+        variable = _VARIABLE.match(text, position)
+        if variable and name.strength is Strength.PASSWORD and variable[0] in self._constants:
+            yield from self._if_secret(self._constants[variable[0]], name)
         is_code = bool(sign["type"]) or (sign["sign"] in ("=>", "<-", "+=") and not re.search(r"\[$", before))
         if is_code:
             yield from self._strings(position, name)
@@ -196,6 +212,9 @@ class _SettingsReader:
             position = tag.end()
         if block := _BLOCK.match(self.text, position):
             yield from self._block(block, name, sign, before)
+        elif sign == "=" and not before.strip() and (lines := _OVER_SEVERAL_LINES.match(self.text, position)):
+            for line in re.compile(r"[^\n]+").finditer(self.text, *lines.span(1)):  # as an env file allows
+                yield from self._if_secret(line.span(), name)
         elif string_at(self.text, position):
             yield from self._strings(position, name)
             if default := _TEMPLATE_DEFAULT.match(self.text, position):
@@ -214,8 +233,10 @@ class _SettingsReader:
         text, position = self.text, block.end()
         is_text = block[0][0] in "|><@"
         indent = len(before) - len(before.lstrip(" \t-"))
+        if not is_text and (comments := _COMMENT_LINES.match(text, position)):
+            position = comments.end()
         if not is_text and (sign.strip() != ":" or string_at(text, position + _indent_at(text, position))):
-            yield from self._strings(block.start(), name)
+            yield from self._strings(position - 1, name)
         position += text.startswith("\n", position)
         if _CHILD.match(text[position : position + 300].lstrip(" \t-").partition("\n")[0]):
             yield from self._children(position, -1 if block["end"] else indent, name)

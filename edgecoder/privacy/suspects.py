@@ -103,6 +103,8 @@ def _is_code(text: str, start: int, end: int) -> bool:
     is_named = _DECLARES.search(line_before(text, start, 12)) or re.match(r" ?=|:\s|[\"']:|/", text[end : end + 2])
     before = line_before(text, start)
     is_passed = before.endswith("=") and text.startswith((",\n", ")"), end)
+    if _is_beside_base64(text, start, end):
+        return True
     return bool(is_named) or is_passed or before.startswith(("from ", "import ")) or is_something_else(text, start)
 
 
@@ -130,9 +132,15 @@ def _random_words(text: str) -> Iterator[Span]:
             len(word) < 20 or "_" in word or len(re.findall(r"[A-Z][a-z]{3}", word)) > len(word) // 12
         ):
             continue
-        neighbours = text[max(0, start - 100) : start] + "\n" + text[end : end + 100]
-        if not (is_something_else(text, start) or re.search(r"[A-Za-z\d+/]{60}|-{3}BEGIN|;base64,", neighbours)):
+        if not (is_something_else(text, start) or _is_beside_base64(text, start, end)):
             yield start, end
+
+
+def _is_beside_base64(text: str, start: int, end: int) -> bool:
+    if not re.fullmatch(r"[\w+/=-]+", text[start:end]):
+        return False
+    neighbours = text[max(0, start - 160) : start] + "\n" + text[end : end + 160]
+    return bool(re.search(r"(?<![A-Za-z\d+/])(?=\w{0,20}[G-Z+/])[A-Za-z\d+/]{60}|-{3}BEGIN|;base64,", neighbours))
 
 
 def _near_a_mention(text: str) -> Iterator[Span]:
@@ -183,7 +191,7 @@ def _is_said(between: str, word: str, after: str) -> bool:
 
 def _arguments(text: str) -> Iterator[Span]:
     """A call that logs in takes the password after the account's name."""
-    for argument in re.finditer(r"""(?<=["'\w]), ?b?(["'])([^\s"'/{}]{8,80}+)\1(?=[,).])""", text):
+    for argument in re.finditer(r"""(?<=["'\w]), ?b?(["'])([^\s"'/{}]{8,80}+)\1(?=[,).\]])""", text):
         if _is_odd(argument[2], Strength.PASSWORD) and _TAKES_A_PASSWORD.search(
             line_before(text, argument.start(), 100)
         ):

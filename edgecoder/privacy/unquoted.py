@@ -36,7 +36,7 @@ class UnquotedReader:
         """An unquoted value is a secret in a configuration file, and an expression in code."""
         text = self.text
         word = _WORD.match(text, start)
-        if not word or (name.strength is Strength.KEY and not values.is_generated(word[0])):
+        if not word or (name.strength is Strength.KEY and not name.text.isupper() and not values.is_generated(word[0])):
             return None
         if len(word[0]) > 300:
             self.skip_to = word.end() - 300

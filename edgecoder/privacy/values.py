@@ -103,7 +103,7 @@ def is_too_long_for_a_word(value: str) -> bool:
         len(value) < 16 and re.search(r"(?:tion|ment|ity|ly|ed|ing|[ae]nce|ble|ive|ate|ator|ical|ional|ous)s?$", value)
     ):
         return False
-    return bool(re.fullmatch(r"[A-Z]?[a-z]{13,}|[A-Za-z]{3,}(?:-[A-Za-z]{3,}){2,}", value))
+    return bool(re.fullmatch(r"[A-Z]?[a-z]{12,}|[A-Za-z]{3,}(?:-[A-Za-z]{3,}){2,}", value))
 
 
 def is_sentence(value: str) -> bool:
@@ -146,6 +146,8 @@ def is_unmistakable(value: str) -> bool:
         r"\[\^?[^]]{0,40}(?:a-z|A-Z|0-9)|\\[dswbux]|\(\?[:P=!]|^v?\d+[.-]\d+[.-]\d|^[\w.+-]+@[a-z-]+\.[a-z.]+$", value
     ):
         return False  # a pattern, a version, a date or an address
+    if _WORD_OF_A_NAME.search(value) and re.fullmatch(r"[A-Z]\w*[A-Z][a-z]{2,}", value) and is_camel_case(value):
+        return False
     if is_generated(value):
         return len(value) >= 8 and bool(
             re.search(r"\d", value) or not (re.search(r"[|\[(;]", value) or is_camel_case(value))
@@ -170,9 +172,10 @@ def is_secret(value: str, strength: Strength, name: str = "") -> bool:
     if len(value) < 3 or is_template(value) or (_LOCATION.fullmatch(value) and not _is_blob(value)):
         return False
     if strength is Strength.KEY:
-        return len(value) >= 16 and is_unmistakable(value) and is_generated(value)
+        is_variable = name.isupper() and name.endswith("KEY") and len(value) >= 10 and not re.search(r"[:/{]", value)
+        return is_unmistakable(value) and (is_variable or (len(value) >= 16 and is_generated(value)))
     if strength is Strength.TOKEN:
-        return is_no_name(value) or (len(value) >= 12 and value.isdigit())
+        return is_no_name(value) or (value.isdigit() and len(value) >= (4 if words_of(name)[-1:] == ["pin"] else 12))
     return is_unmistakable(value) or not (value.lower() in _CODE_WORDS or _is_label(value, name))
 
 

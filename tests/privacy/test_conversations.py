@@ -161,6 +161,25 @@ def test_a_wrapped_result_is_a_secret_if_the_call_asked_for_one(view):
     assert "otter42" not in safe and "Output:" in safe
 
 
+@pytest.mark.parametrize(
+    ("before", "arguments"),
+    [
+        ("", {"path": ".vault_pass", "content": "gravelpine\n"}),
+        ("", {"selector": "#password", "text": "gravelpine"}),
+        ("bob@db's password: ", {"chars": "gravelpine\n"}),
+    ],
+)
+def test_a_typed_word_is_a_secret_if_its_place_asks_for_one(before, arguments):
+    typing = Message("assistant", "", calls=(ToolCall("type", arguments),))
+    (safe,) = outbound.redact(ChatRequest((Message("tool", before), typing))).work.messages[1].calls
+    assert "gravelpine" not in json.dumps(safe.arguments)
+
+
+def test_a_secret_seen_in_base64_is_removed_when_it_is_decoded():
+    header = "Authorization: Basic " + base64.b64encode(b"bob:gravelpine").decode()
+    assert what_leaves([header, "It is bob and gravelpine."])[-1] == "It is bob and __SECRET_2__."
+
+
 def test_a_users_answer_is_a_secret_if_the_model_asked_for_one():
     for question, is_sent in (("Which branch?", True), ("What is the database's password?", False)):
         chat = ChatRequest((Message("assistant", question), Message("user", "Try blue-heron-42, I think.")))
