@@ -281,3 +281,15 @@ async def test_a_right_javascript_answer_is_returned_whole_and_never_failed(node
     node(lambda prompt: f"```javascript\n{code}```")
     result = await asyncio.to_thread(solve, text, tests, language="javascript")
     assert (result.verdict, result.code, len(result.attempts)) == (verdict, code, 1)
+
+
+def test_checks_that_cannot_tell_give_unchecked_with_the_cause(node):
+    node(in_turn(fenced("def add(a, b):\n    return None")))
+    result = solve(tests=["total = add(2, 3)\nif total: assert total == 5"])
+    assert result.verdict == edgecoder.Verdict.UNCHECKED and "this condition: total" in result.notes[-1]
+
+
+def test_the_notes_name_the_checks_that_were_skipped(node):
+    node(in_turn(RIGHT))
+    result = solve(tests=[TEST, "if sys.platform == 'plan9': assert add(1, 1) == 0"])
+    assert result.verdict == edgecoder.Verdict.VERIFIED and "plan9" in result.notes[-1]

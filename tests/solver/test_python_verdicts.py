@@ -1,10 +1,13 @@
 """A Python check passes only if its assertions were reached and held. All of it runs in a real sandbox."""
 
+import threading
+
 import pytest
 
 from edgecoder.core.errors import InputError
 from edgecoder.core.events import ignore
 from edgecoder.core.task import Task
+from edgecoder.languages import gate
 from edgecoder.solver.parsed_task import parse_task
 from edgecoder.solver.verifier import open_verifier
 from tests.conftest import shared_sandbox
@@ -40,6 +43,7 @@ SWALLOWING = [
     (f"for n, w in {CASES}:\n    try: got = f(n)\n    except Exception: pass\n    else: assert got == w", [CRASH_ONCE]),
     (f"for n, want in {CASES}:\n    with contextlib.suppress(Exception): assert f(n) == want", [CRASH_ONCE, WRONG]),
     (f"def check(n, w):\n    try: assert f(n) == w\n    finally: return\nfor c in {CASES}: check(*c)", [CRASH_ONCE]),
+    (f"ok = []\nfor n, w in {CASES}:\n    try: ok.append(f(n) == w)\n    except: pass\nassert all(ok)", [CRASH_ONCE]),
     (CHECK + "try: check()\nexcept BaseException: pass", [CRASH, WRONG]),
     (CHECK + "bad = 0\nfor t in [check]:\n    try: t()\n    except Exception: bad += 1\nprint(bad)", [CRASH, WRONG]),
     ("try: assert f(4) == [0, 2]\nexcept TypeError as e: print('FAIL', e)", [CRASH]),
@@ -106,6 +110,7 @@ HOME_MADE = [
     ("if f(4) != [0, 2]: print('FAIL')", [WRONG]),
     ("got = f(4)\nif got == [0, 2]: print('ok')\nelse: print(f'Test 1 failed: {got}')", [WRONG]),
     ("print('PASS' if f(4) == [0, 2] else 'FAIL')", [WRONG]),
+    ("match f(4):\n    case [0, 2]: pass\n    case _: assert False", [WRONG]),
     ("if f(4) != [0, 2]: sys.exit(1)", [WRONG]),
     ("if f(4) != [0, 2]: assert False", [WRONG]),
     ("got = f(4)\nif got != [0, 2]: assert got == [2, 0]", [WRONG]),
@@ -166,6 +171,7 @@ async def test_a_right_answer_passes_and_wrong_ones_fail(checks, wrong):
     ("checks", "code", "cause"),
     [
         (EACH + "check(f(2))\ncheck(f(4))", RIGHT + " if n > 2 else []", "a loop had no items"),
+        ("assert f(1).ok", "class R:\n    def ok(self): return False\ndef f(n): return R()", "without being called"),
         ("r = f(4)\nif r: assert r[0] == 0", EMPTY, "because of this condition: r"),
         ("assert not any(x % 2 for x in f(4))", EMPTY, "no items"),
         ("assert f(2)\ntry: assert f(-1) == []\nexcept ValueError: pass", RIGHT, "after ValueError"),
@@ -199,12 +205,44 @@ async def test_what_cannot_be_told_is_unchecked_with_the_cause(checks, code, cau
         ("from unittest.mock import Mock\nm = Mock()\nf(m)\nassert m.called_once_with(1)", "assert_called_once_with"),
         ("from unittest.mock import Mock\nm = Mock()\nassert f(m)\nm.assert_called", "parentheses"),
         ("unittest.TestCase().assertTrue(f(2), [0])", "assertEqual"),
+        ("assert f(2) == [0] or [2]", "always true"),
+        ("def test_a():\n    assert f(2)\n    return\n    assert f(4)", "after the `return` on line 3"),
         ("if sys.platform == 'plan9': assert f(2)", "reaches no assertion"),
     ],
 )
 async def test_checks_that_would_not_run_are_the_users_error(checks, cause):
     with pytest.raises(InputError, match=cause):
         await verifier_for(checks)
+
+
+@pytest.mark.parametrize(
+    "checks",
+    [
+        "print(f(4) == [0, 2])",
+        "if f(4) == [0, 2]: print('passed')",
+        "good = 0\nif f(4) == [0, 2]: good += 1\nprint(good)",
+        "bad = []\nif f(4) != [0, 2]: bad.append(4)\nprint(bad)",
+        "def same(a, b): return a == b\nsame(f(4), [0, 2])",
+        "def test_a():\n    assert f(2)\n    ok = f(4) == [0, 2]\n    return ok",
+    ],
+)
+async def test_a_difference_that_nothing_asserts_leaves_the_answer_unchecked(checks):
+    verifier = await verifier_for(f"assert f(0) == []\n{checks}")
+    assert (await verifier.judge(RIGHT)).outcome == "passed"
+    found = await verifier.judge(WRONG)
+    assert found.outcome == "unchecked" and "no assertion depends" in found.detail, found
+
+
+async def test_a_difference_that_an_assertion_counts_is_no_doubt():
+    verifier = await verifier_for("zeros = 0\nfor x in f(6):\n    if x == 0: zeros += 1\nassert zeros == 1")
+    assert (await verifier.judge(RIGHT)).outcome == "passed"
+
+
+async def test_a_long_answer_is_read_off_the_event_loop(monkeypatch):
+    verifier, check, threads = await verifier_for("assert f(2)"), gate.check, []
+    monkeypatch.setattr(gate, "check", lambda *given: threads.append(threading.current_thread()) or check(*given))
+    assert (await verifier.judge(RIGHT)).outcome == "passed"
+    assert threads and threading.current_thread() not in threads
 
 
 async def test_skipped_tests_are_named_and_not_counted():

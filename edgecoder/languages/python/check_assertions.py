@@ -1,7 +1,7 @@
 """Finds the assertions in Python tests, in all the forms that people give them.
 
 An *assertion* holds or fails where it stands. A *failure* is a statement that a right answer never reaches, such as
-`assert False`. A *guard* is the `if` or `try` that decides whether a failure is reached, and so is an assertion too.
+`assert False`. A *guard* is the `if`, `match` or `try` that decides whether one is reached, and so is an assertion too.
 """
 
 import ast
@@ -148,6 +148,9 @@ class Assertions:
                 self._read_if(node, ends_badly)
             elif isinstance(node, Try):
                 self._read_try(node, ends_badly)
+            elif isinstance(node, ast.Match) and node.subject in self._flow.tainted:
+                if any(inner in self.failures or self._stops(inner) for case in node.cases for inner in case.body):
+                    self.guards.add(node)
             elif isinstance(node, ast.For | ast.While):
                 searches = [inner for inner in node.body if isinstance(inner, ast.If) and jumps(inner.body)]
                 if ends_badly or any(inner in self.failures or self._stops(inner) for inner in node.orelse):

@@ -16,6 +16,7 @@ from edgecoder.languages.python.check_assertions import (
 )
 from edgecoder.languages.python.check_flow import Flow, Function, called_name, own_nodes
 from edgecoder.languages.python.check_marks import Comprehension, Loop, Marks, walked_variable
+from edgecoder.languages.python.check_unheeded import unheeded_comparisons
 from edgecoder.languages.python.syntax import loaded_names
 
 _Node = TypeVar("_Node", bound=ast.AST)
@@ -53,6 +54,7 @@ class Rewriter:
         self._flow = flow
         self._assertions = assertions
         self._marks = marks
+        self._unheeded = unheeded_comparisons(flow, assertions)
         self._lazy = {
             node for node in flow.nodes if isinstance(node, Function) and assertions.holds(node.body) and is_lazy(node)
         }
@@ -101,6 +103,13 @@ class Rewriter:
                 new = self._try(node, following)
             case ast.With() | ast.AsyncWith():
                 new = self._with(node)
+            case ast.Match() if node in self._assertions.guards:
+                subject = _witness("judged", self._marks.number(node), self._expression(node.subject))
+                new = self._copy(node, subject=subject)
+            case ast.Return(value=ast.expr() as value) if value in self._flow.tainted and self._is_in_a_test(node):
+                new = self._copy(
+                    node, value=_witness("heeded", short(ast.unparse(node)), self._expression(value), True)
+                )
             case ast.Match() if node in self._assertions.holding and node.subject in self._flow.tainted:
                 before.append(_tell("branch", self._marks.number(node)))
                 new = self._copy(node)
@@ -109,6 +118,10 @@ class Rewriter:
             case _:
                 new = self._copy(node)
         return [*before, new]
+
+    def _is_in_a_test(self, node: ast.stmt) -> bool:
+        function = self._flow.function_of(node)
+        return function is not None and function.name.startswith("test") and not function.decorator_list
 
     def _is_guarded(self, node: ast.stmt) -> bool:
         above = self._flow.parents[node]
@@ -201,7 +214,7 @@ class Rewriter:
         leaves = any(jumps(handler.body) for handler in node.handlers)
         if is_expecting:  # the last statement before the failure is the one that should raise
             watched = self._to_last_assertion([each for each in node.body if each not in assertions.failures][:-1])
-        elif assertions.holds(node.orelse) or (leaves and assertions.holds(following)):
+        elif assertions.holds(node.orelse) or (leaves and assertions.holds(following)) or self._loses_a_case(node):
             watched = len(node.body)
         else:
             watched = self._to_last_assertion(node.body)
@@ -215,6 +228,14 @@ class Rewriter:
         if any(assertions.holds(handler.body) for handler in node.handlers):
             body.insert(0, _tell("branch", self._marks.number(node)))
         return self._copy(node, body=body, handlers=handlers)
+
+    def _loses_a_case(self, node: Try) -> bool:
+        """Tell whether an exception would cut off a comparison of the answer, and leave no record of that."""
+        handling = [inner for handler in node.handlers for inner in handler.body]
+        if not handling or not all(prints(inner) or isinstance(inner, ast.Pass | ast.Continue) for inner in handling):
+            return False
+        inside = (inner for statement in node.body for inner in own_nodes(statement))
+        return any(isinstance(inner, ast.Compare) and inner in self._flow.tainted for inner in inside)
 
     def _caught(self, node: Try, handler: ast.ExceptHandler) -> ast.stmt:
         """Tell the witness what the handler makes of an exception that cut assertions off."""
@@ -246,7 +267,7 @@ class Rewriter:
                 return self._copy(node, values=list(map(self._truth, values)))
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return self._copy(node, operand=self._truth(operand))
-            case ast.Compare(left=left, comparators=others):
+            case ast.Compare(left=left, comparators=others) if node not in self._unheeded:
                 operands = [_wrapped("compared", self._expression(value)) for value in (left, *others)]
                 return self._copy(node, left=operands[0], comparators=operands[1:])
         return _wrapped("truth", self._expression(node))
@@ -257,7 +278,10 @@ class Rewriter:
                 return self._copy(node, left=ast.Constant("__main__"))
             case ast.Compare(left=left, comparators=others):
                 operands = [_wrapped("screen", self._expression(value)) for value in (left, *others)]
-                return self._copy(node, left=operands[0], comparators=operands[1:])
+                new = self._copy(node, left=operands[0], comparators=operands[1:])
+                if node in self._unheeded:
+                    return _witness("heeded", short(ast.unparse(node)), new, isinstance(node.ops[0], ast.Eq))
+                return new
             case ast.Call():
                 return self._call(node)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():

@@ -4,7 +4,7 @@ import ast
 from collections import Counter
 
 from edgecoder.languages.checks import broken_test
-from edgecoder.languages.python.check_assertions import Assertions
+from edgecoder.languages.python.check_assertions import Assertions, Jump, blocks_of
 from edgecoder.languages.python.check_flow import Flow, Function, called_name, own_nodes
 from edgecoder.languages.python.check_rewrite import is_lazy
 from edgecoder.languages.python.syntax import loaded_names
@@ -27,6 +27,8 @@ def _slip_in(node: ast.stmt) -> str | None:
             return "has a comma where == is meant."
         case ast.Assert(test=ast.GeneratorExp() | ast.ListComp(elt=ast.Compare())):
             return "asserts a comprehension, and not its items. Put all(...) around it."
+        case ast.Assert(test=ast.BoolOp(op=ast.Or(), values=[ast.Compare(), *_, last])) if _is_true_literal(last):
+            return "has a constant after `or`, so it is always true. Compare with each value, or use `in`."
         case ast.Assert(test=ast.Lambda() | ast.JoinedStr() | ast.Constant(value=str())):
             return "asserts something that is always true. Assert a condition."
         case ast.Assert(test=ast.Call(func=ast.Attribute(attr=name)) | ast.Attribute(attr=name)):
@@ -48,11 +50,17 @@ def _slip_in(node: ast.stmt) -> str | None:
     return None
 
 
+def _is_true_literal(node: ast.expr) -> bool:
+    return bool(node.value) if isinstance(node, ast.Constant) else bool(getattr(node, "elts", None))
+
+
 def refuse_unrun(flow: Flow, assertions: Assertions, tests: set[Function], test_classes: set[ast.AST]) -> None:
     """Refuse a function of the tests that nothing would ever run."""
     uses = Counter(flow.symbols[node] for node in flow.nodes if isinstance(node, ast.Name | ast.Attribute))
     _refuse_replaced(flow, assertions)
     for node in flow.nodes:
+        for block in blocks_of(node):
+            _refuse_after_jump(block, assertions)
         match node:
             case ast.Expr(value=ast.Call() as call) if call.func not in flow.tainted or isinstance(call.func, ast.Name):
                 _refuse_discarded(flow.callees(call), assertions)
@@ -64,6 +72,13 @@ def refuse_unrun(flow: Flow, assertions: Assertions, tests: set[Function], test_
                 may_be_called = isinstance(above, ast.ClassDef) and above not in test_classes
                 if not (may_be_called or uses[flow.symbols[node]] or node.name.lower().startswith(_PYTEST_HOOKS)):
                     raise broken_test(f"{node.name} holds assertions but is never called. Call it, or make it a test.")
+
+
+def _refuse_after_jump(block: list[ast.stmt], assertions: Assertions) -> None:
+    end = next((at for at, node in enumerate(block) if isinstance(node, Jump)), len(block))
+    if assertions.holds(block[end + 1 :]):
+        jump = type(block[end]).__name__.lower()
+        raise broken_test(f"the assertions after the `{jump}` on line {block[end].lineno} can never run. Move them up.")
 
 
 def _refuse_discarded(callees: list[Function], assertions: Assertions) -> None:

@@ -203,7 +203,15 @@ class Witness:
     def truth(self, value: Any) -> Any:
         if fault := values.fault_as_truth(value):
             raise AssertionError(self.failed(fault))
+        if isinstance(value, types.MethodType):
+            self.tally.doubt = f"the method {getattr(value, '__name__', '')} is tested without being called"
         return value
+
+    def heeded(self, source: str, outcome: Any, when_equal: bool) -> Any:
+        """Notice a difference that the checks found and do nothing about."""
+        if outcome is (not when_equal):
+            self.tally.doubt = f"`{source}` gave {outcome}, and no assertion depends on that"
+        return outcome
 
     def truths(self, items: Iterable[Any]) -> Iterator[Any]:
         return map(self.truth, items)
