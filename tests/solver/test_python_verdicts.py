@@ -157,7 +157,15 @@ PYTEST = [
 ]
 
 
-@pytest.mark.parametrize(("checks", "wrong"), [*SWALLOWING, *EXPECTING, *LOOPING, *LATE, *HOME_MADE, *TRUTH, *PYTEST])
+# The default run takes the first few of each kind.
+SHAPES = [
+    pytest.param(*case, marks=[pytest.mark.long] if at >= 3 else [])
+    for kind in (SWALLOWING, EXPECTING, LOOPING, LATE, HOME_MADE, TRUTH, PYTEST)
+    for at, case in enumerate(kind)
+]
+
+
+@pytest.mark.parametrize(("checks", "wrong"), SHAPES)
 async def test_a_right_answer_passes_and_wrong_ones_fail(checks, wrong):
     verifier = await verifier_for(checks)
     right = await verifier.judge(RIGHT)

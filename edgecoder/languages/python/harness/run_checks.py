@@ -208,6 +208,8 @@ class CheckRun:
         if documented and self.tests.__doc__ is not documented:  # each step that is a string would replace it
             self.tests.__doc__ = f"{documented}\n\n{self.tests.__doc__}"
         self.end()
+        if step["check"] is None and not self.witness.tally.is_open and not self.rehearsal:
+            return False  # the set-up failed, even if it caught the error
         if not can_go_on and self.touched:
             self.total = None
         return can_go_on
