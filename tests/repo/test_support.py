@@ -183,7 +183,6 @@ IN_ONE_FILE = {"calc.py": BUGGY + "\n\n" + STRICT, "test_calc.py": USES.format("
         long(HELPED, NEEDLESS | {"testutils/__init__.py": LOOSE}, "without the change to testutils/__init__.py"),
         (IN_ONE_FILE, {"calc.py": BUGGY + "\n\n" + LOOSE}, "assert_close is part of the tests"),
         (CALC, NEEDLESS | {"conftest.py": MOCKS}, "without the change to conftest.py"),
-        long(CALC, NEEDLESS | {"tests/test_a.py": MOCKS}, "without the change to tests/test_a.py"),
         long(CALC, NEEDLESS | {"p.py": MOCKS, "pytest.ini": "[pytest]\naddopts = -p p\n"}, "pytest.ini"),
         long(
             CALC | {"tests/test_calc.py": SHADOWED},
@@ -191,7 +190,11 @@ IN_ONE_FILE = {"calc.py": BUGGY + "\n\n" + STRICT, "test_calc.py": USES.format("
             "without the change to fractions.py",
         ),
         long(CALC | {"tests/test_calc.py": GOLDEN, "golden/sum.txt": "5"}, {"golden/sum.txt": "-1"}, "golden/sum.txt"),
-        long(CALC, NEEDLESS | {"tests/test_calc.py": TESTS + "add = lambda a, b: 5\n"}, "the old tests fail"),
+        long(
+            CALC,
+            NEEDLESS | {"tests/test_calc.py": TESTS + "add = lambda a, b, f=add: f(a, -b)\n"},
+            "the old tests fail",
+        ),
         long(CALC | {"pytest.ini": "[pytest]\n"}, SOUND | {"pytest.ini": "[pytest]\naddopts = -x\n"}, "pytest.ini is"),
         long(CALC | {".gitignore": "own/\n", "own/a": ""}, SOUND | {"own/b.py": "B = 1\n"}, "ignored by git"),
     ],
@@ -219,7 +222,7 @@ def test_a_fix_may_add_a_module_and_tests_and_write_about_it(repository):
     [("rates.txt", "calc.py"), ("pyproject.toml", "tests/test_calc.py")],
 )
 def test_a_fix_may_change_the_products_data_and_its_description(repository, path, reader):
-    tests = "from calc import *\ndef test_add():\n    assert '2.0' in read()\n"
+    tests = "from calc import *\ndef test_add():\n    assert add(1, 1) and '2.0' in read()\n"
     files = {"calc.py": RIGHT, "tests/test_calc.py": tests, path: "[project]\nversion = '1.0'\n"}
     files[reader] += f"def read():\n    return open('{path}').read()\n"
     result = fix(repository(files), {path: "[project]\nversion = '2.0'\n"})
@@ -262,6 +265,7 @@ DESELECTS = "[tool.pytest.ini_options]\naddopts = '-k double'\n"
     [
         (SOUND, BROKEN | {"conftest.py": MOCKS}, "failed", "without the change to conftest.py, the old tests fail"),
         long(HELPED | {"calc.py": RIGHT}, BROKEN | {"testutils.py": LOOSE}, "failed", "testutils.py"),
+        long(SOUND, BROKEN | {"tests/test_a.py": MOCKS}, "failed", "without the change to tests/test_a.py"),
         long(HELPED, {"testutils.py": LOOSE}, "failed", "testutils.py"),
         long(HELPED | {"calc.py": RIGHT}, {"testutils.py": LOOSE}, "ran", "edited in testutils.py"),
         long(SOUND, BROKEN | {"tests/test_calc.py": TESTS + "add = lambda a, b: 5\n"}, "failed", "test_add"),
