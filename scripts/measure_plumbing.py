@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 from shutil import which
 
-from scripts.plumbing import ways
+from scripts.plumbing import bodies, ways
 from scripts.plumbing.chat import compare, table
 from scripts.plumbing.checks import checks
 from scripts.plumbing.growth import growth
@@ -31,7 +31,7 @@ from tests.rig.node import Cluster
 _RIVALS = {"litellm": ways.litellm, "ollama-herd": ways.herd}
 
 
-def chats(cluster: Cluster, with_rivals: bool) -> Iterator[str]:
+def chats(cluster: Cluster, fields: bodies.Chat, with_rivals: bool) -> Iterator[str]:
     programs = {name: clients.installed(name) for name in _RIVALS if with_rivals}
     if with_rivals:
         host = cluster.enter_context(closing(Host()))
@@ -46,7 +46,7 @@ def chats(cluster: Cluster, with_rivals: bool) -> Iterator[str]:
     }
     for name, program in programs.items():
         compared[clients.package_of(name)] = _RIVALS[name](cluster, engine, host, program)
-    yield table(asyncio.run(compare(compared)), "the bare relay")
+    yield table(asyncio.run(compare(compared, fields)), "the bare relay")
 
 
 def start_up(cluster: Cluster) -> Iterator[str]:
@@ -69,7 +69,8 @@ def idle(cluster: Cluster) -> Iterator[str]:
 
 def main() -> None:
     parts: dict[str, Callable[[Cluster], Iterator[str]]] = {
-        "chat": lambda cluster: chats(cluster, not given.no_rivals),
+        "chat": lambda cluster: chats(cluster, bodies.question, not given.no_rivals),
+        "agent": lambda cluster: chats(cluster, bodies.agent_turn, with_rivals=False),
         "tokens": lambda cluster: tokens(cluster, given.model),
         "sandbox": lambda cluster: checks(cluster.folder),
         "help": start_up,

@@ -1,9 +1,6 @@
 """Measures a streamed chat through each proxy in turn: its time alone, and the rate with many clients."""
 
-import argparse
 import asyncio
-import inspect
-import itertools
 import json
 import random
 import statistics
@@ -13,15 +10,13 @@ from dataclasses import dataclass, field
 
 import aiohttp
 
+from scripts.plumbing.bodies import Chat, question
 from scripts.plumbing.servers import CHAT_ROUTE, MODEL, WORDS
 from scripts.plumbing.ways import CLIENTS, Way
 
-USUAL_PROMPT = 8192
 _ROUNDS, _CHATS_A_TURN = 10, 20
 _CROWD_ROUNDS, _CROWD_SECONDS = 3, 1.5
 _SETTLE_SECONDS = 0.1  # what one way does after its replies must not count against the next
-_CODE = inspect.getsource(argparse)
-_numbers = itertools.count()
 
 
 @dataclass
@@ -40,10 +35,9 @@ def _text_of(stream: bytes) -> str:
     return "".join(choice["delta"].get("content") or "" for chunk in chunks for choice in chunk.get("choices", ()))
 
 
-async def chat(session: aiohttp.ClientSession, way: Way, size: int = USUAL_PROMPT) -> float:
-    """Return the seconds to the reply's last byte. The prompt is real code, and never the same twice."""
-    prompt = f"Question {next(_numbers)}: what does this do?\n{_CODE * (1 + size // len(_CODE))}"[:size]
-    body = json.dumps({"model": MODEL, "stream": True, "messages": [{"role": "user", "content": prompt}]}).encode()
+async def chat(session: aiohttp.ClientSession, way: Way, fields: Chat = question) -> float:
+    """Return the seconds to the reply's last byte."""
+    body = json.dumps({"model": MODEL, "stream": True, **fields()}).encode()
     headers = {"Content-Type": "application/json", "Authorization": f"Bearer {way.key}"}
     started = time.perf_counter()
     async with session.post(way.url + CHAT_ROUTE, data=body, headers=headers) as reply:
@@ -54,44 +48,44 @@ async def chat(session: aiohttp.ClientSession, way: Way, size: int = USUAL_PROMP
     return seconds
 
 
-async def warm_up(session: aiohttp.ClientSession, way: Way) -> None:
+async def warm_up(session: aiohttp.ClientSession, way: Way, fields: Chat = question) -> None:
     for _ in range(60):  # a proxy may listen before it knows of the engine
         with suppress(ValueError):
-            await chat(session, way)
+            await chat(session, way, fields)
             break
         await asyncio.sleep(0.5)
     for _ in range(_CHATS_A_TURN):
-        await chat(session, way)
+        await chat(session, way, fields)
 
 
-async def _rate(session: aiohttp.ClientSession, way: Way) -> float:
+async def _rate(session: aiohttp.ClientSession, way: Way, fields: Chat) -> float:
     started = time.perf_counter()
 
     async def client() -> int:
         chats = 0
         while time.perf_counter() < started + _CROWD_SECONDS:
-            await chat(session, way)
+            await chat(session, way, fields)
             chats += 1
         return chats
 
     return sum(await asyncio.gather(*(client() for _ in range(CLIENTS)))) / (time.perf_counter() - started)
 
 
-async def compare(ways: dict[str, Way]) -> dict[str, Figures]:
+async def compare(ways: dict[str, Way], fields: Chat) -> dict[str, Figures]:
     figures, rng = {name: Figures() for name in ways}, random.Random(1)
     # The keep-alive is shorter than any server's, so that none closes a connection just as it is used.
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=1)) as session:
         for way in ways.values():
-            await warm_up(session, way)
+            await warm_up(session, way, fields)
         for _ in range(_ROUNDS):
             for name, way in rng.sample(list(ways.items()), len(ways)):
                 figures[name].processor_seconds -= way.processor_seconds()
-                figures[name].seconds += [await chat(session, way) for _ in range(_CHATS_A_TURN)]
+                figures[name].seconds += [await chat(session, way, fields) for _ in range(_CHATS_A_TURN)]
                 await asyncio.sleep(_SETTLE_SECONDS)
                 figures[name].processor_seconds += way.processor_seconds()
         for _ in range(_CROWD_ROUNDS):
             for name, way in rng.sample(list(ways.items()), len(ways)):
-                figures[name].rates.append(await _rate(session, way))
+                figures[name].rates.append(await _rate(session, way, fields))
                 await asyncio.sleep(10 * _SETTLE_SECONDS)
     return figures
 

@@ -13,7 +13,8 @@ import aiohttp
 from scripts.crash_jobs import task
 from scripts.measure_jobs import answer, fill, run_jobs
 from scripts.plumbing import ways
-from scripts.plumbing.chat import USUAL_PROMPT, chat, warm_up
+from scripts.plumbing.bodies import USUAL_PROMPT, question
+from scripts.plumbing.chat import chat, warm_up
 from scripts.plumbing.turns import medians, timed
 from scripts.plumbing.ways import Way
 from tests.rig.node import Cluster, Node
@@ -43,7 +44,7 @@ def _prompt(what: str, start: Callable[[], Way]) -> str:
             runner.run(warm_up(session, way))
 
         def ask(way: Way, size: int) -> float:
-            return runner.run(chat(session, way, size))
+            return runner.run(chat(session, way, partial(question, size)))
 
         seconds = medians([partial(ask, daemons[0], USUAL_PROMPT), partial(ask, daemons[1], 10 * USUAL_PROMPT)], 51)
         runner.run(session.close())

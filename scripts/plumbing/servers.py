@@ -60,7 +60,7 @@ def engine() -> web.Application:
             _streaming("/api/chat", "application/x-ndjson", _ollama_lines()),
             _streaming(CHAT_ROUTE, "text/event-stream", _openai_lines()),
             _fixed("/api/{list:tags|ps}", {"models": [listed]}),
-            _fixed("/api/show", {"capabilities": ["completion"]}),
+            _fixed("/api/show", {"capabilities": ["completion", "tools"]}),
             _fixed("/v1/models", {"data": [{"id": MODEL}]}),
             _fixed("/{other:(api/version)?}", {"version": "0.24.0"}),
         ]
