@@ -29,12 +29,15 @@ S = TypeVar("S", bound="RequestModel")
 class RequestModel(BaseModel):
     """A part of a request body. Unknown fields are ignored, and null means absent."""
 
-    model_config = ConfigDict(allow_inf_nan=False)
+    # A default that is frozen need not be copied for each request.
+    model_config = ConfigDict(allow_inf_nan=False, frozen=True)
 
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, data: Any) -> Any:
-        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+        if isinstance(data, dict) and None in data.values():
+            return {key: value for key, value in data.items() if value is not None}
+        return data
 
 
 async def read_json(request: web.Request, schema: type[S], translate: Callable[[S], T]) -> T:
@@ -52,7 +55,7 @@ async def read_json(request: web.Request, schema: type[S], translate: Callable[[
 
 
 def _parse(body: bytes) -> Any:
-    if _count_values(body) > MAX_VALUES:
+    if len(body) > MAX_VALUES and _count_values(body) > MAX_VALUES:
         bare = _STRING.sub(b"", body.replace(b"\\\\", b"").replace(b'\\"', b""), MAX_VALUES)
         if _count_values(bare) > MAX_VALUES:
             raise ApiError(f"The request holds over {MAX_VALUES:,} values. Send less.", "request_too_large", 413)

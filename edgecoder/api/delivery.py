@@ -60,15 +60,18 @@ async def send_stream(request: web.Request, reply: StreamedReply, batches: Batch
             response.headers.update(_source_headers(event))
         return ""
 
-    async def send(text: str) -> None:
+    async def send(text: str, is_last: bool = False) -> None:
         if text:
             await response.prepare(request)
-            await serving.write(request, response, text.encode())
+            await serving.write(request, response, text.encode(), is_last)
 
     with suppress(ConnectionError):
         try:
             async for batch in batches:
-                await send("".join(map(render, batch)) if batch else reply.heartbeat())
+                if batch:
+                    await send("".join(map(render, batch)), is_last=isinstance(batch[-1], Done))
+                else:
+                    await send(reply.heartbeat())
         except EdgeCoderError as error:
             if not response.prepared:
                 raise

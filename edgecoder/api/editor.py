@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -18,7 +18,7 @@ from edgecoder.api.dialects.messages import Messages
 from edgecoder.api.models import ModelResolver, listing_of
 from edgecoder.api.served_model import AUTOMATIC, VERIFIED, alias_in
 from edgecoder.api.shown_events import shown_events
-from edgecoder.core.chat import ChatRequest, Output, Request
+from edgecoder.core.chat import ChatRequest, EmbedRequest, Output, Request
 from edgecoder.core.errors import InputError
 from edgecoder.core.pacing import Feed
 from edgecoder.jobs.service import Jobs
@@ -63,7 +63,10 @@ class EditorRoutes:
             produce = partial(answer_with_loop, self.jobs, parts, reply, feed.add)
         else:
             needs = await self.models.requirements(reply.model, reply.request)
-            events = shown_events(self.models.dispatcher.stream(needs, reply.request, reply.streams_calls), reply)
+            asked = (
+                reply.request if isinstance(reply.request, EmbedRequest) else replace(reply.request, joins_text=True)
+            )
+            events = shown_events(self.models.dispatcher.stream(needs, asked, reply.streams_calls), reply)
             produce = partial(feed.pour, TrafficRecorder(self.jobs.runs).count(events, name))
         async with aclosing(feed.batches(produce, delivery.HEARTBEAT_SECONDS)) as batches:
             if isinstance(reply, StreamedReply) and reply.is_streamed:

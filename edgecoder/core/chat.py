@@ -59,6 +59,7 @@ class ChatRequest:
     effort: str | None = "none"  # how hard to think: none, low, medium or high. None leaves it to the model
     context: tuple[str, ...] = ()  # searched for secrets to redact from the messages, and never sent
     thinking_tokens: int | None = None  # the most that unasked thinking may take beyond `max_tokens`
+    joins_text: bool = False  # the caller does not count deltas as tokens, so those that arrive together may be one
 
     @property
     def opening(self) -> str:
@@ -99,6 +100,7 @@ class FillRequest:
     temperature: float | None = None
     stop: tuple[str, ...] = ()
     sampling: dict[str, int | float] = field(default_factory=dict)
+    joins_text: bool = False
 
 
 @dataclass(frozen=True)

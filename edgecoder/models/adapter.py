@@ -146,6 +146,7 @@ class Adapter:
             stop=() if stops_here else request.stop,
             temperature=temperature,
             sampling=advised | request.sampling,
+            joins_text=request.joins_text and not (gets_room or (stops_here and request.stop)),  # else we count them
         )
         stop, max_pieces = request.stop if stops_here else (), request.max_tokens if gets_room else None
         return sent, Duties(stop, max_pieces, opening if drops_opening else "", adds_newline)

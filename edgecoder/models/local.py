@@ -26,6 +26,7 @@ SURVEY_SECONDS = 5.0
 _NEW_SAMPLE_WEIGHT = 0.3
 _SLOWEST_TOKENS_PER_SECOND = 4.0
 _LONGEST_REPLY = 1 << 17
+_PIECE_LENGTH = 4  # in characters. A longer text may be several of the engine's chunks, joined
 
 
 @dataclass
@@ -148,8 +149,11 @@ class LocalModels:
                     break
                 if isinstance(event, Thought):  # its own limit of tokens ends it
                     answering_since = time.monotonic()
-                pieces += 1
+                room = (most_pieces - pieces) * _PIECE_LENGTH
+                pieces += max(1, len(event.text) // _PIECE_LENGTH) if isinstance(event, (Delta, Thought)) else 1
                 if pieces > most_pieces and not isinstance(request, EmbedRequest):
+                    if room and isinstance(event, (Delta, Thought)):
+                        yield type(event)(event.text[:room])
                     event = Done(0, pieces, hit_limit=True)
                     break
                 if not isinstance(event, Delta) or event.text:

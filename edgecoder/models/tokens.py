@@ -1,7 +1,5 @@
 """Estimates a prompt's size. Only the engine has the tokenizer, so the engine decides what fits."""
 
-import json
-
 from edgecoder.core.chat import ChatRequest, EmbedRequest, FillRequest, Message, Request
 
 _BYTES_PER_TOKEN = 3.6
@@ -15,7 +13,9 @@ def fewest_tokens(text: str) -> int:
 
 
 def text_of(message: Message) -> str:
-    return message.content + "".join(call.name + json.dumps(call.arguments) for call in message.calls)
+    """An object's repr is as long as its JSON, and much quicker to make."""
+    calls = [f"{call.name}{call.arguments!r}" for call in message.calls]
+    return "".join([message.content, *calls])
 
 
 def prompt_text(request: Request) -> str:
@@ -24,7 +24,7 @@ def prompt_text(request: Request) -> str:
         return max(request.texts, key=len)
     if isinstance(request, FillRequest):
         return request.prompt + request.suffix
-    tools = (tool.name + tool.description + json.dumps(tool.parameters) for tool in request.tools)
+    tools = (f"{tool.name}{tool.description}{tool.parameters!r}" for tool in request.tools)
     return "".join([*tools, *map(text_of, request.messages)])
 
 

@@ -20,13 +20,17 @@ _LONGEST_WRAPPING = 120
 _OTHER_OPENINGS = ('{"arguments":', '{"parameters":', '{"function":', '{"type":"function"')
 _STRUCTURE = re.compile(r'\\.?|["{}]', re.S)
 _DEEPEST = 100
+_LENIENT = json.JSONDecoder(strict=False)
 
 
 def arguments_in(value: Any) -> dict[str, Any] | None:
     """Arguments come as an object, or as the JSON text of one. Models put raw line breaks in strings."""
     try:
         if isinstance(value, str):
-            value = json.loads(value or "{}", strict=False)
+            text, value = value, _LENIENT.decode(value or "{}")
+            is_flat = isinstance(value, dict) and all(isinstance(item, (str, int)) for item in value.values())
+            if is_flat and text.isascii() and "\\u" not in text:  # most calls in a history, with nothing to clean
+                return dict(value)
         plain = json.loads(json.dumps(value, ensure_ascii=False, allow_nan=False).encode(errors="replace"))
     except (ValueError, TypeError, RecursionError):
         return None

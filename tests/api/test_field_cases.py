@@ -225,7 +225,7 @@ SPELLINGS = ["/chat/completions", "/v1/v1/chat/completions", "/v1//chat/completi
 def test_e13_a_misspelt_base_url_is_served(site):
     body = {"model": site.model.name, "messages": [user("Hi")]}
     assert [site.laptop.request(path, body).status for path in SPELLINGS] == [200] * 4
-    lost = site.laptop.request("/api/chat", body)
+    lost = site.laptop.request("/v2/chat", body)
     assert lost.status == 404 and f"{site.laptop.url}/v1," in json.load(lost)["error"]["message"]
     fetched = site.laptop.request("/v1/chat/completions")
     assert fetched.status == 405 and "Use POST" in json.load(fetched)["error"]["message"]

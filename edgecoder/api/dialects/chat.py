@@ -37,13 +37,16 @@ class _Call(RequestModel):
 class _Message(RequestModel):
     role: Annotated[Role, BeforeValidator(base.read_role)]
     content: str | Many[_ChatPart] = ""
-    tool_calls: Many[_Call] = []
+    tool_calls: Many[_Call] = Field(default_factory=list)
     tool_call_id: str = ""
     reasoning_content: str = ""
     reasoning: Any = None
 
     def as_ours(self) -> Message:
-        parts = [_ChatPart(text=self.content)] if isinstance(self.content, str) else self.content
+        calls = [base.past_tool_call(call.function.name, call.function.arguments, call.id) for call in self.tool_calls]
+        thought = self.reasoning_content or (self.reasoning if isinstance(self.reasoning, str) else "")
+        if isinstance(parts := self.content, str):
+            return Message(self.role, parts, (), tuple(calls), self.tool_call_id, thought)
         urls = [part.image_url for part in parts if part.type == "image_url"]
         message = base.build_message(
             self.role,
@@ -51,8 +54,6 @@ class _Message(RequestModel):
             [base.read_image(url if isinstance(url, str) else url.url) for url in urls],
             [part.type for part in parts if part.type not in ("text", "refusal", "image_url")],
         )
-        calls = [base.past_tool_call(call.function.name, call.function.arguments, call.id) for call in self.tool_calls]
-        thought = self.reasoning_content or (self.reasoning if isinstance(self.reasoning, str) else "")
         return replace(message, calls=tuple(calls), call_id=self.tool_call_id, thought=thought)
 
 
@@ -81,7 +82,7 @@ class _JsonSchema(RequestModel):
 
 class _ResponseFormat(RequestModel):
     type: Literal["", "text", "json_object", "json_schema"] = "text"
-    json_schema: _JsonSchema = _JsonSchema()
+    json_schema: _JsonSchema | None = None
 
 
 class ChatCompletion(Completion):
@@ -104,9 +105,10 @@ class ChatCompletion(Completion):
                 tools, among.mode, [t.function.name for t in among.tools if t.function]
             )
         wanted = self.response_format
+        shape = wanted.json_schema.shape if wanted.json_schema else {}
         request = ChatRequest(
             tuple(message.as_ours() for message in self.messages),
-            schema=None if wanted.type in ("", "text") else wanted.json_schema.shape or {"type": "object"},
+            schema=None if wanted.type in ("", "text") else shape or {"type": "object"},
             tools=allowed,
             must_call=must_call,
             effort=base.read_effort(self.reasoning_effort or self.reasoning.effort),

@@ -13,6 +13,7 @@ from edgecoder.mesh.transport.wire import (
     PROTOCOLS,
     Refusal,
     pack,
+    shaped,
     too_large,
     unpack,
 )
@@ -64,10 +65,10 @@ class Inbox:
         self._new_epoch()
 
     def open(self, sealed: bytes, sender: Member) -> Subtask:
-        payload = _verified(sender, SUBTASK_LABEL, sealed)
-        if (protocol := unpack(_Versioned, payload, MAX_SUBTASK_BYTES).protocol) not in PROTOCOLS:
+        plain = unpack(object, _verified(sender, SUBTASK_LABEL, sealed), MAX_SUBTASK_BYTES)
+        if (protocol := shaped(_Versioned, plain).protocol) not in PROTOCOLS:
             raise Refusal("version", f"the subtask uses protocol {protocol}; this node speaks {list(PROTOCOLS)}")
-        subtask = unpack(Subtask, payload, MAX_SUBTASK_BYTES)
+        subtask = shaped(Subtask, plain)
         if (subtask.mesh, subtask.sender, subtask.recipient) != (self._mesh, sender.id, self._recipient):
             raise Refusal("forged", "the subtask names another mesh, sender or recipient")
         if subtask.epoch != self.epoch:

@@ -85,14 +85,15 @@ class RemoteCall:
             with closing(response):
                 async with asyncio.timeout(SILENCE_SECONDS):
                     await tls.raise_for_refusal(response)
-                async for frame in tls.read_frames(response.content, SILENCE_SECONDS):
-                    if self.gossip.peers.get(peer.member.id) is not peer:
-                        raise Unreachable("it is no longer a member")
-                    peer.status = frame.status or peer.status
-                    if frame.outcome:
-                        outcome = open_outcome(frame.outcome, peer.member, sealed)
-                        break
-                    yield frame
+                async with aclosing(tls.read_frames(response.content, SILENCE_SECONDS)) as frames:
+                    async for frame in frames:
+                        if self.gossip.peers.get(peer.member.id) is not peer:
+                            raise Unreachable("it is no longer a member")
+                        peer.status = frame.status or peer.status
+                        if frame.outcome:
+                            outcome = open_outcome(frame.outcome, peer.member, sealed)
+                            break
+                        yield frame
         except TimeoutError:
             raise Unreachable("it went silent") from None
         except tls.NETWORK_ERRORS:

@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from typing import TypeVar
 
 import aiohttp
@@ -98,7 +98,7 @@ def _first_frame_end(unread: bytearray) -> int | None:
     return 4 + size if len(unread) >= 4 + size else None
 
 
-async def read_frames(content: aiohttp.StreamReader, silence: float) -> AsyncIterator[Frame]:
+async def read_frames(content: aiohttp.StreamReader, silence: float) -> AsyncGenerator[Frame]:
     unread = bytearray()
     while True:
         async with asyncio.timeout(silence):

@@ -6,13 +6,14 @@ import re
 import secrets
 import socket
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
 import aiohttp
 import truststore
 from aiohttp.abc import ResolveResult
+from pydantic_core import PydanticSerializationError, to_json
 from yarl import URL
 
 from edgecoder.core.config import is_loopback
@@ -67,8 +68,8 @@ def engine_failure(body: Any) -> EngineError:
     return PromptTooLarge(message) if _TOO_LARGE.search(message) else EngineError(message)
 
 
-async def lines_of(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
-    """Yield the lines that are not blank. One may hold a whole file, which aiohttp's own reader would refuse."""
+async def arriving_lines(response: aiohttp.ClientResponse) -> AsyncGenerator[list[bytes]]:
+    """Yield all the lines that have arrived and are not blank. One may be longer than aiohttp's reader allows."""
     begun: list[bytes] = []
     unfinished = 0
     async for block in response.content.iter_any():
@@ -79,11 +80,17 @@ async def lines_of(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         unfinished = len(rest) if lines else unfinished + len(rest)
         if unfinished > _LONGEST_LINE:
             raise ValueError("the line never ends")
-        for line in lines:
-            if line.strip():
-                yield line
+        yield [line for line in lines if line.strip()]
     if (last := b"".join(begun)).strip():
-        yield last
+        yield [last]
+
+
+def _payload(body: dict[str, Any]) -> aiohttp.BytesPayload:
+    try:
+        encoded = to_json(body)
+    except PydanticSerializationError:  # half of a surrogate pair, which only the slower encoder can write
+        encoded = json.dumps(body).encode()
+    return aiohttp.BytesPayload(encoded, content_type="application/json")
 
 
 class EngineHttp:
@@ -125,9 +132,11 @@ class EngineHttp:
     async def _send(
         self, path: str, body: dict[str, Any] | None, timeout: aiohttp.ClientTimeout
     ) -> aiohttp.ClientResponse:
+        data = None if body is None else _payload(body)
+
         async def send(keep_alive: bool) -> aiohttp.ClientResponse:
             method, url = "GET" if body is None else "POST", self.url + path
-            return await self._open(keep_alive).request(method, url, json=body, timeout=timeout, allow_redirects=False)
+            return await self._open(keep_alive).request(method, url, data=data, timeout=timeout, allow_redirects=False)
 
         try:
             return await send(keep_alive=True)

@@ -5,8 +5,8 @@ The `ollama` library is not used: it sends OLLAMA_API_KEY to any server, and wou
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -29,7 +29,8 @@ from edgecoder.models.engines.base import (
     model_info,
     parameters_in,
 )
-from edgecoder.models.engines.http import DOWNLOADING, EngineHttp, engine_failure, lines_of
+from edgecoder.models.engines.http import DOWNLOADING, EngineHttp, arriving_lines, engine_failure
+from edgecoder.models.engines.joining import joined
 from edgecoder.models.engines.ollama_format import events_in, own_parameters, path_and_body
 from edgecoder.models.families import Families, clues_in
 from edgecoder.models.memory import AGENT_CONTEXT, Memory, cache_bytes_a_token, this_machine
@@ -135,12 +136,10 @@ class OllamaEngine:
         # Asked every time: a name can be pointed at a cloud model while we run.
         shown = await self._show()
         info = self._described[1] if self._described and self._described[0] is shown else await self.describe()
-        async with self._http.reply(*path_and_body(request, info, self.family, shown)) as response:
-            async for line in lines_of(response):
-                chunk = from_json(line)
-                if "error" in chunk:
-                    raise engine_failure(chunk)
-                for event in events_in(chunk, info.context):
+        path, body = path_and_body(request, info, self.family, shown)
+        async with self._http.reply(path, body) as response, aclosing(arriving_lines(response)) as arriving:
+            async for lines in arriving:
+                for event in joined(_read_lines(lines, info.context), request):
                     yield event
                     if isinstance(event, Done):
                         return
@@ -183,6 +182,14 @@ class OllamaEngine:
         parameters = facts.get("general.parameter_count") or parameters_in(details.get("parameter_size", ""))
         widest = facts.get(f"{facts.get('general.architecture')}.context_length")
         return model_info(self.config, "ollama", identity, parameters, abilities, window, widest)
+
+
+def _read_lines(lines: list[bytes], window: int) -> Iterator[Output]:
+    for line in lines:
+        chunk = from_json(line)
+        if "error" in chunk:
+            raise engine_failure(chunk)
+        yield from events_in(chunk, window)
 
 
 def _window(shown: dict[str, Any], listed: dict[str, Any], loaded: dict[str, Any], memory: Memory | None) -> Window:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any
@@ -21,7 +21,8 @@ from edgecoder.models.engines.base import (
     guessed_abilities,
     model_info,
 )
-from edgecoder.models.engines.http import EngineHttp, engine_failure, lines_of
+from edgecoder.models.engines.http import EngineHttp, arriving_lines, engine_failure
+from edgecoder.models.engines.joining import joined
 from edgecoder.models.engines.openai_format import path_and_body
 from edgecoder.models.engines.openai_servers import (
     LM_STUDIO_OWNER,
@@ -90,14 +91,8 @@ class OpenAIEngine:
         try:
             async with self._http.reply(*path_and_body(request, self.config.name, self.family)) as response:
                 is_accepted = True
-                async for line in lines_of(response):
-                    field, _, data = line.partition(b":")
-                    if field not in (b"data", b"error") or data.strip() == b"[DONE]":
-                        continue
-                    chunk = from_json(data)
-                    if field == b"error" or chunk.get("error"):
-                        raise engine_failure(chunk)
-                    for event in reader.read(chunk):
+                async for lines in arriving_lines(response):
+                    for event in joined(_read_lines(lines, reader), request):
                         yield event
             for event in reader.finish():
                 yield event
@@ -120,6 +115,17 @@ class OpenAIEngine:
         for vector in vectors:
             yield vector
         yield done
+
+
+def _read_lines(lines: list[bytes], reader: ChunkReader) -> Iterator[Output]:
+    for line in lines:
+        field, _, data = line.partition(b":")
+        if field not in (b"data", b"error") or data.strip() == b"[DONE]":
+            continue
+        chunk = from_json(data)
+        if field == b"error" or chunk.get("error"):
+            raise engine_failure(chunk)
+        yield from reader.read(chunk)
 
 
 def _shortened(values: list[float], dimensions: int | None) -> Vector:
