@@ -64,7 +64,9 @@ it.skip("halves", () => {});
     assert (result["verdict"], result["places"][0]) == ("verified", "calc.js:5 add"), result["notes"]
     assert gates(result)["suite"]["detail"] == "2 pass; 1 skipped"
     repo.write({"calc.js": code.replace("a - b", "a + b")})
-    assert run(node, repo, "review", python=None)["verdict"] == "verified"
+    result = run(node, repo, "review", python=None)
+    assert (result["verdict"], gates(result)["suite"]["status"]) == ("ran", "passed")
+    assert gates(result)["coverage"]["detail"].startswith("0 of 1")  # which lines vitest runs is not seen
 
 
 def test_the_formatter_the_linter_and_the_type_checker(cluster, package):

@@ -41,7 +41,7 @@ def test_a_submodule_that_is_not_checked_out_or_not_reviewed(repository):
     assert "Not reviewed: vendor is in the submodule" in notes(
         review(repo, {"app.py": "A = 1\n", "vendor/calc.py": RIGHT + REST})
     )
-    repo.git("submodule", "deinit", "-qf", "vendor")
+    repo.git("submodule", "deinit", "--force", "vendor")
     assert "git submodule update --init" in fix(repo, {"app.py": ""}).notes[-1]
 
 

@@ -10,7 +10,7 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 ORDERS: dict[str, Any] = {}
 if "EDGECODER_ORDERS" in os.environ:
@@ -19,7 +19,8 @@ if "EDGECODER_ORDERS" in os.environ:
 _ROOT = ORDERS.get("root", "") + os.sep
 _MOST_TEXT = 20_000
 
-Tracer = Callable[..., Any]
+if TYPE_CHECKING:  # Python 3.8 cannot evaluate it
+    Tracer = Callable[..., Any]
 _lines: dict[str, set[int]] = {}
 _tracers: dict[str, Tracer | None] = {}
 current: list[str] = []
