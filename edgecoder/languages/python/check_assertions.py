@@ -47,7 +47,7 @@ def says_failed(node: ast.AST) -> bool:
     return any(isinstance(text, str) and bool(_SAYS_FAILED.search(text)) for text in texts)
 
 
-class Assertions:
+class AssertionSites:
     def __init__(self, flow: Flow, asked_for: Collection[str]) -> None:
         self._flow = flow
         self._asked_for = asked_for

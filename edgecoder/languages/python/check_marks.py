@@ -6,7 +6,7 @@ from functools import cache
 from typing import Literal
 
 from edgecoder.languages.checks import short
-from edgecoder.languages.python.check_assertions import Assertions, Try, jumps
+from edgecoder.languages.python.check_assertions import AssertionSites, Try, jumps
 from edgecoder.languages.python.check_flow import Definition, Flow, Function, called_name, own_nodes
 
 # A "helper" is kept for the checks' own later use, and a "callback" is given to the answer. A "search" is a loop
@@ -42,7 +42,7 @@ def walked_variable(iterable: ast.expr) -> str | None:
 class Marks:
     """A mark is a place that must be reached. Its goal is the place itself, or the function that it names."""
 
-    def __init__(self, flow: Flow, assertions: Assertions) -> None:
+    def __init__(self, flow: Flow, assertions: AssertionSites) -> None:
         self._flow = flow
         self._assertions = assertions
         self._numbers: dict[ast.AST, int] = {}

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from edgecoder.languages.checks import short
 from edgecoder.languages.python.check_assertions import (
     EXITS,
-    Assertions,
+    AssertionSites,
     Try,
     catches_any_error,
     jumps,
@@ -50,7 +50,7 @@ def is_lazy(function: Function) -> bool:
 class Rewriter:
     """It builds new nodes and changes none, since the analyses know each node by its identity."""
 
-    def __init__(self, flow: Flow, assertions: Assertions, marks: Marks) -> None:
+    def __init__(self, flow: Flow, assertions: AssertionSites, marks: Marks) -> None:
         self._flow = flow
         self._assertions = assertions
         self._marks = marks

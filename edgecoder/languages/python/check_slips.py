@@ -4,7 +4,7 @@ import ast
 from collections import Counter
 
 from edgecoder.languages.checks import broken_test
-from edgecoder.languages.python.check_assertions import Assertions, Jump, blocks_of
+from edgecoder.languages.python.check_assertions import AssertionSites, Jump, blocks_of
 from edgecoder.languages.python.check_flow import Flow, Function, called_name, own_nodes
 from edgecoder.languages.python.check_rewrite import is_lazy
 from edgecoder.languages.python.syntax import loaded_names
@@ -54,7 +54,7 @@ def _is_true_literal(node: ast.expr) -> bool:
     return bool(node.value) if isinstance(node, ast.Constant) else bool(getattr(node, "elts", None))
 
 
-def refuse_unrun(flow: Flow, assertions: Assertions, tests: set[Function], test_classes: set[ast.AST]) -> None:
+def refuse_unrun(flow: Flow, assertions: AssertionSites, tests: set[Function], test_classes: set[ast.AST]) -> None:
     """Refuse a function of the tests that nothing would ever run."""
     uses = Counter(flow.symbols[node] for node in flow.nodes if isinstance(node, ast.Name | ast.Attribute))
     _refuse_replaced(flow, assertions)
@@ -74,14 +74,14 @@ def refuse_unrun(flow: Flow, assertions: Assertions, tests: set[Function], test_
                     raise broken_test(f"{node.name} holds assertions but is never called. Call it, or make it a test.")
 
 
-def _refuse_after_jump(block: list[ast.stmt], assertions: Assertions) -> None:
+def _refuse_after_jump(block: list[ast.stmt], assertions: AssertionSites) -> None:
     end = next((at for at, node in enumerate(block) if isinstance(node, Jump)), len(block))
     if assertions.holds(block[end + 1 :]):
         jump = type(block[end]).__name__.lower()
         raise broken_test(f"the assertions after the `{jump}` on line {block[end].lineno} can never run. Move them up.")
 
 
-def _refuse_discarded(callees: list[Function], assertions: Assertions) -> None:
+def _refuse_discarded(callees: list[Function], assertions: AssertionSites) -> None:
     if not callees or any(function.decorator_list or not is_lazy(function) for function in callees):
         return
     name = callees[0].name
@@ -91,7 +91,7 @@ def _refuse_discarded(callees: list[Function], assertions: Assertions) -> None:
         raise broken_test(f"{name}() makes a generator that is never iterated, so it does not run. Loop over it.")
 
 
-def _refuse_replaced(flow: Flow, assertions: Assertions) -> None:
+def _refuse_replaced(flow: Flow, assertions: AssertionSites) -> None:
     unused: set[str] = set()
     module = flow.nodes[0]
     for statement in ast.iter_child_nodes(module):

@@ -5,11 +5,11 @@ A difference found by one of them may be a wrong answer or may be expected, so i
 
 import ast
 
-from edgecoder.languages.python.check_assertions import Assertions, prints
+from edgecoder.languages.python.check_assertions import AssertionSites, prints
 from edgecoder.languages.python.check_flow import Flow, called_name
 
 
-def unheeded_comparisons(flow: Flow, assertions: Assertions) -> set[ast.AST]:
+def unheeded_comparisons(flow: Flow, assertions: AssertionSites) -> set[ast.AST]:
     printed = {inner for node in flow.nodes if prints(node) for inner in ast.walk(node)}
     unused = printed | set(map(_discarded, flow.nodes))
     heeded = {

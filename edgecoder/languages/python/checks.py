@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from edgecoder.languages.checks import CheckSuite, TestSource, broken_test, nothing_asserted, short
-from edgecoder.languages.python.check_assertions import Assertions, blocks_of, prints, says_failed
+from edgecoder.languages.python.check_assertions import AssertionSites, blocks_of, prints, says_failed
 from edgecoder.languages.python.check_flow import Flow, Function, called_name, own_nodes
 from edgecoder.languages.python.check_marks import Marks, is_empty
 from edgecoder.languages.python.check_names import read_names
@@ -38,7 +38,7 @@ def read_suite(sources: list[TestSource], wording: Wording) -> CheckSuite:
         raise nothing_asserted("the tests", _EXAMPLE)
     names = read_names(ast.Module([*module.body, *_doctests(module)], []), wording)
     flow = Flow(module, names.targets, names.aliases)
-    assertions = Assertions(flow, wording.words)
+    assertions = AssertionSites(flow, wording.words)
     functions = {function for node in tests.values() for function in functions_of(node)}
     refuse_unrun(flow, assertions, functions, set(tests.values()))
 
@@ -87,7 +87,7 @@ def read_suite(sources: list[TestSource], wording: Wording) -> CheckSuite:
     return CheckSuite(names.targets, tuple(labels), len(functions), orders)
 
 
-def _about(node: ast.stmt, flow: Flow, assertions: Assertions) -> dict[str, bool]:
+def _about(node: ast.stmt, flow: Flow, assertions: AssertionSites) -> dict[str, bool]:
     """Describe a statement or a test function, for the harness to judge one that reaches no assertion."""
     nodes = list(own_nodes(node))
     own = [inner for inner in nodes if inner in assertions.references or inner in assertions.sites]
