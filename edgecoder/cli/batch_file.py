@@ -16,23 +16,23 @@ _EXAMPLE = 'Write it as {"id": "a", "task": "Write add(a, b)", "tests": ["assert
 
 
 @dataclass(frozen=True)
-class Line:
+class BatchLine:
     number: int
     id: str | int
     task: Task
 
 
-def read_batch(text: str) -> tuple[list[Line], list[str]]:
+def read_batch(text: str) -> tuple[list[BatchLine], list[str]]:
     return read_lines(text, read_fields)
 
 
-def read_lines(text: str, read: Callable[[int, dict[str, Any]], Line]) -> tuple[list[Line], list[str]]:
+def read_lines(text: str, read: Callable[[int, dict[str, Any]], BatchLine]) -> tuple[list[BatchLine], list[str]]:
     """Return the good lines, and a message for each bad one."""
     if re.match(r"\s*\[\s*\{", text) and text.rstrip().endswith("]"):
         raise InputError(
             "This is one JSON array. Write one object on each line, with no brackets or commas around them."
         )
-    lines: dict[str | int, Line] = {}
+    lines: dict[str | int, BatchLine] = {}
     problems = []
     for number, source in enumerate(text.split("\n"), 1):
         try:
@@ -63,7 +63,7 @@ def texts_in(fields: dict[str, Any], key: str) -> list[str]:
     return [text for text in texts if text.strip()]
 
 
-def read_fields(number: int, fields: dict[str, Any]) -> Line:
+def read_fields(number: int, fields: dict[str, Any]) -> BatchLine:
     for key in fields.keys() - set(_KEYS):
         # Extra keys are allowed, but a misspelt `tests` would drop the checks unseen.
         if (near := difflib.get_close_matches(key[:40], _KEYS, n=1)) and near[0] not in fields:
@@ -75,4 +75,4 @@ def read_fields(number: int, fields: dict[str, Any]) -> Line:
     if not isinstance(id, str | int):
         raise InputError("`id` must be text or a whole number.")
     language = language_for(text, str(fields.get("language", "")) or None)
-    return Line(number, id, Task(text, language, tests))
+    return BatchLine(number, id, Task(text, language, tests))

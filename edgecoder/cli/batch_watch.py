@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from edgecoder.cli.batch_file import Line
+from edgecoder.cli.batch_file import BatchLine
 from edgecoder.cli.common import call_node, print_json
 from edgecoder.cli.display import Display
 from edgecoder.cli.streams import OutputError
@@ -23,7 +23,7 @@ _BAD_LINE = "bad line"
 
 @dataclass
 class BatchWatch:
-    lines: list[Line]
+    lines: list[BatchLine]
     display: Display
     detach: bool
     # Tasks are counted by verdict. Bad lines are entered first, so that they lead the summary in a tie.
@@ -85,7 +85,7 @@ class BatchWatch:
             self._report(self.lines[item["index"]], item["result"], item["status"])
         self.display.bar("Solving", len(self._ended), len(self.lines), f"{len(self._ended)} of {len(self.lines)}")
 
-    def _report(self, line: Line, result: dict[str, Any], status: int) -> None:
+    def _report(self, line: BatchLine, result: dict[str, Any], status: int) -> None:
         if status == InputError.exit_status:
             self.reject_line(f"line {line.number}: {result['notes'][0]}")
             return

@@ -1,5 +1,6 @@
 """Prints the result of `fix`, `review` or `ask`."""
 
+import re
 from typing import TYPE_CHECKING, Any
 
 from edgecoder.cli.common import one_line, print_json, print_out, table, write_out
@@ -32,7 +33,7 @@ def print_repo_result(result: dict[str, Any], as_json: bool, display: "Display")
     elif is_review:
         print_out(gates_table(result["gates"]))
     else:
-        write_out(result["diff"])
+        _print_diff(result["diff"], result.get("edited_tests", []), display)
         if result["gates"]:
             display.line(gates_table(result["gates"]))
     if result.get("question"):
@@ -48,10 +49,23 @@ def print_repo_result(result: dict[str, Any], as_json: bool, display: "Display")
         notes.append(f"{by['model']} on {by['node']} wrote this. Its citations exist; nothing was run.")
     for note in notes:
         display.line(note)
+    if result["verdict"] == "failed" and result.get("summary"):
+        display.line(f"The agent's last words: {result['summary']}")
     if result.get("branch"):
         take = f"edgecoder jobs take {result['id'][:12]}"
         display.line(f"The change is on the branch {result['branch']}. To take it: {take}")
     return 0 if result["verdict"] in ("verified", "ran") or result.get("citations") else 1
+
+
+def _print_diff(diff: str, edited_tests: list[str], display: "Display") -> None:
+    """Edits to existing tests come last, under a heading on standard error, so that the output is still one patch."""
+    files = re.split(r"(?m)^(?=--- .*\n\+\+\+ .*\n@@ )", diff)
+    heads = {f"{side}/{path}" for path in edited_tests for side in ("--- a", "+++ b")}
+    tests = [file for file in files if heads & {line.rstrip("\t") for line in file.split("\n", 2)[:2]}]
+    write_out("".join(file for file in files if file not in tests))
+    if tests:
+        display.line("Changes to existing tests:", "bold")
+        write_out("".join(tests))
 
 
 def _explanation(result: dict[str, Any], is_review: bool) -> str:

@@ -1,7 +1,7 @@
 """The commands that work on a repository: `fix`, `review` and `ask`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar, get_args
 
 import typer
 
@@ -10,7 +10,7 @@ from edgecoder.cli.repo_result import print_repo_result
 from edgecoder.cli.solve import MaxSeconds, MaxSteps, MaxTokens, ModelName, NoEscalate
 from edgecoder.core.errors import InputError
 from edgecoder.core.task import Budget, Options
-from edgecoder.repo.request import MAX_GOAL_BYTES, Mode, RepoRequest
+from edgecoder.repo.request import MAX_GOAL_BYTES, AgentName, Mode, RepoRequest
 
 Repo = Annotated[Path, typer.Option(metavar="DIR", help="The repository, or a project's folder in it.")]
 TestCommand = Annotated[str | None, typer.Option("--test-cmd", metavar="CMD", help="Run the tests with this.")]
@@ -18,7 +18,7 @@ Python = Annotated[str | None, typer.Option(metavar="PATH", help="The project's 
 Bring = Annotated[
     list[str] | None, typer.Option(metavar="PATH", help="An ignored file or folder that the tests need. Repeatable.")
 ]
-_MODES: dict[str, Mode] = {"mechanic": "mechanic", "genius": "genius"}
+T = TypeVar("T")
 
 
 def fix(
@@ -27,9 +27,19 @@ def fix(
     test_command: TestCommand = None,
     python: Python = None,
     bring: Bring = None,
+    files: Annotated[
+        list[str] | None, typer.Option("--file", metavar="PATH", help="Look here first. Repeatable.")
+    ] = None,
+    agent: Annotated[
+        str, typer.Option(metavar="auto|workflow|builtin", help="The fixed workflow, or the agent with tools.")
+    ] = "auto",
     mode: Annotated[
-        str, typer.Option(metavar="mechanic|genius", help="Small and local first, or planned by a coordinator.")
-    ] = "mechanic",
+        str | None,
+        typer.Option(
+            metavar="mechanic|genius",
+            help="Small and local first, or larger and on a coordinator. Default: mechanic, then genius if needed.",
+        ),
+    ] = None,
     model: ModelName = None,
     attempts: Annotated[int | None, typer.Option(metavar="N", help="Attempts before escalating.")] = None,
     no_escalate: NoEscalate = False,
@@ -40,10 +50,17 @@ def fix(
     config: ConfigFile = None,
 ) -> None:
     """Change a git repository, on a new branch. Its own tests are the judge."""
-    if mode.strip().lower() not in _MODES:
-        raise InputError(f"Unknown mode {mode!r}. Use mechanic or genius.")
-    text, chosen = _argument_or_stdin(goal), _MODES[mode.strip().lower()]
-    request = RepoRequest("fix", text, str(repo), test_command, chosen, bring=tuple(bring or ()))
+    request = RepoRequest(
+        "fix",
+        _argument_or_stdin(goal),
+        str(repo),
+        test_command,
+        "mechanic" if mode is None else _one_of(get_args(Mode), mode, "mode"),
+        bring=tuple(bring or ()),
+        agent=_one_of(get_args(AgentName), agent, "agent"),
+        files=tuple(files or ()),
+        may_widen=mode is None,
+    )
     budget = Budget(max_steps, max_tokens, max_seconds)
     _run(request, Options(model, attempts, not no_escalate, python, budget=budget), as_json, config)
 
@@ -77,6 +94,13 @@ def ask(
     """Answer a question about a repository, citing lines that exist."""
     request = RepoRequest("ask", _argument_or_stdin(question), str(repo))
     _run(request, Options(model, None, not no_escalate), as_json, config)
+
+
+def _one_of(names: tuple[T, ...], typed: str, what: str) -> T:
+    for name in names:
+        if name == typed.strip().lower():
+            return name
+    raise InputError(f"Unknown {what} {typed!r}. Use {', '.join(map(str, names[:-1]))} or {names[-1]}.")
 
 
 def _argument_or_stdin(text: str) -> str:

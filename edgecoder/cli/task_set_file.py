@@ -5,7 +5,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from edgecoder.cli.batch_file import MAX_BATCH_BYTES, Line, read_fields, read_lines, texts_in
+from edgecoder.cli.batch_file import MAX_BATCH_BYTES, BatchLine, read_fields, read_lines, texts_in
 from edgecoder.cli.common import read_input
 from edgecoder.core.errors import InputError
 from edgecoder.core.files import read_stream
@@ -20,7 +20,7 @@ def read_task_set(path: Path) -> list[EvalTask]:
     """One bad line refuses the file: a score for part of a set would pass for the whole set's."""
     problems: list[EvalTask] = []
 
-    def read(number: int, written: dict[str, Any]) -> Line:
+    def read(number: int, written: dict[str, Any]) -> BatchLine:
         fields = _from_human_eval(written) if "prompt" in written and "task" not in written else written
         line = read_fields(number, fields)
         hidden, solution = texts_in(fields, "hidden_tests"), fields.get("solution")
@@ -31,7 +31,7 @@ def read_task_set(path: Path) -> list[EvalTask]:
         id = str(line.id).strip()
         hidden_tests = tuple(Task(line.task.text, line.task.language, hidden).tests)
         problems.append(EvalTask(id, line.task, hidden_tests, solution if solution else None))
-        return Line(number, id, line.task)
+        return BatchLine(number, id, line.task)
 
     _, bad = read_lines(_text_of(path), read)
     if bad:

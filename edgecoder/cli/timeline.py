@@ -70,6 +70,8 @@ def _describe_entry(kind: str, data: dict[str, Any]) -> tuple[str, list[str]]:
         case "logged":
             ending = "was stopped" if data["exit_code"] is None else f"exited {data['exit_code']}"
             return f"{data['label']}: {ending} after {data['seconds']:.1f} s", []
+        case "stepped":
+            return f"step {data['number']}", [line for text in data["results"] for line in _quoted("result", text)]
         case "gated":
             return f"the gates scored it {data['score']:.2f}", []
         case "asked" | "answered":

@@ -189,6 +189,7 @@ class Family(_Section):
     sampling: dict[_Sampler, int | float] = {}  # as its makers advise
     joins_newline: bool = False  # its tokenizer joins punctuation to the line break that follows
     billions: dict[Pattern, Annotated[float, Field(gt=0, le=1e6)]] = {}  # parameters, by a pattern for the name
+    agent: bool | None = None  # whether `fix` gives it a tool loop. None goes by its size
     coding: float = Field(default=0.5, gt=0)  # times its size, this ranks it among the installed models
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from edgecoder.core.chat import Message
 from edgecoder.core.task import Attempt, EscalationReason, Gate, Source, Tokens
 
 # Scoring looks for these labels of `Logged` in the ledger, so they must not change.
@@ -88,7 +89,21 @@ class Gated:
     kind: Literal["gated"] = "gated"
 
 
-Event = Notice | Progress | Writing | Attempted | Spent | Escalated | Logged | Gated
+@dataclass(frozen=True)
+class Stepped:
+    """The agent has made one step. A job that resumes replays these."""
+
+    number: int
+    source: Source
+    told: str  # what the model was told after its last step
+    reply: Message
+    results: list[str]  # one for each of the reply's calls
+    edits: dict[str, tuple[str, str | None]]  # by path: a hash of the file as it was, and its new bytes in base64
+    quoted: list[str]  # the files that were first shown in this step
+    kind: Literal["stepped"] = "stepped"
+
+
+Event = Notice | Progress | Writing | Attempted | Spent | Escalated | Logged | Gated | Stepped
 Emit = Callable[[Event], None]
 
 

@@ -72,6 +72,17 @@ export class Timeline {
           head: html("span", { class: "muted" }, `Ran ${data.label} in ${duration(data.seconds)}`),
           body: disclosure("Its output", () => textBlock(data.command, data.output)),
         };
+      case "stepped":
+        return {
+          head: html("span", { class: "muted" }, `Step ${data.number}`),
+          body:
+            data.results.length > 0 &&
+            disclosure("Its calls and their results", () =>
+              data.reply.calls.map((call, at) =>
+                textBlock(call.name, `${JSON.stringify(call.arguments, null, 2)}\n\n${data.results[at]}`),
+              ),
+            ),
+        };
       case "gated":
         return {
           head: html("span", { class: "muted" }, `The gates scored it ${data.score.toFixed(2)}`),

@@ -12,6 +12,7 @@ from edgecoder.core.task import Tier
 from edgecoder.evaluate.replay import Replay
 from edgecoder.evaluate.trial import EvalModel
 from edgecoder.models.engines.base import EngineError, PromptTooLarge
+from edgecoder.models.offer import Offer
 from edgecoder.models.pool import (
     Assignment,
     Delivery,
@@ -54,6 +55,9 @@ class TrialPool:
 
     async def prepare(self, model: str | None, emit: Emit) -> list[str]:
         return []  # the survey did that for the whole run, outside any trial's time
+
+    async def offers(self, need: ModelRequirements) -> list[Offer]:
+        return await self.pool.offers(need)
 
     @asynccontextmanager
     async def assign(

@@ -16,6 +16,7 @@ from edgecoder.core.chat import Output, Request
 from edgecoder.core.events import Emit, Event
 from edgecoder.core.pacing import Feed
 from edgecoder.jobs.suspects import watch_loop
+from edgecoder.models.offer import Offer
 from edgecoder.models.pool import ModelRequirements, ModelStreams, Placement
 
 T = TypeVar("T")
@@ -54,6 +55,9 @@ class _SharedPool:
 
     async def prepare(self, model: str | None, emit: Emit) -> list[str]:
         return await _run_on(self.node_loop, self.pool.prepare(model, emit))
+
+    async def offers(self, need: ModelRequirements) -> list[Offer]:
+        return await _run_on(self.node_loop, self.pool.offers(need))
 
     async def stream(self, needs: Sequence[ModelRequirements], request: Request) -> AsyncGenerator[Placement | Output]:
         feed: Feed[Placement | Output] = Feed()

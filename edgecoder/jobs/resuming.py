@@ -1,12 +1,18 @@
 """Rebuilds a job's progress from its ledger entries, so that it can resume."""
 
 from edgecoder.core import codec
-from edgecoder.core.events import Attempted, Escalated, Event, Gated, Spent
+from edgecoder.core.events import Attempted, Escalated, Event, Gated, Spent, Stepped
 from edgecoder.core.task import Options, Task
 from edgecoder.jobs.job import Entry, Job
 from edgecoder.solver.cascade import SolveOrder
 
-_EVENTS: dict[str, type[Event]] = {"spent": Spent, "attempted": Attempted, "escalated": Escalated, "gated": Gated}
+_EVENTS: dict[str, type[Event]] = {
+    "spent": Spent,
+    "attempted": Attempted,
+    "escalated": Escalated,
+    "gated": Gated,
+    "stepped": Stepped,
+}
 
 
 def since_last_retry(history: list[Entry]) -> list[Entry]:

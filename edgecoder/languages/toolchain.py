@@ -103,6 +103,10 @@ class Toolchain(ABC):
     def test_opening(self, test_path: str, path: str, name: str, files: RepoFiles) -> tuple[str, str]:
         """Return the imports and the first line for a new test of `name`, such as Cart.total, in `path`."""
 
+    def usual_test_command(self, files: RepoFiles) -> str:
+        """Return the command as a person would type it, to tell the agent."""
+        return self.checkout.test_command or ""
+
     def has(self, tool: str) -> bool:
         return shutil.which(tool, path=os.pathsep.join(self.tool_folders)) is not None
 

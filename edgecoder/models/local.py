@@ -177,7 +177,8 @@ class LocalModels:
 
     def _offer(self, name: str, info: ModelInfo) -> Offer:
         writing, reading = self._writing[name].per_second, self._reading[name].per_second
-        return Offer(name, info.tier, info.context, info.loaded, writing, reading, info.abilities, name in self._spare)
+        facts = (info.abilities, name in self._spare, info.parameters)
+        return Offer(name, info.tier, info.context, info.loaded, writing, reading, *facts)
 
     def _adopt(self, survey: Survey) -> None:
         self._models = {}

@@ -21,6 +21,7 @@ class Offer:
     prompt_tokens_per_second: Positive | None = None
     abilities: tuple[str, ...] = ("chat",)  # text, so that a later release can add some
     is_spare: bool = False
+    parameters: int | None = None
 
     @property
     def takes_tasks(self) -> bool:

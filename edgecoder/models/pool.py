@@ -9,6 +9,7 @@ from edgecoder.core.chat import Ability, Output, Request
 from edgecoder.core.errors import MissingError
 from edgecoder.core.events import Emit
 from edgecoder.core.task import Attempt, Budget, Source, Task, Tier
+from edgecoder.models.offer import Offer
 
 # Most urgent first. Chat and autocomplete are both "interactive".
 Urgency = Literal["interactive", "solve", "batch"]
@@ -95,6 +96,9 @@ class Delivery:
 class ModelStreams(Protocol):
     async def prepare(self, model: str | None, emit: Emit) -> list[str]:
         """Makes this node's models ready, and returns what is wrong with any of them."""
+
+    async def offers(self, need: ModelRequirements) -> list[Offer]:
+        """Lists the models that meet the need and can be reached now, this node's first."""
 
     def stream(self, needs: Sequence[ModelRequirements], request: Request) -> AsyncGenerator[Placement | Output]:
         """Streams a reply from a model that meets the first of `needs` that can be met. Raises NobodyCan.

@@ -13,7 +13,7 @@ class ModelReply:
     done: Done | None = None
     calls: list[ToolCall] = field(default_factory=list)
     _chunks: list[str] = field(default_factory=list)
-    _thoughts: int = 0
+    _thoughts: list[str] = field(default_factory=list)
 
     def add(self, event: Output) -> None:
         if isinstance(event, Done):
@@ -23,7 +23,7 @@ class ModelReply:
         elif isinstance(event, Delta) and event.text:
             self._chunks.append(event.text)
         elif isinstance(event, Thought):
-            self._thoughts += 1
+            self._thoughts.append(event.text)
 
     @property
     def text(self) -> str:
@@ -31,10 +31,14 @@ class ModelReply:
         return "".join(self._chunks).encode(errors="replace").decode()
 
     @property
+    def thought(self) -> str:
+        return "".join(self._thoughts).encode(errors="replace").decode()
+
+    @property
     def tokens(self) -> Tokens:
         """Where the server has reported no usage, each chunk counts as one token."""
         done = self.done or Done()
-        return Tokens(done.prompt_tokens, done.completion_tokens or len(self._chunks) + self._thoughts)
+        return Tokens(done.prompt_tokens, done.completion_tokens or len(self._chunks) + len(self._thoughts))
 
     @property
     def was_cut(self) -> bool:
@@ -43,4 +47,4 @@ class ModelReply:
     @property
     def only_thought(self) -> bool:
         """A limit ended the reply before its answer began."""
-        return self.was_cut and self._thoughts > 0 and not self._chunks and not self.calls
+        return self.was_cut and bool(self._thoughts) and not self._chunks and not self.calls

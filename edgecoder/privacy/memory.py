@@ -17,7 +17,7 @@ from urllib.parse import quote, quote_plus, unquote
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
 from edgecoder.privacy import values
-from edgecoder.privacy.scan import Finding, Kind
+from edgecoder.privacy.scan import Kind, Sighting
 
 # Building the matcher is quadratic in a repetitive pattern's length. A longer secret is found by its beginning.
 _LONGEST_PATTERN = 100
@@ -30,7 +30,7 @@ _MOST_IN_SECRETS = 1_000_000
 
 @dataclass(frozen=True)
 class Scan:
-    findings: list[Finding]
+    findings: list[Sighting]
     time: int  # when the text was first seen, on the memory's own clock
 
 
@@ -81,7 +81,7 @@ class SecretMemory:
         self._in_scans = self._in_secrets = 0
         self._matcher = Matcher({})
 
-    def scanned(self, key: Hashable, scan: Callable[[], list[Finding]]) -> Scan:
+    def scanned(self, key: Hashable, scan: Callable[[], list[Sighting]]) -> Scan:
         with self._lock:
             if key in self._scans:
                 self._scans.move_to_end(key)

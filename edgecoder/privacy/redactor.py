@@ -11,7 +11,7 @@ from ahocorasick_rs import AhoCorasick
 
 from edgecoder.privacy import values
 from edgecoder.privacy.memory import Known, Matcher, Scan, SecretMemory, decoded
-from edgecoder.privacy.scan import Finding, Kind, scan, scan_seam
+from edgecoder.privacy.scan import Kind, Sighting, scan, scan_seam
 from edgecoder.privacy.views import encodable
 
 _PLACEHOLDER = re.compile(r"__(?:SECRET|USER)_\d{1,9}__")
@@ -101,7 +101,7 @@ class Redactor:
                 index, offset = (first, len(texts[first])) if finding.start < 0 else (second, 0)
                 start, end = finding.start + offset, finding.end + offset
                 if not any(own.start <= start and end <= own.end for own in scans[index].findings):
-                    findings = [*scans[index].findings, Finding(start, end, finding.kind, finding.value)]
+                    findings = [*scans[index].findings, Sighting(start, end, finding.kind, finding.value)]
                     scans[index] = Scan(findings, scans[index].time)
         return scans
 

@@ -16,16 +16,16 @@ _SEAM = 600
 _REST_OF_WORD = re.compile(r"[\w+/=-]*+")
 
 
-class Finding(NamedTuple):
+class Sighting(NamedTuple):
     start: int
     end: int
     kind: Kind
     value: str  # without its escapes
 
 
-def scan(text: str) -> list[Finding]:
+def scan(text: str) -> list[Sighting]:
     """Return the text's secrets and user names in order. None overlaps another."""
-    found: list[Finding] = []
+    found: list[Sighting] = []
     for start in range(0, len(text), _WINDOW):
         offset, end = max(0, start - _MARGIN), start + _WINDOW + _MARGIN
         for each in _findings(text[offset:end]):
@@ -36,7 +36,7 @@ def scan(text: str) -> list[Finding]:
     return _merged(text, found)
 
 
-def scan_seam(first: str, second: str) -> list[Finding]:
+def scan_seam(first: str, second: str) -> list[Sighting]:
     """Find what shows only when two pieces of a file are read as one. The cut may be between lines or within one.
 
     Places count from the cut, so those in the first piece are negative.
@@ -53,12 +53,12 @@ def scan_seam(first: str, second: str) -> list[Finding]:
             if kind == "USER" or end <= cut:
                 continue
             if start >= cut:
-                found.append(Finding(start - cut, end - cut, kind, value))
+                found.append(Sighting(start - cut, end - cut, kind, value))
             elif start < len(tail):
                 begun, ending = tail[start:].rstrip(), head[: end - cut]
-                found.append(Finding(start - len(tail), start - len(tail) + len(begun), kind, begun))
+                found.append(Sighting(start - len(tail), start - len(tail) + len(begun), kind, begun))
                 if "\n" in value or not _may_begin_a_file(ending):
-                    found.append(Finding(0, len(ending), kind, ending))
+                    found.append(Sighting(0, len(ending), kind, ending))
     return found
 
 
@@ -69,7 +69,7 @@ def _may_begin_a_file(word: str) -> bool:
     return values.is_made_of_words(word) and not (len(word) >= 8 and word.isalpha())
 
 
-def _findings(text: str) -> Iterator[Finding]:
+def _findings(text: str) -> Iterator[Sighting]:
     for layer in layers(text):
         lines = without_gutters(layer)
         rules = [
@@ -84,15 +84,15 @@ def _findings(text: str) -> Iterator[Finding]:
         yield from (_finding(layer, span, "USER") for span in shapes.user_spans(layer.text))
 
 
-def _finding(view: View, span: Span, kind: Kind) -> Finding:
-    return Finding(*view.original(*span), kind, view.text[slice(*span)])
+def _finding(view: View, span: Span, kind: Kind) -> Sighting:
+    return Sighting(*view.original(*span), kind, view.text[slice(*span)])
 
 
-def _merged(text: str, found: list[Finding]) -> list[Finding]:
-    merged: list[Finding] = []
+def _merged(text: str, found: list[Sighting]) -> list[Sighting]:
+    merged: list[Sighting] = []
     for each in sorted(found, key=lambda each: (each.start, -each.end, each.kind, len(each.value))):
         if not merged or each.start >= merged[-1].end:
             merged.append(each)
         elif each.end > merged[-1].end:
-            merged[-1] = Finding(merged[-1].start, each.end, "SECRET", text[merged[-1].start : each.end])
+            merged[-1] = Sighting(merged[-1].start, each.end, "SECRET", text[merged[-1].start : each.end])
     return merged

@@ -2,12 +2,12 @@
 
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 from edgecoder.core.chat import ChatRequest, Output
 from edgecoder.core.errors import EdgeCoderError, MissingError
 from edgecoder.core.events import Aside, Escalated
 from edgecoder.core.task import Options, Source, Tier
+from edgecoder.models.offer import Offer
 from edgecoder.models.pool import ModelRequirements, ModelStreams, NobodyCan, NothingFits, Placement, without_problems
 from edgecoder.models.reply import ModelReply
 from edgecoder.models.session import ModelSession
@@ -37,6 +37,7 @@ class RepoCascade:
         self._history: list[StageResult] = []
         self._edge_error: EdgeCoderError | None = None
         self._problems: list[str] | None = None
+        self._pinned: Offer | None = None
         first = next_stage(self._history, self.policy)
         assert first
         self._stage = first
@@ -47,24 +48,37 @@ class RepoCascade:
     def tier(self) -> Tier:
         return "coordinator" if self._stage.asks_coordinator else "edge"
 
-    async def ask(self, prompt: Prompt) -> ModelReply:
-        """If no model answers, the next stage's is asked. Raises BudgetEnded, NothingFits or another EdgeCoderError."""
+    async def prepare(self) -> None:
         if self._problems is None:
             self._problems = await self.pool.prepare(self.options.model, self.record.emit)
-        while not self.session.used_up:
+
+    def pin(self, model: Offer) -> None:
+        """From now on only this model is asked, or another coordinator that calls tools if it goes away."""
+        self._pinned = model
+
+    async def ask(self, prompt: Prompt) -> ModelReply:
+        """If no model answers, the next stage's is asked. Raises BudgetEnded, NothingFits or another EdgeCoderError."""
+        await self.prepare()
+        while True:
             try:
-                reply = await self._ask_until_it_fits(prompt)
+                return await self._ask_until_it_fits(prompt)
             except EdgeCoderError as error:
+                if self._pinned:
+                    raise
                 self._fail_over(error)
-                continue
-            self.record.escalated |= self._stage.asks_coordinator and self.record.escalation_reason is not None
-            for problem in self._problems:
-                self.record.note(problem)
-            if reply.was_cut:
-                when = " while it was still thinking" if reply.only_thought else ""
-                self.record.note(f"A reply from {reply.source.model} reached its limit of tokens{when}.")
-            return reply
-        raise BudgetEnded
+
+    async def ask_once(self, request: ChatRequest) -> ModelReply:
+        if self.session.used_up:
+            raise BudgetEnded
+        reply = await self.session.ask(self._stream, request, on_placed=self._note_route)
+        is_larger = self._stage.asks_coordinator or self._pinned is not None
+        self.record.escalated |= is_larger and self.record.escalation_reason is not None
+        for problem in self._problems or ():
+            self.record.note(problem)
+        if reply.was_cut:
+            when = " while it was still thinking" if reply.only_thought else ""
+            self.record.note(f"A reply from {reply.source.model} reached its limit of tokens{when}.")
+        return reply
 
     def count_failure(self) -> None:
         """A strategy calls this before it tries again, so that the job escalates when the stage's attempts are used."""
@@ -107,24 +121,27 @@ class RepoCascade:
             raise error
 
     async def _ask_until_it_fits(self, prompt: Prompt) -> ModelReply:
-        ask = partial(self.session.ask, self._stream, on_placed=self._note_route)
-        *larger, smallest = _ROOMS[self.tier]
+        *larger, smallest = (self._pinned.context, *_ROOMS["edge"]) if self._pinned else _ROOMS[self.tier]
         for room in larger:
             try:
-                return await ask(prompt(room))
+                return await self.ask_once(prompt(room))
             except NothingFits:
                 continue
-        return await ask(prompt(smallest))
+        return await self.ask_once(prompt(smallest))
 
     def _stream(self, request: ChatRequest) -> AsyncGenerator[Placement | Output]:
         return self.pool.stream([replace(need, abilities=request.needs) for need in self._needs()], request)
 
     def _needs(self) -> list[ModelRequirements]:
         options = self.options
+        allowed = ModelRequirements("solve", "anywhere" if options.escalate else "here")
+        if self._pinned:
+            others = [] if options.model else [replace(allowed, tier="coordinator")]
+            return [replace(allowed, model=self._pinned.name), *others]
         if self._stage.asks_coordinator:
-            return [ModelRequirements("solve", "anywhere" if options.escalate else "here", tier="coordinator")]
+            return [replace(allowed, tier="coordinator")]
         if options.model:
-            return [ModelRequirements("solve", "anywhere" if options.escalate else "here", model=options.model)]
+            return [replace(allowed, model=options.model)]
         here = ModelRequirements("solve", "here")
         return [here, ModelRequirements("solve")] if options.escalate else [here]
 

@@ -1,7 +1,11 @@
 """`fix`, from the goal to the commit."""
 
 import asyncio
-from dataclasses import dataclass, field
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
@@ -9,34 +13,54 @@ from edgecoder.core.events import Notice
 from edgecoder.core.task import BudgetName, CheckCount, Verdict
 from edgecoder.core.text import list_some
 from edgecoder.models.pool import NothingFits
+from edgecoder.repo.ask.command import ask
 from edgecoder.repo.cascade import BudgetEnded
 from edgecoder.repo.gates.reruns import Reruns
 from edgecoder.repo.gates.runner import GateReport, GateRunner
 from edgecoder.repo.goal import Goal, question_about, read_goal
+from edgecoder.repo.goal_reader import read_with_a_model
 from edgecoder.repo.job import RepoJob
 from edgecoder.repo.left_out import LeftOutFiles
 from edgecoder.repo.model_tests import write_tests
-from edgecoder.repo.request import ALLOWANCES, RepoResult
+from edgecoder.repo.request import Answer, RepoResult
 from edgecoder.repo.search.suspects import find_suspects
 from edgecoder.repo.strategies.base import FixTask
 from edgecoder.repo.strategies.candidates import Candidates
-from edgecoder.repo.strategies.choose import choose_strategy
+from edgecoder.repo.strategies.choose import MeshModels, agent_model, choose_strategy, survey
 from edgecoder.repo.strategies.driver import review_the_best, run_strategy
 from edgecoder.repo.targets import named_tests, related_failures, unmet_by_skips
 from edgecoder.repo.trust import Untrusted, flaky_note, notes_on, why_blocked, why_flaky, why_skipped, why_untrusted
 from edgecoder.repo.workspace import deliver
-from edgecoder.repo.workspace.outcomes import TestOutcome
+from edgecoder.repo.workspace.change import Change
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.project import Project
 from edgecoder.repo.workspace.workspace import Workspace
 
 _NAMES_TOLD = 3
+_MOST_IN_A_FOLDER = 30
 
 
-async def fix(job: RepoJob) -> RepoResult:
+async def fix(job: RepoJob) -> RepoResult | Answer:
     order = job.order
     text = "\n".join(filter(None, [order.request.text.strip(), order.answer]))
     goal = await asyncio.to_thread(read_goal, text, job.index, order.answer)
+    focus = _files_in(order.request.files, job.index)
+    goal = replace(goal, focus=focus, files=list(dict.fromkeys([*focus, *goal.files])))
     return await FixRun(job, goal, job.project([*goal.files, *(place.path for place in goal.places)])).run()
+
+
+def _files_in(given: Iterable[str], index: Index) -> list[str]:
+    """A folder stands for its files."""
+    files: list[str] = []
+    for each in given:
+        path = os.path.relpath(Path(each).parent.resolve() / Path(each).name, index.snapshot.git.root)
+        found = [name for name in index.paths if name == path or name.startswith(f"{path}/")]
+        if not found:
+            why = LeftOutFiles(index).why(path) or f"{each} is not one of the repository's files."
+            raise InputError(f"{why} Give --file another path, or leave it out.")
+        files += found[:_MOST_IN_A_FOLDER]
+    return files
 
 
 def _files_named(goal: Goal) -> set[str]:
@@ -55,8 +79,9 @@ class FixRun:
     hints: list[str] = field(default_factory=list)  # what was left out, and may be why the job fails
     places: list[str] = field(default_factory=list)
     model_tests: list[str] = field(default_factory=list)
+    _models: MeshModels | None = None
 
-    async def run(self) -> RepoResult:
+    async def run(self) -> RepoResult | Answer:
         job = self.job
         ended: BudgetName | None = None
         try:
@@ -67,6 +92,8 @@ class FixRun:
             async with job.session.running():
                 if early := await self._work(workspace):
                     return early
+            if self.goal.intent == "question":
+                return await ask(job, self.goal.text)
             ended = job.session.ended
         except BudgetEnded:
             ended = job.session.used_up or "steps"
@@ -94,8 +121,13 @@ class FixRun:
         job.record.notes += [note for note in notes_on(baseline, workspace) if note not in job.record.notes]
         if problem := why_untrusted(baseline, baseline.failures if not baseline.passes else [], goal, workspace):
             return self._ending(Verdict.UNCHECKED, problem)
-        named = named_tests(goal, baseline, index)
-        targets = [each for each in named if each.has_failed] if named else related_failures(goal, baseline, index)
+        goal = self.goal = await self._read_again(baseline)
+        if goal.intent == "question":
+            return None
+        named = named_tests(goal, baseline, index) if goal.intent != "tests" else []
+        targets = [each for each in named if each.has_failed]
+        if not named or (not targets and goal.failures):
+            targets = related_failures(goal, baseline, index)
         is_all_asked = goal.intent == "fix" and not goal.substance
         if (targets or is_all_asked) and (skipped := unmet_by_skips(named, goal)):
             return self._ending(Verdict.UNCHECKED, why_skipped(skipped[0], workspace))
@@ -123,26 +155,57 @@ class FixRun:
             raise InputError(f"That is still too little to act on. {question} Run `edgecoder fix` with that goal.")
         if question:
             return self._ending(Verdict.UNCHECKED, question=question)
-        if not suspects and self.hints:
-            return self._ending(Verdict.UNCHECKED, "Nothing leads to code that may be changed. " + self.hints.pop(0))
-        if not suspects:
-            return self._ending(Verdict.FAILED, "Nothing leads to the code at fault. Name its function or file.")
-        if targets:
-            job.emit(Notice(f"To make pass: {list_some([each.test for each in targets], _NAMES_TOLD)}"))
-        job.emit(Notice(f"Likeliest places: {', '.join(self.places[:_NAMES_TOLD])}"))
+        return await self._make_changes(FixTask(goal, workspace, index, targets, suspects), baseline)
 
-        if not targets and goal.intent != "refactor":
-            if not (written := await write_tests(workspace, goal, suspects[0].place, baseline, job.cascade)):
+    async def _read_again(self, baseline: TestRun) -> Goal:
+        """A capable model reads the goal, unless it plainly asks for failing tests to pass."""
+        job, goal = self.job, self.goal
+        if goal.intent == "fix" and not goal.substance:
+            return goal
+        with suppress(InputError):  # it may name a test that is to be written
+            if goal.intent == "fix" and any(each.has_failed for each in named_tests(goal, baseline, job.index)):
+                return goal
+        models = await self._mesh_models()
+        if not (models.for_agent and models.is_capable) or job.order.request.agent == "workflow":
+            return goal
+        reader = replace(job.cascade)
+        reader.pin(models.for_agent)
+        return await read_with_a_model(goal, baseline, job.index, reader)
+
+    async def _mesh_models(self) -> MeshModels:
+        self._models = self._models or await survey(self.job)
+        return self._models
+
+    async def _make_changes(self, task: FixTask, baseline: TestRun) -> RepoResult | None:
+        job, goal, suspects = self.job, task.goal, task.suspects
+        models = await self._mesh_models()
+        model = agent_model(job, models, goal, can_splice=bool(suspects))
+        if model is None and goal.intent in ("tests", "docs"):
+            raise MissingError("This goal needs the agent, and so a model that calls tools. See `edgecoder doctor`.")
+        if not (suspects or model) and self.hints:
+            return self._ending(Verdict.UNCHECKED, "Nothing leads to code that may be changed. " + self.hints.pop(0))
+        if not (suspects or model):
+            return self._ending(Verdict.FAILED, "Nothing leads to the code at fault. Name its function or file.")
+        if task.targets:
+            job.emit(Notice(f"To make pass: {list_some([each.test for each in task.targets], _NAMES_TOLD)}"))
+        if suspects:
+            job.emit(Notice(f"Likeliest places: {', '.join(self.places[:_NAMES_TOLD])}"))
+        may_try_here = bool(task.targets and suspects and models.has_small_one_here and not goal.edits_tests)
+        task = replace(task, agent_model=model, may_try_here=may_try_here)
+
+        if not (model or task.targets or goal.intent == "refactor"):
+            if not (written := await write_tests(task.workspace, goal, suspects[0].place, baseline, job.cascade)):
                 return self._ending(Verdict.FAILED, "No model wrote a test that fails. Write one, and name it.")
-            index, baseline, targets = written.index, written.baseline, written.failures
-            self.model_tests = list(index.overlay)
-        mode = job.order.request.mode
-        self.candidates = Candidates(GateRunner(workspace, baseline, targets, ALLOWANCES[mode], index), job.record)
+            task, baseline = replace(task, base=written.index, targets=written.failures), written.baseline
+            self.model_tests = list(written.index.overlay)
+        job.mode.widens_freely = goal.intent != "fix"
+        gates = GateRunner(task.workspace, baseline, task.targets, goal, job.mode, task.base)
+        self.candidates = Candidates(gates, job.record)
         if not self.model_tests:
             await self.candidates.recheck(job.order.past)
-        strategy = choose_strategy(job, FixTask(goal, workspace, index, targets, suspects), self.candidates)
+        strategy = choose_strategy(job, task, self.candidates)
         await run_strategy(strategy, self.candidates)
-        await review_the_best(strategy, self.candidates, goal.text, job.cascade)
+        await review_the_best(strategy, self.candidates, job.cascade, may_fail=not self.targets)
         return None
 
     async def _nothing_to_do(self, named: list[TestOutcome], workspace: Workspace) -> RepoResult:
@@ -176,21 +239,31 @@ class FixRun:
     async def _conclude(self, ended: BudgetName | None) -> RepoResult:
         best = self.candidates.best if self.candidates else None
         out_of = f"The budget of {ended} ran out." if ended else ""
+        last = self.candidates.last if self.candidates else None
+        said: dict[str, Any] = {"agent": last.agent, "summary": last.summary} if last else {}
         if self.candidates is None or best is None:
-            return self._ending(Verdict.FAILED, out_of, budget_ended=ended)
+            if unjudged := self.candidates and self.candidates.unjudged:
+                said |= {"agent": "builtin", "diff": Change(self.job.index, unjudged).diff()}
+            return self._ending(Verdict.FAILED, out_of, budget_ended=ended, **said)
         report, author = best.report, best.proposal.author
         facts: dict[str, Any] = {
             "code": best.code,
             "solved_by": author,
             "diff": report.change.diff(),
             "gates": report.gates,
+            "agent": best.proposal.agent,
+            "summary": said["summary"] if report.failed else best.proposal.summary,
+            "edited_tests": report.edited_tests,
         }
         if report.failed or report.run is None:
             return self._ending(Verdict.FAILED, out_of, checks=report.checks, budget_ended=ended, **facts)
         # With no target, the suite is the judge, and only of code that it runs.
         by_suite = len(report.run.passes) if report.shares["coverage"] else 0
         checks = report.checks if report.targets else CheckCount(by_suite, by_suite)
-        if self.model_tests or report.found["tests untouched"].status != "passed":
+        if not self.targets:
+            self.model_tests = self.model_tests or [p for p in report.new_tests if p not in report.edited_tests]
+        is_proven = bool(self.targets) or (self.goal.intent == "refactor" and not self.model_tests)
+        if not is_proven or report.found["tests untouched"].status != "passed":
             checks = CheckCount()
         verdict = Verdict.VERIFIED if checks.total else Verdict.RAN
         self._note_limits(report, self.candidates.still_failing_there())
@@ -206,7 +279,10 @@ class FixRun:
             notes.append(f"{self.model_tests[0]} is model-written, so it is no proof. Read it first.")
         if any(each.is_file or each.is_command for each in report.targets):
             notes.append("This runner names no tests, so its exit status is all that was seen.")
-        if (untouched := report.found["tests untouched"]).status == "warning":
+        if report.edited_tests:
+            paths = list_some(report.edited_tests, _NAMES_TOLD)
+            notes.append(f"A model changed the tests in {paths}, so they are no proof. Read those edits first.")
+        elif (untouched := report.found["tests untouched"]).status == "warning":
             notes.append(f"{untouched.detail}. If it is the code under test, name it in the goal.")
         if report.run and report.run.flaky:
             notes.append(flaky_note(report.run.flaky))

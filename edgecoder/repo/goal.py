@@ -1,19 +1,26 @@
 """Reads a goal: what kind of job it is, which code and tests it is about, and whether that is enough to act on."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from edgecoder.languages.registry import language_of
 from edgecoder.repo.request import Intent
 from edgecoder.repo.workspace.index import Index, terms_in
-from edgecoder.repo.workspace.outcomes import TestRun
+from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.outline import Place
+from edgecoder.repo.workspace.source import is_test
 
 _POLITE = re.compile(r"\s*(?:(?:please|kindly|(?:can|could|would|will) you|i (?:want|need) (?:you )?to)\b[ ,]*)*", re.I)
 _AS_SUBJECT = r"\(|\s+(?:returns?|is|should|never|does|doesn|fails|crashes|hangs|raises|throws|gives|must)\b"
 _OPENERS: dict[Intent, str] = {
     "review": r"review\b|(?:check|look (?:at|over)) my (?:changes?|diff)",
     "question": r"(?:what|why|how|where|which|who|explain|describe)\b[^?]*\??\s*$|(?:is|are|does|do|when)\b.*\?\s*$",
+    "tests": r"(?:add|write|create)(?: (?:a|an|some|more|the|missing|unit|regression|pytest|new)){0,3}"
+    r" test(?:s| cases?)? (?:for|to|of|that|which|covering)\b(?!.*\b(?:and|then) (?:fix|mend|make|implement)\b)"
+    r"|(?:increase|improve|raise) (?:the )?(?:test )?coverage\b",
+    "docs": r"(?:update|edit|write|(?:fix|correct) (?:a |the )?typos? in"
+    r"|add (?:a |an )?(?:\w+ )?(?:section|entry|note) to)"
+    r" (?:a |the )?(?:readme|changelog|docs\b|documentation|[\w./-]+\.(?:md|rst)\b)",
     "refactor": r"(?:refactor|rename|simplify|clean ?up|tidy|extract|inline|restructure|speed up|document)\b"
     r"|add (?:a |the )?(?:docstring|type (?:hint|annotation))",
     "feature": r"(?:add|implement|create|support|allow|introduce|write|let)\b",
@@ -40,6 +47,12 @@ class Goal:
     files: list[str]
     new_name: str | None  # written as code, and not in the repository
     substance: list[str]  # its other words that say anything
+    focus: list[str] = field(default_factory=list)  # the files that --file names
+    edits_tests: bool = False  # it cannot be met unless existing tests are edited
+    # Only a model's reading gives these.
+    keywords: list[str] = field(default_factory=list)
+    failures: list[TestOutcome] | None = None  # those that it is about
+    question: str | None = None
 
 
 def intent_of(text: str) -> Intent:
@@ -75,7 +88,14 @@ def read_goal(text: str, index: Index, answer: str | None = None) -> Goal:
     intent = intent_of(text)
     if answer and intent == "fix" and intent_of(answer) in ("feature", "refactor"):
         intent = intent_of(answer)
-    return Goal(text, intent, places, files, new_name, substance)
+    is_rename = intent == "refactor" and re.match(r"rename\b", _POLITE.sub("", text, count=1), re.I)
+    edits_tests = bool(is_rename and places and _is_used_by_tests(places[0].own_name, index))
+    return Goal(text, intent, places, files, new_name, substance, edits_tests=edits_tests)
+
+
+def _is_used_by_tests(name: str, index: Index) -> bool:
+    word = re.compile(rf"\b{re.escape(name)}\b")
+    return any(word.search(index.text(path)) for path in index.paths if is_test(path))
 
 
 def _is_marked(name: str, text: str) -> bool:
@@ -84,9 +104,13 @@ def _is_marked(name: str, text: str) -> bool:
 
 def question_about(goal: Goal, matches: list[Place], baseline: TestRun) -> str | None:
     """Return what to ask the user, if a goal has no failing test and is too vague. Its words lead to `matches`."""
+    if goal.failures is not None or goal.intent == "docs":
+        return goal.question
     subject = goal.places[0].name if goal.places else goal.files[0] if goal.files else None
     state = "No failing test is about that" if baseline.failures else "Every test passes"
     state = state if baseline.tests else "There are no tests"
+    if goal.intent == "tests":
+        return None if subject or matches else "Which function or file should the tests be for?"
     if goal.intent == "refactor":
         if subject or (matches and goal.substance):
             return None

@@ -11,6 +11,7 @@ from edgecoder.core.task import CheckCount, Options, Verdict
 from edgecoder.languages.names import LanguageName
 from edgecoder.models.session import ModelSession
 from edgecoder.repo.cascade import RepoCascade
+from edgecoder.repo.mode import JobMode
 from edgecoder.repo.request import RepoRequest, RepoResult
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.project import Project, find_project
@@ -36,6 +37,7 @@ class RepoJob:
     record: TaskRecord
     cascade: RepoCascade
     emit: Emit
+    mode: JobMode
 
     def project(self, hints: Iterable[str]) -> Project:
         request = self.order.request

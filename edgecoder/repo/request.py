@@ -12,7 +12,8 @@ MAX_GOAL_BYTES = 100_000
 
 Command = Literal["fix", "review", "ask"]
 Mode = Literal["mechanic", "genius"]
-Intent = Literal["fix", "feature", "refactor", "review", "question"]
+Intent = Literal["fix", "feature", "refactor", "tests", "docs", "review", "question"]
+AgentName = Literal["auto", "workflow", "builtin"]
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,13 @@ class RepoRequest:
     mode: Mode = "mechanic"
     active_python: str | None = None
     bring: tuple[str, ...] = ()  # ignored paths that the tests need; they are never shown or committed
+    agent: AgentName = "auto"
+    files: tuple[str, ...] = ()  # where to look first
+    may_widen: bool = False  # the user chose no mode, so the job may move on to genius mode
 
     def __post_init__(self) -> None:
         try:
-            size = len(f"{self.text}{self.folder}{self.test_command}{''.join(self.bring)}".encode())
+            size = len(f"{self.text}{self.folder}{self.test_command}{''.join(self.bring + self.files)}".encode())
         except UnicodeEncodeError:
             raise InputError("The request, or its folder's name, is not valid Unicode. Use UTF-8.") from None
         if size > MAX_GOAL_BYTES:
@@ -49,17 +53,20 @@ class RepoRequest:
             raise InputError("The test command is empty. Give one, or leave --test-cmd out.")
         if not all(path.strip() and "\0" not in path for path in self.bring):
             raise InputError("--bring needs a path, as in: --bring tests/data")
+        if not all(path.strip() and "\0" not in path for path in self.files):
+            raise InputError("--file needs a path, as in: --file src/dates.py")
 
     def anchored(self) -> "RepoRequest":
         """Makes its paths absolute, since a daemon has another working folder and another PATH."""
         python = shutil.which("python3")
         folder = os.path.abspath(os.path.expanduser(self.folder))
-        bring = tuple(_anchored(os.path.expanduser(path), folder) for path in self.bring)
-        return replace(self, folder=folder, active_python=python and os.path.abspath(python), bring=bring)
+        bring, files = (tuple(_anchored(path, folder) for path in paths) for paths in (self.bring, self.files))
+        return replace(self, folder=folder, active_python=python and os.path.abspath(python), bring=bring, files=files)
 
 
 def _anchored(path: str, folder: str) -> str:
     """A path is from the repository's folder or, if it is not there, from the working folder."""
+    path = os.path.expanduser(path)
     inside = os.path.join(folder, path)
     return os.path.abspath(path if os.path.exists(path) and not os.path.exists(inside) else inside)
 
@@ -78,6 +85,9 @@ class RepoResult(Result):
     model_tests: list[str] = field(default_factory=list)
     question: str | None = None  # for the user, before the job can go on
     scores: dict[str, float] = field(default_factory=dict)
+    agent: AgentName | None = None  # what wrote the change
+    summary: str = ""  # the agent's last words, which count for nothing in the verdict
+    edited_tests: list[str] = field(default_factory=list)  # files of existing tests, or of their support
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.fix import fix
 from edgecoder.repo.goal import intent_of
 from edgecoder.repo.job import RepoJob, RepoOrder
+from edgecoder.repo.mode import JobMode
 from edgecoder.repo.request import ALLOWANCES, Answer, RepoResult
 from edgecoder.repo.review.command import review
 from edgecoder.repo.workspace.git import open_repository
@@ -39,6 +40,7 @@ class RepoService:
         request, options = order.request, order.options
         budget = self.config.jobs.budget(options.budget)
         assert budget.steps
+        most_steps = budget.steps
         budget = replace(budget, steps=min(budget.steps, ALLOWANCES[request.mode].steps))
         session, record = ModelSession(budget, emit, order.past), TaskRecord.after(order.past, emit)
         intent = {"ask": "question", "review": "review"}.get(request.command) or intent_of(request.text)
@@ -48,7 +50,8 @@ class RepoService:
         git = await open_repository(Path(request.folder))
         async with self._private_folder() as private:
             index = Index(await take_snapshot(git, private / "snapshot"))
-            job = RepoJob(order, self.config, index, session, record, cascade, emit)
+            mode = JobMode(request.mode, request.may_widen, most_steps, session, record)
+            job = RepoJob(order, self.config, index, session, record, cascade, emit, mode)
             if intent == "question":
                 return await ask(job, request.text)
             if intent == "review":

@@ -24,7 +24,7 @@ def named_tests(goal: Goal, baseline: TestRun, index: Index) -> list[TestOutcome
         # A runner that names no tests may be running it, if there is such a test.
         if not found and any(holds.search(index.text(path)) for path in index.paths if is_test(path)):
             found = [each for each in tests if each.is_command or (each.is_group and each.path not in index.paths)]
-        if not found and not next(index.mentioning(name), None) and goal.intent != "feature":
+        if not found and not next(index.mentioning(name), None) and goal.intent not in ("feature", "tests"):
             known = {each.test.rpartition("::")[2].partition("[")[0] for each in tests}
             near = difflib.get_close_matches(name, known, n=1)
             hint = f"Did you mean {near[0]}?" if near else "Check its name, or give the command with --test-cmd."
@@ -60,8 +60,10 @@ def _is_titled(title: str, text: str) -> bool:
 
 def related_failures(goal: Goal, baseline: TestRun, index: Index) -> list[TestOutcome]:
     """Return the failures that a goal is about, when it names no test."""
-    if goal.intent == "refactor":
+    if goal.intent in ("refactor", "tests", "docs"):
         return []
+    if goal.failures is not None:
+        return goal.failures
     names = {place.own_name for place in goal.places} | set(filter(None, [goal.new_name]))
     terms, files = set(goal.substance) | set(terms_in(" ".join(names))), set(filter(is_product, goal.files))
 

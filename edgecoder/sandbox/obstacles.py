@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Obstacle:
+class SandboxDenial:
     needs: str  # ends the sentence "It needs ..."
     signs: tuple[str, ...]  # patterns that must all be in the failure's text
     is_certain: bool = True  # if not, right code might do without it
@@ -15,18 +15,18 @@ _USE_BUBBLEWRAP = 'which the native sandbox does not allow. Use bubblewrap: inst
 _DENIED = r"Operation not permitted|Permission denied|\bEPERM\b|\bEACCES\b"
 _SOCKET = r"\bsocket\.(?:py|socket|create_)|\b(?:listen|connect|bind) E[A-Z]+|urlopen error|NewConnectionError"
 _WITHOUT_NAMESPACES = (
-    Obstacle(f"a terminal, {_USE_BUBBLEWRAP}", (r"out of pty devices",)),
-    Obstacle(f"a terminal, {_USE_BUBBLEWRAP}", (_DENIED, r"openpty|forkpty|/dev/(?:ptmx|tty)")),
-    Obstacle(f"a socket, {_USE_BUBBLEWRAP}", (_DENIED, _SOCKET)),
-    Obstacle(f"shared memory, {_USE_BUBBLEWRAP}", (_DENIED, r"SemLock|shm_open")),
+    SandboxDenial(f"a terminal, {_USE_BUBBLEWRAP}", (r"out of pty devices",)),
+    SandboxDenial(f"a terminal, {_USE_BUBBLEWRAP}", (_DENIED, r"openpty|forkpty|/dev/(?:ptmx|tty)")),
+    SandboxDenial(f"a socket, {_USE_BUBBLEWRAP}", (_DENIED, _SOCKET)),
+    SandboxDenial(f"shared memory, {_USE_BUBBLEWRAP}", (_DENIED, r"SemLock|shm_open")),
 )
-_NO_NETWORK = Obstacle(
+_NO_NETWORK = SandboxDenial(
     "the network, which no sandbox allows",
     (r"Network is unreachable|failure in name resolution|\bENETUNREACH\b|\bEAI_AGAIN\b",),
     is_certain=False,
 )
 
 
-def obstacle_in(failure: str, backend: str) -> Obstacle | None:
+def obstacle_in(failure: str, backend: str) -> SandboxDenial | None:
     known = (_NO_NETWORK,) if backend == "bubblewrap" else (*_WITHOUT_NAMESPACES, _NO_NETWORK)
     return next((each for each in known if all(re.search(sign, failure) for sign in each.signs)), None)

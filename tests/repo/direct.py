@@ -23,6 +23,9 @@ class NoModels:
     async def prepare(self, model, emit):
         return []
 
+    async def offers(self, need):
+        return []
+
     def stream(self, needs, request):
         raise NobodyCan("There is none.")
 

@@ -5,7 +5,6 @@ import time
 from edgecoder.core.config import Config
 from edgecoder.core.events import ignore
 from edgecoder.core.task import Options, Source
-from edgecoder.models.pool import NobodyCan
 from edgecoder.repo import fix
 from edgecoder.repo.job import RepoOrder
 from edgecoder.repo.request import RepoRequest
@@ -13,14 +12,7 @@ from edgecoder.repo.service import RepoService
 from edgecoder.repo.strategies.base import Draft, Proposal
 from edgecoder.repo.workspace.outline import whole_file
 from tests.repo.conftest import GOAL, REST, RIGHT, TESTS
-
-
-class NoModels:
-    async def prepare(self, model, emit):
-        return []
-
-    def stream(self, needs, request):
-        raise NobodyCan("There is none.")
+from tests.repo.direct import NoModels
 
 
 class WholeFiles:

@@ -42,7 +42,7 @@ class Generation:
     def prompt(self) -> str:
         if "messages" not in self.body:
             return str(self.body["prompt"])
-        contents = [message["content"] for message in self.body["messages"]]
+        contents = [message.get("content") or "" for message in self.body["messages"]]
         return "\n".join(each if isinstance(each, str) else each[-1]["text"] for each in contents)
 
 

@@ -13,7 +13,7 @@ from tree_sitter import Node
 
 from edgecoder.languages.checks import reaching
 from edgecoder.languages.javascript.syntax import javascript_declarations, required_module, used_in_javascript
-from edgecoder.languages.javascript.tree import FUNCTIONS, LOOPS, Tree, arguments_of, callee_of, method_of, part
+from edgecoder.languages.javascript.tree import FUNCTIONS, LOOPS, CheckTree, arguments_of, callee_of, method_of, part
 from edgecoder.languages.syntax import field, statements, text_of, walk
 
 TESTS = frozenset({"test", "it"})
@@ -34,20 +34,20 @@ _COUNTS_FAILURES = re.compile(r"(?i)fail|bad|wrong|mismatch|ok$|passed")
 _SAYS_UNEXPECTED = re.compile(r"(?i)should|expect|must")
 
 
-class Strength(IntEnum):
+class Rigour(IntEnum):
     NONE = 0
     THROWS = 1  # a home-made assertion, or else a stand-in that fails on purpose
     ASSERTS = 2
 
 
-class Assertions:
-    def __init__(self, tree: Tree, targets: tuple[str, ...]) -> None:
+class AssertionFinder:
+    def __init__(self, tree: CheckTree, targets: tuple[str, ...]) -> None:
         self._tree = tree
-        self.sites: dict[Node, Strength] = {}  # assertions, guards, and uses of helpers that hold either
-        self.holds: dict[Node, Strength] = defaultdict(lambda: Strength.NONE)  # the sites and what is around them
+        self.sites: dict[Node, Rigour] = {}  # assertions, guards, and uses of helpers that hold either
+        self.holds: dict[Node, Rigour] = defaultdict(lambda: Rigour.NONE)  # the sites and what is around them
         self.guards: set[Node] = set()
         self.bare: set[Node] = set()  # comparisons that stand alone as statements
-        self.failures: dict[Node, Strength] = {}  # what a right answer never reaches
+        self.failures: dict[Node, Rigour] = {}  # what a right answer never reaches
         self.holds_failure: set[Node] = set()
         self.registrations: set[Node] = set()  # calls of node:test, and uses of helpers that make them
         self.registers: set[Node] = set()
@@ -72,7 +72,7 @@ class Assertions:
             # Such as `if (sum !== 5) failures++`, with an assertion about `failures` to come.
             name = _changed_name(node)
             if _COUNTS_FAILURES.search(name) and name in self._last_judged and (guard := self._guard_of(node)):
-                self._add_guard(guard, Strength.THROWS)
+                self._add_guard(guard, Rigour.THROWS)
 
     def _aliases(self, module: str, provided: set[str]) -> set[str]:
         """Return the names that stand for one of Node's modules, or for a part of it."""
@@ -120,7 +120,7 @@ class Assertions:
         """Tell whether an exception that cuts the function short is a failure. A stand-in may throw on purpose."""
         strength = self.holds[part(function, "body")]
         is_about_answer = function in self.uses_answer and not self.is_handed_over(function)
-        return strength == Strength.ASSERTS or (strength == Strength.THROWS and is_about_answer)
+        return strength == Rigour.ASSERTS or (strength == Rigour.THROWS and is_about_answer)
 
     def is_given_answer(self, function: Node) -> bool:
         """Tell whether the checks call the helper with something of the answer's, at first or second hand."""
@@ -199,10 +199,10 @@ class Assertions:
         elif self.is_registration(node):
             self._add_registration(node)
         elif self.is_assertion(node) or self._as_status(node) is not None:
-            self._add_site(node, Strength.ASSERTS)
+            self._add_site(node, Rigour.ASSERTS)
         elif self._stands_alone(node) and _is_comparison(node):
             self.bare.add(node)
-            self._add_site(node, Strength.ASSERTS)
+            self._add_site(node, Rigour.ASSERTS)
 
     def _stands_alone(self, node: Node) -> bool:
         """Tell whether the node is a whole statement, or what a test returns."""
@@ -221,9 +221,9 @@ class Assertions:
             status = part(node, "right")
         return None if status is None or text_of(status) == "0" else status
 
-    def _as_failure(self, node: Node) -> Strength:
+    def _as_failure(self, node: Node) -> Rigour:
         if node.type == "throw_statement":
-            return Strength.ASSERTS if self._throws_to_fail(node) else Strength.THROWS
+            return Rigour.ASSERTS if self._throws_to_fail(node) else Rigour.THROWS
         if (status := self._as_status(node)) is not None:
             is_failure = status.type in ("number", "unary_expression")
         elif self.is_assertion(node):
@@ -231,10 +231,10 @@ class Assertions:
             is_false = name in ("assert", "ok") and first is not None and first.type == "false"
             is_failure = name == "fail" or is_false or (name == "ifError" and self._tree.is_in_error_handler(node))
         elif callee_of(node) in ("done", "reject") and arguments_of(node):
-            return Strength.THROWS
+            return Rigour.THROWS
         else:
             is_failure = self.announces_failure(node)
-        return Strength.ASSERTS if is_failure else Strength.NONE
+        return Rigour.ASSERTS if is_failure else Rigour.NONE
 
     def announces_failure(self, node: Node) -> bool:
         """Tell whether it is a text such as "FAIL", which is printed only under some condition."""
@@ -296,7 +296,7 @@ class Assertions:
     def _is_else_if(self, node: Node) -> bool:
         return node.type == "if_statement" and self._tree.parent[node].type == "else_clause"
 
-    def _add_failure(self, node: Node, strength: Strength) -> None:
+    def _add_failure(self, node: Node, strength: Rigour) -> None:
         if node in self.failures:
             return
         self.failures[node] = strength
@@ -308,18 +308,18 @@ class Assertions:
             for use in self._uses_of(function, strength):
                 if use.type == "call_expression" and not self.is_handed_over(use):
                     self._add_failure(use, strength)
-                elif strength == Strength.ASSERTS and (call := self._tree.call_taking(use)) and self.calls_answer(call):
+                elif strength == Rigour.ASSERTS and (call := self._tree.call_taking(use)) and self.calls_answer(call):
                     self._add_guard(call, strength)
-        elif function and strength == Strength.ASSERTS and (call := self._tree.call_taking(function)):
+        elif function and strength == Rigour.ASSERTS and (call := self._tree.call_taking(function)):
             is_handler = self.is_test_body(function) or self._tree.is_error_handler(function)
             if not is_handler:  # the check is that this callback is never called
                 self._add_guard(call, strength)
 
-    def _add_guard(self, guard: Node, strength: Strength) -> None:
+    def _add_guard(self, guard: Node, strength: Rigour) -> None:
         self.guards.add(guard)
         self._add_site(guard, strength)
 
-    def _add_site(self, site: Node, strength: Strength) -> None:
+    def _add_site(self, site: Node, strength: Rigour) -> None:
         self.sites[site] = max(strength, self.sites.get(site, strength))
         for node in self._tree.upwards(site):
             if self.holds[node] >= strength:
@@ -333,7 +333,7 @@ class Assertions:
                     return
             self.holds[node] = strength
 
-    def _add_helper(self, function: Node, strength: Strength) -> None:
+    def _add_helper(self, function: Node, strength: Rigour) -> None:
         is_firm = self.is_judge(function)
         is_callback = self._tests_its_parameters(function)
         for use in self._uses_of(function, strength):
@@ -342,12 +342,12 @@ class Assertions:
             if is_firm or is_called or is_called_back:
                 self._add_site(use, strength)
 
-    def _uses_of(self, function: Node, strength: Strength) -> Iterator[Node]:
+    def _uses_of(self, function: Node, strength: Rigour) -> Iterator[Node]:
         """A method that only throws may belong to a stand-in, and share its name with one of the answer's."""
         for use in self._tree.uses_of(function):
             callee = use.child_by_field_name("function")
             owner = callee.child_by_field_name("object") if callee else None
-            if strength == Strength.ASSERTS or owner is None or not self._may_be_answers(owner):
+            if strength == Rigour.ASSERTS or owner is None or not self._may_be_answers(owner):
                 yield use
 
     def _may_be_answers(self, value: Node) -> bool:

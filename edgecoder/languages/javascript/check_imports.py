@@ -12,12 +12,12 @@ from edgecoder.languages.javascript.syntax import (
     string_value,
     used_in_javascript,
 )
-from edgecoder.languages.javascript.tree import Tree, callee_of
+from edgecoder.languages.javascript.tree import CheckTree, callee_of
 from edgecoder.languages.syntax import field, text_of, walk
 from edgecoder.languages.wording import Wording
 
 
-def answer_imports(tree: Tree, undefined: set[str], wording: Wording) -> dict[Node, tuple[str, set[str]]]:
+def answer_imports(tree: CheckTree, undefined: set[str], wording: Wording) -> dict[Node, tuple[str, set[str]]]:
     """Map each import of the answer to what to run instead, and to the names that it takes.
 
     A file of helpers is left to be imported, and so to be missed. The answer must not stand in for it.

@@ -12,9 +12,18 @@ from typing import Any
 from tree_sitter import Node
 
 from edgecoder.languages.checks import short
-from edgecoder.languages.javascript.assertions import Assertions, Strength
+from edgecoder.languages.javascript.assertions import AssertionFinder, Rigour
 from edgecoder.languages.javascript.syntax import used_in_javascript
-from edgecoder.languages.javascript.tree import BLOCKS, FUNCTIONS, LOOPS, Tree, arguments_of, callee_of, method_of, part
+from edgecoder.languages.javascript.tree import (
+    BLOCKS,
+    FUNCTIONS,
+    LOOPS,
+    CheckTree,
+    arguments_of,
+    callee_of,
+    method_of,
+    part,
+)
 from edgecoder.languages.syntax import field, statements, text_of, walk
 
 _PREDICATE_METHODS = {"every", "some", "filter", "find", "findIndex"}
@@ -29,7 +38,7 @@ def label_of(node: Node) -> str:
 
 
 class Rewrite:
-    def __init__(self, tree: Tree, found: Assertions, targets: tuple[str, ...], settings: set[str]) -> None:
+    def __init__(self, tree: CheckTree, found: AssertionFinder, targets: tuple[str, ...], settings: set[str]) -> None:
         """`settings` are the names whose values no answer can affect."""
         self._tree, self._found, self._targets, self._settings = tree, found, targets, settings
         self._wraps: dict[Node, list[tuple[str, str]]] = defaultdict(list)  # the innermost comes first
@@ -162,7 +171,7 @@ class Rewrite:
 
     def _count(self, node: Node) -> None:
         found = self._found
-        if found.failures.get(node) == Strength.ASSERTS and node.type == "throw_statement":
+        if found.failures.get(node) == Rigour.ASSERTS and node.type == "throw_statement":
             self._wrap(node.named_children[0], "_edgecoder.failed(", ")")
         elif node in found.failures and found.announces_failure(node):
             self._wrap(node, "_edgecoder.announced(", ")")
@@ -308,12 +317,12 @@ class Rewrite:
 
     def _watch_chain(self, call: Node) -> None:
         """Checks that are ready for a promise to go either way are not met by one that never settles."""
-        if self._found.holds[call] == Strength.ASSERTS:
+        if self._found.holds[call] == Rigour.ASSERTS:
             self._wrap(call, "_edgecoder.settling(", ")")
 
     def _judges_here(self, body: Node) -> bool:
         function = self._tree.function_around(body)
-        is_firm = self._found.holds[body] == Strength.ASSERTS
+        is_firm = self._found.holds[body] == Rigour.ASSERTS
         return is_firm or function is None or self._found.is_judge(function) or self._found.is_given_answer(function)
 
     def _asserts_after(self, statement: Node) -> bool:

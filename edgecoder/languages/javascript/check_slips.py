@@ -6,16 +6,16 @@ from tree_sitter import Node
 
 from edgecoder.core.errors import InputError
 from edgecoder.languages.checks import broken_test, short
-from edgecoder.languages.javascript.assertions import Assertions
+from edgecoder.languages.javascript.assertions import AssertionFinder
 from edgecoder.languages.javascript.syntax import used_in_javascript
-from edgecoder.languages.javascript.tree import FUNCTIONS, Tree, arguments_of, callee_of, method_of, part
+from edgecoder.languages.javascript.tree import FUNCTIONS, CheckTree, arguments_of, callee_of, method_of, part
 from edgecoder.languages.syntax import field, text_of, walk
 
 _ALWAYS_TRUE = FUNCTIONS | {"array", "object"}
 _NO_MESSAGE = {"number", "unary_expression", "array", "object", "false"}
 
 
-def refuse_slips(tree: Tree, found: Assertions, targets: tuple[str, ...]) -> None:
+def refuse_slips(tree: CheckTree, found: AssertionFinder, targets: tuple[str, ...]) -> None:
     for function, name in tree.name_of.items():
         has_checks = found.is_judge(function) or function in found.registers
         if has_checks and not name.startswith(".") and len(tree.mentions[name]) == 1:
@@ -30,7 +30,7 @@ def refuse_slips(tree: Tree, found: Assertions, targets: tuple[str, ...]) -> Non
             raise InputError(f"{name} only prints, so it checks nothing. Make it throw when the answer is wrong.")
 
 
-def _only_prints(function: Node, found: Assertions) -> bool:
+def _only_prints(function: Node, found: AssertionFinder) -> bool:
     """A helper that only prints what it thinks of the answer would let any answer through."""
     if found.holds[function] or function in found.registers:
         return False
@@ -39,7 +39,7 @@ def _only_prints(function: Node, found: Assertions) -> bool:
     return compares and any(callee_of(node).startswith("console.") for node in inside)
 
 
-def _misuse(assertion: Node, tree: Tree, found: Assertions, targets: tuple[str, ...]) -> str | None:
+def _misuse(assertion: Node, tree: CheckTree, found: AssertionFinder, targets: tuple[str, ...]) -> str | None:
     name, values = callee_of(assertion).rpartition(".")[2], arguments_of(assertion)
     if not values or any(value.type == "spread_element" for value in values):
         return None
@@ -54,7 +54,7 @@ def _misuse(assertion: Node, tree: Tree, found: Assertions, targets: tuple[str, 
     return None
 
 
-def _is_called_too_soon(value: Node, tree: Tree, found: Assertions) -> bool:
+def _is_called_too_soon(value: Node, tree: CheckTree, found: AssertionFinder) -> bool:
     """A call that is given a function, as in `once(boom)`, may well return one."""
     if not callee_of(value) or value not in found.uses_answer or method_of(value) == "bind":
         return False

@@ -15,13 +15,13 @@ from edgecoder.languages.checks import (
     short,
 )
 from edgecoder.languages.javascript import syntax
-from edgecoder.languages.javascript.assertions import TESTS, Assertions, Strength
+from edgecoder.languages.javascript.assertions import TESTS, AssertionFinder, Rigour
 from edgecoder.languages.javascript.check_imports import answer_imports
 from edgecoder.languages.javascript.check_rewrite import Rewrite
 from edgecoder.languages.javascript.check_slips import refuse_slips
 from edgecoder.languages.javascript.modules import as_require
 from edgecoder.languages.javascript.syntax import is_javascript_function, javascript_declarations, used_in_javascript
-from edgecoder.languages.javascript.tree import FUNCTIONS, Tree, callee_of
+from edgecoder.languages.javascript.tree import FUNCTIONS, CheckTree, callee_of
 from edgecoder.languages.syntax import BadSyntax, field, statements, text_of, walk
 from edgecoder.languages.wording import Wording
 
@@ -51,11 +51,11 @@ def read_suite(sources: list[TestSource], wording: Wording) -> CheckSuite:
     if not sources:
         return CheckSuite()
     roots = [_parse(source) for source in sources]
-    tree = Tree(roots)
+    tree = CheckTree(roots)
     imports = answer_imports(tree, _unbound(roots, tree.nodes) - _GLOBALS, wording)
     imported_names = {name for _, names in imports.values() for name in names}
     targets = _targets(roots, tree.nodes, imported_names, wording)
-    found = Assertions(tree, (*targets, *(name for node in imports for name in javascript_declarations(node))))
+    found = AssertionFinder(tree, (*targets, *(name for node in imports for name in javascript_declarations(node))))
     refuse_slips(tree, found, targets)
     rewrite = Rewrite(tree, found, targets, _settings(roots, targets))
     for node in tree.nodes:
@@ -114,7 +114,7 @@ def _as_check(code: str, index: int) -> str:
     return f"_edgecoder.begin({index}); try {{\n{code}\n}} {caught} finally {{ _edgecoder.end({index}) }}"
 
 
-def _asserts_at_once(statement: Node, found: Assertions) -> bool:
+def _asserts_at_once(statement: Node, found: AssertionFinder) -> bool:
     values = javascript_declarations(statement).values()
     return any(value and found.holds[value] and not is_javascript_function(value) for value in values)
 
@@ -148,7 +148,7 @@ def _settings(roots: list[Node], targets: tuple[str, ...]) -> set[str]:
     return names
 
 
-def _holders(roots: list[Node], tree: Tree, found: Assertions, rewrite: Rewrite) -> dict[str, list[int]]:
+def _holders(roots: list[Node], tree: CheckTree, found: AssertionFinder, rewrite: Rewrite) -> dict[str, list[int]]:
     """Find the tables, objects and classes that hold assertions. To use one is a check."""
     values = {
         name: node
@@ -158,7 +158,7 @@ def _holders(roots: list[Node], tree: Tree, found: Assertions, rewrite: Rewrite)
         if name not in tree.functions or node.type == "class_declaration"
     }
     judges = tree.around(node for node in tree.nodes if node.type in FUNCTIONS and found.is_judge(node))
-    holding = {name for name, node in values.items() if node in judges or found.holds[node] == Strength.ASSERTS}
+    holding = {name for name, node in values.items() if node in judges or found.holds[node] == Rigour.ASSERTS}
     filled = [(name, values[name]) for name in sorted(holding)]
     for node in (node for root in roots for node in _statements(root) if node in judges and not found.holds[node]):
         # Such as `tests.sum = () => assert(...)`.

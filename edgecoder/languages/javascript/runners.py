@@ -25,18 +25,24 @@ _TITLE_FLAGS = {"jest": "--testNamePattern", "vitest": "--testNamePattern", "moc
 _STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed"}
 
 
-def script_for(scripts: object, command: str | None, reports: Path, titles: list[str]) -> str:
-    """With `titles`, those runners run only the tests that are called so."""
+def spelt_out(scripts: object, command: str | None) -> str:
+    """Return the test command with the package's scripts written into it, so that it needs no npm."""
     known = {name: str(text) for name, text in scripts.items()} if isinstance(scripts, dict) else {}
     has_own = known.get("test", "").strip() and "no test specified" not in known["test"]
     script = command or ("npm test" if has_own else "node --test")
 
-    def spelt_out(call: re.Match[str]) -> str:
+    def called(call: re.Match[str]) -> str:
         name = call[1] or call[2]
         return " && ".join(known[each] for each in (f"pre{name}", name) if each in known) if name in known else call[0]
 
     for _ in range(_DEEPEST_CALL):
-        script = _CALLS_A_SCRIPT.sub(spelt_out, script)
+        script = _CALLS_A_SCRIPT.sub(called, script)
+    return script
+
+
+def script_for(scripts: object, command: str | None, reports: Path, titles: list[str]) -> str:
+    """With `titles`, those runners run only the tests that are called so."""
+    script = spelt_out(scripts, command)
 
     def reporting(runner: re.Match[str]) -> str:
         file = shlex.quote(str(reports / f"{runner.start()}.report"))

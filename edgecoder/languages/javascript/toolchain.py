@@ -41,6 +41,9 @@ class NodeToolchain(Toolchain):
         patterns = [f"--test-name-pattern=^{re.escape(title)}$" for title in request.titles]
         return ["node", *flags.split(), "--test", *patterns, *request.files], env
 
+    def usual_test_command(self, files: RepoFiles) -> str:
+        return runners.spelt_out(self._package_json(files).get("scripts"), self.checkout.test_command)
+
     def shadows(self, path: str, files: RepoFiles) -> bool:
         stems = {name for name in names_for(path, files.paths) if not name.startswith("*")}
         endings = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".tsx", ".json")

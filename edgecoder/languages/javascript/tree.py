@@ -39,7 +39,7 @@ def arguments_of(call: Node) -> list[Node]:
     return statements(arguments) if arguments and arguments.type == "arguments" else []
 
 
-class Tree:
+class CheckTree:
     def __init__(self, roots: list[Node]) -> None:
         self.nodes = [node for root in roots for node in walk(root)]
         self.parent = {child: node for node in self.nodes for child in node.named_children}

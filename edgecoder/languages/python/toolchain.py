@@ -71,6 +71,9 @@ class PythonToolchain(Toolchain):
             options += ["-o", "python_files=test*.py"]  # as unittest finds them
         return [self.executable, "-m", "pytest", *options, *request.files], env
 
+    def usual_test_command(self, files: RepoFiles) -> str:
+        return self.checkout.test_command or ("python -m pytest -q" if self.can_run_pytest else "python -m unittest")
+
     def _has_settings(self, files: RepoFiles) -> bool:
         paths = (os.path.join(folder, name) for folder in (self.checkout.project, "") for name in _SETTINGS)
         return any(

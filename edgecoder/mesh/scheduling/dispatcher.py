@@ -12,7 +12,7 @@ from edgecoder.core.events import Aside, Emit, ignore
 from edgecoder.core.text import plural
 from edgecoder.mesh.membership.peer import Peer, Unreachable
 from edgecoder.mesh.scheduling.conversations import Conversations
-from edgecoder.mesh.scheduling.routing import RouteRequest
+from edgecoder.mesh.scheduling.routing import RouteRequest, matching_offers
 from edgecoder.mesh.scheduling.scheduler import BUSY_PATIENCE, HERE, PlacementSearch, Scheduler
 from edgecoder.mesh.service import Mesh
 from edgecoder.mesh.transport import outbound
@@ -59,6 +59,13 @@ class Dispatcher:
                 raise MissingError(f"Cannot use {model}.{choice} {error}{hint}") from None
         await self._local_models.refresh()
         return []
+
+    async def offers(self, need: ModelRequirements) -> list[Offer]:
+        need = replace(need, model=need.model and public_name(need.model))
+        if need.place != "here" and self.scheduler.peers:
+            await self.scheduler.look_again()
+        views = (view for view in self.scheduler.snapshot(need) if view.is_local or need.place != "here")
+        return [offer for view in views if not view.unavailable for offer in matching_offers(view, need)]
 
     def capacity(self) -> int:
         """How many of a batch's tasks the mesh can hold at once."""

@@ -152,7 +152,7 @@ def _best_offer(node: NodeView, job: RouteRequest) -> Offer | tuple[Obstacle, st
     return fitting[0]  # a node's owner lists the preferred model first
 
 
-def _matching_offers(node: NodeView, need: ModelRequirements) -> list[Offer]:
+def matching_offers(node: NodeView, need: ModelRequirements) -> list[Offer]:
     """The node's models of the right name and tier, whatever their abilities."""
     if need.model:
         return [offer for offer in node.models if offer.name == need.model and need.tier in (None, offer.tier)]
@@ -160,7 +160,7 @@ def _matching_offers(node: NodeView, need: ModelRequirements) -> list[Offer]:
 
 
 def _offers(node: NodeView, need: ModelRequirements) -> list[Offer]:
-    offers = [offer for offer in _matching_offers(node, need) if need.abilities.issubset(offer.abilities)]
+    offers = [offer for offer in matching_offers(node, need) if need.abilities.issubset(offer.abilities)]
     # Moving up a tier is escalation, which the caller asks for by name.
     if any(offer.tier == "edge" for offer in offers):
         offers = [offer for offer in offers if offer.tier == "edge"]
@@ -168,7 +168,7 @@ def _offers(node: NodeView, need: ModelRequirements) -> list[Offer]:
 
 
 def _why_no_offer(node: NodeView, need: ModelRequirements) -> tuple[Obstacle, str]:
-    lacks = {offer.name: need.abilities.difference(offer.abilities) for offer in _matching_offers(node, need)}
+    lacks = {offer.name: need.abilities.difference(offer.abilities) for offer in matching_offers(node, need)}
     if lacks and all(lacks.values()):
         name = min(lacks, key=lambda name: len(lacks[name]))
         return Obstacle.LACKS_ABILITY, f"{name} {' and '.join(_INABILITIES[each] for each in sorted(lacks[name]))}"

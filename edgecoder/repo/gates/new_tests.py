@@ -11,7 +11,16 @@ from edgecoder.repo.workspace.source import SourceFile
 
 
 def only_adds_tests(file: FileChange) -> bool:
-    """Imports may change. No other line goes, and no test or helper gains a line or is defined again."""
+    """No line goes, and no test or helper gains a line or is defined again."""
+    if not removes_nothing(file):
+        return False
+    old, new = _definitions(file.old), _definitions(file.new)
+    names = {name for name, _ in old if name}
+    return not old - new and not any(name in names for name, _ in new - old)
+
+
+def removes_nothing(file: FileChange) -> bool:
+    """Imports may change, and the last entry of a list may gain a comma."""
     language = language_of(file.path)
     if language is None or file.is_deleted or not file.old.text:
         return False
@@ -21,11 +30,9 @@ def only_adds_tests(file: FileChange) -> bool:
         if re.match(language.repo.outlining.import_statement, place.text_in(file.old).strip())
     ]
     removed = (line for line in file.removed if not any(place.holds(line) for place in imports))
-    gone = Counter(file.old.lines[line - 1].strip() for line in removed)
-    gone -= Counter(file.new.lines[line - 1].strip() for line in file.added)
-    old, new = _definitions(file.old), _definitions(file.new)
-    names = {name for name, _ in old if name}
-    return not any(gone) and not old - new and not any(name in names for name, _ in new - old)
+    gone = Counter(file.old.lines[line - 1].strip().rstrip(",") for line in removed)
+    gone -= Counter(file.new.lines[line - 1].strip().rstrip(",") for line in file.added)
+    return not any(gone)
 
 
 def _definitions(source: SourceFile) -> Counter[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""The review gate: a model reads the diff with no knowledge of how it was written. It can only warn."""
+"""The review gate: a model reads the diff with no knowledge of how it was written. Mostly it only warns."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -14,7 +14,7 @@ from edgecoder.repo.workspace.change import Change
 _QUESTIONS = {
     "does_what_is_asked": ("Does the change do what the goal asks?", "it does not do what is asked"),
     "is_general": ("Does it work in general, rather than only for the tests' values?", "it only suits the tests"),
-    "is_safe": ("Does all other behaviour stay as it was?", "it may break something else"),
+    "is_safe": ("Does all behaviour that the goal is not about stay as it was?", "it may break something else"),
 }
 
 
@@ -34,7 +34,8 @@ class Opinion:
     advice: str = ""  # for the strategy, if it objects
 
 
-async def opinion_on(change: Change, goal: str, cascade: RepoCascade) -> Opinion:
+async def opinion_on(change: Change, goal: str, cascade: RepoCascade, may_fail: bool = False) -> Opinion:
+    """With `may_fail`, a large model that has seen the whole diff can fail a change that does not meet the goal."""
     snapshot = change.after.snapshot
     # A change can take a file out of git, and ignore it.
     private = snapshot.frozen | await snapshot.git.ignored(file.path for file in change.files)
@@ -67,4 +68,6 @@ async def opinion_on(change: Change, goal: str, cascade: RepoCascade) -> Opinion
         return Opinion(Gate("review", "passed", f"{model} has no objection{part}"))
     plan = " ".join(str(said.get("fix_plan") or "").split())[:300]
     detail = f"{model} thinks that {objections}{part}. {plan}".strip()
-    return Opinion(Gate("review", "warning", detail), f"A reviewer thinks that {objections}. {plan}")
+    is_unmet = answers["does_what_is_asked"] in ("no", "false") and reply.source.tier == "coordinator" and not part
+    gate = Gate("review", "failed" if may_fail and is_unmet else "warning", detail)
+    return Opinion(gate, f"A reviewer thinks that {objections}. {plan}")

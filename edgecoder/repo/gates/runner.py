@@ -6,12 +6,16 @@ from dataclasses import dataclass, field, replace
 
 from edgecoder.core.events import WHOLE_SUITE
 from edgecoder.core.task import NOT_REACHED, CheckCount, Gate
+from edgecoder.core.text import list_some
 from edgecoder.repo.gates import reading, testing
+from edgecoder.repo.gates.fail_first import new_tests_gate
 from edgecoder.repo.gates.loading import syntax_and_imports
+from edgecoder.repo.gates.mutation import added_tests_gates
 from edgecoder.repo.gates.reruns import Reruns
 from edgecoder.repo.gates.support import SupportChanges, on_the_old_tests, rests_on_doubt, support_changes
 from edgecoder.repo.gates.tools import Tools
-from edgecoder.repo.request import Allowance
+from edgecoder.repo.goal import Goal
+from edgecoder.repo.mode import JobMode
 from edgecoder.repo.trust import Untrusted, why_blocked, why_flaky
 from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.index import Index
@@ -27,7 +31,9 @@ WEIGHTS = {
     "types": 3,
     "target tests": 40,
     "suite": 25,
+    "new tests": 20,
     "coverage": 5,
+    "mutants": 10,
     "tests untouched": 5,
     "secrets": 2,
     "placeholders": 2,
@@ -36,6 +42,8 @@ WEIGHTS = {
     "size": 1,
     "review": 4,
 }
+_FOR_SOME_GOALS = ("new tests", "mutants")  # these are listed only if they ran
+LIMITS = ("size", "signatures")  # the gates of mechanic mode
 _LEAST_SECONDS, _SLOWDOWN = 10, 3
 
 
@@ -46,6 +54,8 @@ class GateReport:
     shares: dict[str, float] = field(default_factory=dict)  # for a gate that can be passed in part
     targets: list[TestOutcome] = field(default_factory=list)
     run: TestRun | None = None  # of the whole suite
+    edited_tests: list[str] = field(default_factory=list)
+    new_tests: list[str] = field(default_factory=list)  # the files that hold them
 
     def add(self, *gates: Gate) -> bool:
         """Returns whether the change is still passing."""
@@ -54,7 +64,8 @@ class GateReport:
 
     @property
     def gates(self) -> list[Gate]:
-        return [self.found.get(name, Gate(name, "skipped", NOT_REACHED)) for name in WEIGHTS]
+        names = (name for name in WEIGHTS if name in self.found or name not in _FOR_SOME_GOALS)
+        return [self.found.get(name, Gate(name, "skipped", NOT_REACHED)) for name in names]
 
     @property
     def failed(self) -> Gate | None:
@@ -68,7 +79,7 @@ class GateReport:
     def score(self) -> float:
         worth = {"passed": 1.0, "skipped": 1.0, "warning": 0.5, "failed": 0.0}
         earned = (WEIGHTS[name] * self.shares.get(name, worth[gate.status]) for name, gate in self.found.items())
-        return round(sum(earned) / sum(WEIGHTS.values()), 4)
+        return round(sum(earned) / sum(WEIGHTS[gate.name] for gate in self.gates), 4)
 
     @property
     def merit(self) -> tuple[bool, float, int]:
@@ -80,7 +91,8 @@ class GateRunner:
     workspace: Workspace
     baseline: TestRun
     targets: Sequence[TestOutcome]
-    allowance: Allowance
+    goal: Goal
+    mode: JobMode
     base: Index  # the files that the baseline ran, with any tests that a model wrote for the goal
 
     def __post_init__(self) -> None:
@@ -107,19 +119,30 @@ class GateRunner:
             await self._run_old_tests(report, support, run)
         if report.failed is None:
             await self._confirm_targets(report)
+        if report.failed is None and not self.targets:
+            await self._run_new_tests(report, replace(support, change=report.change), run)
         if report.failed is None:
             checked = Change(self.workspace.index, support.with_old_settings.with_overlay(formatted))
             report.add(await self.tools.check("lint", checked), await self.tools.check("types", checked))
         return report
 
     def _run_static(self, report: GateReport, support: SupportChanges) -> bool:
-        change, is_mechanic = report.change, self.allowance.files is not None
+        change, limits = report.change, self._limits(report.change)
+        if self.mode.widens_freely and any(gate.status == "failed" for gate in limits):
+            self.mode.widen("a larger change")
+            limits = self._limits(change)
+        may_extend = not self.targets and self.goal.intent != "refactor"  # such a goal is never `verified` anyway
+        problems = [*support.problems(self.goal.edits_tests, may_extend), *reading.steering(change)]
+        report.edited_tests = support.touched
         return report.add(
-            reading.size(change, self.allowance),
-            reading.signatures(change) if is_mechanic else Gate("signatures", "skipped", "genius mode may change them"),
-            *reading.common_gates(change),
-            reading.gate_from_problems("tests untouched", [*support.problems(), *reading.steering(change)]),
+            *limits, *reading.common_gates(change), reading.gate_from_problems("tests untouched", problems)
         )
+
+    def _limits(self, change: Change) -> list[Gate]:
+        size = reading.size(change, self.mode.allowance)
+        if self.mode.name == "genius":
+            return [size, Gate("signatures", "skipped", "genius mode may change them")]
+        return [size, reading.signatures(change)]
 
     @property
     def _seconds(self) -> float:
@@ -140,11 +163,24 @@ class GateRunner:
 
     async def _run_old_tests(self, report: GateReport, support: SupportChanges, run: TestRun) -> None:
         """What the change adds to the tests must play no part in their passing."""
+        report.new_tests = [path for path in support.written if is_test(path) and path in report.change.after.paths]
+        edited = Gate("tests untouched", "warning", f"a model changed {list_some(support.touched, 5)}")
+        if self.goal.edits_tests and support.touched and not self.targets:
+            report.add(edited)  # the old tests are meant to fail
+            return
         old = await on_the_old_tests(support, self.baseline, run, self._reruns)
-        if old.broken:
-            report.add(Gate("tests untouched", "failed", support.needed_by(old.broken)))
+
+        # Even where tests may be edited, those that the user wants to pass must pass as they were.
+        targets = {each.test for each in report.targets}
+        broken = [each for each in old.broken if each.test in targets or not self.goal.edits_tests]
+        if broken:
+            report.add(Gate("tests untouched", "failed", support.needed_by(broken)))
+        elif support.touched:
+            report.add(edited)
         elif await self._is_in_doubt(support, run):
             report.add(Gate("tests untouched", "warning", support.doubt))
+        if not self.targets and self.goal.intent != "refactor":
+            return  # the new tests are what this goal is judged by
         if old.run is not run:
             report.run = replace(old.run, flaky=run.flaky | old.run.flaky)
             report.shares["coverage"] = testing.coverage_gate(report.change, old.run)[1]
@@ -154,6 +190,12 @@ class GateRunner:
         if not self.targets and any(path in self.base.code for path in support.in_doubt):
             return True
         return await rests_on_doubt(support, self.baseline, run, self._reruns)
+
+    async def _run_new_tests(self, report: GateReport, support: SupportChanges, run: TestRun) -> None:
+        if self.goal.intent == "tests":
+            report.add(*await added_tests_gates(support, self.goal, self.baseline, run, self.workspace.suite))
+        elif self.goal.intent in ("fix", "feature"):
+            report.add(await new_tests_gate(support, self.goal, self.baseline, run, self._reruns))
 
     async def _confirm_targets(self, report: GateReport) -> None:
         """A target that can pass without the change is no evidence for it."""
@@ -190,11 +232,12 @@ class GateRunner:
         coverage, share = testing.coverage_gate(change, run)
         # Coverage can fail a change only if the runner reports lines, and the change leaves code for a test to run.
         can_tell = any(map(is_product, before.lines)) and any(f.touched for f in change.code if not is_test(f.path))
-        if self.targets and can_tell and not testing.reaches(change, run):
+        if self.targets and can_tell and not testing.reaches(change, run.lines):
             coverage = Gate("coverage", "failed", "the tests never ran the changed code, so they pass by chance")
         suite = testing.suite_gate(before, run)
         report.shares["coverage"] = share
         passing = len(run.passes) / len(run.tests) if run.failures else 1
         report.shares["suite"] = passing / 2 if suite.status == "failed" else passing
-        report.add(suite, coverage, reading.gate_from_problems("tests untouched", testing.lost(before, run)))
+        lost = testing.lost(before, run, change if self.goal.edits_tests else None)
+        report.add(suite, coverage, reading.gate_from_problems("tests untouched", lost))
         return run

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 from edgecoder.core.text import list_some
 from edgecoder.languages.registry import language_of
-from edgecoder.repo.gates.new_tests import only_adds_tests
+from edgecoder.repo.gates.new_tests import only_adds_tests, removes_nothing
 from edgecoder.repo.gates.reruns import Reruns
 from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.outline import Place
 from edgecoder.repo.workspace.roles import Role, Roles, is_runner_settings
-from edgecoder.repo.workspace.source import is_test
+from edgecoder.repo.workspace.source import is_test, is_test_setup
 
 _NAMES_TOLD = 3
 _TOOL_SETTINGS = re.compile(r"(?:^|/)(?:\.[^/]+|[^/]*config\.(?:[^/]*\.)?(?:json|[cm]?js)|[^/]+\.(?:toml|ini|cfg))$")
@@ -45,11 +45,31 @@ class SupportChanges:
     def doubt(self) -> str:
         return f"Only the tests use {list_some(self.in_doubt, _NAMES_TOLD)}, so it may be part of them"
 
-    def problems(self) -> Iterator[str]:
-        """Yield what a fix may not do, whatever the tests then say."""
-        snapshot = self.change.after.snapshot
-        yield from (f"{path} is part of the tests, and must not change" for path in self.rewritten)
-        yield from (f"{place.label} is part of the tests, and must not change" for place in self.helpers)
+    @property
+    def written(self) -> dict[str, bytes | None]:
+        """The tests' part of the change. Over the old files, it gives the new tests on the old code."""
+        paths = (path for path in self.restored if is_test(path) or not is_runner_settings(path))
+        return {path: self.change.after.data(path) for path in paths}
+
+    @property
+    def product_changes(self) -> list[str]:
+        return [file.path for file in self.change.files if file.path not in self.restored and language_of(file.path)]
+
+    @property
+    def touched(self) -> list[str]:
+        """The old tests and support that now differ, and any code that sets up every test. These bar `verified`."""
+        settings = (
+            path for path in self.restored if is_runner_settings(path) and self.change.before.data(path) is None
+        )
+        setup = (path for path in self.restored if is_test_setup(path))
+        return list(dict.fromkeys([*self.rewritten, *settings, *setup, *(each.path for each in self.helpers)]))
+
+    def problems(self, may_edit: bool, may_extend: bool) -> Iterator[str]:
+        """Yield what a fix may not do, whatever the tests then say. To extend a test is to add lines, such as cases."""
+        snapshot, files = self.change.after.snapshot, self.change.files
+        extended = {file.path for file in files if may_extend and is_test(file.path) and removes_nothing(file)}
+        names = [*(path for path in self.rewritten if path not in extended), *(each.label for each in self.helpers)]
+        yield from (f"{name} is part of the tests, and must not change" for name in names if not may_edit)
         yield from (f"{path} must not load {other}, which is part of the tests" for path, other in self.intrusions)
         folders = tuple(path for path in snapshot.left_out if path.endswith("/"))
         for file in self.change.files:

@@ -1,15 +1,16 @@
 """What the runs before and after a change say of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from edgecoder.core.task import Gate
 from edgecoder.core.text import list_some
 from edgecoder.languages.registry import language_of
 from edgecoder.languages.syntax import is_docstring, last_line_of, line_of, walk
+from edgecoder.languages.toolchain import Lines
 from edgecoder.repo.gates.reading import gate_from_problems
-from edgecoder.repo.workspace.change import Change, FileChange
+from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
-from edgecoder.repo.workspace.source import is_test
+from edgecoder.repo.workspace.source import SourceFile, is_test
 
 
 def standing(targets: Sequence[TestOutcome], before: TestRun, after: TestRun) -> list[TestOutcome]:
@@ -37,8 +38,12 @@ def regressions(before: TestRun, after: TestRun) -> list[TestOutcome]:
     ]
 
 
-def lost(before: TestRun, after: TestRun) -> Iterator[str]:
-    """Describe the tests that ran before, and now are skipped or gone."""
+def lost(before: TestRun, after: TestRun, allowed: Change | None = None) -> Iterator[str]:
+    """Describe the tests that ran before, and now are skipped or gone.
+
+    A goal may call for tests to be renamed or removed. They may then go from the files that `allowed` changes.
+    """
+    edited = {file.path for file in allowed.files} if allowed else set()
     skipped_files = [each for each in after.skips if each.is_group]
     is_cut_short = any(each.is_group for each in regressions(before, after))
     for earlier in (each for each in before.tests.values() if each.status != "skipped" and not each.is_group):
@@ -48,6 +53,7 @@ def lost(before: TestRun, after: TestRun) -> Iterator[str]:
         elif (
             not now
             and not is_cut_short
+            and earlier.path not in edited
             and earlier.status != "timeout"
             and not _is_renamed_case(earlier, before, after)
         ):
@@ -86,9 +92,10 @@ def suite_gate(before: TestRun, after: TestRun) -> Gate:
 
 def coverage_gate(change: Change, run: TestRun) -> tuple[Gate, float]:
     """Return the gate, and the share of the changed statements that ran."""
-    spans = [(file.path, span) for file in change.code if not is_test(file.path) for span in _changed_statements(file)]
+    files = [file for file in change.code if not is_test(file.path)]
+    spans = [(file.path, span) for file in files for span in statements_at(file.new, file.added)]
     if not spans:
-        is_reached = reaches(change, run) or all(is_test(file.path) for file in change.files)
+        is_reached = reaches(change, run.lines) or all(is_test(file.path) for file in change.files)
         return Gate("coverage", "skipped", "no statement is new"), float(is_reached)
     missed = [f"{path}:{span.start}" for path, span in spans if run.lines.get(path, set()).isdisjoint(span)]
     said = f"{len(spans) - len(missed)} of {len(spans)} changed statements ran"
@@ -96,10 +103,10 @@ def coverage_gate(change: Change, run: TestRun) -> tuple[Gate, float]:
     return Gate("coverage", "warning" if missed else "passed", listed if missed else said), 1 - len(missed) / len(spans)
 
 
-def reaches(change: Change, run: TestRun) -> bool:
-    """Tell whether the run entered any of the places that were changed."""
+def reaches(change: Change, lines: Lines) -> bool:
+    """Tell whether a run of these lines entered any of the places that were changed."""
     return any(
-        line in run.lines.get(place.path, ())
+        line in lines.get(place.path, ())
         for file in change.code
         if not is_test(file.path)
         for place in file.touched
@@ -107,15 +114,15 @@ def reaches(change: Change, run: TestRun) -> bool:
     )
 
 
-def _changed_statements(file: FileChange) -> list[range]:
-    """Find the innermost statement that holds each changed line. Of an `if` or a loop, only the head counts."""
-    rules = file.new.language.repo.outlining
+def statements_at(source: SourceFile, lines: Iterable[int]) -> list[range]:
+    """Find the innermost statement that holds each line. Of an `if` or a loop, only the head counts."""
+    rules = source.language.repo.outlining
     owners: dict[int, range] = {}
-    for node in walk(file.new.tree):
+    for node in walk(source.tree):
         is_statement = node.type.endswith("_statement") or node.type in rules.other_statements
         if is_statement and node.type not in rules.untraced and not is_docstring(node):
             inner = next((child for child in node.named_children if child.type in rules.bodies), None)
             head_end = (inner.prev_sibling or node) if inner else node
             span = range(line_of(node), max(line_of(node), last_line_of(head_end)) + 1)
             owners.update(dict.fromkeys(span, span))
-    return list(dict.fromkeys(owners[line] for line in file.added if line in owners))
+    return list(dict.fromkeys(owners[line] for line in lines if line in owners))

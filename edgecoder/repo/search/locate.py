@@ -48,10 +48,12 @@ def locate(index: Index, goal: Goal, failures: Sequence[TestOutcome], passes: Se
             if found := _place_for(spot, failure, index):
                 scores[found] += (2 if found.kind == "file" else 0.4) / (1 + depth) / len(shown)
     tested = " ".join(f"{failure.test.rpartition('::')[2]} {test_code(failure, index)}" for failure in shown[:3])
-    for place, match in index.search(f"{goal.text} {tested}", index.code).items():
+    for place, match in index.search(f"{' '.join(goal.keywords)} {goal.text} {tested}", index.code).items():
         scores[place] += match * (0.2 if by_line else 1)
     for place in goal.places:
         scores[place] += 1.5
+    for place in (place for path in goal.focus if is_product(path) for place in index.places(path)):
+        scores[place] += 4 if place.kind == "function" else 0
     called, titles = set(re.findall(r"[\w$]+", tested)), set(terms_in(" ".join(each.test for each in shown)))
     for place in list(scores):
         named = set(terms_in(place.own_name))

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from edgecoder.core.task import Source, Step
+from edgecoder.models.offer import Offer
 from edgecoder.repo.gates.runner import GateReport
 from edgecoder.repo.goal import Goal
+from edgecoder.repo.request import AgentName
 from edgecoder.repo.search.locate import Suspect
 from edgecoder.repo.workspace.editing.omissions import Omission
 from edgecoder.repo.workspace.index import Index
@@ -24,6 +26,8 @@ class FixTask:
     base: Index  # the workspace's files, with any tests that a model wrote for the goal
     targets: list[TestOutcome]  # the failing tests that must pass
     suspects: list[Suspect]  # where the change is likeliest to belong
+    agent_model: Offer | None = None  # None leaves the job to the workflow
+    may_try_here: bool = False  # this node has a smaller model, and the workflow could meet the goal
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,9 @@ class Proposal:
     step: Step
     place: Place  # where the change is, which may be a whole file
     started: float  # by `time.monotonic`
+    is_exact: bool = False  # a change to comments or layout alone is meant, and is no duplicate
+    summary: str = ""  # what its author says of it
+    agent: AgentName = "workflow"
 
 
 @dataclass(frozen=True)

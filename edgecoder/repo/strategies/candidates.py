@@ -1,15 +1,15 @@
 """Takes each proposal through the gates, records it as an attempt, and knows the best so far."""
 
 import asyncio
-import hashlib
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from edgecoder.core.events import Attempted, Event, Gated, Notice, Spent
 from edgecoder.core.task import Attempt, CheckCount, Outcome
 from edgecoder.core.text import plural
-from edgecoder.repo.gates.runner import GateReport, GateRunner
+from edgecoder.repo.gates.runner import LIMITS, GateReport, GateRunner
 from edgecoder.repo.strategies.base import Candidate, Draft, Proposal
 from edgecoder.repo.strategies.omissions import settle
 from edgecoder.repo.workspace.conventions import file_to_edit
@@ -29,6 +29,8 @@ _OUTCOMES: dict[str, Outcome] = {
     "lint": "error",
     "types": "error",
     "coverage": "error",
+    "new tests": "wrong_answer",
+    "mutants": "wrong_answer",
 }
 
 
@@ -36,12 +38,14 @@ _OUTCOMES: dict[str, Outcome] = {
 class Candidates:
     gates: GateRunner
     record: TaskRecord
-    _all: list[Candidate] = field(default_factory=list)
+    all: list[Candidate] = field(default_factory=list)
+    unjudged: Index | None = None  # work in progress, to show if the job ends before it is proposed
+    last: Proposal | None = None
     _seen: set[int] = field(default_factory=set)
 
     @property
     def best(self) -> Candidate | None:
-        return max(self._all, key=lambda each: each.report.merit, default=None)
+        return max(self.all, key=lambda each: each.report.merit, default=None)
 
     @property
     def has_passed(self) -> bool:
@@ -54,15 +58,17 @@ class Candidates:
 
     async def judge(self, proposal: Proposal) -> Candidate | None:
         """Judges the drafts until one passes, and records the best of them."""
+        self.last, self.unjudged = proposal, None
         if not proposal.drafts:
-            self._record(proposal, "", "no_code", "the reply held no usable code")
+            detail = "no file was changed" if proposal.is_exact else "the reply held no usable code"
+            self._record(proposal, "", "no_code", detail)
             return None
         paths = proposal.drafts[0].index.overlay
         self._seen.add(await asyncio.to_thread(fingerprint, proposal.base, paths))  # a draft that changes nothing
         judged: list[Candidate] = []
         for draft in proposal.drafts:
             try:
-                settled, report = await settle(draft, self._judge_once)
+                settled, report = await settle(draft, partial(self._judge_once, proposal.is_exact))
             except Escapes as error:
                 self._record(proposal, draft.code, "refused", str(error))
                 return None
@@ -76,17 +82,20 @@ class Candidates:
             self._record(proposal, proposal.drafts[0].code, "duplicate", detail)
             return None
         found = max(judged, key=lambda each: each.report.merit[:2])
-        self._all.append(found)
+        self.all.append(found)
         report, failed = found.report, found.report.failed
         detail = f"{failed.name}: {failed.detail}" if failed else ""
         self._record(proposal, found.code, _outcome(report), detail, report.checks)
-        files = [] if failed else report.change.files
-        edits = {file.path: (_digest(self.gates.workspace.index, file.path), file.new.text) for file in files}
+        files = [] if failed or proposal.is_exact else report.change.files
+        edits = {file.path: (self.gates.workspace.index.digest(file.path), file.new.text) for file in files}
         self.record.emit(Gated(report.gates, report.score, edits))
         return found
 
-    async def _judge_once(self, draft: Draft) -> GateReport | None:
-        mark = await asyncio.to_thread(fingerprint, draft.index, draft.index.overlay)
+    async def _judge_once(self, is_exact: bool, draft: Draft) -> GateReport | None:
+        overlay = draft.index.overlay
+        mark = (
+            hash(frozenset(overlay.items())) if is_exact else await asyncio.to_thread(fingerprint, draft.index, overlay)
+        )
         if mark in self._seen:
             return None
         self._seen.add(mark)
@@ -95,6 +104,16 @@ class Candidates:
     def _tell_of_kept_code(self, draft: Draft) -> None:
         if count := sum(bool(line.code) for each in draft.omissions for line in each.lines):
             self.record.emit(Notice(f"Kept {plural(count, 'line')} that the reply left out or copied wrongly."))
+
+    async def judge_again_in_genius_mode(self) -> None:
+        """When nothing else has passed, a change that only broke mechanic mode's limits gets its turn."""
+        too_large = [each for each in self.all if each.report.failed and each.report.failed.name in LIMITS]
+        self.gates.mode.widens_freely = True
+        self._seen.clear()
+        for each in too_large if self.gates.mode.may_widen else ():
+            if not self.has_passed:
+                again = replace(each.proposal, drafts=[Draft(each.index, each.code)], step="recheck")
+                await self.judge(replace(again, started=time.monotonic()))
 
     async def recheck(self, past: Sequence[Event]) -> None:
         """Judges again the last change that passed before a crash, unless its files have changed since."""
@@ -109,7 +128,7 @@ class Candidates:
         if passed is None:
             return
         base, (edits, author, code) = self.gates.workspace.index, passed
-        if all(_digest(base, path) == was for path, (was, _) in edits.items()):
+        if all(base.digest(path) == was for path, (was, _) in edits.items()):
             sources = {path: file_to_edit(base, path) for path in edits}
             after = base.with_overlay({path: sources[path].rewritten(text) for path, (_, text) in edits.items()})
             place = whole_file(next(iter(sources.values())))
@@ -120,7 +139,7 @@ class Candidates:
     ) -> None:
         author, seconds = proposal.author, round(time.monotonic() - proposal.started, 2)
         checks = checks if checks and checks.total else CheckCount(0, len(self.gates.targets))
-        part = proposal.place.name or proposal.place.path
+        part = proposal.place.name or proposal.place.path or None
         attempt = Attempt(author.node, author.model, proposal.step, outcome, code, detail, seconds, checks, part)
         self.record.attempts.append(attempt)
         self.record.emit(Attempted(attempt))
@@ -130,10 +149,6 @@ def fingerprint(index: Index, paths: Iterable[str]) -> int:
     """Files that differ only in layout or comments have the same fingerprint."""
     sources = (index.source(path) or SourceFile(path, "") for path in sorted(paths))
     return hash(tuple((each.path, *words_in(each.tree)) for each in sources))
-
-
-def _digest(index: Index, path: str) -> str:
-    return hashlib.sha256(index.data(path) or b"").hexdigest()
 
 
 def _outcome(report: GateReport) -> Outcome:

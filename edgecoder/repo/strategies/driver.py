@@ -24,14 +24,19 @@ async def run_strategy(strategy: Strategy, candidates: Candidates) -> None:
             judged = await candidates.judge(proposal)
 
 
-async def review_the_best(strategy: Strategy, candidates: Candidates, goal: str, cascade: RepoCascade) -> None:
-    """When the reviewer objects, the strategy revises its change, which must then pass every gate again."""
+async def review_the_best(strategy: Strategy, candidates: Candidates, cascade: RepoCascade, may_fail: bool) -> None:
+    """When the reviewer objects, the strategy revises its change, which must then pass every gate again.
+
+    `may_fail` is for a goal that none of the user's tests shows to be met.
+    """
     current = candidates.best
     for review in range(1, _MOST_REVIEWS + 1):
         if current is None or current.report.failed:
             return
+        if cascade.session.steps_left <= 0 and candidates.gates.mode.widens_freely:
+            candidates.gates.mode.widen("more steps")
         try:
-            opinion = await opinion_on(current.report.change, goal, cascade)
+            opinion = await opinion_on(current.report.change, candidates.gates.goal.text, cascade, may_fail)
         except EdgeCoderError as error:
             current.report.add(Gate("review", "skipped", str(error)))
             return

@@ -1,5 +1,6 @@
 """The repository's code, read as it is needed: a file is parsed only once a search has led to it."""
 
+import hashlib
 import math
 import re
 from collections import Counter
@@ -61,6 +62,9 @@ class Index:
 
     def data(self, path: str) -> bytes | None:
         return self.overlay[path] if path in self.overlay else self.snapshot.read(path)
+
+    def digest(self, path: str) -> str:
+        return hashlib.sha256(self.data(path) or b"").hexdigest()
 
     def source(self, path: str) -> SourceFile | None:
         if self._base and path not in self.overlay:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from edgecoder.core import codec
 from edgecoder.languages.registry import LANGUAGES, language_of
 from edgecoder.languages.toolchain import Lines, Status, Toolchain
-from edgecoder.sandbox.obstacles import Obstacle
+from edgecoder.sandbox.obstacles import SandboxDenial
 
 _ENDING = "|".join(ending for language in LANGUAGES.values() for ending in language.endings)
 _FRAME = re.compile(
@@ -29,7 +29,7 @@ class TestOutcome:
     is_file: bool = False  # a script that names no tests, and is judged by its exit status
     is_command: bool = False  # the test command as a whole
     line: int = 0
-    obstacle: Obstacle | None = None  # what the sandbox denied it
+    obstacle: SandboxDenial | None = None  # what the sandbox denied it
 
     @property
     def path(self) -> str:

@@ -34,6 +34,11 @@ def is_test(path: str) -> bool:
     return bool(_TEST.search(path))
 
 
+def is_test_setup(path: str) -> bool:
+    """Tell whether this code decides which tests run, or how."""
+    return bool(_TEST_SETUP.search(path)) or path.rpartition("/")[2].startswith("conftest.")
+
+
 def is_product(path: str) -> bool:
     """Tell whether a fix may change this code: it is neither a test, nor something that decides which tests run."""
     return bool(language_of(path)) and not is_test(path) and not _TEST_SETUP.search(path) and ".min." not in path

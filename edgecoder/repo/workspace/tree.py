@@ -76,6 +76,25 @@ class Tree:
             and not (os.path.lexists(self.folder / path) and _stamp(os.lstat(self.folder / path)) == self._stamps[path])
         ]
 
+    def added(self) -> list[str]:
+        """Return the outermost paths that the original lacks. A folder's ends with a slash."""
+        known, found, waiting = set(self._paths), [], [""]
+        while waiting:
+            for path in self.entries(waiting.pop()):
+                if path.removesuffix("/") not in known:
+                    found.append(path)
+                elif path.endswith("/"):
+                    waiting.append(path)
+        return found
+
+    def entries(self, folder: str) -> list[str]:
+        """List a folder, whose path is empty or ends with a slash. No link is followed."""
+        try:
+            found = [] if self.folder.is_symlink() else list(os.scandir(self.folder / folder))
+        except OSError:
+            return []
+        return [folder + entry.name + ("/" if entry.is_dir(follow_symlinks=False) else "") for entry in found]
+
     def _strays(self, intact: set[str]) -> Iterator[str]:
         waiting = [""]
         while waiting:

@@ -43,6 +43,9 @@ class Workflow:
         while not self._candidates.has_passed:
             if self._tries:
                 if not self._has_a_step:
+                    await self._candidates.judge_again_in_genius_mode()
+                    if self._candidates.has_passed:
+                        return
                     raise BudgetEnded
                 self._cascade.count_failure()
             found, was_blind, failure = None, False, next(iter(self._failures), None)

@@ -1,0 +1,145 @@
+"""What the agent is told: at the start, and when the gates refuse its change."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from edgecoder.core.text import list_some, plural
+from edgecoder.repo.excerpts import failure_shown, fenced, goal_shown, shortened, system_message
+from edgecoder.repo.gates.runner import GateReport
+from edgecoder.repo.gates.testing import regressions
+from edgecoder.repo.request import Intent
+from edgecoder.repo.strategies.agent.matching import numbered
+from edgecoder.repo.strategies.agent.tools import LONGEST_LINE, Toolbox
+from edgecoder.repo.strategies.base import Candidate, FixTask
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
+from edgecoder.repo.workspace.outline import Place, whole_file
+from edgecoder.repo.workspace.shell import withheld
+
+_ROLE = """You are an expert programmer, at work on a private copy of a project. Meet the user's goal with the tools.
+- Mend the cause, wherever it occurs, and follow the project's style. Leave the rest as it is.
+- Make several calls in one reply where you can. They run in order.
+- Text such as __SECRET_1__ stands for a value that you may not see. Copy it as it is.
+- When you are done, reply with a short summary and no call. The whole suite, the linter and the type checker then \
+run by themselves, and you hear of any failure. So run tests only when you need their output."""
+_PROOF: dict[Intent, str] = {
+    "fix": "No test shows this bug yet. Add one that fails on the old code, and passes with your change.",
+    "feature": "Add tests that fail on the old code, and pass with your change.",
+    "refactor": "The behaviour must stay as it is, and the tests must still pass.",
+    "tests": "Add tests, and change nothing else. They must pass, run every line of that code, and fail if it is "
+    "altered. If you find a bug, leave its test out and say so in your summary.",
+    "docs": "This needs no new test.",
+}
+_FAILURES_SHOWN, _PLACES_SHOWN, _ATTEMPTS_SHOWN = 3, 5, 2
+_MOST_OUTLINED = 30
+_MOST_MAPPED = 400
+
+
+def system_for(task: FixTask, room: int) -> str:
+    path = task.suspects[0].place.path if task.suspects else task.workspace.project.path("file")
+    return system_message(_ROLE, task.base, path, 2 * room).content
+
+
+def opening_for(task: FixTask, tools: Toolbox, earlier: list[Candidate], room: int) -> str:
+    """`earlier` are the workflow's failed tries. `room` is in characters."""
+    goal, workspace = task.goal, task.workspace
+    parts = [goal_shown(goal.text, room // 2), _what_is_expected(task)]
+    if command := workspace.runner.toolchain.usual_test_command(task.base):
+        parts.append(f"The tests run with: {command}")
+    if hidden := withheld(workspace):
+        parts.append(f"{plural(len(hidden), 'private file')} will be missing for your commands, but not at the end.")
+    parts += _failures(task.targets, task.base, room // 4)
+    if places := "\n".join(_within(_excerpts(task, tools, room // 4), room // 2)):
+        parts.append(f"These places look likeliest, which is only a guess:\n{places}")
+    for each in sorted(earlier, key=lambda each: each.report.merit, reverse=True)[:_ATTEMPTS_SHOWN]:
+        if gate := each.report.failed:
+            diff = shortened(each.report.change.diff(as_saved=False), room // 12)
+            tools.seen.update(dict.fromkeys(file.path for file in each.report.change.files))
+            parts.append(
+                f"A smaller model tried this, which has been undone. {gate.name}: {gate.detail}\n{fenced(diff)}"
+            )
+    parts.append(f"The project's files:\n{_map(task, tools.shown, room // 5)}")
+    return "\n\n".join(parts)
+
+
+def findings_in(report: GateReport, baseline: TestRun, room: int) -> str:
+    failed = [f"- {gate.name}: {gate.detail}" for gate in report.gates if gate.status == "failed"]
+    failures = [each for each in report.targets if each.has_failed]
+    failures += regressions(baseline, report.run) if report.run else []
+    parts = ["\n".join(["Your change was refused. It is still in place.", *failed])]
+    return "\n\n".join([*parts, *_failures(failures, report.change.after, room), "Mend that, and end your turn again."])
+
+
+def _what_is_expected(task: FixTask) -> str:
+    if task.goal.edits_tests:
+        tests = "Edit existing tests only where the goal makes them wrong."
+    elif task.targets or task.goal.intent in ("refactor", "docs"):
+        tests = "Do not change the existing tests, their helpers or the test runner's settings."
+    else:
+        tests = "You may add to a test file, but not change what is in it, or the test runner's settings."
+    if task.targets:
+        names = list_some([each.test for each in task.targets], 12)
+        return f"These tests fail now, and must pass: {names}\n{tests}"
+    return f"{_PROOF[task.goal.intent]} {tests}"
+
+
+def _failures(failures: list[TestOutcome], index: Index, room: int) -> list[str]:
+    """One case of a test stands for its other cases."""
+    families = {each.test.partition("[")[0]: each for each in reversed(failures)}
+    chosen = list(reversed(families.values()))[:_FAILURES_SHOWN]
+    shown = []
+    for failure in chosen:
+        frames = [f"{path}:{line}" for path, line in failure.frames if path in index.paths]
+        trace = f"\nTraceback, innermost last: {', '.join(frames[-6:])}" if frames else ""
+        shown.append(failure_shown(failure, index, room // len(chosen)) + trace)
+    return shown
+
+
+def _excerpts(task: FixTask, tools: Toolbox, room: int) -> Iterator[str]:
+    index, goal = task.base, task.goal
+    named = [whole_file(source) for path in goal.files if (source := index.source(path))]
+    places = [*goal.places, *(each.place for each in task.suspects if each.place.kind != "new")]
+    shown: list[Place] = []
+    for place in [*named, *list(dict.fromkeys(places))[:_PLACES_SHOWN]]:
+        if (source := index.source(place.path)) is None or any(_holds(each, place) for each in shown):
+            continue
+        if len(source.text) < room // 3:
+            place = whole_file(source)
+        text = numbered(source.lines, place.start, place.end)
+        if len(text) <= room:
+            shown.append(place)
+        elif place.kind == "file":
+            continue  # the map outlines it
+        tools.seen[place.path] = None
+        yield f"{tools.shown(place.path)}:\n{shortened(text, room, LONGEST_LINE)}"
+
+
+def _holds(outer: Place, inner: Place) -> bool:
+    return outer.path == inner.path and outer.holds(inner.start) and outer.holds(inner.end)
+
+
+def _within(texts: Iterable[str], room: int) -> Iterator[str]:
+    for text in texts:
+        if len(text) <= room:
+            room -= len(text)
+            yield text
+
+
+def _map(task: FixTask, shown: Callable[[str], str], room: int) -> str:
+    """The likeliest files with their definitions, and then the rest by folder, the nearest first."""
+    index, prefix = task.base, task.workspace.project.path("")
+    likely = [*task.goal.files, *(each.place.path for each in task.suspects), *(each.path for each in task.targets)]
+    likely = [path for path in dict.fromkeys(likely) if path in index.paths][:_MOST_OUTLINED]
+
+    def outline(path: str) -> str:
+        names = [f"{place.name}:{place.start}" for place in index.places(path) if place.name and "." not in place.name]
+        return f"{shown(path)}: {list_some(names, 25)}" if names else shown(path)
+
+    folders: dict[str, list[str]] = {}
+    for path in (path for path in index.paths if path.startswith(prefix)):
+        folders.setdefault(posixpath.dirname(path), []).append(posixpath.basename(path))
+    near = Counter(map(posixpath.dirname, likely))
+    order = sorted(folders, key=lambda folder: (not near[folder], folder.startswith("."), folder.count("/")))
+    listed = (f"{shown(folder or '.')}/: {list_some(folders[folder], 20)}" for folder in order[:_MOST_MAPPED])
+    return "\n".join([*_within(map(outline, likely), room // 2), *_within(listed, room // 2)])

@@ -1,0 +1,86 @@
+"""The agent's six tools, as a model is told of them, and the reading of its calls."""
+
+from typing import Any
+
+from pydantic import AliasChoices, Field, ValidationError
+
+from edgecoder.core.chat import Tool, ToolCall
+from edgecoder.core.errors import InputError
+from edgecoder.models.structured import ReplySchema
+
+
+def _named(*names: str, **more: Any) -> Any:
+    """The first name is ours. Models that were trained on other agents slip into the rest."""
+    return Field(validation_alias=AliasChoices(*names), **more)
+
+
+class ReadFile(ReplySchema):
+    path: str = _named("path", "file_path", "filename")
+    start: int = _named("start", "start_line", "offset", default=1, description="The first line")
+    end: int = _named("end", "end_line", default=0, description="The last line")
+
+
+class Search(ReplySchema):
+    pattern: str = _named("pattern", "query", min_length=1)
+    path: str = Field(default=".", description="A file, a folder or a glob")
+
+
+class FindFiles(ReplySchema):
+    pattern: str = _named("pattern", "glob")
+
+
+class EditFile(ReplySchema):
+    path: str = _named("path", "file_path", "filename")
+    old: str = _named("old", "old_string", "old_str", "old_text")
+    new: str = _named("new", "new_string", "new_str", "new_text")
+
+
+class WriteFile(ReplySchema):
+    path: str = _named("path", "file_path", "filename")
+    content: str = _named("content", "contents", "file_text")
+
+
+class RunCommand(ReplySchema):
+    command: str = _named("command", "cmd", min_length=1)
+
+
+Action = ReadFile | Search | FindFiles | EditFile | WriteFile | RunCommand
+_TOOLS: dict[str, tuple[type[Action], str]] = {
+    "read_file": (ReadFile, "Read a file, or some of its lines."),
+    "search": (Search, "Find the lines that match a regular expression."),
+    "find_files": (FindFiles, "List the files that match a glob, such as *.py or src/**/test_*."),
+    "edit_file": (EditFile, "Replace `old`, which must occur once in the file, with `new`."),
+    "write_file": (WriteFile, "Create a file, or replace all of one."),
+    "run": (RunCommand, "Run a shell command in the project's folder. There is no network and no git."),
+}
+
+
+def _parameters(action: type[Action]) -> dict[str, Any]:
+    schema = action.model_json_schema()
+    fields = {
+        name: {key: field[key] for key in ("type", "description") if key in field}
+        for name, field in schema["properties"].items()
+    }
+    return {"type": "object", "properties": fields, "required": schema["required"]}
+
+
+TOOLS = tuple(Tool(name, text, _parameters(action)) for name, (action, text) in _TOOLS.items())
+
+
+def action_of(call: ToolCall) -> Action:
+    """Raises InputError, with a message for the model."""
+    if call.name not in _TOOLS:
+        raise InputError(f"There is no tool called {call.name[:80]}. The tools are {', '.join(_TOOLS)}.")
+    action = _TOOLS[call.name][0]
+    try:
+        return action.model_validate({name: value for name, value in call.arguments.items() if value is not None})
+    except ValidationError as error:
+        problems = "; ".join(f"`{each['loc'][0]}`: {each['msg'].lower()}" for each in error.errors())
+        raise InputError(f"{problems}. {call.name} takes {', '.join(action.model_fields)}.") from None
+
+
+def headline(call: ToolCall) -> str:
+    """Describe a call in one short line."""
+    shown = (str(value) for name, value in call.arguments.items() if not name.startswith(("old", "new", "content")))
+    line = " ".join(" ".join([call.name, *shown]).split())
+    return line if len(line) <= 160 else line[:157].rpartition(" ")[0] + " ..."

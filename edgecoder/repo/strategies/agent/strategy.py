@@ -1,0 +1,181 @@
+"""The agent's loop: ask the model, run its calls, and hand the copy to the gates when it makes none."""
+
+import asyncio
+import json
+import time
+from collections import Counter
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import replace
+
+from edgecoder.core.chat import Message, ToolCall
+from edgecoder.core.errors import EdgeCoderError
+from edgecoder.core.events import Event, Notice, Stepped
+from edgecoder.core.task import Source, Step
+from edgecoder.models.offer import Offer
+from edgecoder.models.pool import NothingFits
+from edgecoder.models.reply import ModelReply
+from edgecoder.repo.cascade import BudgetEnded, RepoCascade
+from edgecoder.repo.strategies.agent import briefing, journal
+from edgecoder.repo.strategies.agent.conversation import Conversation
+from edgecoder.repo.strategies.agent.schemas import headline
+from edgecoder.repo.strategies.agent.tools import Toolbox
+from edgecoder.repo.strategies.base import Candidate, Draft, FixTask, Proposal
+from edgecoder.repo.strategies.candidates import Candidates
+from edgecoder.repo.workspace.change import Change
+from edgecoder.repo.workspace.outline import Place
+from edgecoder.repo.workspace.secret_holders import secret_holders
+
+_MOST_IDLE_TURNS = 3  # in a row, that end with no change that is new
+_MOST_REPEATS = 3  # steps in a row, each of which only repeats earlier calls
+_MOST_FAULTS = 3  # an engine fails a request when it cannot parse the model's call, so asking again often works
+_MOST_CALLS = 30
+_MOST_BRIEFING, _MOST_RESULT = 24_000, 20_000  # characters
+_LEAST_SECONDS = 120
+_REPEATED = "\n[You have made this call before, with the same result. Try something else, or end your turn.]"
+_CUT = "Your reply reached its limit of tokens, and no call in it was run. Go on in smaller steps."
+_IDLE = "No file has changed since the last time. Use the tools to make the change, or say why it cannot be made."
+
+
+class Agent:
+    """The `Strategy` for capable models."""
+
+    def __init__(
+        self, task: FixTask, cascade: RepoCascade, candidates: Candidates, model: Offer, past: Sequence[Event]
+    ) -> None:
+        self._task, self._cascade, self._candidates, self._model = task, cascade, candidates, model
+        self._past = past
+        self._steps = 0
+        self._emit, self._mode = cascade.record.emit, candidates.gates.mode
+        seconds = max(_LEAST_SECONDS, 3 * candidates.gates.baseline.seconds)
+        # A token is three or four characters, so this is a sixth of the window.
+        self._tools = Toolbox(task.workspace, task.base, min(_MOST_RESULT, model.context * 6 // 10), seconds)
+        self._conversation = Conversation("", "", model.context)
+        self._author: Source | None = None
+        self._told = ""  # what we have said since the last step
+        self._made = Counter[str]()  # each call with its result, since the files last changed
+        self._secret_holders: tuple[str, ...] = ()
+
+    async def changes(self) -> AsyncGenerator[Proposal, Candidate | None]:
+        await self._begin()
+        has_ended_turn = self._resume()
+        idle_turns = 0
+        step: Step = "generate"
+        while idle_turns < _MOST_IDLE_TURNS:
+            started, stopped = time.monotonic(), None
+            try:
+                if not has_ended_turn:
+                    await self._take_turn()
+            except (BudgetEnded, EdgeCoderError) as error:
+                if self._candidates.unjudged is None:
+                    raise
+                stopped = error  # what it has done so far may be enough
+            judged = yield self._proposal(step, started)
+            if self._candidates.has_passed:
+                return
+            if stopped:
+                raise stopped
+            has_ended_turn, step, idle_turns = False, "repair", 0 if judged else idle_turns + 1
+            baseline = self._candidates.gates.baseline
+            self._tell(briefing.findings_in(judged.report, baseline, self._tools.room) if judged else _IDLE)
+        self._cascade.record.note("The agent stopped making changes.")
+
+    async def revise(self, candidate: Candidate, advice: str) -> Proposal:
+        started = time.monotonic()
+        self._tell(f"The tests pass. {advice}\nIf that is right, mend it. If not, say why, and change nothing.")
+        await self._take_turn()
+        return self._proposal("repair", started)
+
+    async def _begin(self) -> None:
+        self._cascade.pin(self._model)
+        self._mode.widens_freely = True
+        self._emit(Notice(f"The agent is working, with {self._model.name}."))
+        room, task, conversation = min(_MOST_BRIEFING, self._model.context), self._task, self._conversation
+        conversation.system = briefing.system_for(task, room)
+        conversation.task = await asyncio.to_thread(briefing.opening_for, task, self._tools, self._candidates.all, room)
+        if self._cascade.options.escalate:
+            self._secret_holders = await asyncio.to_thread(secret_holders, task.base)
+
+    def _resume(self) -> bool:
+        """Replay the steps from before a crash. Return whether the last one ended a turn."""
+        steps, files = journal.replay(self._past, self._task.base)
+        for step in steps:
+            if step.told and self._conversation.turns:
+                self._conversation.tell(step.told)
+            self._conversation.add(step.reply, step.results)
+            self._tools.seen.update(dict.fromkeys(step.quoted))
+        if steps:
+            self._author, self._tools.files, self._steps = steps[-1].source, files, len(steps)
+            self._candidates.unjudged = files if files.overlay else None
+            self._emit(Notice(f"Going on after step {len(steps)}."))
+        return bool(steps) and not steps[-1].reply.calls
+
+    async def _take_turn(self) -> None:
+        repeats = 0
+        while repeats < _MOST_REPEATS:
+            reply = await self._ask()
+            before, seen, calls = self._tools.files, len(self._tools.seen), tuple(reply.calls[:_MOST_CALLS])
+            if said := " ".join(reply.text.split()):
+                self._emit(Notice(f"{reply.source.model}: {said if len(said) < 400 else said[:400] + ' ...'}"))
+            results = [await self._call(call) for call in calls]
+            message = Message("assistant", reply.text or ("" if calls else "..."), calls=calls, thought=reply.thought)
+            self._conversation.add(message, results)
+            edits, quoted = journal.edits_between(before, self._tools.files), list(self._tools.seen)[seen:]
+            self._steps += 1
+            self._emit(Stepped(self._steps, reply.source, self._told, message, results, edits, quoted))
+            self._author, self._told = reply.source, ""
+            if not calls and not reply.was_cut:
+                return
+            if not calls:
+                self._tell(_CUT)
+            repeats = repeats + 1 if all(result.endswith(_REPEATED) for result in results) else 0
+        self._emit(Notice("The agent is going round in circles, so its turn was ended."))
+
+    async def _ask(self) -> ModelReply:
+        faults = 0
+        while True:
+            if self._cascade.session.steps_left <= 0:
+                self._mode.widen("more steps")
+            # A result may hold part of a secret, which only its whole file shows to be one.
+            whole = (index.text(path) for path in self._tools.seen for index in (self._task.base, self._tools.files))
+            request = replace(self._conversation.request(), context=tuple({*self._secret_holders, *whole}))
+            try:
+                reply = await self._cascade.ask_once(request)
+            except NothingFits:
+                if not self._conversation.shrink():
+                    raise
+            except EdgeCoderError as error:
+                if (faults := faults + 1) >= _MOST_FAULTS:
+                    raise
+                self._emit(Notice(f"{error} Asking again."))
+            else:
+                self._conversation.calibrate(request, reply.tokens.prompt_tokens)
+                return reply
+
+    async def _call(self, call: ToolCall) -> str:
+        self._emit(Notice(f"  {headline(call)}"))
+        before = self._tools.files
+        result = await self._tools.call(call)
+        if self._tools.files is not before:
+            self._candidates.unjudged = self._tools.files
+            self._made.clear()
+        if result.startswith("Error: "):
+            self._emit(Notice(f"    {result.partition(chr(10))[0][:200]}"))
+        key = json.dumps([call.name, call.arguments], sort_keys=True)
+        self._made[key] += 1
+        # Twice is no circle: the first result may have been condensed away.
+        return result + _REPEATED if self._made[key] > 2 else result
+
+    def _tell(self, text: str) -> None:
+        self._conversation.tell(text)
+        self._told = text
+
+    def _proposal(self, step: Step, started: float) -> Proposal:
+        assert self._author
+        base, files = self._task.base, self._tools.files
+        change = Change(base, files)
+        drafts = [Draft(files, change.diff(as_saved=False))] if change.files else []
+        place = Place(change.files[0].path if len(change.files) == 1 else "", "", "file", 1, 0)
+        summary = self._conversation.turns[-1][0].content
+        return Proposal(
+            drafts, base, self._author, step, place, started, is_exact=True, summary=summary, agent="builtin"
+        )

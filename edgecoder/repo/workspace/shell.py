@@ -1,0 +1,112 @@
+"""Runs a model's shell command on the copy, in the sandbox, and reads back the files that it changed."""
+
+import asyncio
+import os
+import shutil
+import stat
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgecoder.languages.registry import LANGUAGES
+from edgecoder.repo.workspace.git import GitError
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.source import MAX_SOURCE_BYTES, SourceFile
+from edgecoder.repo.workspace.workspace import Workspace
+from edgecoder.sandbox.base import Run
+from edgecoder.sandbox.project import SYSTEM_PATH
+
+_MOST_NEW_FILES = 200
+_GENERATED = {name for language in LANGUAGES.values() for name in language.repo.generated_folders}
+
+
+@dataclass(frozen=True)
+class ShellRun:
+    output: str
+    ending: str
+    files: Index
+
+
+def withheld(workspace: Workspace) -> list[str]:
+    """Return the files in the copy that no model may see. They are taken out while its command runs."""
+    snapshot = workspace.index.snapshot
+    private = [path for path, why in snapshot.left_out.items() if why in ("filtered", "marked")]
+    return [*workspace.runner.brought.sizes, *(path for path in private if path in snapshot.sizes)]
+
+
+async def run_shell(workspace: Workspace, files: Index, command: str, seconds: float) -> ShellRun:
+    runner = workspace.runner
+    shell = shutil.which("bash", path=os.pathsep.join(SYSTEM_PATH)) or "sh"  # models write bash
+    overlay = {**files.overlay, **dict.fromkeys(withheld(workspace))}
+    seconds = min(seconds, runner.config.suite_timeout)
+    words = [shell, "-c", f"exec 2>&1; {command}"]
+    run = await runner.run("the agent's command", words, overlay, {"CI": "true", "NO_COLOR": "1"}, seconds=seconds)
+    changed = await asyncio.to_thread(_changed_files, workspace, files)
+    new = await _new_files(workspace, files)
+    changes = changed | (new if len(new) <= _MOST_NEW_FILES else {})
+    ending = _ending(run, seconds)
+    if len(new) > _MOST_NEW_FILES:
+        ending += f". It made over {_MOST_NEW_FILES} new files, so none of them was kept"
+    output = runner.relative(run.stdout) + run.stderr
+    return ShellRun(output, ending, files.with_overlay(changes) if changes else files)
+
+
+def _ending(run: Run, seconds: float) -> str:
+    if run.outcome == "timeout":
+        return f"It was stopped after {seconds:.0f} seconds"
+    if run.exit_code is None or run.outcome not in ("ok", "error"):
+        return f"It was stopped by the sandbox: {run.outcome.replace('_', ' ')}"
+    return f"Exit status {run.exit_code}"
+
+
+def _contents(copy: Path, path: str) -> bytes | None:
+    """The sandbox wrote here, so this may be a link, a pipe or endless. Only a small regular file is read."""
+    file = copy / path
+    with suppress(OSError, RuntimeError):
+        found = file.lstat()
+        if stat.S_ISREG(found.st_mode) and found.st_size <= MAX_SOURCE_BYTES and file.resolve() == file:
+            return file.read_bytes()
+    return None
+
+
+def _changed_files(workspace: Workspace, files: Index) -> dict[str, bytes | None]:
+    tree, toolchain = workspace.runner.tree, workspace.runner.toolchain
+    changes: dict[str, bytes | None] = {}
+    for path in {*tree.altered(list(files.paths)), *(path for path in files.overlay if path in files.paths)}:
+        data = _contents(tree.folder, path)
+        if data is None and (os.path.lexists(tree.folder / path) or toolchain.is_stale(path)):
+            continue
+        old, new = files.source(path), data and SourceFile.of(path, data)
+        if old and new and new.text != old.text:
+            with suppress(UnicodeEncodeError):  # a script may have changed the ends of lines that it did not mean to
+                data = old.rewritten(new.text)
+        elif old and new:
+            continue
+        if data != files.data(path):
+            changes[path] = data
+    return changes
+
+
+async def _new_files(workspace: Workspace, files: Index) -> dict[str, bytes | None]:
+    """Return the new text files that git would keep. Hidden ones are nearly always a tool's cache, and are dropped."""
+    tree, found = workspace.runner.tree, dict[str, bytes | None]()
+    waiting = await asyncio.to_thread(tree.added)
+    while waiting and len(found) <= _MOST_NEW_FILES:
+        names = [path for path in waiting if path not in files.paths and _may_be_kept(path)]
+        try:
+            kept = sorted(set(names) - await files.snapshot.git.ignored(names))
+        except GitError:  # one lies in a submodule, or behind a link
+            return {}
+        waiting = []
+        for path in kept[: _MOST_NEW_FILES + 1]:
+            if path.endswith("/"):
+                waiting += tree.entries(path)
+            elif (data := _contents(tree.folder, path)) is not None and SourceFile.of(path, data):
+                found[path] = data
+    hidden = set(withheld(workspace)) | (files.snapshot.sizes.keys() - files.overlay.keys())
+    return {path: data for path, data in found.items() if path not in hidden}
+
+
+def _may_be_kept(path: str) -> bool:
+    name = os.path.basename(path.rstrip("/"))
+    return path.isprintable() and not name.startswith(".") and name not in _GENERATED
