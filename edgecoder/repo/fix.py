@@ -15,8 +15,9 @@ from edgecoder.core.text import list_some
 from edgecoder.models.pool import NothingFits
 from edgecoder.repo.ask.command import ask
 from edgecoder.repo.cascade import BudgetEnded
+from edgecoder.repo.conclusion import Conclusion
 from edgecoder.repo.gates.reruns import Reruns
-from edgecoder.repo.gates.runner import GateReport, GateRunner
+from edgecoder.repo.gates.runner import GateRunner
 from edgecoder.repo.goal import Goal, question_about, read_goal
 from edgecoder.repo.goal_reader import read_with_a_model
 from edgecoder.repo.job import RepoJob
@@ -29,9 +30,7 @@ from edgecoder.repo.strategies.candidates import Candidates
 from edgecoder.repo.strategies.choose import MeshModels, agent_model, choose_strategy, survey
 from edgecoder.repo.strategies.driver import review_the_best, run_strategy
 from edgecoder.repo.targets import named_tests, related_failures, unmet_by_skips
-from edgecoder.repo.trust import Untrusted, flaky_note, notes_on, why_blocked, why_flaky, why_skipped, why_untrusted
-from edgecoder.repo.workspace import deliver
-from edgecoder.repo.workspace.change import Change
+from edgecoder.repo.trust import Untrusted, notes_on, why_blocked, why_flaky, why_skipped, why_untrusted
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.project import Project
@@ -109,7 +108,8 @@ class FixRun:
             problem := await self._why_stuck(workspace, ended)
         ):
             return self._ending(Verdict.UNCHECKED, problem, budget_ended=ended)
-        return await self._conclude(ended)
+        conclusion = Conclusion(job, self.goal, self.candidates, self.targets, self.model_tests, self._ending)
+        return await conclusion.result(ended)
 
     async def _work(self, workspace: Workspace) -> RepoResult | None:
         """Returns a result only if the job ends before any change is tried."""
@@ -235,62 +235,3 @@ class FixRun:
             flaky = await Reruns(workspace.suite).that_vary(workspace.index, self.targets)
             return why_flaky(flaky) if len(flaky) == len(self.targets) else None
         return None
-
-    async def _conclude(self, ended: BudgetName | None) -> RepoResult:
-        best = self.candidates.best if self.candidates else None
-        out_of = f"The budget of {ended} ran out." if ended else ""
-        last = self.candidates.last if self.candidates else None
-        said: dict[str, Any] = {"agent": last.agent, "summary": last.summary} if last else {}
-        if self.candidates is None or best is None:
-            if unjudged := self.candidates and self.candidates.unjudged:
-                said |= {"agent": "builtin", "diff": Change(self.job.index, unjudged).diff()}
-            return self._ending(Verdict.FAILED, out_of, budget_ended=ended, **said)
-        report, author = best.report, best.proposal.author
-        facts: dict[str, Any] = {
-            "code": best.code,
-            "solved_by": author,
-            "diff": report.change.diff(),
-            "gates": report.gates,
-            "agent": best.proposal.agent,
-            "summary": said["summary"] if report.failed else best.proposal.summary,
-            "edited_tests": report.edited_tests,
-        }
-        if report.failed or report.run is None:
-            return self._ending(Verdict.FAILED, out_of, checks=report.checks, budget_ended=ended, **facts)
-        # With no target, the suite is the judge, and only of code that it runs.
-        by_suite = len(report.run.passes) if report.shares["coverage"] else 0
-        checks = report.checks if report.targets else CheckCount(by_suite, by_suite)
-        if not self.targets:
-            self.model_tests = self.model_tests or [p for p in report.new_tests if p not in report.edited_tests]
-        is_proven = bool(self.targets) or (self.goal.intent == "refactor" and not self.model_tests)
-        if not is_proven or report.found["tests untouched"].status != "passed":
-            checks = CheckCount()
-        verdict = Verdict.VERIFIED if checks.total else Verdict.RAN
-        self._note_limits(report, self.candidates.still_failing_there())
-        message = deliver.message_for(self.goal.text, verdict, [author.model], report.gates)
-        commit = await deliver.commit(report.change, message)
-        facts["take"] = await deliver.take_command(report.change, commit)
-        branch = deliver.branch_for(self.job.order.id)
-        return self._ending(verdict, checks=checks, branch=branch, commit=commit, **facts)
-
-    def _note_limits(self, report: GateReport, still_failing: list[TestOutcome]) -> None:
-        notes, snapshot = self.job.record.notes, self.job.index.snapshot
-        if self.model_tests:
-            notes.append(f"{self.model_tests[0]} is model-written, so it is no proof. Read it first.")
-        if any(each.is_file or each.is_command for each in report.targets):
-            notes.append("This runner names no tests, so its exit status is all that was seen.")
-        if report.edited_tests:
-            paths = list_some(report.edited_tests, _NAMES_TOLD)
-            notes.append(f"A model changed the tests in {paths}, so they are no proof. Read those edits first.")
-        elif (untouched := report.found["tests untouched"]).status == "warning":
-            notes.append(f"{untouched.detail}. If it is the code under test, name it in the goal.")
-        if report.run and report.run.flaky:
-            notes.append(flaky_note(report.run.flaky))
-        if still_failing := [each for each in still_failing if not (report.run and each.test in report.run.flaky)]:
-            notes.append(f"{still_failing[0].test} failed before, runs the changed lines, and still fails.")
-        if snapshot.uncommittable:
-            paths = list_some(snapshot.uncommittable, _NAMES_TOLD)
-            notes.append(f"The tests saw any local changes in {paths}, but the branch lacks them.")
-        if snapshot.uncommitted:
-            paths = list_some(snapshot.uncommitted, _NAMES_TOLD)
-            notes.append(f"The commit below the fix holds your uncommitted changes: {paths}")

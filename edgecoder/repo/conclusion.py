@@ -1,0 +1,88 @@
+"""How a `fix` ends once changes have been tried: the verdict, its caveats and the commit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from edgecoder.core.task import BudgetName, CheckCount, Verdict
+from edgecoder.core.text import list_some
+from edgecoder.repo.gates.runner import GateReport
+from edgecoder.repo.goal import Goal
+from edgecoder.repo.job import RepoJob
+from edgecoder.repo.request import RepoResult
+from edgecoder.repo.strategies.candidates import Candidates
+from edgecoder.repo.trust import flaky_note
+from edgecoder.repo.workspace import deliver
+from edgecoder.repo.workspace.change import Change
+from edgecoder.repo.workspace.outcomes import TestOutcome
+
+_NAMES_TOLD = 3
+
+
+@dataclass
+class Conclusion:
+    job: RepoJob
+    goal: Goal
+    candidates: Candidates | None
+    targets: list[TestOutcome]
+    model_tests: list[str]
+    ending: Callable[..., RepoResult]  # builds the Result from a verdict, a note and further fields
+
+    async def result(self, ended: BudgetName | None) -> RepoResult:
+        best = self.candidates.best if self.candidates else None
+        out_of = f"The budget of {ended} ran out." if ended else ""
+        last = self.candidates.last if self.candidates else None
+        said: dict[str, Any] = {"agent": last.agent, "summary": last.summary} if last else {}
+        if self.candidates is None or best is None:
+            if unjudged := self.candidates and self.candidates.unjudged:
+                said |= {"agent": "builtin", "diff": Change(self.job.index, unjudged).diff()}
+            return self.ending(Verdict.FAILED, out_of, budget_ended=ended, **said)
+        report, author = best.report, best.proposal.author
+        facts: dict[str, Any] = {
+            "code": best.code,
+            "solved_by": author,
+            "diff": report.change.diff(),
+            "gates": report.gates,
+            "agent": best.proposal.agent,
+            "summary": said["summary"] if report.failed else best.proposal.summary,
+            "edited_tests": report.edited_tests,
+        }
+        if report.failed or report.run is None:
+            return self.ending(Verdict.FAILED, out_of, checks=report.checks, budget_ended=ended, **facts)
+        # With no target, the suite is the judge, and only of code that it runs.
+        by_suite = len(report.run.passes) if report.shares["coverage"] else 0
+        checks = report.checks if report.targets else CheckCount(by_suite, by_suite)
+        if not self.targets:
+            self.model_tests = self.model_tests or [p for p in report.new_tests if p not in report.edited_tests]
+        is_proven = bool(self.targets) or (self.goal.intent == "refactor" and not self.model_tests)
+        if not is_proven or report.found["tests untouched"].status != "passed":
+            checks = CheckCount()
+        verdict = Verdict.VERIFIED if checks.total else Verdict.RAN
+        self._note_limits(report, self.candidates.still_failing_there())
+        message = deliver.message_for(self.goal.text, verdict, [author.model], report.gates)
+        commit = await deliver.commit(report.change, message)
+        facts["take"] = await deliver.take_command(report.change, commit)
+        branch = deliver.branch_for(self.job.order.id)
+        return self.ending(verdict, checks=checks, branch=branch, commit=commit, model_tests=self.model_tests, **facts)
+
+    def _note_limits(self, report: GateReport, still_failing: list[TestOutcome]) -> None:
+        notes, snapshot = self.job.record.notes, self.job.index.snapshot
+        if self.model_tests:
+            notes.append(f"{self.model_tests[0]} is model-written, so it is no proof. Read it first.")
+        if any(each.is_file or each.is_command for each in report.targets):
+            notes.append("This runner names no tests, so its exit status is all that was seen.")
+        if report.edited_tests:
+            paths = list_some(report.edited_tests, _NAMES_TOLD)
+            notes.append(f"A model changed the tests in {paths}, so they are no proof. Read those edits first.")
+        elif (untouched := report.found["tests untouched"]).status == "warning":
+            notes.append(f"{untouched.detail}. If it is the code under test, name it in the goal.")
+        if report.run and report.run.flaky:
+            notes.append(flaky_note(report.run.flaky))
+        if still_failing := [each for each in still_failing if not (report.run and each.test in report.run.flaky)]:
+            notes.append(f"{still_failing[0].test} failed before, runs the changed lines, and still fails.")
+        if snapshot.uncommittable:
+            paths = list_some(snapshot.uncommittable, _NAMES_TOLD)
+            notes.append(f"The tests saw any local changes in {paths}, but the branch lacks them.")
+        if snapshot.uncommitted:
+            paths = list_some(snapshot.uncommitted, _NAMES_TOLD)
+            notes.append(f"The commit below the fix holds your uncommitted changes: {paths}")
