@@ -13,7 +13,7 @@ class SandboxDenial:
 
 _USE_BUBBLEWRAP = 'which the native sandbox does not allow. Use bubblewrap: install it, and set backend = "auto"'
 _DENIED = r"Operation not permitted|Permission denied|\bEPERM\b|\bEACCES\b"
-_SOCKET = r"\bsocket\.(?:py|socket|create_)|\b(?:listen|connect|bind) E[A-Z]+|urlopen error|NewConnectionError"
+_SOCKET = r"\bsocket\.\w+|\b(?:listen|connect|bind) E[A-Z]+|urlopen error|NewConnectionError"
 _WITHOUT_NAMESPACES = (
     SandboxDenial(f"a terminal, {_USE_BUBBLEWRAP}", (r"out of pty devices",)),
     SandboxDenial(f"a terminal, {_USE_BUBBLEWRAP}", (_DENIED, r"openpty|forkpty|/dev/(?:ptmx|tty)")),

@@ -49,7 +49,8 @@ def broken(name, facts):
     """The recorded facts that no longer hold."""
     recorded = json.loads((RECORDED / f"{name}.json").read_text())
     assert recorded
-    gone = [f"{subject}: is gone" for subject in recorded if subject not in facts]
+    # Whether a prompt has stop sequences is our own choice. The list itself must still be there.
+    gone = [f"{subject}: is gone" for subject in recorded if subject not in facts and not subject.endswith(".stop[]")]
     return gone + [
         f"{subject}: had {sorted(lost)}, and now has {sorted(facts[subject])}"
         for subject, truths in recorded.items()
