@@ -1,6 +1,6 @@
 """Measures EdgeCoder's own overhead, each figure beside its rival in one run. Needs Linux and an idle machine.
 
-Name the parts to run, or none for all (about six minutes). `tokens` needs Ollama. It and the other proxies run in a
+Name the parts to run, or none for all (about eight minutes). `tokens` needs Ollama. It and the other proxies run in a
 network namespace, which needs root; the proxies are first installed into the tests' cache.
 """
 

@@ -155,6 +155,8 @@ class Redactor:
         return restore
 
     def _replace(self, text: str, marks: list[Mark]) -> str:
+        if not marks:
+            return text
         parts, done = [], 0
         for start, end, kind in _without_overlaps(marks):
             parts += [text[done:start], self._placeholder(kind, text[start:end])]

@@ -37,7 +37,10 @@ def redact_chat(chat: ChatRequest, redactor: Redactor) -> ChatRequest:
     # A file may be read in pieces, by a tool or into the user's messages.
     contents = {id(message.content) for message in chat.messages if message.role in ("tool", "user")}
     pieces = [index for index, text in enumerate(texts) if id(text) in contents and index not in replies]
-    safe = iter(redactor.redact([*texts, *chat.context, *answered_secrets(chat.messages)], replies, pieces))
+    redacted = redactor.redact([*texts, *chat.context, *answered_secrets(chat.messages)], replies, pieces)
+    if redacted[: len(texts)] == texts:
+        return replace(chat, context=())
+    safe = iter(redacted)
     return _changed(replace(chat, context=()), lambda text, _: text and next(safe))
 
 
