@@ -14,7 +14,7 @@ from hypothesis import settings
 from edgecoder.core.config import SandboxConfig
 from edgecoder.core.errors import MissingError
 from edgecoder.core.events import ignore
-from edgecoder.languages.registry import interpreter_for
+from edgecoder.languages.solvable import interpreter_for
 from edgecoder.models.engines.base import EngineError
 from edgecoder.sandbox.choose import Sandboxes
 from tests.real_parts import real_part, runs_all

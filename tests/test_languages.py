@@ -13,13 +13,14 @@ import edgecoder
 from edgecoder.evaluate.runner import _solver_digest
 from edgecoder.languages.names import NAMES
 from edgecoder.languages.registry import LANGUAGES
+from edgecoder.languages.solvable import SOLVABLE
 
 PACKAGE = Path(edgecoder.__file__).parent
 ENDINGS = {ending for language in LANGUAGES.values() for ending in language.endings}
-WORDS = {*ENDINGS, *(word for name, naming in NAMES.items() for word in (name, *naming.aliases))}
+WORDS = {*ENDINGS, *LANGUAGES, *(word for name, naming in NAMES.items() for word in (name, *naming.aliases))}
 # An ending with its dot, alone or in a glob or a pattern: ".py", "*.py", r"\.py$", r"\.(?:py|js)".
 ENDING_TEST = re.compile(rf"(?:^\*?\.|\\\.(?:\((?:\?:)?(?:\w+\|)*)?)(?:{'|'.join(ENDINGS)})\b")
-OWN_CODE = re.compile(rf"\blanguages\.(?:{'|'.join(NAMES)})\b")
+OWN_CODE = re.compile(rf"\blanguages\.(?:{'|'.join(LANGUAGES)})\b")
 
 
 def violations(source):
@@ -76,12 +77,17 @@ def test_prose_and_released_names_are_not_caught():
 
 def test_every_folder_is_registered_under_its_own_name():
     folders = {file.parent.name for file in (PACKAGE / "languages").glob("*/__init__.py")}
-    assert folders == set(NAMES) == {language.name for language in LANGUAGES.values()}
+    assert folders == set(LANGUAGES) == {language.name for language in LANGUAGES.values()}
 
 
 def files_of(language):
-    probes = [path for path in language.repo.probes.iterdir() if path.is_file()]
-    return [*language.solve.harness, language.solve.interpreter.dockerfile, *probes]
+    repo = language.repo
+    files = [path for path in repo.probes.iterdir() if path.is_file()] if repo.probes else []
+    if repo.loading:
+        files.append(repo.probes / repo.loading.file)
+    if language.name in SOLVABLE:
+        files += [*language.solve.harness, language.solve.interpreter.dockerfile]
+    return files
 
 
 def test_the_wheel_holds_every_harness_probe_and_dockerfile():
@@ -89,7 +95,7 @@ def test_the_wheel_holds_every_harness_probe_and_dockerfile():
 
     included = {Path(file.path) for file in WheelBuilder(str(PACKAGE.parent)).recurse_included_files()}
     for language in LANGUAGES.values():
-        assert {*files_of(language), language.repo.probes / language.repo.loading_probe} <= included
+        assert set(files_of(language)) <= included
 
 
 def test_help_loads_no_parser():
@@ -109,7 +115,7 @@ def test_an_evaluation_notices_a_change_in_any_file_that_reads_or_checks_an_answ
     # These run the answer or carry it, and do not decide what it is.
     modules = {module for module in modules if module.split(".")[1] not in ("core", "sandbox")}
     files = {Path(sys.modules[module].__file__) for module in modules if __import__(module)}
-    files |= {path for language in LANGUAGES.values() for path in language.solve.harness}
+    files |= {path for language in SOLVABLE.values() for path in language.solve.harness}
 
     copy = shutil.copytree(PACKAGE, tmp_path / "edgecoder", ignore=shutil.ignore_patterns("__pycache__"))
     digest = _solver_digest(copy)

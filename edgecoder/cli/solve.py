@@ -82,9 +82,9 @@ def _with_file(said: str, file: Path | None, language: LanguageName) -> str:
     if file is None:
         return said
     if said and language_named(file.suffix):  # as a comment, so that a stub is still a stub
-        from edgecoder.languages.registry import LANGUAGES
+        from edgecoder.languages.solvable import SOLVABLE
 
-        said = textwrap.indent(said, f"{LANGUAGES[language].comment} ")
+        said = textwrap.indent(said, f"{SOLVABLE[language].comment} ")
     return "\n\n".join(filter(None, [said, read_input(file, MAX_TASK_BYTES)]))
 
 

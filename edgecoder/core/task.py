@@ -8,7 +8,14 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from edgecoder.core.errors import InputError
-from edgecoder.languages.names import DEFAULT_LANGUAGE, NAMES, LanguageName, language_named, languages_mentioned
+from edgecoder.languages.names import (
+    DEFAULT_LANGUAGE,
+    NAMES,
+    LanguageName,
+    RepoLanguageName,
+    language_named,
+    languages_mentioned,
+)
 
 MAX_TASK_BYTES = 1_000_000
 MAX_ATTEMPTS = 50
@@ -179,7 +186,7 @@ class Gate:
 class Result:
     id: str
     verdict: Verdict
-    language: LanguageName
+    language: RepoLanguageName
     code: str
     plan: str | None
     checks: CheckCount

@@ -7,7 +7,7 @@ from edgecoder.core.config import SandboxConfig
 from edgecoder.core.errors import InputError
 from edgecoder.core.events import Emit
 from edgecoder.evaluate.tasks import EvalTask
-from edgecoder.languages.registry import interpreter_for
+from edgecoder.languages.solvable import interpreter_for
 from edgecoder.languages.syntax import BadSyntax
 from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.solver.checks import read_checks

@@ -17,7 +17,7 @@ from edgecoder.evaluate.replay import Replay
 from edgecoder.evaluate.trial import Claim, EvalModel, EvalSetup, EvalSurvey, Trial, TrialAnswer
 from edgecoder.evaluate.usage import UsageCounter
 from edgecoder.evaluate.ways import TIERS
-from edgecoder.languages.registry import interpreter_for
+from edgecoder.languages.solvable import interpreter_for
 from edgecoder.mesh.scheduling.dispatcher import Dispatcher
 from edgecoder.models.local import public_name
 from edgecoder.models.offer import source_of

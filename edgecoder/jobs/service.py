@@ -25,7 +25,7 @@ from edgecoder.jobs.runner import JobRunner, Work
 from edgecoder.jobs.transaction import Change, LedgerTransaction
 from edgecoder.jobs.transitions import Submission
 from edgecoder.languages.names import DEFAULT_LANGUAGE
-from edgecoder.languages.registry import interpreter_for
+from edgecoder.languages.solvable import interpreter_for
 from edgecoder.repo.request import RepoRequest
 from edgecoder.solver.cascade import SolveOrder, Solver
 from edgecoder.solver.parsed_task import parse_task

@@ -2,14 +2,14 @@
 
 from edgecoder.languages.names import LanguageName
 from edgecoder.languages.objection import Level, Objection
-from edgecoder.languages.registry import LANGUAGES
+from edgecoder.languages.solvable import SOLVABLE
 from edgecoder.languages.syntax import BadSyntax
 
 
 def check(code: str, language: LanguageName, level: Level, packages: frozenset[str] = frozenset()) -> Objection | None:
     """Return the first objection. `packages` are the installed ones beyond the standard library."""
     try:
-        found = list(LANGUAGES[language].solve.objections(code, level, packages))
+        found = list(SOLVABLE[language].solve.objections(code, level, packages))
     except BadSyntax as error:
         return Objection("syntax_error", str(error), error.line)
     return min(found, key=lambda objection: (objection.missing is not None, objection.line), default=None)

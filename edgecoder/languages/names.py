@@ -14,6 +14,7 @@ class Naming(NamedTuple):
     mention: str  # a pattern that finds the language in prose
 
 
+# The languages of `solve`. Only these names go to a peer, which may be older and refuse any other.
 LanguageName = Literal["python", "javascript"]
 NAMES: dict[LanguageName, Naming] = {
     "python": Naming("Python", ("py",), r"(?i)\bpython"),
@@ -23,6 +24,9 @@ NAMES: dict[LanguageName, Naming] = {
 }
 DEFAULT_LANGUAGE: LanguageName = "python"
 ANY_TITLE = " or ".join(naming.title for naming in NAMES.values())
+
+# The languages of repository jobs. Each name that is added here serves repositories only.
+RepoLanguageName = Literal[LanguageName]
 
 
 def language_named(word: str) -> LanguageName | None:

@@ -3,17 +3,15 @@
 import re
 from collections.abc import Callable
 from importlib import import_module
+from typing import get_args
 
 from edgecoder.languages.interface import Language
-from edgecoder.languages.names import NAMES, LanguageName
-from edgecoder.sandbox.base import Interpreter
+from edgecoder.languages.names import RepoLanguageName
 
-LANGUAGES: dict[LanguageName, Language] = {name: import_module(f"{__package__}.{name}").LANGUAGE for name in NAMES}
+LANGUAGES: dict[RepoLanguageName, Language] = {
+    name: import_module(f"{__package__}.{name}").LANGUAGE for name in get_args(RepoLanguageName)
+}
 _BY_ENDING = {ending: language for language in LANGUAGES.values() for ending in language.endings}
-
-
-def interpreter_for(name: LanguageName) -> Interpreter:
-    return LANGUAGES[name].solve.interpreter
 
 
 def language_of(path: str) -> Language | None:
@@ -22,7 +20,7 @@ def language_of(path: str) -> Language | None:
 
 def in_any_language(pattern_of: Callable[[Language], str]) -> str:
     """Join one pattern from each language into a group that matches any of them."""
-    return f"(?:{'|'.join(filter(None, map(pattern_of, LANGUAGES.values())))})"
+    return f"(?:{'|'.join(dict.fromkeys(filter(None, map(pattern_of, LANGUAGES.values()))))})"
 
 
 COMMENT = in_any_language(lambda language: re.escape(language.comment))
@@ -30,3 +28,4 @@ COMMENT_STARTS = tuple(language.comment for language in LANGUAGES.values())
 FUNCTION_KEYWORD = in_any_language(lambda language: language.function_keyword)
 VARIABLE_KEYWORD = in_any_language(lambda language: language.variable_keywords)
 FILE_ENDING = in_any_language(lambda language: language.family_endings)
+KNOWN_TITLES = ", ".join(language.title for language in LANGUAGES.values())

@@ -6,7 +6,7 @@ from edgecoder.core.events import Emit
 from edgecoder.languages import gate
 from edgecoder.languages.names import LanguageName
 from edgecoder.languages.objection import Level
-from edgecoder.languages.registry import LANGUAGES, interpreter_for
+from edgecoder.languages.solvable import SOLVABLE, interpreter_for
 from edgecoder.sandbox.base import Program, Run
 from edgecoder.sandbox.choose import Sandboxes
 
@@ -23,5 +23,5 @@ async def run_script(
     objection = gate.check(code, language, "standard" if level == "off" else level, sandbox.runtime.packages)
     if objection and (level != "off" or objection.outcome == "syntax_error"):
         return Run(objection.outcome, sandbox.name, None, "", f"{objection.message}\n", 0.0)
-    entry = LANGUAGES[language].solve.script_name(code)
+    entry = SOLVABLE[language].solve.script_name(code)
     return await sandbox.run(Program({entry: code}, entry), sandboxes.limits)

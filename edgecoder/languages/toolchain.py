@@ -95,13 +95,17 @@ class Toolchain(ABC):
     def test_command(self, request: SuiteRequest) -> tuple[list[str], dict[str, str]]:
         """Return the command that runs the tests and reports each one, and its environment variables."""
 
-    @abstractmethod
+    def build_command(self, changed: list[str]) -> list[str] | None:
+        """Return a command that compiles these files, named from the project's folder, and runs nothing."""
+        return None
+
     def module_file(self, module: str, importer: str, files: RepoFiles, goal: str, is_feature: bool) -> str | None:
         """Return where the repository has that module, or would have it. Return None for another project's."""
+        return None
 
-    @abstractmethod
     def test_opening(self, test_path: str, path: str, name: str, files: RepoFiles) -> tuple[str, str]:
-        """Return the imports and the first line for a new test of `name`, such as Cart.total, in `path`."""
+        """Return the imports and the first line for the workflow's new test of `name`, as Cart.total, in `path`."""
+        return "", ""
 
     def usual_test_command(self, files: RepoFiles) -> str:
         """Return the command as a person would type it, to tell the agent."""

@@ -13,7 +13,7 @@ from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Emit
 from edgecoder.jobs.audit import check_all
 from edgecoder.jobs.ledger import reading
-from edgecoder.languages.registry import LANGUAGES
+from edgecoder.languages.solvable import SOLVABLE
 from edgecoder.mesh.transport.addresses import address_of, cannot_listen
 from edgecoder.models.catalog import Catalog, Model
 from edgecoder.models.choice import usual_weights
@@ -114,7 +114,7 @@ async def _sandboxes(config: Config, emit: Emit) -> list[Finding]:
     sandboxes = Sandboxes(config.sandbox)
     findings = []
     gaps: dict[str, str] = {}
-    for name, language in LANGUAGES.items():
+    for name, language in SOLVABLE.items():
         try:
             sandbox = await sandboxes.choose(language.solve.interpreter, None, emit)
         except EdgeCoderError as error:

@@ -34,6 +34,7 @@ from edgecoder.repo.trust import Untrusted, notes_on, why_blocked, why_flaky, wh
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.project import Project
+from edgecoder.repo.workspace.source import has_workflow
 from edgecoder.repo.workspace.workspace import Workspace
 
 _NAMES_TOLD = 3
@@ -179,7 +180,14 @@ class FixRun:
     async def _make_changes(self, task: FixTask, baseline: TestRun) -> RepoResult | None:
         job, goal, suspects = self.job, task.goal, task.suspects
         models = await self._mesh_models()
-        model = agent_model(job, models, goal, can_splice=bool(suspects))
+        language = self.project.language
+        editable = [each for each in suspects if language.repo.workflow and has_workflow(each.place.path)]
+        model = agent_model(job, models, goal, can_splice=bool(editable))
+        if model is None and not language.repo.workflow:
+            advice = "Leave out --agent workflow." if models.for_agent else "See `edgecoder doctor`."
+            raise MissingError(f"This project needs the agent, and so a model that calls tools. {advice}")
+        if editable or model is None:
+            suspects = editable
         if model is None and goal.intent in ("tests", "docs"):
             raise MissingError("This goal needs the agent, and so a model that calls tools. See `edgecoder doctor`.")
         if not (suspects or model) and self.hints:
@@ -190,8 +198,8 @@ class FixRun:
             job.emit(Notice(f"To make pass: {list_some([each.test for each in task.targets], _NAMES_TOLD)}"))
         if suspects:
             job.emit(Notice(f"Likeliest places: {', '.join(self.places[:_NAMES_TOLD])}"))
-        may_try_here = bool(task.targets and suspects and models.has_small_one_here and not goal.edits_tests)
-        task = replace(task, agent_model=model, may_try_here=may_try_here)
+        may_try_here = bool(task.targets and editable and models.has_small_one_here and not goal.edits_tests)
+        task = replace(task, suspects=suspects, agent_model=model, may_try_here=may_try_here)
 
         if not (model or task.targets or goal.intent == "refactor"):
             if not (written := await write_tests(task.workspace, goal, suspects[0].place, baseline, job.cascade)):

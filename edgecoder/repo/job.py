@@ -8,7 +8,7 @@ from typing import Any
 from edgecoder.core.config import Config
 from edgecoder.core.events import Emit, Event
 from edgecoder.core.task import CheckCount, Options, Verdict
-from edgecoder.languages.names import LanguageName
+from edgecoder.languages.names import RepoLanguageName
 from edgecoder.models.session import ModelSession
 from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.mode import JobMode
@@ -47,7 +47,7 @@ class RepoJob:
         order = self.order
         return await open_workspace(self.index, project, order.request, order.options.python, self.config, self.emit)
 
-    def result(self, verdict: Verdict, language: LanguageName, **more: Any) -> RepoResult:
+    def result(self, verdict: Verdict, language: RepoLanguageName, **more: Any) -> RepoResult:
         record = self.record
         head = (self.order.id, verdict, language, "", record.plan, CheckCount(), None)
         escalation = (record.escalated, record.escalation_reason)

@@ -85,7 +85,7 @@ def _tests_only(reply: SourceFile, header: str, name: str) -> str:
     """Put the reply under our own imports. Drop what was cut off, or would stand in for the code under test."""
     language = reply.language
     definition = rf"(?:class|{FUNCTION_KEYWORD}|const|let) {re.escape(name)}\b"
-    own = re.compile(rf"{definition}|test\w*\(\)$|{language.repo.demo_line}")
+    own = re.compile(rf"{definition}|test\w*\(\)$|{language.repo.editing.demo_line}")
     bound = set(re.findall(r"\w+", header)) - {"import", "from", "const", "require", "node"}
     kept = []
     for node in statements(reply.tree):
@@ -97,7 +97,7 @@ def _tests_only(reply: SourceFile, header: str, name: str) -> str:
 
 
 def _free_path(workspace: Workspace, place: Place, name: str) -> str:
-    project, support = workspace.project, workspace.project.language.repo
+    project, support = workspace.project, workspace.project.language.repo.editing
     named = [path for path in project.test_files if is_test(os.path.basename(path))] or project.test_files
     folders = Counter(map(os.path.dirname, named))
     folder = folders.most_common(1)[0][0] if folders else project.path(support.test_folder)

@@ -2,13 +2,13 @@
 
 import re
 
-from edgecoder.languages.registry import COMMENT, LANGUAGES
+from edgecoder.languages.solvable import COMMENT, SOLVABLE
 from edgecoder.languages.syntax import Piece
 from edgecoder.solver.parsed_task import ParsedTask
 
 # A model may borrow another language's habits, such as `print(...)` in JavaScript.
-_TEST_TOOLS = {name for language in LANGUAGES.values() for name in language.solve.test_modules}
-_DEMO_NAMES = _TEST_TOOLS.union(*(language.solve.demo_names for language in LANGUAGES.values()))
+_TEST_TOOLS = {name for language in SOLVABLE.values() for name in language.solve.test_modules}
+_DEMO_NAMES = _TEST_TOOLS.union(*(language.solve.demo_names for language in SOLVABLE.values()))
 _PROGRAM = re.compile(
     r"\b(?:program(?!ming|mer)|s[ck]ript|command.line|(?:cli|argv|argparse|stdin|standard input|executable)\b|__main__"
     r"|require\.main|(?:when|if) (?:it is |the file is )?(?:run|executed)\b)",

@@ -5,8 +5,9 @@ import textwrap
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from edgecoder.languages.names import LanguageName, language_named
-from edgecoder.languages.registry import COMMENT, FUNCTION_KEYWORD, LANGUAGES, VARIABLE_KEYWORD
+from edgecoder.languages.interface import Language
+from edgecoder.languages.names import LanguageName
+from edgecoder.languages.solvable import COMMENT, FUNCTION_KEYWORD, SOLVABLE, VARIABLE_KEYWORD
 from edgecoder.languages.syntax import BadSyntax, Piece
 from edgecoder.solver.outline import defined, outline, outline_if_valid, undefined
 from edgecoder.solver.parsed_task import ParsedTask
@@ -71,7 +72,7 @@ def _written(pieces: list[Piece]) -> set[str]:
 def _candidates(text: str, parsed: ParsedTask) -> Iterator[str]:
     """Yield what may be the answer, the likeliest first."""
     language = parsed.task.language
-    blocks = list(fenced_blocks(text, language))
+    blocks = list(fenced_blocks(text, SOLVABLE[language]))
     if not blocks:
         start = _CODE_START.search(text)
         is_prose_first = start and _PROSE.match(text.lstrip())
@@ -101,7 +102,7 @@ def _is_bare_body(block: str, name: str) -> bool:
     return "return" in block and not is_function and not any(f" {name}" in line for line in headers)
 
 
-def fenced_blocks(text: str, language: LanguageName) -> Iterator[str]:
+def fenced_blocks(text: str, language: Language) -> Iterator[str]:
     """Yield the fenced blocks in this language or in none. The last may be unclosed."""
     lines, at, minds_strings = text.split("\n"), 0, True
     while at < len(lines):
@@ -110,7 +111,7 @@ def fenced_blocks(text: str, language: LanguageName) -> Iterator[str]:
         if not fence or (fence["lead"].strip() and (fence["rest"].strip() or "=" in fence["lead"])):
             continue
         tag, marks = fence["tag"].lower(), fence["marks"]
-        is_wanted = not tag or language_named(tag) == language or tag in LANGUAGES[language].fence_tags
+        is_wanted = not tag or tag in (language.name, *language.endings, *language.fence_tags)
         block, closed, _ = fence["rest"].strip().partition(marks)
         if not closed:
             margin = line[: len(line) - len(line.lstrip())]
@@ -128,9 +129,9 @@ def fenced_blocks(text: str, language: LanguageName) -> Iterator[str]:
             yield block
 
 
-def _end_of_code(lines: list[str], start: int, closes: Callable[[str], bool], language: LanguageName) -> int | None:
+def _end_of_code(lines: list[str], start: int, closes: Callable[[str], bool], language: Language) -> int | None:
     """Find the closing fence, passing over those in the code's own strings. None if a string is never closed."""
-    tokens = re.compile(rf"{re.escape(LANGUAGES[language].comment)}.*|{_QUOTED}")
+    tokens = re.compile(rf"{re.escape(language.comment)}.*|{_QUOTED}")
     awaited = ""
     for at in range(start, len(lines)):
         line, column = lines[at], 0

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from edgecoder.languages.names import LanguageName
-from edgecoder.languages.registry import LANGUAGES
+from edgecoder.languages.solvable import SOLVABLE
 from edgecoder.languages.syntax import BadSyntax, Piece
 from edgecoder.solver.demo import without_demo
 from edgecoder.solver.outline import defined, outline, undefined
@@ -87,6 +87,6 @@ def joined(codes: list[str], language: LanguageName) -> str:
 def fingerprint(code: str, language: LanguageName) -> str:
     """Return a text that is equal for code that differs only in comments and layout."""
     try:
-        return LANGUAGES[language].solve.fingerprint(code)
+        return SOLVABLE[language].solve.fingerprint(code)
     except (BadSyntax, RecursionError):
         return code

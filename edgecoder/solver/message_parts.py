@@ -7,19 +7,19 @@ from dataclasses import dataclass, field
 
 from edgecoder.core.task import Task, language_for
 from edgecoder.languages.names import LanguageName, language_named
-from edgecoder.languages.registry import COMMENT, FUNCTION_KEYWORD, LANGUAGES, in_any_language
+from edgecoder.languages.solvable import COMMENT, FUNCTION_KEYWORD, SOLVABLE, in_any_solvable
 from edgecoder.languages.syntax import Piece
 from edgecoder.solver.outline import outline_if_valid
 from edgecoder.solver.wording import read_wording
 
 _FENCE = re.compile(r"[ \t]*+(`{3,}+|~{3,}+)[ \t]*+([\w+#-]*+)[^`]*+")
-_ASSERTION = in_any_language(lambda language: language.solve.assertion)
+_ASSERTION = in_any_solvable(lambda language: language.solve.assertion)
 _ASSERTS = re.compile(rf"^[ \t]*+(?:self\.assert|{_ASSERTION})", re.M)
 _LISTED = re.compile(r"[ \t]*+(?:[-*+>•] |(?:[A-Za-z]{1,10} )?\d{1,3}[.):] )?")
 _STATEMENT = re.compile(rf"{_ASSERTION}|(?:const |let )?\w++ = |import \w++$")
 _INLINE = re.compile(rf"`({_ASSERTION}[^`\n]{{1,2000}}+)`")
 _DEFINES = re.compile(rf"^(?:async |export ){{0,2}}(?:class|{FUNCTION_KEYWORD}) \w|^const \w++ = (?:async )?\(", re.M)
-_IS_TEST = re.compile(rf"^[ \t]*+{in_any_language(lambda language: language.solve.test_start)}", re.M)
+_IS_TEST = re.compile(rf"^[ \t]*+{in_any_solvable(lambda language: language.solve.test_start)}", re.M)
 _LOOKS_LIKE_A_CHECK = re.compile(r"(?<!>>> )\bassert\w{0,20}+[ .(]|\bexpect\(|\braises\(|AssertionError|^\|", re.M)
 _LONGEST_STATEMENT = 40  # lines
 
@@ -43,7 +43,7 @@ class MessageParts:
     def task(self) -> Task:
         said, code = self.said, "\n\n".join(self.code)
         if code and read_wording(code, self.language).stub:  # as a comment, so that a stub is still a stub
-            said = textwrap.indent(said, f"{LANGUAGES[self.language].comment} ")
+            said = textwrap.indent(said, f"{SOLVABLE[self.language].comment} ")
         return Task("\n\n".join(filter(None, [said, code])) or "Write what the tests need.", self.language, self.tests)
 
     def add_prose(self, text: str) -> None:
@@ -124,7 +124,7 @@ def parts_of(message: str) -> MessageParts:
     sections = list(_sections(message.replace("\r\n", "\n")))
     tags = {tag for tag, _ in sections if tag and tag != "text"}
     tagged = next(filter(None, map(language_named, sorted(tags))), None)
-    telltales = {name: language.solve.telltale for name, language in LANGUAGES.items() if language.solve.telltale}
+    telltales = {name: language.solve.telltale for name, language in SOLVABLE.items() if language.solve.telltale}
     recognised = next((name for name, telltale in telltales.items() if re.search(telltale, message, re.M)), None)
     parts = MessageParts(language_for(message, tagged or recognised), tags)
     for tag, text in sections:

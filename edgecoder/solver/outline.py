@@ -1,13 +1,13 @@
 """Code as a list of top-level pieces."""
 
 from edgecoder.languages.names import LanguageName
-from edgecoder.languages.registry import LANGUAGES
+from edgecoder.languages.solvable import SOLVABLE
 from edgecoder.languages.syntax import BadSyntax, Piece
 
 
 def outline(code: str, language: LanguageName) -> list[Piece]:
     """Raises BadSyntax."""
-    return LANGUAGES[language].solve.outline(code)
+    return SOLVABLE[language].solve.outline(code)
 
 
 def outline_if_valid(code: str, language: LanguageName) -> list[Piece] | None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from edgecoder.core.task import Task
 from edgecoder.languages.checks import CheckSuite
-from edgecoder.languages.interface import Language
-from edgecoder.languages.registry import LANGUAGES
+from edgecoder.languages.interface import SolveLanguage
+from edgecoder.languages.solvable import SOLVABLE
 from edgecoder.languages.wording import Wording
 from edgecoder.solver.checks import read_checks
 from edgecoder.solver.checks.unasked_names import refuse_unasked_names
@@ -21,8 +21,8 @@ class ParsedTask:
     notes: list[str]
 
     @property
-    def language(self) -> Language:
-        return LANGUAGES[self.task.language]
+    def language(self) -> SolveLanguage:
+        return SOLVABLE[self.task.language]
 
 
 def parse_task(task: Task) -> ParsedTask:

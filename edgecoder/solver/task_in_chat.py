@@ -6,7 +6,7 @@ from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.errors import InputError
 from edgecoder.core.task import Task
 from edgecoder.languages.names import NAMES, language_named, languages_mentioned
-from edgecoder.languages.registry import FILE_ENDING, FUNCTION_KEYWORD
+from edgecoder.languages.solvable import FILE_ENDING, FUNCTION_KEYWORD
 from edgecoder.solver.message_parts import MessageParts, parts_of
 from edgecoder.solver.parsed_task import ParsedTask, parse_task
 

@@ -3,7 +3,7 @@
 import re
 
 from edgecoder.languages.names import LanguageName
-from edgecoder.languages.registry import FUNCTION_KEYWORD, LANGUAGES, VARIABLE_KEYWORD
+from edgecoder.languages.solvable import FUNCTION_KEYWORD, SOLVABLE, VARIABLE_KEYWORD
 from edgecoder.languages.wording import Stub, Wording
 from edgecoder.solver.outline import outline_if_valid
 
@@ -48,7 +48,7 @@ def _names_in(parameters: str) -> tuple[list[str], bool]:
 
 
 def _stub(text: str, language: LanguageName) -> Stub | None:
-    support, text = LANGUAGES[language].solve, text.strip("\n").rstrip()
+    support, text = SOLVABLE[language].solve, text.strip("\n").rstrip()
     for code in (text, text + support.stub_ending):
         if (pieces := outline_if_valid(code, language)) is None:
             continue

@@ -11,7 +11,7 @@ import pytest
 from edgecoder.core.config import SandboxConfig
 from edgecoder.core.errors import MissingError
 from edgecoder.core.events import ignore
-from edgecoder.languages.registry import interpreter_for
+from edgecoder.languages.solvable import interpreter_for
 from edgecoder.sandbox.base import Limits, Program
 from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.sandbox.native import seatbelt_command

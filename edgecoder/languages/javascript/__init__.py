@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from edgecoder.languages.interface import Language, SolveSupport
+from edgecoder.languages.interface import SolveLanguage, SolveSupport
 from edgecoder.languages.javascript import checks, examples, gate, interpreter, modules, repo, syntax
+from edgecoder.languages.names import NAMES
 
 _HERE = Path(__file__).parent
 _HARNESS = ("run_checks", "answer", "assertions", "explain", "listeners", "node_test", "program", "tally")
@@ -31,8 +32,9 @@ _SOLVE = SolveSupport(
     lacks_module="but the sandbox has only Node's own modules. Run the code yourself.",
 )
 
-LANGUAGE = Language(
+LANGUAGE = SolveLanguage(
     name="javascript",
+    title=NAMES["javascript"].title,
     fence_tags=("node", "jsx"),
     endings=("js", "mjs", "cjs", "jsx"),
     family_endings="[cm]?[jt]sx?",

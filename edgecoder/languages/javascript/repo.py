@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from edgecoder.languages.interface import Editing, Outlining, RepoSupport
+from edgecoder.languages.interface import Editing, LoadingProbe, Outlining, RepoSupport
 from edgecoder.languages.javascript.references import names_for, references
 from edgecoder.languages.javascript.syntax import required_module
 from edgecoder.languages.javascript.toolchain import find_toolchain
@@ -91,7 +91,7 @@ REPO = RepoSupport(
         import_statement=r"import [^(]|(?:const|let|var) [^=]+= require\(",
         importing_line=r"import |.*\brequire\(",
     ),
-    editing=Editing(
+    workflow=Editing(
         gap="\n",
         function_stops=("\n\nfunction ",),
         trivial_line=r"(?:let|var) \w+;?|\} else \{",
@@ -102,6 +102,9 @@ REPO = RepoSupport(
         refit=_refit,
         drops_exports=lambda old, new: "exports" in old and "exports" not in new,
         exported=_exported,
+        test_folder="test",
+        test_name=_test_name,
+        demo_line=r"console\.",
     ),
     project_markers=("package.json",),
     commands=r"\b(?:node|npm|npx|yarn|pnpm|jest|mocha|vitest)\b",
@@ -141,15 +144,10 @@ REPO = RepoSupport(
         ProjectTool("types", "tsc --noEmit --pretty false", r"^tsconfig\.json$", takes_files=False),
     ),
     settings_files=("package.json",),
-    loading_probe="check_loading.cjs",
-    imports=_imports,
-    needs_compiler=_needs_compiler,
+    loading=LoadingProbe(file="check_loading.cjs", imports=_imports, needs_compiler=_needs_compiler),
     signature_frame="function _{} {{}}",
     unwritten=r"throw new Error\(.*(?:not (?:yet )?implemented|todo).*",
     may_be_empty=_may_be_empty,
     steering=r"NODE_TEST_\w+|JEST_\w+|node:test|process\.(?:exitCode|reallyExit|on)|process(?=\[)|require\.cache"
     r"|(?:node:)?assert(?:/strict)?(?=['\"])",
-    test_folder="test",
-    test_name=_test_name,
-    demo_line=r"console\.",
 )

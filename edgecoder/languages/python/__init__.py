@@ -6,7 +6,8 @@ from pathlib import Path
 import tree_sitter
 import tree_sitter_python
 
-from edgecoder.languages.interface import Language, SolveSupport
+from edgecoder.languages.interface import SolveLanguage, SolveSupport
+from edgecoder.languages.names import NAMES
 from edgecoder.languages.python import checks, examples, gate, interpreter, known_imports, repo, syntax
 
 _HERE = Path(__file__).parent
@@ -35,8 +36,9 @@ _SOLVE = SolveSupport(
     lacks_module="which the sandbox lacks. Pass --python with an interpreter that has it.",
 )
 
-LANGUAGE = Language(
+LANGUAGE = SolveLanguage(
     name="python",
+    title=NAMES["python"].title,
     fence_tags=("python3",),
     endings=("py",),
     family_endings="py",

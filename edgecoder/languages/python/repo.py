@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from edgecoder.languages.interface import Editing, Outlining, RepoSupport
+from edgecoder.languages.interface import Editing, LoadingProbe, Outlining, RepoSupport
 from edgecoder.languages.python.installs import PROJECT_MARKERS
 from edgecoder.languages.python.interpreter import ENVIRONMENT
 from edgecoder.languages.python.known_imports import KNOWN_IMPORTS
@@ -99,7 +99,7 @@ REPO = RepoSupport(
         import_statement=r"(?:from [\w.]+ )?import [^(]",
         importing_line="import |from ",
     ),
-    editing=Editing(
+    workflow=Editing(
         gap="\n\n",
         function_stops=("\n{indent}def ", "\n\n\n", "\n\n#"),
         trivial_line="else:|try:|finally:|pass",
@@ -110,6 +110,9 @@ REPO = RepoSupport(
         refit=_with_decorators,
         drops_exports=lambda old, new: False,
         exported=lambda code, name, text, path: code,
+        test_folder="tests",
+        test_name=lambda stem, path, others: f"test_{stem}.py",
+        demo_line=r"if __name__|print\(",
     ),
     project_markers=PROJECT_MARKERS,
     commands=r"\b(?:python[\d.]*|pytest|unittest)\b",
@@ -147,15 +150,10 @@ REPO = RepoSupport(
         ProjectTool("types", "mypy --no-pretty --cache-dir=/dev/null", r"^\.?mypy\.ini$|^\[(?:tool\.)?mypy]"),
     ),
     settings_files=("pyproject.toml", "setup.cfg", "tox.ini"),
-    loading_probe="check_loading.py",
-    imports=_imports,
-    needs_compiler=lambda root, problem: False,
+    loading=LoadingProbe(file="check_loading.py", imports=_imports, needs_compiler=lambda root, problem: False),
     signature_frame="def _{}: pass",
     unwritten=r"pass|\.\.\.|raise NotImplemented.*",
     may_be_empty=_may_be_empty,
     steering=r"_?pytest|unittest|SkipTest|PYTEST_\w+|os\._exit|sys\.(?:modules|settrace|_getframe)"
     r"|inspect\.(?:stack|currentframe)|builtins|atexit",
-    test_folder="tests",
-    test_name=lambda stem, path, others: f"test_{stem}.py",
-    demo_line=r"if __name__|print\(",
 )

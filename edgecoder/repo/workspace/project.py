@@ -9,8 +9,7 @@ from pathlib import Path
 
 from edgecoder.core.errors import InputError
 from edgecoder.languages.interface import Language
-from edgecoder.languages.names import ANY_TITLE
-from edgecoder.languages.registry import LANGUAGES, language_of
+from edgecoder.languages.registry import KNOWN_TITLES, LANGUAGES, language_of
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.source import is_test
 
@@ -39,7 +38,7 @@ def find_project(index: Index, asked: Path, test_command: str | None, hints: Ite
     counts = (Counter(filter(None, map(language_of, paths))) for paths in (hints, tests, code))
     language = next(commanded, None) or next((count.most_common(1)[0][0] for count in counts if count), None)
     if language is None:
-        raise InputError(f"{asked} has no {ANY_TITLE} files. Name another folder with --repo.")
+        raise InputError(f"{asked} has no files in {KNOWN_TITLES}. Name another folder with --repo.")
     return Project(prefix.rstrip("/"), language, [path for path in tests if language_of(path) == language])
 
 

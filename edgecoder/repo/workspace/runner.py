@@ -32,7 +32,7 @@ class CommandRunner:
     sandbox: ProjectSandbox
     snapshot: Snapshot
     toolchain: Toolchain
-    probe_source: Path
+    probe_source: Path | None
     project: str  # the folder in which commands run, within the repository
     config: RepoConfig
     emit: Emit
@@ -45,7 +45,7 @@ class CommandRunner:
         self.tree = Tree(self.snapshot.folder, self._area / "copy")
         self.probes = self.snapshot.folder.parent / "probes"
         self.probes.mkdir()
-        for probe in self.probe_source.iterdir():
+        for probe in self.probe_source.iterdir() if self.probe_source else ():
             if not probe.name.startswith("__"):
                 (self.probes / probe.name).write_bytes(probe.read_bytes())
         for location in self.toolchain.lent:

@@ -44,6 +44,11 @@ def is_product(path: str) -> bool:
     return bool(language_of(path)) and not is_test(path) and not _TEST_SETUP.search(path) and ".min." not in path
 
 
+def has_workflow(path: str) -> bool:
+    """Tell whether the workflow can edit this file. The agent can edit any."""
+    return bool(SourceFile(path, "").language.repo.workflow)
+
+
 def lines_of(text: str) -> list[str]:
     """Split into lines that keep their ends. Unlike splitlines, this does not break at a form feed."""
     return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)

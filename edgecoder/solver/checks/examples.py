@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from edgecoder.languages.checks import short
 from edgecoder.languages.examples import CALL, COMMON_FUNCTIONS, ExampleChecks
-from edgecoder.languages.interface import Language
-from edgecoder.languages.registry import COMMENT, FUNCTION_KEYWORD
+from edgecoder.languages.interface import SolveLanguage
+from edgecoder.languages.solvable import COMMENT, FUNCTION_KEYWORD
 from edgecoder.languages.wording import Wording
 from edgecoder.solver.checks.literals import closing, value_end, with_plain_spaces
 from edgecoder.solver.checks.prose_examples import worded_examples
@@ -109,7 +109,9 @@ def _asked_for(wording: Wording) -> set[str]:
     return set(wording.signatures) - (set() if "own" in wording.words else COMMON_FUNCTIONS)
 
 
-def find_examples(text: str, language: Language, wording: Wording, tested: tuple[str, ...]) -> tuple[str, list[str]]:
+def find_examples(
+    text: str, language: SolveLanguage, wording: Wording, tested: tuple[str, ...]
+) -> tuple[str, list[str]]:
     """Return test source for the examples, and notes on those that are not counted."""
     stubbed = {name for piece in wording.stub.pieces for name in piece.binds} if wording.stub else set()
     found = _ExampleReader(language.solve.examples({*tested, *(stubbed or _asked_for(wording))}))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from edgecoder.core.task import Task
-from edgecoder.languages.registry import LANGUAGES
+from edgecoder.languages.solvable import SOLVABLE
 from edgecoder.languages.syntax import parse_tree, text_of, walk
 
 _IMPORTS = frozenset({"import", "require"})
@@ -33,7 +33,7 @@ def read_usage(task: Task, targets: Collection[str]) -> dict[str, NameUsage]:
     def sources(names: list[Node]) -> set[str]:
         return {origin for name in names for origin in origins.get(text_of(name), ())}
 
-    grammar = LANGUAGES[task.language].grammar
+    grammar = SOLVABLE[task.language].grammar
     for test in task.tests:
         for nodes in _statements(parse_tree(textwrap.dedent(test), grammar)):
             names = [node for node in nodes if node.type.endswith(("identifier", "identifier_pattern"))]

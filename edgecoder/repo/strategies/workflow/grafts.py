@@ -16,7 +16,7 @@ MOST_GRAFTS = 6
 _LARGEST = 7  # tokens, on each side
 _MOST_TOKENS = 2000
 _WORD = r"""[\w$]+|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[=!<>]==?|[-+*/%]=|\*\*|//|&&|\|\||=>|\S|\n"""
-_COMMON = {name for language in LANGUAGES.values() for name in language.repo.editing.builtin_names}
+_COMMON = {name for each in LANGUAGES.values() if each.repo.workflow for name in each.repo.workflow.builtin_names}
 
 
 def grafts(source: SourceFile, first: int, last: int, code: str, likely: list[int]) -> list[str]:

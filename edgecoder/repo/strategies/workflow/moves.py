@@ -13,7 +13,7 @@ _PLACES_TRIED = 4
 _MOST_STARTS = 6
 _LONG_FUNCTION = 40
 # A line with nothing in it to get wrong.
-_TRIVIAL = in_any_language(lambda language: language.repo.editing.trivial_line)
+_TRIVIAL = in_any_language(lambda language: language.repo.workflow.trivial_line if language.repo.workflow else "")
 _BARE = re.compile(rf"\s*(?:{COMMENT}.*|/?\*.*|[\])}};,]*|{_TRIVIAL})\s*")
 
 

@@ -30,7 +30,7 @@ def code_blocks(reply: str, opening: str, source: SourceFile) -> list[str]:
     texts = readings(answer_in(reply), opening)
     if opening:  # a model may close our long fence with a short one
         texts = [re.sub("^`{4,}", "```", text) for text in texts]
-    blocks = [block for text in texts for block in fenced_blocks(text, source.language.name)]
+    blocks = [block for text in texts for block in fenced_blocks(text, source.language)]
     blocks += (_new_side(found[1]) for text in texts for found in _DIFF.finditer(text))
     return [block for block in blocks or texts[:1] if block.strip()]
 
