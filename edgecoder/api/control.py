@@ -98,9 +98,11 @@ class Controls:
                 return (await self.jobs.solve(given.tasks[0], given.options, emit, "command")).to_dict()
             case "batch":
                 return await self._batch(given, emit, send)
-            case "repository":
+            case "repository" | "detach":
                 if given.request is None:
                     raise InputError("Say what to do with the repository.")
+                if name == "detach":
+                    return await self._job_view((await self.jobs.queue(given.request, given.options)).id)
                 return await self.jobs.work_on(given.request, given.options, emit)
             case "answer":
                 return await self._answer(given, emit, send)

@@ -64,11 +64,18 @@ class BatchWatch:
             advice = f"A daemon will finish the batch. Then run: edgecoder jobs export {self._job} --results"
             raise MissingError(f"{error}\n{advice}") from None
 
-    def print_summary(self) -> None:
+    def report_stored(self, answer: dict[str, Any], total: int) -> None:
+        """Report a task of a batch that another command submitted."""
+        if answer["index"] not in self._ended:
+            self._ended.add(answer["index"])
+            self._report(f"task {answer['result']['task_id']}", answer["result"], answer["status"])
+            self.display.bar("Solving", len(self._ended), total, f"{len(self._ended)} of {total}")
+
+    def print_summary(self, job: str = "") -> None:
         for reason in list(self._missing)[:3]:
             self.display.line(reason, "red")
         if self._missing:
-            self.display.line(f"When that is mended: edgecoder jobs retry {self._job}")
+            self.display.line(f"When that is mended: edgecoder jobs retry {job[:12] or self._job}")
         counts = [plural(n, kind) if kind == _BAD_LINE else f"{n} {kind}" for kind, n in self._tally.most_common() if n]
         self.display.line(", ".join(counts))
 
@@ -82,12 +89,12 @@ class BatchWatch:
                 return
         elif item["index"] not in self._ended:  # a task that is retried meanwhile ends twice
             self._ended.add(item["index"])
-            self._report(self.lines[item["index"]], item["result"], item["status"])
+            self._report(f"line {self.lines[item['index']].number}", item["result"], item["status"])
         self.display.bar("Solving", len(self._ended), len(self.lines), f"{len(self._ended)} of {len(self.lines)}")
 
-    def _report(self, line: BatchLine, result: dict[str, Any], status: int) -> None:
+    def _report(self, name: str, result: dict[str, Any], status: int) -> None:
         if status == InputError.exit_status:
-            self.reject_line(f"line {line.number}: {result['notes'][0]}")
+            self.reject_line(f"{name}: {result['notes'][0]}")
             return
         self._tally[result["verdict"]] += 1
         if status == MissingError.exit_status:

@@ -19,6 +19,7 @@ from edgecoder.cli.common import (
 from edgecoder.cli.repo_result import print_repo_result
 from edgecoder.cli.take import take
 from edgecoder.cli.timeline import jobs_table, timeline
+from edgecoder.cli.wait import wait, why_unattended
 from edgecoder.core.errors import InputError, error_for
 from edgecoder.core.text import plural
 
@@ -69,15 +70,8 @@ def show(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None:
 
 
 def _warn_if_unattended(jobs: "list[Job]") -> None:
-    from edgecoder.core.config import home
-    from edgecoder.jobs.owners import Owners
-    from edgecoder.node import locator
-
-    owners = Owners(home())
-    unended = [job for job in jobs if job.status in ("queued", "running") and not job.parent]
-    if (idle := [job for job in unended if not owners.is_alive(job.owner)]) and not locator.is_running(home()):
-        short = idle[0].id[:12]
-        print_err(f"Nothing is working on {short}. Start the daemon, or run: edgecoder jobs retry {short}")
+    if problem := why_unattended(jobs):
+        print_err(problem)
 
 
 @app.command()
@@ -117,6 +111,7 @@ def answer(
         raise typer.Exit(print_repo_result(job["result"], as_json, display))
 
 
+app.command()(wait)
 app.command()(take)
 
 

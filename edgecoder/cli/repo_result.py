@@ -54,6 +54,8 @@ def print_repo_result(result: dict[str, Any], as_json: bool, display: "Display")
     if result.get("branch"):
         take = f"edgecoder jobs take {result['id'][:12]}"
         display.line(f"The change is on the branch {result['branch']}. To take it: {take}")
+    elif result["verdict"] == "failed" and not is_review and "follows" in result:
+        display.line(f'To go on from here: edgecoder fix --continue {result["id"][:12]} "what to do differently"')
     return 0 if result["verdict"] in ("verified", "ran") or result.get("citations") else 1
 
 

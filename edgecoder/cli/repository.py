@@ -1,11 +1,12 @@
 """The commands that work on a repository: `fix`, `review` and `ask`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
 import typer
 
-from edgecoder.cli.common import AsJson, ConfigFile, call_node, read_input
+from edgecoder.cli.common import AsJson, ConfigFile, call_node, print_result, read_input
 from edgecoder.cli.repo_result import print_repo_result
 from edgecoder.cli.solve import MaxSeconds, MaxSteps, MaxTokens, ModelName, NoEscalate
 from edgecoder.core.errors import InputError
@@ -19,10 +20,16 @@ Bring = Annotated[
     list[str] | None, typer.Option(metavar="PATH", help="An ignored file or folder that the tests need. Repeatable.")
 ]
 T = TypeVar("T")
+Settings = TypeVar("Settings", RepoRequest, Options, Budget)
 
 
 def fix(
-    goal: Annotated[str, typer.Argument(help="What to change, or - for standard input.")],
+    context: typer.Context,
+    goal: Annotated[str, typer.Argument(help="What to change, or - for standard input.", show_default=False)] = "",
+    follows: Annotated[
+        str | None, typer.Option("--continue", metavar="JOB", help="Go on from that job, with its options.")
+    ] = None,
+    detach: Annotated[bool, typer.Option("--detach", help="Leave it to the daemon, and print the job.")] = False,
     repo: Repo = Path("."),
     test_command: TestCommand = None,
     python: Python = None,
@@ -50,19 +57,46 @@ def fix(
     config: ConfigFile = None,
 ) -> None:
     """Change a git repository, on a new branch. Its own tests are the judge."""
-    request = RepoRequest(
-        "fix",
-        _argument_or_stdin(goal),
-        str(repo),
-        test_command,
-        "mechanic" if mode is None else _one_of(get_args(Mode), mode, "mode"),
-        bring=tuple(bring or ()),
-        agent=_one_of(get_args(AgentName), agent, "agent"),
-        files=tuple(files or ()),
-        may_widen=mode is None,
+    text = _argument_or_stdin(goal)
+    if follows is None:
+        request, options = RepoRequest("fix", text, str(repo), may_widen=True), Options()
+    else:
+        request, options, config = _sequel(follows, text, config)
+    request = _with_given(
+        request,
+        folder=str(repo) if _is_typed(context, "repo") else None,
+        test_command=test_command,
+        bring=tuple(bring) if bring else None,
+        files=tuple(files) if files else None,
+        agent=_one_of(get_args(AgentName), agent, "agent") if _is_typed(context, "agent") else None,
     )
-    budget = Budget(max_steps, max_tokens, max_seconds)
-    _run(request, Options(model, attempts, not no_escalate, python, budget=budget), as_json, config)
+    if mode is not None:
+        request = replace(request, mode=_one_of(get_args(Mode), mode, "mode"), may_widen=False)
+    budget = _with_given(options.budget, steps=max_steps, tokens=max_tokens, seconds=max_seconds)
+    escalate = options.escalate and not no_escalate
+    options = _with_given(options, model=model, attempts=attempts, escalate=escalate, python=python, budget=budget)
+    (_detach if detach else _run)(request, options, as_json, config)
+
+
+def _sequel(follows: str, text: str, config: Path | None) -> tuple[RepoRequest, Options, Path | None]:
+    from edgecoder.core.config import config_path, home
+    from edgecoder.jobs.continuing import sequel_to
+    from edgecoder.jobs.ledger import reading
+
+    with reading(home()) as tx:
+        sequel = sequel_to(tx, follows, text)
+    settings = Path(sequel.settings)
+    has_its_own = settings != config_path(None) and settings.is_file()
+    return sequel.request, sequel.options, config or (settings if has_its_own else None)
+
+
+def _is_typed(context: typer.Context, name: str) -> bool:
+    source = context.get_parameter_source(name)
+    return source is not None and source.name != "DEFAULT"
+
+
+def _with_given(defaults: Settings, **flags: Any) -> Settings:
+    return replace(defaults, **{name: value for name, value in flags.items() if value is not None})
 
 
 def review(
@@ -113,3 +147,9 @@ def _run(request: RepoRequest, options: Options, as_json: bool, config: Path | N
     with Display() as display:
         result = call_node("repository", config, display, request=request.anchored(), options=options.anchored())
         raise typer.Exit(print_repo_result(result, as_json, display))
+
+
+def _detach(request: RepoRequest, options: Options, as_json: bool, config: Path | None) -> None:
+    job = call_node("detach", config, needs_daemon=True, request=request.anchored(), options=options.anchored())
+    short = job["id"][:12]
+    print_result(as_json, job, f"Job {short} is with the daemon. To get its result: edgecoder jobs wait {short}")

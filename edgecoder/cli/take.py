@@ -27,17 +27,18 @@ def take(
     """Apply a fix to the working tree, and stage nothing. On a conflict, no file is changed."""
     result, folder = _change_of(id)
     folders = [repo.expanduser().absolute()] if repo else [folder, Path()]  # the repository may have been moved
-    root, files = asyncio.run(_take(result["commit"], folders))
+    root, files = asyncio.run(_take(result["commit"], result.get("base"), folders))
     conflicts = [file.path for file in files if file.status == "conflict"]
     listed = [file for file in files if file.status == "conflict" or not conflicts]
     report = {"id": result["id"], "repository": str(root), "commit": result["commit"], "taken": not conflicts}
     report["files"] = [{"path": file.path, "status": file.status} for file in listed]
     print_result(as_json, report, table([["STATUS", "FILE"], *([file.status, file.path] for file in listed)]))
     if conflicts:
+        span = "..".join(each[:12] for each in (result.get("base"), result["commit"]) if each)
         print_err(
             f"Nothing was changed, because edits made since the job conflict with it in "
             f"{list_some(conflicts, _NAMES_TOLD)}. Undo those edits, or commit them and resolve the conflict with: "
-            f"git cherry-pick {result['commit'][:12]}"
+            f"git cherry-pick {span}"
         )
         raise typer.Exit(1)
     if all(file.status == "unchanged" for file in files):
@@ -66,8 +67,8 @@ def _change_of(id: str) -> tuple[dict[str, Any], Path]:
     return result, Path(asked["request"]["folder"])
 
 
-async def _take(commit: str, folders: list[Path]) -> "tuple[Path, list[FileToTake]]":
+async def _take(commit: str, base: str | None, folders: list[Path]) -> "tuple[Path, list[FileToTake]]":
     from edgecoder.repo.workspace.take import repository_with, take_commit
 
     git = await repository_with(commit, folders)
-    return git.root, await take_commit(git, commit)
+    return git.root, await take_commit(git, commit, base)

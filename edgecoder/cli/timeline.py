@@ -37,7 +37,8 @@ def _task(task: dict[str, Any]) -> list[str]:
 
 
 def _request(request: dict[str, Any]) -> list[str]:
-    return [*_quoted("in", request["folder"]), *_quoted(request["command"], request["text"])]
+    follows = _quoted("continues", request["chain"]["follows"][:12]) if request.get("chain") else []
+    return [*_quoted("in", request["folder"]), *follows, *_quoted(request["command"], request["text"])]
 
 
 def _repo_result(result: dict[str, Any]) -> list[str]:
@@ -76,6 +77,8 @@ def _describe_entry(kind: str, data: dict[str, Any]) -> tuple[str, list[str]]:
             return f"the gates scored it {data['score']:.2f}", []
         case "asked" | "answered":
             return kind, _quoted("question" if kind == "asked" else "answer", data["text"])
+        case "kept":
+            return "kept its best change, for `fix --continue`", []
         case "committed":
             return f"committed {data['result']['commit']}", []
         case "routed":

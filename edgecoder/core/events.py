@@ -103,7 +103,15 @@ class Stepped:
     kind: Literal["stepped"] = "stepped"
 
 
-Event = Notice | Progress | Writing | Attempted | Spent | Escalated | Logged | Gated | Stepped
+@dataclass(frozen=True)
+class Kept:
+    """A job has ended with no branch. This is its best change, for a job that continues it."""
+
+    edits: dict[str, tuple[str | None, str | None]]  # by path: the file before and after, in base64, if it is there
+    kind: Literal["kept"] = "kept"
+
+
+Event = Notice | Progress | Writing | Attempted | Spent | Escalated | Logged | Gated | Stepped | Kept
 Emit = Callable[[Event], None]
 
 

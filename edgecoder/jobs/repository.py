@@ -34,7 +34,7 @@ class RepositoryJobs:
         result = next((entry.data["result"] for entry in history if entry.kind == "committed"), None)
         result = result or await self._work(order, emit)
         if result.get("question"):
-            return result, lambda tx: transitions.ask_the_user(tx, id, result["question"])
+            return result, lambda tx: transitions.ask_the_user(tx, id, result["question"], result)
         if result.get("commit"):
             await make_branch(await open_repository(Path(order.request.folder)), result["branch"], result["commit"])
         is_good = result["verdict"] in ("verified", "ran") or bool(result.get("citations"))

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from edgecoder.core import codec
 from edgecoder.core.errors import EdgeCoderError, MissingError
-from edgecoder.core.events import Aside, Emit, Event, Gated, Logged, Progress, Stepped, Writing, ignore
+from edgecoder.core.events import Aside, Emit, Event, Gated, Kept, Logged, Progress, Stepped, Writing, ignore
 from edgecoder.core.tracing import TRACE, Routed, Sent, Trace
 from edgecoder.jobs import transitions
 from edgecoder.jobs.database import StorageError
@@ -54,7 +54,7 @@ class JobRunner:
                 self.ledger.announce()
             elif not isinstance(event, Progress | Aside):
                 note(event)
-            if not isinstance(event, Logged | Gated | Stepped):  # these are long, and only the ledger needs them
+            if not isinstance(event, Logged | Gated | Stepped | Kept):  # these are long, and only the ledger needs them
                 listener(event)
 
         async def traced() -> T:

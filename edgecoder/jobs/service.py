@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from edgecoder.core import codec
@@ -27,6 +28,7 @@ from edgecoder.jobs.transitions import Submission
 from edgecoder.languages.names import DEFAULT_LANGUAGE
 from edgecoder.languages.solvable import interpreter_for
 from edgecoder.repo.request import RepoRequest
+from edgecoder.repo.workspace.git import open_repository
 from edgecoder.solver.cascade import SolveOrder, Solver
 from edgecoder.solver.parsed_task import parse_task
 
@@ -58,6 +60,10 @@ class Jobs:
     async def work_on(self, request: RepoRequest, options: Options, emit: Emit) -> dict[str, Any]:
         asked = Submission(request.command, "command", options=options, settings=self.settings, request=request)
         return await self.runs.run_attended(asked, partial(self.repositories.run, asked.id), emit)
+
+    async def queue(self, request: RepoRequest, options: Options) -> Job:
+        await open_repository(Path(request.folder))  # a wrong folder is refused now, not queued
+        return await self.submit(Submission(request.command, "command", options=options, request=request))
 
     async def answer(self, typed: str, text: str) -> Job:
         return await self._update(typed, partial(transitions.answer, text=text))

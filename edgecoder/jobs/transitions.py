@@ -210,8 +210,8 @@ def _after_crash(tx: LedgerTransaction, job: Job, requeued: dict[str, Any], susp
         tx.append(job.id, "requeued", requeued | {"suspects": suspects})
 
 
-def ask_the_user(tx: LedgerTransaction, job_id: str, question: str) -> None:
-    if not tx.append(job_id, "asked", {"text": question}):
+def ask_the_user(tx: LedgerTransaction, job_id: str, question: str, result: dict[str, Any] | None = None) -> None:
+    if not tx.append(job_id, "asked", {"text": question, "result": result}):
         release(tx, job_id, "stop", TOLD_TO_STOP)
 
 

@@ -20,7 +20,7 @@ from edgecoder.node import locator
 
 NO_DAEMON = "The daemon is not running. Start it with `edgecoder node start`."
 _LONGEST_LINE = 1 << 27
-_WORK_CALLS = ("solve", "batch", "repository", "eval")
+_WORK_CALLS = ("solve", "batch", "repository", "detach", "eval")
 # These calls may rightly take long. If any other call is slow, the daemon has hung.
 _UNTIMED_CALLS = (*_WORK_CALLS, "cancel", "retry", "answer")
 _SHORT_CALL_SECONDS = 60

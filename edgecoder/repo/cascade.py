@@ -31,6 +31,7 @@ class RepoCascade:
     policy: CascadeOptions
     session: ModelSession
     record: TaskRecord
+    context: tuple[str, ...] = ()  # added to that of every request
 
     def __post_init__(self) -> None:
         self.last_source: Source | None = None
@@ -70,6 +71,7 @@ class RepoCascade:
     async def ask_once(self, request: ChatRequest) -> ModelReply:
         if self.session.used_up:
             raise BudgetEnded
+        request = replace(request, context=tuple(dict.fromkeys([*request.context, *self.context])))
         reply = await self.session.ask(self._stream, request, on_placed=self._note_route)
         is_larger = self._stage.asks_coordinator or self._pinned is not None
         self.record.escalated |= is_larger and self.record.escalation_reason is not None

@@ -6,7 +6,10 @@ from typing import Any
 
 from edgecoder.core.task import BudgetName, CheckCount, Verdict
 from edgecoder.core.text import list_some
+from edgecoder.repo.earlier import to_keep
+from edgecoder.repo.gates.own_tests import own_tests
 from edgecoder.repo.gates.runner import GateReport
+from edgecoder.repo.gates.testing import coverage_gate
 from edgecoder.repo.goal import Goal
 from edgecoder.repo.job import RepoJob
 from edgecoder.repo.request import RepoResult
@@ -15,6 +18,7 @@ from edgecoder.repo.trust import flaky_note
 from edgecoder.repo.workspace import deliver
 from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.outcomes import TestOutcome
+from edgecoder.repo.workspace.workspace import Workspace
 
 _NAMES_TOLD = 3
 
@@ -35,7 +39,9 @@ class Conclusion:
         said: dict[str, Any] = {"agent": last.agent, "summary": last.summary} if last else {}
         if self.candidates is None or best is None:
             if unjudged := self.candidates and self.candidates.unjudged:
-                said |= {"agent": "builtin", "diff": Change(self.job.index, unjudged).diff()}
+                change = Change(self.job.index, unjudged)
+                said |= {"agent": "builtin", "diff": change.diff()}
+                self.job.emit(to_keep(change))
             return self.ending(Verdict.FAILED, out_of, budget_ended=ended, **said)
         report, author = best.report, best.proposal.author
         facts: dict[str, Any] = {
@@ -48,6 +54,7 @@ class Conclusion:
             "edited_tests": report.edited_tests,
         }
         if report.failed or report.run is None:
+            self.job.emit(to_keep(report.change))
             return self.ending(Verdict.FAILED, out_of, checks=report.checks, budget_ended=ended, **facts)
         # With no target, the suite is the judge, and only of code that it runs.
         by_suite = len(report.run.passes) if report.shares["coverage"] else 0
@@ -57,13 +64,27 @@ class Conclusion:
         is_proven = bool(self.targets) or (self.goal.intent == "refactor" and not self.model_tests)
         if not is_proven or report.found["tests untouched"].status != "passed":
             checks = CheckCount()
+        if checks.total:
+            checks = await self._by_own_tests(report, checks, self.candidates.gates.workspace)
         verdict = Verdict.VERIFIED if checks.total else Verdict.RAN
         self._note_limits(report, self.candidates.still_failing_there())
         message = deliver.message_for(self.goal.text, verdict, [author.model], report.gates)
         commit = await deliver.commit(report.change, message)
-        facts["take"] = await deliver.take_command(report.change, commit)
+        facts["take"] = await deliver.take_command(report.change, commit, self.job.earlier.base)
+        facts["base"] = self.job.earlier.base
         branch = deliver.branch_for(self.job.order.id)
         return self.ending(verdict, checks=checks, branch=branch, commit=commit, model_tests=self.model_tests, **facts)
+
+    async def _by_own_tests(self, report: GateReport, checks: CheckCount, workspace: Workspace) -> CheckCount:
+        """Leave out of the count what rests on tests that a model wrote in an earlier job."""
+        own = await own_tests(self.job.earlier.done, report.change.after, report.targets, workspace)
+        if own.doubt:
+            self.job.record.notes.append(own.doubt)
+            return CheckCount()
+        if own.run is None or report.targets:
+            return checks
+        by_suite = len(own.run.passes) if coverage_gate(report.change, own.run)[1] else 0
+        return CheckCount(by_suite, by_suite)
 
     def _note_limits(self, report: GateReport, still_failing: list[TestOutcome]) -> None:
         notes, snapshot = self.job.record.notes, self.job.index.snapshot

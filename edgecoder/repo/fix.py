@@ -16,6 +16,7 @@ from edgecoder.models.pool import NothingFits
 from edgecoder.repo.ask.command import ask
 from edgecoder.repo.cascade import BudgetEnded
 from edgecoder.repo.conclusion import Conclusion
+from edgecoder.repo.gates.own_tests import own_tests
 from edgecoder.repo.gates.reruns import Reruns
 from edgecoder.repo.gates.runner import GateRunner
 from edgecoder.repo.goal import Goal, question_about, read_goal
@@ -46,8 +47,9 @@ async def fix(job: RepoJob) -> RepoResult | Answer:
     text = "\n".join(filter(None, [order.request.text.strip(), order.answer]))
     goal = await asyncio.to_thread(read_goal, text, job.index, order.answer)
     focus = _files_in(order.request.files, job.index)
-    goal = replace(goal, focus=focus, files=list(dict.fromkeys([*focus, *goal.files])))
-    return await FixRun(job, goal, job.project([*goal.files, *(place.path for place in goal.places)])).run()
+    goal = replace(goal, focus=focus, files=list(dict.fromkeys([*focus, *goal.files])), story=job.earlier.story)
+    hints = [*goal.files, *(place.path for place in goal.places)] or [file.path for file in job.earlier.done.files]
+    return await FixRun(job, goal, job.project(hints)).run()
 
 
 def _files_in(given: Iterable[str], index: Index) -> list[str]:
@@ -199,13 +201,15 @@ class FixRun:
         if suspects:
             job.emit(Notice(f"Likeliest places: {', '.join(self.places[:_NAMES_TOLD])}"))
         may_try_here = bool(task.targets and editable and models.has_small_one_here and not goal.edits_tests)
-        task = replace(task, suspects=suspects, agent_model=model, may_try_here=may_try_here)
+        task = replace(task, suspects=suspects, agent_model=model, may_try_here=may_try_here and not job.earlier.kept)
 
         if not (model or task.targets or goal.intent == "refactor"):
             if not (written := await write_tests(task.workspace, goal, suspects[0].place, baseline, job.cascade)):
                 return self._ending(Verdict.FAILED, "No model wrote a test that fails. Write one, and name it.")
             task, baseline = replace(task, base=written.index, targets=written.failures), written.baseline
             self.model_tests = list(written.index.overlay)
+        kept = job.earlier.kept and job.earlier.kept.with_overlay(task.base.overlay)
+        task = replace(task, done=job.earlier.done, kept=kept)
         job.mode.widens_freely = goal.intent != "fix"
         gates = GateRunner(task.workspace, baseline, task.targets, goal, job.mode, task.base)
         self.candidates = Candidates(gates, job.record)
@@ -225,6 +229,8 @@ class FixRun:
         if reruns.involve_chance(workspace.index, named) and (flaky := await reruns.that_vary(workspace.index, named)):
             return self._ending(Verdict.UNCHECKED, why_flaky(flaky))
         note = "That passes already, so nothing was changed."
+        if doubt := (await own_tests(self.job.earlier.done, workspace.index, named, workspace)).doubt:
+            return self._ending(Verdict.RAN, f"{note} {doubt}")
         return self._ending(Verdict.VERIFIED, note, checks=CheckCount(len(named), len(named)))
 
     def _ending(self, verdict: Verdict, note: str = "", **more: Any) -> RepoResult:

@@ -10,7 +10,9 @@ from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.outline import Place
 from edgecoder.repo.workspace.source import is_test
 
-_POLITE = re.compile(r"\s*(?:(?:please|kindly|(?:can|could|would|will) you|i (?:want|need) (?:you )?to)\b[ ,]*)*", re.I)
+_POLITE = re.compile(
+    r"\s*(?:(?:please|kindly|also|and|now|then|(?:can|could|would|will) you|i (?:want|need) (?:you )?to)\b[ ,]*)*", re.I
+)
 _AS_SUBJECT = r"\(|\s+(?:returns?|is|should|never|does|doesn|fails|crashes|hangs|raises|throws|gives|must)\b"
 _OPENERS: dict[Intent, str] = {
     "review": r"review\b|(?:check|look (?:at|over)) my (?:changes?|diff)",
@@ -53,6 +55,11 @@ class Goal:
     keywords: list[str] = field(default_factory=list)
     failures: list[TestOutcome] | None = None  # those that it is about
     question: str | None = None
+    story: str = ""  # what earlier jobs did, if this one continues them
+
+    @property
+    def with_story(self) -> str:
+        return f"{self.text}\n\n{self.story}" if self.story else self.text
 
 
 def intent_of(text: str) -> Intent:

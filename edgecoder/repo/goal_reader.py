@@ -48,7 +48,7 @@ async def read_with_a_model(goal: Goal, baseline: TestRun, index: Index, cascade
     def prompt(room: int) -> ChatRequest:
         lines = (f"{number}. {each[0].brief[: 150 + room // 100]}" for number, each in enumerate(groups, 1))
         failing = "These tests fail now:\n" + "\n".join(lines) if groups else "No test fails now."
-        text = f"{goal_shown(goal.text, room)}\n\n{failing}\n\n{_ASKED}"
+        text = f"{goal_shown(goal.with_story, room)}\n\n{failing}\n\n{_ASKED}"
         messages = (Message("system", "You read a programmer's goal for a repository."), Message("user", text))
         whole = tuple(index.text(path) for path in {each[0].path for each in groups})
         return ChatRequest(messages, 400, 0.0, schema=GoalReply.model_json_schema(), context=whole)

@@ -11,6 +11,7 @@ from edgecoder.core.task import CheckCount, Options, Verdict
 from edgecoder.languages.names import RepoLanguageName
 from edgecoder.models.session import ModelSession
 from edgecoder.repo.cascade import RepoCascade
+from edgecoder.repo.earlier import Earlier
 from edgecoder.repo.mode import JobMode
 from edgecoder.repo.request import RepoRequest, RepoResult
 from edgecoder.repo.workspace.index import Index
@@ -38,6 +39,7 @@ class RepoJob:
     cascade: RepoCascade
     emit: Emit
     mode: JobMode
+    earlier: Earlier
 
     def project(self, hints: Iterable[str]) -> Project:
         request = self.order.request
@@ -48,7 +50,8 @@ class RepoJob:
         return await open_workspace(self.index, project, order.request, order.options.python, self.config, self.emit)
 
     def result(self, verdict: Verdict, language: RepoLanguageName, **more: Any) -> RepoResult:
-        record = self.record
+        record, chain = self.record, self.order.request.chain
+        more = {"follows": chain.follows if chain else None} | more
         head = (self.order.id, verdict, language, "", record.plan, CheckCount(), None)
         escalation = (record.escalated, record.escalation_reason)
         return replace(

@@ -69,7 +69,7 @@ async def write_tests(
 def _request(index: Index, goal: Goal, place: Place, opening: str, temperature: float, room: int) -> ChatRequest:
     language = (index.source(place.path) or SourceFile(place.path, "")).language
     now = shortened(index.text_of(place), room // 2)
-    parts = [goal_shown(goal.text, room), f"The code is now:\n{fenced(now, place.path)}" if now else ""]
+    parts = [goal_shown(goal.with_story, room), f"The code is now:\n{fenced(now, place.path)}" if now else ""]
     parts.append(f"Write one short test of {place.name}, which passes only once the goal is met. Write nothing else.")
     role = f"You are an expert {language.title} programmer. Reply with one block of test code."
     asked = Message("user", "\n\n".join(filter(None, parts)))

@@ -27,6 +27,35 @@ ALLOWANCES: dict[Mode, Allowance] = {"mechanic": Allowance(20, files=5, lines=20
 
 
 @dataclass(frozen=True)
+class ChainLink:
+    """An earlier job that met its goal. It has no commit if the goal was met already."""
+
+    goal: str
+    summary: str
+    branch: str | None
+    commit: str | None
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    """The best change of a job that failed."""
+
+    edits: dict[str, tuple[str | None, str | None]]  # as in `Kept`
+    findings: tuple[str, ...]  # of the gates that it failed
+    summary: str
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The jobs that a `fix --continue` goes on from."""
+
+    follows: str  # the id of the last one
+    links: tuple[ChainLink, ...] = ()
+    base: str | None = None  # as in the last commit's Result
+    unfinished: Unfinished | None = None
+
+
+@dataclass(frozen=True)
 class RepoRequest:
     command: Command
     text: str  # the goal, the question, or the revision to review
@@ -38,6 +67,7 @@ class RepoRequest:
     agent: AgentName = "auto"
     files: tuple[str, ...] = ()  # where to look first
     may_widen: bool = False  # the user chose no mode, so the job may move on to genius mode
+    chain: Chain | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -61,7 +91,8 @@ class RepoRequest:
         python = shutil.which("python3")
         folder = os.path.abspath(os.path.expanduser(self.folder))
         bring, files = (tuple(_anchored(path, folder) for path in paths) for paths in (self.bring, self.files))
-        return replace(self, folder=folder, active_python=python and os.path.abspath(python), bring=bring, files=files)
+        python = self.active_python or (python and os.path.abspath(python))
+        return replace(self, folder=folder, active_python=python, bring=bring, files=files)
 
 
 def _anchored(path: str, folder: str) -> str:
@@ -88,6 +119,8 @@ class RepoResult(Result):
     agent: AgentName | None = None  # what wrote the change
     summary: str = ""  # the agent's last words, which count for nothing in the verdict
     edited_tests: list[str] = field(default_factory=list)  # files of existing tests, or of their support
+    follows: str | None = None  # the id of the job that this one continues
+    base: str | None = None  # the commit that the whole change starts from, if that is not the commit's parent
 
 
 @dataclass(frozen=True)

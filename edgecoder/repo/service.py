@@ -16,6 +16,7 @@ from edgecoder.models.pool import ModelStreams
 from edgecoder.models.session import ModelSession
 from edgecoder.repo.ask.command import ask
 from edgecoder.repo.cascade import RepoCascade
+from edgecoder.repo.earlier import starting_point
 from edgecoder.repo.fix import fix
 from edgecoder.repo.goal import intent_of
 from edgecoder.repo.job import RepoJob, RepoOrder
@@ -23,8 +24,6 @@ from edgecoder.repo.mode import JobMode
 from edgecoder.repo.request import ALLOWANCES, Answer, RepoResult
 from edgecoder.repo.review.command import review
 from edgecoder.repo.workspace.git import open_repository
-from edgecoder.repo.workspace.index import Index
-from edgecoder.repo.workspace.snapshot import take_snapshot
 from edgecoder.sandbox.process import finish
 from edgecoder.solver.escalation import options_for_repository
 from edgecoder.solver.record import TaskRecord
@@ -46,12 +45,12 @@ class RepoService:
         intent = {"ask": "question", "review": "review"}.get(request.command) or intent_of(request.text)
         wants_best_model = request.mode == "genius" or intent in ("question", "review")
         policy = options_for_repository(self.config, options, wants_best_model)
-        cascade = RepoCascade(self.pool, options, policy, session, record)
         git = await open_repository(Path(request.folder))
         async with self._private_folder() as private:
-            index = Index(await take_snapshot(git, private / "snapshot"))
+            earlier = await starting_point(git, private / "snapshot", request.chain, record.note)
+            cascade = RepoCascade(self.pool, options, policy, session, record, earlier.context)
             mode = JobMode(request.mode, request.may_widen, most_steps, session, record)
-            job = RepoJob(order, self.config, index, session, record, cascade, emit, mode)
+            job = RepoJob(order, self.config, earlier.done.after, session, record, cascade, emit, mode, earlier)
             if intent == "question":
                 return await ask(job, request.text)
             if intent == "review":

@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from edgecoder.jobs.continuing import sequel_to
+from edgecoder.jobs.ledger import reading
 from tests.release import work
 from tests.release.facts import differences
 from tests.release.sample_home import SAMPLE, as_released, restore
@@ -114,3 +116,11 @@ def test_the_answers_of_its_eval_run_are_read_whole(laptop, tmp_path):
     summary = evaluate(laptop, "--out", tmp_path / "runs")
     figures = ("tasks_scored", "ways", "mesh_against_coordinator_once")
     assert differences({name: SUMMARY[name] for name in figures}, summary) == []
+
+
+def test_its_fix_can_be_waited_for_and_continued(laptop):
+    stored = as_released("show")["fix"]["result"]
+    assert printed(command(laptop, "jobs", "wait", IDS["fix"], "--json")) == stored
+    with reading(laptop.home) as tx:
+        chain = sequel_to(tx, IDS["fix"], "also this").request.chain
+    assert [(link.branch, link.commit) for link in chain.links] == [(stored["branch"], stored["commit"])]

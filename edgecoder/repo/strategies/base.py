@@ -10,6 +10,7 @@ from edgecoder.repo.gates.runner import GateReport
 from edgecoder.repo.goal import Goal
 from edgecoder.repo.request import AgentName
 from edgecoder.repo.search.locate import Suspect
+from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.editing.omissions import Omission
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome
@@ -28,6 +29,8 @@ class FixTask:
     suspects: list[Suspect]  # where the change is likeliest to belong
     agent_model: Offer | None = None  # None leaves the job to the workflow
     may_try_here: bool = False  # this node has a smaller model, and the workflow could meet the goal
+    done: Change | None = None  # what the jobs that this one continues have committed
+    kept: Index | None = None  # `base` with a failed job's best change in place
 
 
 @dataclass(frozen=True)

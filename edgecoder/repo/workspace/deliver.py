@@ -7,16 +7,13 @@ import textwrap
 from edgecoder.core.task import Gate
 from edgecoder.repo.workspace.change import Change, FileChange
 from edgecoder.repo.workspace.git import Git, GitError
+from edgecoder.repo.workspace.snapshot import on_the_copy
 from edgecoder.repo.workspace.source import MAX_SOURCE_BYTES, SourceFile
+from edgecoder.repo.workspace.take import commits_from
 from edgecoder.repo.workspace.tree import lay
 
 _DEFAULT_IDENTITY = {"NAME": "EdgeCoder", "EMAIL": "edgecoder@localhost"}
-_OUR_SETTINGS = {
-    "core.sparseCheckout": "false",
-    "index.sparse": "false",
-    "core.safecrlf": "false",  # it guards the working tree, which we do not write
-    "i18n.commitEncoding": "UTF-8",
-}
+_MOST_STEPS = 20
 _UNCOMMITTED = (
     "Keep the uncommitted changes\n\nThe working tree as it stood when the next commit was made and tested.\n"
 )
@@ -37,12 +34,7 @@ def message_for(goal: str, verdict: str, models: list[str], gates: list[Gate]) -
 async def commit(change: Change, message: str) -> str:
     """Commit the user's uncommitted changes, if there are any, and then the change. This alters the snapshot."""
     snapshot = change.after.snapshot
-    git = snapshot.git.with_env(
-        GIT_DIR=await snapshot.git.text("rev-parse", "--absolute-git-dir"),
-        GIT_WORK_TREE=str(snapshot.folder),
-        GIT_INDEX_FILE=str(snapshot.folder.parent / "index"),
-    )
-    git = await _with_identity(Git(snapshot.folder, {**git.settings, **_OUR_SETTINGS}, git.env, git.filters))
+    git = await _with_identity(await on_the_copy(snapshot))
     parent, paths = snapshot.head, [file.path for file in change.files]
     await git.run("read-tree", parent or "--empty")
     if filtered := await git.filtered(paths):  # git-crypt's files would be committed in the clear
@@ -97,11 +89,12 @@ async def _with_identity(git: Git) -> Git:
     return git
 
 
-async def take_command(change: Change, commit: str) -> str:
+async def take_command(change: Change, commit: str, base: str | None = None) -> str:
     """Return a shell command that applies the commit to the working tree. On a conflict it changes nothing.
 
     It is for programs that read the Result's `take`, and needs only git. It works from any folder, whatever is staged.
     diff-tree, unlike `git diff`, ignores the settings for showing diffs.
+    With a `base`, it applies all since that commit, from the latest step that the working tree has already.
     """
     git, conversions, context = change.after.snapshot.git, set(), ""
     for file in (file for file in change.files if file.old.text):
@@ -116,7 +109,16 @@ async def take_command(change: Change, commit: str) -> str:
     usual = await git.text("config", "--type=bool-or-str", "--default=false", "core.autocrlf")
     setting = f" -c core.autocrlf={conversions.pop()}" if len(conversions) == 1 and usual not in conversions else ""
     start = f"git -C {shlex.quote(str(git.root))}"
-    return f"{start} diff-tree -p --text{context} {commit[:12]} | {start}{setting} apply --whitespace=nowarn"
+
+    def apply(*commits: str) -> str:
+        span = " ".join(each[:12] for each in commits)
+        return f"{start} diff-tree -p --text{context} {span} | {start}{setting} apply --whitespace=nowarn"
+
+    steps = (await commits_from(git, base, commit))[1:-1][::-1][:_MOST_STEPS] if base else []
+    if not (base and steps):
+        return apply(commit)
+    cases = [f"{apply(base, step)} --reverse --check 2>/dev/null; then {apply(step, commit)}" for step in steps]
+    return f"if {'; elif '.join(cases)}; else {apply(base, commit)}; fi"
 
 
 async def make_branch(git: Git, branch: str, commit: str) -> None:

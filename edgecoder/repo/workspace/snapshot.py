@@ -6,17 +6,24 @@ import shutil
 import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from edgecoder.core.errors import InputError
+from edgecoder.core.files import remove
 from edgecoder.languages.registry import LANGUAGES
 from edgecoder.repo.workspace.git import Git, open_repository
 
 MOST_FILES = 200_000
 MOST_BYTES = 2_000_000_000
+_OUR_SETTINGS = {
+    "core.sparseCheckout": "false",
+    "index.sparse": "false",
+    "core.safecrlf": "false",  # it guards the working tree, which we do not write
+    "i18n.commitEncoding": "UTF-8",
+}
 
 LeftOut = Literal["submodule", "empty submodule", "repository", "filtered", "marked", "ignored"]
 
@@ -76,6 +83,39 @@ async def take_snapshot(git: Git, folder: Path) -> Snapshot:
     }
     left_out = {path: kind for kind, found in kinds.items() for path in found}
     return Snapshot(git, folder, head, sizes, sorted(changed - frozen - submodules), uncommittable, frozen, left_out)
+
+
+async def at_commit(snapshot: Snapshot, commit: str) -> Snapshot:
+    """Turn the copy into that of a commit. Files that are not ours to change stay as the user has them."""
+    git, folder = snapshot.git, snapshot.folder
+    entries = (entry.partition("\t") for entry in await git.words("ls-tree", "-r", commit))
+    held = {path for kind, _, path in entries if not kind.startswith("160000")}
+    changed = await git.words("diff-tree", "-r", "--name-only", snapshot.head, commit) if snapshot.head else held
+    filtered = await git.filtered(changed)
+    paths = {*changed, *snapshot.uncommitted} - snapshot.frozen - filtered
+    # A folder may be a submodule, and a path through a link leads out of the copy.
+    files = (folder / path for path in paths if (folder / path).parent.resolve() == (folder / path).parent)
+    remove(*[file for file in files if file.is_symlink() or file.is_file()])
+    private = await on_the_copy(snapshot)
+    await private.run("read-tree", commit)
+    await private.words("checkout-index", "--force", "--stdin", paths=paths & held)
+    known = sorted(snapshot.sizes.keys() - paths | paths & held)
+    sizes = {path: found.st_size for path in known if (found := _regular(folder / path))}
+    return replace(snapshot, head=commit, sizes=sizes, uncommitted=[])
+
+
+def _regular(path: Path) -> os.stat_result | None:
+    return path.stat() if path.resolve() == path and path.is_file() else None
+
+
+async def on_the_copy(snapshot: Snapshot) -> Git:
+    """Return git with the copy as its working tree, and an index of its own."""
+    git = snapshot.git.with_env(
+        GIT_DIR=await snapshot.git.text("rev-parse", "--absolute-git-dir"),
+        GIT_WORK_TREE=str(snapshot.folder),
+        GIT_INDEX_FILE=str(snapshot.folder.parent / "index"),
+    )
+    return Git(snapshot.folder, {**git.settings, **_OUR_SETTINGS}, git.env, git.filters)
 
 
 def _is_submodule(path: Path) -> bool:

@@ -4,6 +4,7 @@ import os
 import tempfile
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +16,12 @@ from edgecoder.repo.workspace.source import SourceFile
 _ABSENT, _PLAIN, _EXECUTABLE = "000000", "100644", "100755"
 
 TakeStatus = Literal["added", "modified", "deleted", "merged", "unchanged", "conflict"]
+
+
+@dataclass(frozen=True)
+class Version:
+    mode: str
+    blob: str
 
 
 @dataclass(frozen=True)
@@ -36,39 +43,69 @@ async def repository_with(commit: str, folders: list[Path]) -> Git:
     raise InputError(f"No repository at {folders[0]} has the job's commit, {commit[:12]}. Name one with --repo.")
 
 
-async def take_commit(git: Git, commit: str) -> list[FileToTake]:
-    """If any file is a `conflict`, nothing has been written."""
-    words = await git.words("diff-tree", "-r", "--root", "--no-renames", "--no-commit-id", commit)
-    files = [await _plan(git, entry, path) for entry, path in zip(words[::2], words[1::2], strict=True)]
+async def commits_from(git: Git, base: str, commit: str) -> list[str]:
+    """List the commits from `base` to `commit`, with both."""
+    return [base, *(await git.text("rev-list", "--first-parent", "--reverse", f"{base}..{commit}")).split()]
+
+
+async def take_commit(git: Git, commit: str, base: str | None = None) -> list[FileToTake]:
+    """Take all since `base`, or else the commit alone. If any file is a `conflict`, nothing has been written."""
+    spans: list[tuple[str, ...]] = [*pairwise(await commits_from(git, base, commit))] if base else [(commit,)]
+    versions: dict[str, list[Version]] = {}
+    for span in spans:
+        words = await git.words("diff-tree", "-r", "--root", "--no-renames", "--no-commit-id", *span)
+        for entry, path in zip(words[::2], words[1::2], strict=True):
+            old_mode, new_mode, old_blob, new_blob, _ = entry.removeprefix(":").split()
+            versions.setdefault(path, [Version(old_mode, old_blob)]).append(Version(new_mode, new_blob))
+    files = [await _plan(git, versions[path], path) for path in sorted(versions)]
     if all(file.status != "conflict" for file in files):
         _write_all(git.root, [file for file in files if file.status != "unchanged"])
     return files
 
 
-async def _plan(git: Git, entry: str, path: str) -> FileToTake:
-    old_mode, new_mode, old_blob, new_blob, _ = entry.removeprefix(":").split()
+async def _plan(git: Git, versions: list[Version], path: str) -> FileToTake:
     target = git.root / path
-    if not {old_mode, new_mode} <= {_ABSENT, _PLAIN, _EXECUTABLE} or _is_blocked(target):
+    if not {each.mode for each in versions} <= {_ABSENT, _PLAIN, _EXECUTABLE} or _is_blocked(target):
         return FileToTake(path, "conflict")
-    # Both sides as a checkout would write them: with the user's line ends and encoding.
-    before, after = [
-        None if mode == _ABSENT else await git.run("cat-file", "--filters", f"--path={path}", blob)
-        for mode, blob in ((old_mode, old_blob), (new_mode, new_blob))
+    # Each version as a checkout would write it: with the user's line ends and encoding.
+    *earlier, after = [
+        None if each.mode == _ABSENT else await git.run("cat-file", "--filters", f"--path={path}", each.blob)
+        for each in versions
     ]
     now = target.read_bytes() if target.exists() else None
+    taken = await _latest_taken(git, earlier, now)
+    before, old_mode, new_mode = earlier[taken], versions[taken].mode, versions[-1].mode
     is_executable = new_mode == _EXECUTABLE if old_mode != new_mode else None
     status: TakeStatus
-    if _is_same(now, after) and (now is None or is_executable in (None, os.access(target, os.X_OK))):
+    if is_same(now, after) and (now is None or is_executable in (None, os.access(target, os.X_OK))):
         status, new = "unchanged", now
-    elif now == before or (after is None and _is_same(now, before)):
+    elif now == before or (after is None and is_same(now, before)):
         status, new = "added" if before is None else "deleted" if after is None else "modified", after
-    elif before is None or after is None or now is None or (new := await _merged(git, before, after, now)) is None:
+    elif before is None or after is None or now is None or (new := await merged(git, before, after, now)) is None:
         status, new = "conflict", now
     elif new == now and is_executable is None:
         status = "unchanged"
     else:
-        status = "modified" if _is_same(now, before) else "merged"
+        status = "modified" if is_same(now, before) else "merged"
     return FileToTake(path, status, now, new, is_executable)
+
+
+async def _latest_taken(git: Git, versions: list[bytes | None], now: bytes | None) -> int:
+    """Find the last of a chain's versions that the user's file has, perhaps with edits of their own."""
+
+    async def has(before: bytes | None, after: bytes | None) -> bool:
+        if before is None or after is None or now is None:
+            return (after is None) == (now is None)
+        return await merged(git, before, after, now) == now
+
+    latest_first = range(len(versions) - 1, -1, -1)
+    for at in latest_first:
+        if is_same(versions[at], now):
+            return at
+    for at in latest_first:
+        if all([await has(before, versions[at]) for before in versions[:at]]):
+            return at
+    return 0
 
 
 def _is_blocked(target: Path) -> bool:
@@ -82,14 +119,14 @@ def _as_text(data: bytes) -> SourceFile:
     return SourceFile("", data.decode("latin-1"), "latin-1", data)
 
 
-def _is_same(one: bytes | None, other: bytes | None) -> bool:
+def is_same(one: bytes | None, other: bytes | None) -> bool:
     """Line ends do not count in text."""
     if one is None or other is None or b"\0" in one:
         return one == other
     return _as_text(one).text == _as_text(other).text
 
 
-async def _merged(git: Git, before: bytes, after: bytes, now: bytes) -> bytes | None:
+async def merged(git: Git, before: bytes, after: bytes, now: bytes) -> bytes | None:
     """Make the change in the user's version, with its line ends. Return None on a conflict, or for binary files."""
     sides = [_as_text(data) for data in (now, before, after)]
     with tempfile.TemporaryDirectory() as folder:
@@ -97,10 +134,10 @@ async def _merged(git: Git, before: bytes, after: bytes, now: bytes) -> bytes | 
         for path, side in zip(paths, sides, strict=True):
             path.write_bytes(side.text.encode("latin-1"))
         try:
-            merged = await git.run("merge-file", "--stdout", *map(str, paths))
+            both = await git.run("merge-file", "--stdout", *map(str, paths))
         except GitError:
             return None
-    return sides[0].rewritten(merged.decode("latin-1"))
+    return sides[0].rewritten(both.decode("latin-1"))
 
 
 def _write_all(root: Path, files: list[FileToTake]) -> None:

@@ -12,6 +12,7 @@ from edgecoder.repo.request import Intent
 from edgecoder.repo.strategies.agent.matching import numbered
 from edgecoder.repo.strategies.agent.tools import LONGEST_LINE, Toolbox
 from edgecoder.repo.strategies.base import Candidate, FixTask
+from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.outline import Place, whole_file
@@ -45,6 +46,7 @@ def opening_for(task: FixTask, tools: Toolbox, earlier: list[Candidate], room: i
     """`earlier` are the workflow's failed tries. `room` is in characters."""
     goal, workspace = task.goal, task.workspace
     parts = [goal_shown(goal.text, room // 2), _what_is_expected(task)]
+    parts += _earlier_work(task, room // 4)
     if command := workspace.runner.toolchain.usual_test_command(task.base):
         parts.append(f"The tests run with: {command}")
     if hidden := withheld(workspace):
@@ -69,6 +71,16 @@ def findings_in(report: GateReport, baseline: TestRun, room: int) -> str:
     failures += regressions(baseline, report.run) if report.run else []
     parts = ["\n".join(["Your change was refused. It is still in place.", *failed])]
     return "\n\n".join([*parts, *_failures(failures, report.change.after, room), "Mend that, and end your turn again."])
+
+
+def _earlier_work(task: FixTask, room: int) -> Iterator[str]:
+    if task.goal.story:
+        yield shortened(task.goal.story, room, room)
+    if task.done and task.done.files:
+        yield f"The change for the earlier goals:\n{fenced(shortened(task.done.diff(as_saved=False), room))}"
+    if task.kept:
+        diff = fenced(shortened(Change(task.base, task.kept).diff(as_saved=False), room))
+        yield f"The failed try is still in place. Mend it or undo it. Failures below are from before it.\n{diff}"
 
 
 def _what_is_expected(task: FixTask) -> str:
@@ -97,9 +109,11 @@ def _failures(failures: list[TestOutcome], index: Index, room: int) -> list[str]
 
 
 def _excerpts(task: FixTask, tools: Toolbox, room: int) -> Iterator[str]:
-    index, goal = task.base, task.goal
+    index, goal = task.kept or task.base, task.goal
     named = [whole_file(source) for path in goal.files if (source := index.source(path))]
     places = [*goal.places, *(each.place for each in task.suspects if each.place.kind != "new")]
+    if task.kept:  # its lines have moved
+        places = [now for was in places for now in index.places(was.path) if was.name and now.name == was.name]
     shown: list[Place] = []
     for place in [*named, *list(dict.fromkeys(places))[:_PLACES_SHOWN]]:
         if (source := index.source(place.path)) is None or any(_holds(each, place) for each in shown):

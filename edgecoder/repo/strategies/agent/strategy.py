@@ -48,7 +48,9 @@ class Agent:
         self._emit, self._mode = cascade.record.emit, candidates.gates.mode
         seconds = max(_LEAST_SECONDS, 3 * candidates.gates.baseline.seconds)
         # A token is three or four characters, so this is a sixth of the window.
-        self._tools = Toolbox(task.workspace, task.base, min(_MOST_RESULT, model.context * 6 // 10), seconds)
+        self._tools = Toolbox(
+            task.workspace, task.kept or task.base, min(_MOST_RESULT, model.context * 6 // 10), seconds
+        )
         self._conversation = Conversation("", "", model.context)
         self._author: Source | None = None
         self._told = ""  # what we have said since the last step
@@ -97,7 +99,7 @@ class Agent:
 
     def _resume(self) -> bool:
         """Replay the steps from before a crash. Return whether the last one ended a turn."""
-        steps, files = journal.replay(self._past, self._task.base)
+        steps, files = journal.replay(self._past, self._tools.files)
         for step in steps:
             if step.told and self._conversation.turns:
                 self._conversation.tell(step.told)

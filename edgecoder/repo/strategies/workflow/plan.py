@@ -85,7 +85,7 @@ def _request(
         else f"{label}\n(to be written)"
         for label, place in places.items()
     )
-    parts = [goal_shown(goal.text, room), failure_shown(failure, index, room // 4) if failure else "", *shown]
+    parts = [goal_shown(goal.with_story, room), failure_shown(failure, index, room // 4) if failure else "", *shown]
     parts.append(
         "List the places above that must change, definitions before their users, and no others. Reply in JSON, with a "
         "list of `steps`. Each has a heading from above as its `place`, and says what to `change` there."

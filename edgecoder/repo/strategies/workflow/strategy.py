@@ -17,6 +17,7 @@ from edgecoder.repo.strategies.workflow.drafter import Drafter, moved
 from edgecoder.repo.strategies.workflow.moves import moves_for
 from edgecoder.repo.strategies.workflow.plan import follow_a_plan
 from edgecoder.repo.strategies.workflow.prompts import EditRequest
+from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome
 
 _STEPS_FOR_A_BETTER = 4
@@ -32,14 +33,19 @@ class Workflow:
         self._goal, self._workspace = task.goal, task.workspace
         self._cascade, self._candidates = cascade, candidates
         self._plans = mode == "genius"
-        self._drafter = Drafter(task.goal.text, cascade, keeps_headers=not self._plans and task.goal.intent == "fix")
+        self._drafter = Drafter(
+            task.goal.with_story, cascade, keeps_headers=not self._plans and task.goal.intent == "fix"
+        )
         # These four, and the goal's places, move on whenever a change mends some of the targets.
         self._base, self._failures, self._suspects = task.base, task.targets, task.suspects
+        self._kept = task.kept
         self._gained = 0
         self._tries = 0
         self._edits: dict[Tier, Iterator[EditRequest]] = {}  # each tier begins with its own best guess
 
     async def changes(self) -> AsyncGenerator[Proposal, Candidate | None]:
+        if self._kept:
+            await self._take_over(self._kept)
         while not self._candidates.has_passed:
             if self._tries:
                 if not self._has_a_step:
@@ -70,6 +76,21 @@ class Workflow:
             moved(candidate.proposal.place, candidate.index, candidate.proposal.base), 0.2, advice=advice
         )
         return await self._drafter.propose(edit, candidate.index, None, "repair")
+
+    async def _take_over(self, kept: Index) -> None:
+        """Build on a failed job's change. One that mends nothing is dropped, since the workflow could not undo it."""
+        gates, emit = self._candidates.gates, self._cascade.record.emit
+        report = await gates.judge(kept)
+        if report.failed and not report.checks.passed:
+            emit(Notice("The failed job's change mends nothing, so the workflow starts again without it."))
+            return
+        run = await gates.run_suite(report, traces_all=True)
+        left = [each for each in report.targets if each.has_failed] or regressions(gates.baseline, run)
+        goal = replace(self._goal, places=[moved(each, kept, self._base) for each in self._goal.places])
+        if suspects := await find_suspects(self._workspace, kept, goal, left, run):
+            self._goal, self._gained = goal, report.checks.passed
+            self._base, self._failures, self._suspects = kept, left, suspects
+            emit(Notice(f"Going on from the failed job's change, at {suspects[0].place.label}."))
 
     @property
     def _has_a_step(self) -> bool:
