@@ -53,6 +53,8 @@ async def send_stream(request: web.Request, reply: StreamedReply, batches: Batch
     response = web.StreamResponse(headers=_EVENT_STREAM | {"Content-Type": reply.CONTENT_TYPE})
 
     def render(event: Placement | Output) -> str:
+        if isinstance(event, Delta) and event.parts:
+            return reply.texts(event.parts)
         if not isinstance(event, Placement):
             return reply.ending(event) if isinstance(event, Done) else reply.piece(event)
         reply.model = event.source.model

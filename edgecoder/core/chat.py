@@ -114,6 +114,7 @@ class Delta:
     """A delta is a piece of the reply's text. An empty one says only that the model is working."""
 
     text: str
+    parts: tuple[str, ...] = field(default=(), compare=False, repr=False)  # the engine's chunks, if several were joined
 
 
 @dataclass(frozen=True)

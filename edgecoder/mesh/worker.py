@@ -106,8 +106,8 @@ async def _relay(events: AsyncGenerator[Output], frames: Feed[Frame]) -> Done:
         async with aclosing(events):
             async for event in events:
                 match event:
-                    case Delta(text) if text:
-                        yield Frame(text=text)
+                    case Delta(text, parts) if text:
+                        yield Frame(text=text, parts=parts or None)
                     case Thought(text):
                         yield Frame(thought=text)
                     case CallDelta():

@@ -10,6 +10,7 @@ from edgecoder.core.config import Family
 from edgecoder.core.events import Emit
 from edgecoder.models.answer import AnswerReader, Duties
 from edgecoder.models.engines.base import Engine, ModelInfo, Rejected
+from edgecoder.models.engines.joining import split_until
 from edgecoder.models.thinking import THINKING_TOKENS
 from edgecoder.models.turns import fit_tools, fit_turns
 
@@ -87,19 +88,22 @@ class Adapter:
             has_begun = False
             try:
                 async with aclosing(self.engine.stream(sent)) as events:
-                    async for event in events:
-                        if reader.passes_text and isinstance(event, Delta):
-                            yield event
-                            continue
-                        for read in list(reader.read(event)) or [Delta("")]:
-                            if isinstance(read, Thought) and read.text.strip() and not has_begun:
-                                self._notice_thinking(sent, info)
-                            has_begun = has_begun or not (isinstance(read, Delta | Thought) and not read.text.strip())
-                            if isinstance(read, Done):
-                                self._learn(request, sent, untried[0], reader)
-                            yield read
-                            if isinstance(read, Done):
-                                return
+                    async for arrived in events:
+                        for event in split_until(arrived, reader.passes_text):
+                            if reader.passes_text() and isinstance(event, Delta):
+                                yield event
+                                continue
+                            for read in list(reader.read(event)) or [Delta("")]:
+                                if isinstance(read, Thought) and read.text.strip() and not has_begun:
+                                    self._notice_thinking(sent, info)
+                                has_begun = has_begun or not (
+                                    isinstance(read, Delta | Thought) and not read.text.strip()
+                                )
+                                if isinstance(read, Done):
+                                    self._learn(request, sent, untried[0], reader)
+                                yield read
+                                if isinstance(read, Done):
+                                    return
                 return
             except _ThinksUnasked:
                 continue
@@ -146,7 +150,6 @@ class Adapter:
             stop=() if stops_here else request.stop,
             temperature=temperature,
             sampling=advised | request.sampling,
-            joins_text=request.joins_text and not (gets_room or (stops_here and request.stop)),  # else we count them
         )
         stop, max_pieces = request.stop if stops_here else (), request.max_tokens if gets_room else None
         return sent, Duties(stop, max_pieces, opening if drops_opening else "", adds_newline)

@@ -38,7 +38,6 @@ class AnswerReader:
         self._has_answer = False
         self._in_call = False
 
-    @property
     def passes_text(self) -> bool:
         """From here on, text needs no reading at all."""
         has_duties = self._opening or self._newline or self._stop or self._pieces_left is not None

@@ -18,6 +18,7 @@ from edgecoder.core.pacing import Timeouts
 from edgecoder.core.tracing import about_to_send
 from edgecoder.models.catalog import Catalog, Model, Survey
 from edgecoder.models.engines.base import EngineError, GenerationTimeout, ModelInfo, PromptTooLarge, Rejected
+from edgecoder.models.engines.joining import as_one
 from edgecoder.models.offer import Offer
 from edgecoder.models.slots import Slots, Ticket
 from edgecoder.models.tokens import prompt_text
@@ -26,7 +27,6 @@ SURVEY_SECONDS = 5.0
 _NEW_SAMPLE_WEIGHT = 0.3
 _SLOWEST_TOKENS_PER_SECOND = 4.0
 _LONGEST_REPLY = 1 << 17
-_PIECE_LENGTH = 4  # in characters. A longer text may be several of the engine's chunks, joined
 
 
 @dataclass
@@ -149,11 +149,11 @@ class LocalModels:
                     break
                 if isinstance(event, Thought):  # its own limit of tokens ends it
                     answering_since = time.monotonic()
-                room = (most_pieces - pieces) * _PIECE_LENGTH
-                pieces += max(1, len(event.text) // _PIECE_LENGTH) if isinstance(event, (Delta, Thought)) else 1
+                parts, room = event.parts if isinstance(event, Delta) else (), most_pieces - pieces
+                pieces += len(parts) or 1
                 if pieces > most_pieces and not isinstance(request, EmbedRequest):
-                    if room and isinstance(event, (Delta, Thought)):
-                        yield type(event)(event.text[:room])
+                    if parts[:room]:
+                        yield as_one(parts[:room])
                     event = Done(0, pieces, hit_limit=True)
                     break
                 if not isinstance(event, Delta) or event.text:

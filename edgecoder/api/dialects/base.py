@@ -106,6 +106,10 @@ class StreamedReply(Reply):
     @abstractmethod
     def ending(self, done: Done) -> str: ...
 
+    def texts(self, parts: Sequence[str]) -> str:
+        """Each keeps a chunk of its own, since some clients count chunks as tokens."""
+        return "".join([self.piece(Delta(part)) for part in parts])
+
     def heartbeat(self) -> str:
         return HEARTBEAT
 

@@ -1,9 +1,11 @@
 """OpenAI's chat completions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
+from pydantic_core import to_json
 
 from edgecoder.api.body import RequestModel
 from edgecoder.api.dialects import base
@@ -165,6 +167,12 @@ class ChatReply(ChoiceReply):
                 delta["tool_calls"] = [{"index": self._calls, **call_entry(piece)}]
                 self._calls += 1
         return self._chunk({"delta": delta})
+
+    def texts(self, parts: Sequence[str]) -> str:
+        """After the first, the chunks differ only in their text, so the rest is written once."""
+        first = self.piece(Delta(parts[0]))
+        head, _, tail = self.piece(Delta("")).rpartition('""')
+        return first + "".join([f"{head}{to_json(part, ensure_ascii=True).decode()}{tail}" for part in parts[1:]])
 
     def ending(self, done: Done) -> str:
         return self._last_chunks({"delta": self._role(), "finish_reason": _finish_reason(done, self._calls)}, done)

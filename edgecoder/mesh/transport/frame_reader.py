@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from edgecoder.core.chat import CallDelta, ChatRequest, Delta, Done, Output, Thought, ToolCall, Vector, new_call_id
+from edgecoder.core.chat import CallDelta, ChatRequest, Done, Output, Thought, ToolCall, Vector, new_call_id
 from edgecoder.mesh.transport.messages import Frame
 from edgecoder.mesh.transport.outbound import RedactedRequest, restored_call
 from edgecoder.mesh.transport.wire import Refusal
+from edgecoder.models.engines.joining import as_one
 from edgecoder.models.written_calls import arguments_in
 
 
@@ -63,5 +64,7 @@ class FrameReader:
     def _texts(self, frame: Frame, ends_text: bool) -> Iterator[Output]:
         if thought := self._restore_thought(frame.thought or "", ends_text or bool(frame.text)):
             yield Thought(thought)
-        if text := self._restore_text(frame.text or "", ends_text):
-            yield Delta(text)
+        *earlier, last = frame.parts or [frame.text or ""]
+        restored = [*(self._restore_text(part, False) for part in earlier), self._restore_text(last, ends_text)]
+        if parts := list(filter(None, restored)):
+            yield as_one(parts)

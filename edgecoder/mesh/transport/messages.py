@@ -8,6 +8,7 @@ from pydantic import Field
 
 from edgecoder.core.chat import CallDelta, ChatRequest, Done, EmbedRequest, FillRequest, ToolCall
 from edgecoder.mesh.transport.wire import Reason
+from edgecoder.models.engines.joining import MOST_PARTS
 from edgecoder.models.offer import Offer, Positive
 from edgecoder.models.pool import Assignment, Report, Urgency
 
@@ -85,6 +86,7 @@ class Frame:
     call: ToolCall | None = None
     vector: list[float] | None = None
     call_delta: CallDelta | None = None
+    parts: Annotated[tuple[str, ...], Field(max_length=MOST_PARTS)] | None = None  # `text`, in the engine's chunks
 
 
 @dataclass(frozen=True)
