@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar, get_args
 import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, call_node, print_result, read_input
+from edgecoder.cli.consent import ask_to_bring
 from edgecoder.cli.repo_result import print_repo_result
 from edgecoder.cli.solve import MaxSeconds, MaxSteps, MaxTokens, ModelName, NoEscalate
 from edgecoder.core.errors import InputError
@@ -144,12 +145,14 @@ def _argument_or_stdin(text: str) -> str:
 def _run(request: RepoRequest, options: Options, as_json: bool, config: Path | None) -> None:
     from edgecoder.cli.display import Display
 
+    ask_to_bring(request.anchored())
     with Display() as display:
         result = call_node("repository", config, display, request=request.anchored(), options=options.anchored())
         raise typer.Exit(print_repo_result(result, as_json, display))
 
 
 def _detach(request: RepoRequest, options: Options, as_json: bool, config: Path | None) -> None:
+    ask_to_bring(request.anchored())
     job = call_node("detach", config, needs_daemon=True, request=request.anchored(), options=options.anchored())
     short = job["id"][:12]
     print_result(as_json, job, f"Job {short} is with the daemon. To get its result: edgecoder jobs wait {short}")

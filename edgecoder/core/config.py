@@ -7,7 +7,7 @@ import re
 import socket
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -19,6 +19,7 @@ from edgecoder.core.files import read_text
 from edgecoder.core.task import MAX_ATTEMPTS, MAX_BUDGET, Budget, Tier
 
 CONFIG_FORMAT = 1
+PROJECT_FILE = ".edgecoder.toml"
 MAX_CONFIG_BYTES = 100_000
 
 _AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -250,6 +251,30 @@ class Config(_Section):
     families: Annotated[dict[str, Family], BeforeValidator(_named_rows)] = {}
 
 
+def _inside_project(path: str) -> str:
+    if not path.strip() or not path.isprintable() or os.path.isabs(path) or path.startswith("~"):
+        raise ValueError("write a path from the project's folder, such as tests/data")
+    return path
+
+
+def _command(text: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError("write a shell command, or leave this line out")
+    if "\xa0" in text:
+        raise ValueError("it holds a no-break space, as text copied from a web page may. Type the spaces again")
+    return text
+
+
+class ProjectSettings(_Section):
+    """What a project's own file may say."""
+
+    test_command: Annotated[str, AfterValidator(_command)] | None = None
+    bring: Annotated[tuple[Annotated[str, AfterValidator(_inside_project)], ...], Field(max_length=100)] = ()
+
+
+_Settings = TypeVar("_Settings", bound=_Section)
+
+
 def config_path(chosen: Path | None) -> Path:
     return (chosen or home() / "config.toml").absolute()
 
@@ -258,6 +283,10 @@ def load_config(chosen: Path | None = None) -> Config:
     path = config_path(chosen)
     if chosen is None and not path.exists():
         return Config()
+    return load_settings(path, Config)
+
+
+def load_settings(path: Path, shape: type[_Settings]) -> _Settings:
     try:
         data = tomllib.loads(read_text(path, MAX_CONFIG_BYTES))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -265,7 +294,7 @@ def load_config(chosen: Path | None = None) -> Config:
     if isinstance(data.get("format"), int) and data["format"] > CONFIG_FORMAT:
         raise InputError(f"{path} is for a newer EdgeCoder (format {data['format']}). Upgrade.")
     try:
-        return Config.model_validate(data)
+        return shape.model_validate(data)
     except ValidationError as error:
         raise InputError("\n".join(f"{path}: {_explain(problem)}" for problem in error.errors())) from None
 

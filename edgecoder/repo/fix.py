@@ -194,6 +194,8 @@ class FixRun:
             raise MissingError("This goal needs the agent, and so a model that calls tools. See `edgecoder doctor`.")
         if not (suspects or model) and self.hints:
             return self._ending(Verdict.UNCHECKED, "Nothing leads to code that may be changed. " + self.hints.pop(0))
+        if not (suspects or model) and (problem := why_blocked(task.targets, certain=False)):
+            return self._ending(Verdict.UNCHECKED, problem)
         if not (suspects or model):
             return self._ending(Verdict.FAILED, "Nothing leads to the code at fault. Name its function or file.")
         if task.targets:

@@ -21,6 +21,7 @@ from edgecoder.repo.fix import fix
 from edgecoder.repo.goal import intent_of
 from edgecoder.repo.job import RepoJob, RepoOrder
 from edgecoder.repo.mode import JobMode
+from edgecoder.repo.project_file import with_project_file
 from edgecoder.repo.request import ALLOWANCES, Answer, RepoResult
 from edgecoder.repo.review.command import review
 from edgecoder.repo.workspace.git import open_repository
@@ -46,6 +47,8 @@ class RepoService:
         wants_best_model = request.mode == "genius" or intent in ("question", "review")
         policy = options_for_repository(self.config, options, wants_best_model)
         git = await open_repository(Path(request.folder))
+        if intent != "question":
+            order = replace(order, request=with_project_file(request, record.note))
         async with self._private_folder() as private:
             earlier = await starting_point(git, private / "snapshot", request.chain, record.note)
             cascade = RepoCascade(self.pool, options, policy, session, record, earlier.context)

@@ -25,8 +25,13 @@ _NO_NETWORK = SandboxDenial(
     (r"Network is unreachable|failure in name resolution|\bENETUNREACH\b|\bEAI_AGAIN\b",),
     is_certain=False,
 )
+NO_SERVER = SandboxDenial(
+    "a server, and none was listening. The sandbox has a loopback of its own, so the tests or --test-cmd must start it",
+    (r"Connection refused|ConnectionRefusedError|connection refused|\bECONNREFUSED\b",),
+    is_certain=False,
+)
 
 
 def obstacle_in(failure: str, backend: str) -> SandboxDenial | None:
-    known = (_NO_NETWORK,) if backend == "bubblewrap" else (*_WITHOUT_NAMESPACES, _NO_NETWORK)
+    known = (_NO_NETWORK, NO_SERVER) if backend == "bubblewrap" else (*_WITHOUT_NAMESPACES, _NO_NETWORK)
     return next((each for each in known if all(re.search(sign, failure) for sign in each.signs)), None)

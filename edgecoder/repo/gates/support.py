@@ -12,7 +12,7 @@ from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.outline import Place
-from edgecoder.repo.workspace.roles import Role, Roles, is_runner_settings
+from edgecoder.repo.workspace.roles import Role, Roles, is_project_file, is_runner_settings
 from edgecoder.repo.workspace.source import is_test, is_test_setup
 
 _NAMES_TOLD = 3
@@ -122,6 +122,8 @@ def support_changes(change: Change, roles: Roles) -> SupportChanges:
     extended = {file.path for file in change.files if is_test(file.path) and only_adds_tests(file)}
 
     def is_rewritten(path: str) -> bool:
+        if is_project_file(path):
+            return True
         if is_runner_settings(path) and not is_test(path):  # the product may have its own settings in there
             return toolchain.runner_part(path, before.text(path)) != toolchain.runner_part(path, after.text(path))
         return path not in extended

@@ -22,6 +22,7 @@ from edgecoder.repo.review.tests_untouched import tests_untouched
 from edgecoder.repo.trust import flaky_note, notes_on, why_blocked, why_untrusted
 from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.workspace import Workspace
+from edgecoder.sandbox.obstacles import NO_SERVER
 
 
 async def review(job: RepoJob, revision: str) -> RepoResult:
@@ -68,7 +69,10 @@ async def _run_gates(report: GateReport, workspace: Workspace, job: RepoJob) -> 
         raise MissingError(problem)
     if any(each.is_command for each in hopeless):
         raise MissingError("The test command fails with the change and without it, and names no tests. Mend it first.")
-    if problem := why_blocked(testing.regressions(before, after), certain=False):
+    regressions = testing.regressions(before, after)
+    # A test that passed before started its own server, so the change has broken that.
+    broke_a_server = any(each.obstacle == NO_SERVER and each.test in before.tests for each in regressions)
+    if not broke_a_server and (problem := why_blocked(regressions, certain=False)):
         raise MissingError(problem)
     reruns = Reruns(workspace.suite)
     after = await reruns.with_flaky_named(change, before, after)

@@ -11,7 +11,7 @@ from edgecoder.repo.gates.support import OldTests, SupportChanges, rests_on_doub
 from edgecoder.repo.gates.testing import lost
 from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
-from edgecoder.repo.workspace.roles import is_runner_settings
+from edgecoder.repo.workspace.roles import is_project_file, is_runner_settings
 from edgecoder.repo.workspace.source import is_test
 
 _NAME = "tests untouched"
@@ -32,6 +32,8 @@ async def tests_untouched(
     rewritten = {file.path for file in change.files if file.removed}
     if edited := [*filter(rewritten.__contains__, support.edited), *(place.label for place in support.helpers)]:
         return Gate(_NAME, "warning", f"existing tests are edited in {edited[0]}")
+    if settings := list(filter(is_project_file, support.touched)):  # both runs used the new test command
+        return Gate(_NAME, "warning", f"{settings[0]} is changed, and it says how the tests run")
     if support.intrusions:
         return Gate(_NAME, "warning", "{} loads {}, which is part of the tests".format(*support.intrusions[0]))
     if await rests_on_doubt(support, before, after, reruns):

@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from edgecoder.core.config import PROJECT_FILE
 from edgecoder.core.errors import InputError
 from edgecoder.languages.interface import Language
 from edgecoder.languages.registry import KNOWN_TITLES, LANGUAGES, language_of
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.source import is_test
 
-_MARKERS = [name for language in LANGUAGES.values() for name in language.repo.project_markers]
+PROJECT_MARKERS = [name for language in LANGUAGES.values() for name in language.repo.project_markers]
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,12 @@ class Project:
 def find_project(index: Index, asked: Path, test_command: str | None, hints: Iterable[str]) -> Project:
     """`hints` are the files that the goal or the diff is about."""
     within = Path(os.path.relpath(asked.resolve(), index.snapshot.git.root))
-    marked = (f for f in (within, *within.parents) if any(str(f / name) in index.paths for name in _MARKERS))
-    folder = str(next(marked, "."))
+
+    def is_marked(folder: Path) -> bool:
+        has_own_file = (index.snapshot.git.root / folder / PROJECT_FILE).is_file()  # it may be ignored
+        return has_own_file or any(str(folder / name) in index.paths for name in PROJECT_MARKERS)
+
+    folder = str(next(filter(is_marked, (within, *within.parents)), "."))
     prefix = "" if folder == "." else f"{folder}/"
     code = [path for path in index.paths if path.startswith(prefix) and language_of(path)]
     tests = list(filter(is_test, code))

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from edgecoder.core.config import PROJECT_FILE
 from edgecoder.languages.registry import in_any_language, language_of
 from edgecoder.languages.toolchain import Toolchain
 from edgecoder.repo.workspace.index import Index
@@ -36,7 +37,11 @@ _DEEPEST = 40
 
 
 def is_runner_settings(path: str) -> bool:
-    return bool(_RUNNER_SETTINGS.search(path))
+    return is_project_file(path) or bool(_RUNNER_SETTINGS.search(path))
+
+
+def is_project_file(path: str) -> bool:
+    return os.path.basename(path).lower() == PROJECT_FILE
 
 
 def _plain(name: str) -> str:
