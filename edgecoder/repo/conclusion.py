@@ -89,7 +89,7 @@ class Conclusion:
     def _note_limits(self, report: GateReport, still_failing: list[TestOutcome]) -> None:
         notes, snapshot = self.job.record.notes, self.job.index.snapshot
         if self.model_tests:
-            notes.append(f"{self.model_tests[0]} is model-written, so it is no proof. Read it first.")
+            notes.append(f"The new tests in {self.model_tests[0]} are model-written, so they are no proof. Read them.")
         if any(each.is_file or each.is_command for each in report.targets):
             notes.append("This runner names no tests, so its exit status is all that was seen.")
         if report.edited_tests:

@@ -97,6 +97,7 @@ async def test_no_tool_reads_or_writes_outside_the_copy_or_shows_an_ignored_file
     assert result.verdict == "verified" and repo.git("diff", "--name-only", "HEAD", result.commit) == "calc.py\n"
 
 
+@pytest.mark.long
 async def test_what_a_command_changes_is_kept_without_its_litter(repository):
     files = {"calc.py": (BUGGY + REST).replace("\n", "\r\n"), "old.py": "X = 1\n", ".gitignore": "*.log\n"}
     repo = repository(CALC | files)
@@ -145,6 +146,7 @@ async def test_a_change_to_the_tests_or_their_support_is_never_verified(reposito
     assert result.verdict == "failed" or (also_mends and result.verdict == "ran" and result.edited_tests == [path])
 
 
+@pytest.mark.long
 async def test_circles_are_noticed_and_the_work_so_far_is_judged(repository):
     look = [("read_file", {"path": "calc.py"})]
     result = await (model := ToolModel([MEND], *[look] * 30)).fix(repository(), GOAL)
@@ -153,6 +155,7 @@ async def test_circles_are_noticed_and_the_work_so_far_is_judged(repository):
 
 
 @pytest.mark.parametrize("real_window", [8192, 4000])
+@pytest.mark.long
 async def test_old_turns_are_condensed_before_the_window_fills(repository, real_window):
     repo = repository(CALC | {"long.txt": "".join(f"line {number} of a long file\n" for number in range(9000))})
     reads = [[("read_file", {"path": "long.txt", "start": 150 * at + 1})] for at in range(45)]
@@ -165,6 +168,7 @@ async def test_old_turns_are_condensed_before_the_window_fills(repository, real_
     assert any("moved on to genius mode" in note for note in result.notes)
 
 
+@pytest.mark.long
 async def test_an_explicit_mechanic_mode_keeps_its_limits(repository):
     repo, calls = repository(), [MEND, *(write(f"part{number}.py", "X = 1\n") for number in range(5))]
     refused = await ToolModel(calls).fix(repo, GOAL, may_widen=False)
@@ -173,6 +177,7 @@ async def test_an_explicit_mechanic_mode_keeps_its_limits(repository):
     assert widened.verdict == "verified" and "moved on to genius mode" in widened.notes[0]
 
 
+@pytest.mark.long
 async def test_a_job_resumes_from_its_last_step_unless_the_files_have_changed(repository):
     repo, half = repository(), [edit("calc.py", "a - b", "a * b")]
     await (first := ToolModel(half)).fix(repo, GOAL, Budget(steps=1))
@@ -184,6 +189,7 @@ async def test_a_job_resumes_from_its_last_step_unless_the_files_have_changed(re
     assert result.verdict == "verified" and len(third.requests[0].messages) == 2
 
 
+@pytest.mark.long
 async def test_paths_are_from_the_project_and_a_named_file_comes_first(repository):
     files = CALC | {"pyproject.toml": "", "other.py": "def unrelated():\n    return 1\n"}
     repo = repository({f"packages/calc/{path}": text for path, text in files.items()})
@@ -191,3 +197,15 @@ async def test_paths_are_from_the_project_and_a_named_file_comes_first(repositor
     result = await model.fix(repo, GOAL, folder="packages/calc", files=("other.py",))
     assert model.results[0] == "calc.py:2:    return a - b\n" and result.verdict == "verified"
     assert result.places[0] == "packages/calc/other.py:1 unrelated"
+
+
+@pytest.mark.long
+async def test_a_readme_that_setup_reads_may_change_and_colours_are_not_shown(repository):
+    files = {
+        "README.md": "# Calc\n",
+        "setup.py": "open('README.md')\n",
+        "pytest.ini": "[pytest]\naddopts = --color=yes\n",
+    }
+    model = ToolModel([shell("python -m pytest"), MEND, edit("README.md", "Calc", "Sums")])
+    result = await model.fix(repository(CALC | files), GOAL)
+    assert result.verdict == "verified" and "1 failed" in model.results[0] and "\x1b" not in model.results[0]

@@ -24,6 +24,7 @@ def new_test(body, header="import calc\n"):
     return write("tests/test_new.py", f"{header}\n\ndef test_new():\n    {body}\n")
 
 
+@pytest.mark.long
 async def test_a_feature_needs_a_test_that_fails_on_the_old_code_and_is_only_ran(repository):
     steps = [[TRIPLE], [new_test("assert calc.add(1, 1) == 2")], [new_test("assert calc.triple")]]
     steps += [[new_test("calc.triple(2)")], [new_test("assert calc.triple(2) == 6"), edit("README.md", "Calc", "Tri")]]
@@ -49,6 +50,7 @@ async def test_a_feature_may_extend_a_file_of_tests(repository):
     assert gate(result, "new tests").detail.endswith("tests/test_calc.py::test_triple")
 
 
+@pytest.mark.long
 async def test_a_goal_that_the_reviewer_finds_unmet_is_a_failure(repository):
     unmet = json.dumps({"does_what_is_asked": "no", "is_general": "yes", "is_safe": "yes", "fix_plan": "Add half."})
     model = ToolModel([TRIPLE, new_test("assert calc.triple(2) == 6")], goal=reading("feature"), review=unmet)
@@ -57,6 +59,7 @@ async def test_a_goal_that_the_reviewer_finds_unmet_is_a_failure(repository):
     assert "Add half." in model.refusals[0] and "def triple" in result.diff
 
 
+@pytest.mark.long
 async def test_a_bug_is_not_shown_by_a_name_that_the_old_code_lacks(repository):
     mend = edit("calc.py", "    return n * 2", "    return _number(n) * 2\n\n\ndef _number(n):\n    return int(n)")
     first, second = new_test("assert calc._number('2') == 2"), new_test("assert calc.double('2') == 4")
@@ -65,6 +68,7 @@ async def test_a_bug_is_not_shown_by_a_name_that_the_old_code_lacks(repository):
     assert "only because _number does not exist" in model.refusals[0] and result.verdict == "ran"
 
 
+@pytest.mark.long
 async def test_the_model_says_which_failing_tests_a_goal_is_about(repository):
     files = CALC | {"tests/test_other.py": "def test_add_ons():\n    assert False\n"}
     model = ToolModel([edit("calc.py", "a - b", "a + b")], goal=reading("fix", failing=[1]))
@@ -72,6 +76,7 @@ async def test_the_model_says_which_failing_tests_a_goal_is_about(repository):
     assert (result.verdict, result.checks.total) == ("verified", 1)
 
 
+@pytest.mark.long
 async def test_added_tests_must_cover_the_code_and_catch_its_mutants(repository):
     header = "import pytest\n\nfrom marks import grade\n"
     raises = "with pytest.raises(ValueError):\n        grade(-1)\n    "
@@ -103,12 +108,14 @@ async def test_existing_tests_are_edited_only_where_the_goal_calls_for_it(reposi
     assert any("A model changed the tests in tests/test_calc.py" in note for note in result.notes) == is_allowed
 
 
+@pytest.mark.long
 async def test_a_changed_behaviour_is_shown_by_the_edited_test(repository):
     calls = [edit("calc.py", "n * 2", "n * 2.5"), edit("tests/test_calc.py", "== 8", "== 10")]
     result = await ToolModel(calls, goal=reading("feature", True)).fix(repository(SOUND), "double gives a quarter more")
     assert result.verdict == "ran" and "test_double" in gate(result, "new tests").detail
 
 
+@pytest.mark.long
 async def test_docs_and_configuration_are_a_change_too(repository):
     calls = [edit("README.md", "# Calc", "# Calculator"), write(".github/ci.yml", "on: push\n")]
     result = await ToolModel(calls, goal="not JSON").fix(repo := repository(SOUND), "update the README and add CI")

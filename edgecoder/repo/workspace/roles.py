@@ -31,6 +31,7 @@ _FOR_TESTS = re.compile(
 _HELPING = re.compile(
     r"helper|fixture|mock|fake|stub|factories|matcher|assert|expect|golden|snap(?:shot|$)|harness", re.I
 )
+_DOCUMENT = re.compile(r"(?:^|/)(?:readme|change(?:log|s)|history|news|contributing)\b[^/]*$|^docs?/", re.I)
 _ASSERTS = re.compile(r"^\s*(?:self\.)?(?:assert|expect\()|AssertionError", re.M)
 _GIVES_A_VALUE = re.compile(r"^\s*(?:return|yield) +[^\s;]", re.M)
 _DEEPEST = 40
@@ -146,6 +147,8 @@ class Roles:
         folder, name = os.path.split(path)
         if path in self._titles or (self._is_in_settings(path) and not any(self._mentioning(name))):
             return "support"
+        if _DOCUMENT.search(path) and not _FOR_TESTS.search(path):
+            return "in doubt"  # setup.py reads the README, and a test may too. A run shows whether that matters
         # Tests name the product's folders all the time, so those tell nothing.
         code_folders = {part for each in self.index.code for part in each.split("/")[:-1]}
         words = [name, os.path.splitext(name)[0], *(part for part in folder.split("/") if part not in code_folders)]

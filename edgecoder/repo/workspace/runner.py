@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shlex
 import stat
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,7 @@ from edgecoder.sandbox.base import Limits, Run, environment
 from edgecoder.sandbox.process import finish
 from edgecoder.sandbox.project import SYSTEM_PATH, Command, ProjectSandbox
 
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,40}m")
 _SPARE_DISK_MB = 2048
 _MOST_PROCESSES = 256
 _MOST_OUTPUT = 10_000_000
@@ -82,7 +84,11 @@ class CommandRunner:
         return replace(run, stderr=self.relative(run.stderr))
 
     def relative(self, text: str) -> str:
-        """Make the copy's paths relative to the repository, which is also all that a peer should see."""
+        """Make the copy's paths relative to the repository, which is also all that a peer should see.
+
+        Colours are removed, since some projects force them on.
+        """
+        text = _COLOUR.sub("", text)
         copy = f"{self.tree.folder}/"
         for prefix in (f"file://{quote(copy)}", f"file://{copy}", copy):
             text = text.replace(prefix, "")

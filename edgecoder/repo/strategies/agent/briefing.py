@@ -97,7 +97,7 @@ def _what_is_expected(task: FixTask) -> str:
 
 
 def _failures(failures: list[TestOutcome], index: Index, room: int) -> list[str]:
-    """One case of a test stands for its other cases."""
+    """One case of each test is shown in full."""
     families = {each.test.partition("[")[0]: each for each in reversed(failures)}
     chosen = list(reversed(families.values()))[:_FAILURES_SHOWN]
     shown = []
@@ -105,7 +105,8 @@ def _failures(failures: list[TestOutcome], index: Index, room: int) -> list[str]
         frames = [f"{path}:{line}" for path, line in failure.frames if path in index.paths]
         trace = f"\nTraceback, innermost last: {', '.join(frames[-6:])}" if frames else ""
         shown.append(failure_shown(failure, index, room // len(chosen)) + trace)
-    return shown
+    others = list(_within((each.brief for each in failures if each not in chosen), room // 4))
+    return [*shown, "These fail too:\n" + "\n".join(others)] if others else shown
 
 
 def _excerpts(task: FixTask, tools: Toolbox, room: int) -> Iterator[str]:
