@@ -12,13 +12,16 @@ from edgecoder.cli.repo_result import print_repo_result
 from edgecoder.cli.solve import MaxSeconds, MaxSteps, MaxTokens, ModelName, NoEscalate
 from edgecoder.core.errors import InputError
 from edgecoder.core.task import Budget, Options
-from edgecoder.repo.request import MAX_GOAL_BYTES, AgentName, Mode, RepoRequest
+from edgecoder.repo.request import MAX_GOAL_BYTES, AgentName, Command, Mode, RepoRequest
 
 Repo = Annotated[Path, typer.Option(metavar="DIR", help="The repository, or a project's folder in it.")]
 TestCommand = Annotated[str | None, typer.Option("--test-cmd", metavar="CMD", help="Run the tests with this.")]
 Python = Annotated[str | None, typer.Option(metavar="PATH", help="The project's interpreter. Default: its .venv.")]
 Bring = Annotated[
     list[str] | None, typer.Option(metavar="PATH", help="An ignored file or folder that the tests need. Repeatable.")
+]
+Follows = Annotated[
+    str | None, typer.Option("--continue", metavar="JOB", help="Go on from that job, with its options.")
 ]
 T = TypeVar("T")
 Settings = TypeVar("Settings", RepoRequest, Options, Budget)
@@ -27,9 +30,7 @@ Settings = TypeVar("Settings", RepoRequest, Options, Budget)
 def fix(
     context: typer.Context,
     goal: Annotated[str, typer.Argument(help="What to change, or - for standard input.", show_default=False)] = "",
-    follows: Annotated[
-        str | None, typer.Option("--continue", metavar="JOB", help="Go on from that job, with its options.")
-    ] = None,
+    follows: Follows = None,
     detach: Annotated[bool, typer.Option("--detach", help="Leave it to the daemon, and print the job.")] = False,
     repo: Repo = Path("."),
     test_command: TestCommand = None,
@@ -62,7 +63,7 @@ def fix(
     if follows is None:
         request, options = RepoRequest("fix", text, str(repo), may_widen=True), Options()
     else:
-        request, options, config = _sequel(follows, text, config)
+        request, options, config = _sequel("fix", follows, text, config)
     request = _with_given(
         request,
         folder=str(repo) if _is_typed(context, "repo") else None,
@@ -79,13 +80,13 @@ def fix(
     (_detach if detach else _run)(request, options, as_json, config)
 
 
-def _sequel(follows: str, text: str, config: Path | None) -> tuple[RepoRequest, Options, Path | None]:
+def _sequel(command: Command, follows: str, text: str, config: Path | None) -> tuple[RepoRequest, Options, Path | None]:
     from edgecoder.core.config import config_path, home
     from edgecoder.jobs.continuing import sequel_to
     from edgecoder.jobs.ledger import reading
 
     with reading(home()) as tx:
-        sequel = sequel_to(tx, follows, text)
+        sequel = sequel_to(tx, follows, text, command)
     settings = Path(sequel.settings)
     has_its_own = settings != config_path(None) and settings.is_file()
     return sequel.request, sequel.options, config or (settings if has_its_own else None)
@@ -119,7 +120,9 @@ def review(
 
 
 def ask(
+    context: typer.Context,
     question: Annotated[str, typer.Argument(help="A question, or - for standard input.")],
+    follows: Follows = None,
     repo: Repo = Path("."),
     model: ModelName = None,
     no_escalate: NoEscalate = False,
@@ -127,8 +130,13 @@ def ask(
     config: ConfigFile = None,
 ) -> None:
     """Answer a question about a repository, citing lines that exist."""
-    request = RepoRequest("ask", _argument_or_stdin(question), str(repo))
-    _run(request, Options(model, None, not no_escalate), as_json, config)
+    text = _argument_or_stdin(question)
+    if follows is None:
+        request, options = RepoRequest("ask", text, str(repo)), Options()
+    else:
+        request, options, config = _sequel("ask", follows, text, config)
+    request = _with_given(request, folder=str(repo) if _is_typed(context, "repo") else None)
+    _run(request, _with_given(options, model=model, escalate=options.escalate and not no_escalate), as_json, config)
 
 
 def _one_of(names: tuple[T, ...], typed: str, what: str) -> T:

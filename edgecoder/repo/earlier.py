@@ -128,9 +128,10 @@ def _story(chain: Chain, done: Change, kept: Change) -> str:
 
     lines = []
     for link in chain.links[-_LINKS_TOLD:]:
-        lines.append(f"An earlier goal, which is met and must stay so: {brief(link.goal)}")
+        asked = "An earlier question" if link.is_question else "An earlier goal, which is met and must stay so"
+        lines.append(f"{asked}: {brief(link.goal)}")
         if link.summary:
-            lines.append(f"Its summary: {brief(link.summary)}")
+            lines.append(f"Its {'answer' if link.is_question else 'summary'}: {brief(link.summary)}")
     if done.files:
         lines.append(f"That work is in place. It changed {paths(done)}.")
     if unfinished := chain.unfinished:

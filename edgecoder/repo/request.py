@@ -34,6 +34,7 @@ class ChainLink:
     summary: str
     branch: str | None
     commit: str | None
+    is_question: bool = False  # `goal` is then the question, and `summary` its answer
 
 
 @dataclass(frozen=True)
@@ -141,3 +142,4 @@ class Answer:
     escalated: bool = False
     intent: Literal["question"] = "question"
     verdict: None = None  # nothing was run
+    follows: str | None = None

@@ -152,6 +152,16 @@ def test_the_workflow_builds_on_a_failed_change_that_mends_a_part(cluster, repos
 
 
 @pytest.mark.long
+def test_a_further_question_knows_the_earlier_one_and_its_answer(cluster, repository):
+    node = cluster.add("laptop", small=lambda prompt: json.dumps({"answer": "It subtracts.", "sources": ["calc.py:2"]}))
+    first = run(node, repository(), "ask", "What does add do?")
+    second = json.loads(node.cli("ask", "--continue", first["id"], "Why?", "--json").stdout)
+    assert (first["follows"], second["follows"]) == (None, first["id"])
+    for told in ("What does add do?", "It subtracts.", "return a - b", "Question: Why?"):
+        assert told in node.model.generations[-1].prompt
+
+
+@pytest.mark.long
 async def test_only_the_users_own_tests_verify_a_later_job(repository):
     repo = repository(TWO_BUGS)
     added = edit(

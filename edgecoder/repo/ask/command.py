@@ -12,7 +12,7 @@ from edgecoder.languages.registry import language_of
 from edgecoder.models.structured import ReplySchema, constrained
 from edgecoder.repo.ask.citations import READABLE, read_answer
 from edgecoder.repo.cascade import BudgetEnded
-from edgecoder.repo.excerpts import system_message
+from edgecoder.repo.excerpts import shortened, system_message
 from edgecoder.repo.goal import read_goal
 from edgecoder.repo.job import RepoJob
 from edgecoder.repo.left_out import LeftOutFiles
@@ -29,13 +29,16 @@ _LONGEST_LINE = 300
 
 async def ask(job: RepoJob, question: str) -> Answer:
     index, cascade = job.index, job.cascade
-    places = await asyncio.to_thread(_relevant, question, index)
+    chain, story = job.order.request.chain, job.earlier.story
+    # A further question, such as "Why?", may name nothing itself.
+    topic = "\n".join([question, *(link.goal for link in (chain.links[::-1] if chain else ()))])
+    places = await asyncio.to_thread(_relevant, topic, index)
     text, citations, wrong = "", list[Citation](), list[str]()
     is_finished = False
     with suppress(BudgetEnded):
         async with job.session.running():
             for turn in range(_TRIES if places else 0):
-                reply = await cascade.ask(partial(_request, question, places, index, 0.7 if turn else 0.0))
+                reply = await cascade.ask(partial(_request, question, story, places, index, 0.7 if turn else 0.0))
                 text, citations, wrong = read_answer(reply.text, index)
                 if text and citations:
                     break
@@ -50,7 +53,15 @@ async def ask(job: RepoJob, question: str) -> Answer:
         notes.append("Nothing in the repository matches those words. Name a function or a file.")
     elif not citations:
         notes.append("The model cited no line that exists, so nothing supports this answer.")
-    return Answer(job.order.id, text, citations, cascade.last_source, job.session.usage, notes)
+    return Answer(
+        job.order.id,
+        text,
+        citations,
+        cascade.last_source,
+        job.session.usage,
+        notes,
+        follows=chain.follows if chain else None,
+    )
 
 
 def _relevant(question: str, index: Index) -> list[Place]:
@@ -69,7 +80,9 @@ def _relevant(question: str, index: Index) -> list[Place]:
     return ranked[:_MOST_EXCERPTS] or readme[:1]
 
 
-def _request(question: str, places: list[Place], index: Index, temperature: float, room: int) -> ChatRequest:
+def _request(
+    question: str, story: str, places: list[Place], index: Index, temperature: float, room: int
+) -> ChatRequest:
     excerpts, labels, left = [], [], room + 600
     for place in places:
         lines, share = [], min(left, (room + 600) // 2)
@@ -83,7 +96,7 @@ def _request(question: str, places: list[Place], index: Index, temperature: floa
         excerpts += [f"{place.path}\n```\n{''.join(lines)}```"] if lines else []
     # A small model copies an example of the form, so there is none.
     form = "Use these excerpts alone. Reply in JSON, with your `answer`, and as `sources` a list of file:line."
-    text = "\n\n".join([*excerpts, form, f"Question: {question}"])
+    text = "\n\n".join([*excerpts, *filter(None, [shortened(story, room // 2, room)]), form, f"Question: {question}"])
 
     class CitedAnswer(ReplySchema):
         answer: Annotated[str, constrained(maxLength=1200)]
