@@ -43,12 +43,13 @@ def fix(
         str, typer.Option(metavar="auto|workflow|builtin", help="The fixed workflow, or the agent with tools.")
     ] = "auto",
     mode: Annotated[
-        str | None,
+        str,
         typer.Option(
+            show_default=False,
             metavar="mechanic|genius",
             help="Small and local first, or larger and on a coordinator. Default: mechanic, then genius if needed.",
         ),
-    ] = None,
+    ] = "mechanic",
     model: ModelName = None,
     attempts: Annotated[int | None, typer.Option(metavar="N", help="Attempts before escalating.")] = None,
     no_escalate: NoEscalate = False,
@@ -72,7 +73,7 @@ def fix(
         files=tuple(files) if files else None,
         agent=_one_of(get_args(AgentName), agent, "agent") if _is_typed(context, "agent") else None,
     )
-    if mode is not None:
+    if _is_typed(context, "mode"):
         request = replace(request, mode=_one_of(get_args(Mode), mode, "mode"), may_widen=False)
     budget = _with_given(options.budget, steps=max_steps, tokens=max_tokens, seconds=max_seconds)
     escalate = options.escalate and not no_escalate
