@@ -100,8 +100,8 @@ async def _health(request: web.Request) -> web.Response:
 
 
 async def _root(monitoring: MonitoringRoutes, request: web.Request) -> web.Response:
-    """A browser is sent to the dashboard. Ollama's clients look here for these very words."""
-    if request.method == "GET" and "text/html" in request.headers.get("Accept", "text/html"):
+    """Whoever accepts a page is sent to the dashboard, as in every release. Ollama's clients ask for JSON or text."""
+    if request.method == "GET" and re.search(r"text/html|^\*/\*", request.headers.get("Accept", "*/*")):
         return await monitoring.redirect(request)
     return web.Response(text="Ollama is running")
 

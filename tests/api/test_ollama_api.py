@@ -177,7 +177,8 @@ def test_a_stream_that_breaks_ends_with_an_error(local, client, monkeypatch):
 
 def test_the_root_answers_ollamas_clients_and_browsers(local):
     assert local.laptop.request("/", method="HEAD").status == 200
-    assert local.laptop.request("/", headers={"Accept": "*/*"}).read() == b"Ollama is running"
+    assert local.laptop.request("/", headers={"Accept": "application/json, */*"}).read() == b"Ollama is running"
+    assert local.laptop.request("/", headers={"Accept": "*/*"}).getheader("Location") == "/dashboard/"
     assert local.laptop.request("/", headers={"Accept": "text/html,*/*"}).getheader("Location") == "/dashboard/"
 
 
