@@ -7,7 +7,7 @@ import re
 import socket
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -163,7 +163,8 @@ _Sampler = Annotated[
     _AnyCase,
     _one_of("temperature", "top_p", "top_k", "min_p", "presence_penalty", "frequency_penalty", "repeat_penalty"),
 ]
-CallSpelling = Annotated[Literal["json", "xml", "mistral", "harmony"], _AnyCase]
+_Spelling = Literal["json", "xml", "mistral", "harmony", "gemma", "deepseek"]
+CallSpelling = Annotated[_Spelling, _AnyCase]
 
 
 class Family(_Section):
@@ -185,7 +186,7 @@ class Family(_Section):
     arrays_need_items: bool = False  # the template fails on a tool's array that does not say what it holds
     shows_calls: bool = True  # the template shows earlier tool calls to the model
     call_id_length: int | None = Field(default=None, ge=1, le=64)
-    calls: tuple[CallSpelling, ...] = ("json", "xml", "mistral", "harmony")  # as the engine may leave them in the text
+    calls: tuple[CallSpelling, ...] = get_args(_Spelling)  # as the engine may leave them in the text
     fill: Annotated[str, AfterValidator(_fill_prompt)] = ""
     sampling: dict[_Sampler, int | float] = {}  # as its makers advise
     joins_newline: bool = False  # its tokenizer joins punctuation to the line break that follows

@@ -40,6 +40,13 @@ class _ThinksUnasked(Exception):
     pass
 
 
+def _shows_thinking(first: Output, sent: ChatRequest) -> bool:
+    """Some servers hide the thinking. Then the limit is reached with nothing to show, as it is by a long call."""
+    if isinstance(first, Done):
+        return first.hit_limit and not sent.tools and first.completion_tokens >= (sent.max_tokens or 0) > _PING_TOKENS
+    return isinstance(first, Thought) and bool(first.text.strip())
+
+
 class Adapter:
     """An Engine that wraps another."""
 
@@ -91,10 +98,11 @@ class Adapter:
                     async for arrived in events:
                         for event in split_until(arrived, reader.passes_text):
                             if reader.passes_text() and isinstance(event, Delta):
+                                reader.stray_end.read(event.text)
                                 yield event
                                 continue
                             for read in list(reader.read(event)) or [Delta("")]:
-                                if isinstance(read, Thought) and read.text.strip() and not has_begun:
+                                if not has_begun and _shows_thinking(read, sent):
                                     self._notice_thinking(sent, info)
                                 has_begun = has_begun or not (
                                     isinstance(read, Delta | Thought) and not read.text.strip()
@@ -170,15 +178,21 @@ class Adapter:
     def _opens_thought(self, sent: ChatRequest, info: ModelInfo) -> bool | None:
         """Only a server that was started without a reasoning parser leaves us a thought that has no opening tag."""
         is_free_text = not (sent.schema or sent.must_call or sent.opening)
-        if not (self.family.opens_thought and info.engine == "openai" and is_free_text):
+        if not is_free_text:
             return False
-        if not self._thinks(sent.effort, info):
-            return False
-        return self._is_opened.get(sent.effort, True if self.family.thinking == "always" else None)
+        # Ollama has such a parser only for a model that it knows to think.
+        is_parsed = info.engine == "embedded" or (info.engine == "ollama" and "thinking" in info.abilities)
+        if is_parsed or not (self.family.opens_thought and self._thinks(sent.effort, info)):
+            return self._is_opened.get(sent.effort, False)
+        is_sure = self.family.thinking == "always" and info.engine == "openai"
+        return self._is_opened.get(sent.effort, True if is_sure else None)
 
     def _learn(self, request: ChatRequest, sent: ChatRequest, conceded: set[Concession], reader: AnswerReader) -> None:
         self.conceded |= conceded
         if Concession.EFFORT in conceded:
             self._refused.add(request.effort)
-        if self._info and self._opens_thought(sent, self._info) is not False:
+        if reader.stray_end.has_seen and not reader.has_thought and self.family.thinking != "never":
+            self._is_opened[sent.effort] = True
+            self._thinks_at.add(sent.effort)
+        elif self._info and self._opens_thought(sent, self._info) is not False:
             self._is_opened[sent.effort] = reader.thoughts.is_opened

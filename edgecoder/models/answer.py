@@ -7,7 +7,7 @@ from edgecoder.core.chat import CallDelta, ChatRequest, Delta, Done, Output, Tho
 from edgecoder.core.config import Family
 from edgecoder.models.structured import json_in
 from edgecoder.models.tagged_calls import TaggedCallReader
-from edgecoder.models.thinking import ThoughtReader, partial_mark
+from edgecoder.models.thinking import StrayEndWatcher, ThoughtReader, partial_mark
 from edgecoder.models.tokens import likely_tokens
 from edgecoder.models.written_calls import CallReader
 
@@ -25,17 +25,18 @@ class Duties:
 class AnswerReader:
     def __init__(self, request: ChatRequest, family: Family, duties: Duties, is_opened: bool | None) -> None:
         self.thoughts = ThoughtReader(is_opened)
+        self.stray_end = StrayEndWatcher()
         self._request = request
-        self._spellings = family.calls
+        self._names = [tool.name for tool in request.tools] if "json" in family.calls else []
         self._opening, self._newline = duties.opening, duties.newline
         self._stop, self._pieces_left = duties.stop, duties.max_pieces
         self._reads_calls = bool(request.tools) and (request.must_call or not request.schema)
         self._tagged = TaggedCallReader(request.tools, family.calls)
-        self._written = CallReader([tool.name for tool in request.tools])
+        self._written = CallReader(self._names)
         self._held = ""
         self._pieces = 0
-        self._thought: list[str] = []  # kept only while it may prove to be the JSON that was asked for
-        self._has_answer = False
+        self._thought: list[str] = []  # kept only where it may prove to hold the JSON or the call that was asked for
+        self.has_thought = self._has_answer = self._has_call = False
         self._in_call = False
 
     def passes_text(self) -> bool:
@@ -47,6 +48,7 @@ class AnswerReader:
         """The caller stops at the first Done, which may come before the engine's own."""
         self._pieces += 1
         was_in_call, self._in_call = self._in_call, isinstance(event, CallDelta)
+        self._has_call |= isinstance(event, CallDelta | ToolCall)
         if was_in_call and self._in_call:  # its first delta released all that was held
             yield event
         elif isinstance(event, Delta):
@@ -64,12 +66,14 @@ class AnswerReader:
             if isinstance(event, Delta):
                 yield from self._answer(event.text)
                 continue
-            if self._request.schema:
+            self.has_thought = True
+            if self._request.schema or self._reads_calls:
                 self._thought.append(event.text)
             yield event
 
     def _answer(self, text: str) -> Iterator[Output]:
         self._has_answer = True
+        self.stray_end.read(text)
         if self._pieces_left is not None:
             self._pieces_left -= 1
             if self._pieces_left < 0:
@@ -100,20 +104,27 @@ class AnswerReader:
         text, self._held = "" if self._held == self._opening else self._held, ""
         calls: list[ToolCall] = []
         if self._reads_calls:
-            text = self._tagged.read(text)
-            rest, tagged_calls = self._tagged.finish(was_cut)
-            text = self._written.read(text + rest)
-            rest, calls = self._written.finish()
-            text, calls = text + rest, calls + tagged_calls
-            self._written = CallReader([tool.name for tool in self._request.tools])
-        if is_done and not (self._has_answer or was_cut):
-            # LM Studio can give a reply that follows a schema as reasoning.
+            text, calls = self._calls_in(text, was_cut)
+        if is_done and not (self._has_answer or self._has_call or was_cut):
             thought = "".join(self._thought).strip()
-            text = thought if thought.startswith("{") and json_in(thought) else text
+            if self._reads_calls:  # a model can end its turn with a call, and forget to close its thought first
+                prose, calls = self._calls_in(thought, was_cut)
+                calls = calls if thought.startswith(prose.rstrip()) else []
+            elif thought.startswith(("{", "[", "```json")) and json_in(thought):
+                text = thought  # LM Studio can give a reply that follows a schema as reasoning
         if text.strip() or (text and is_done and not calls):  # blank lines before a call are no reply
             yield Delta(text)
         yield from calls
         yield event
+
+    def _calls_in(self, last_text: str, was_cut: bool) -> tuple[str, list[ToolCall]]:
+        """Return the text that is left, and the calls."""
+        text = self._tagged.read(last_text)
+        rest, tagged_calls = self._tagged.finish(was_cut)
+        text = self._written.read(text + rest)
+        rest, calls = self._written.finish()
+        self._written = CallReader(self._names)
+        return text + rest, calls + tagged_calls
 
     def _own_ending(self, hit_limit: bool) -> Done:
         return Done(likely_tokens(self._request), self._pieces, hit_limit)

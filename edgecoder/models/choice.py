@@ -1,5 +1,6 @@
 """Chooses one model for each tier from those installed, when the user has named none."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
@@ -10,6 +11,8 @@ from edgecoder.models.engines.base import ModelInfo
 from edgecoder.models.memory import Memory
 
 _BYTES_A_PARAMETER = 0.6  # at four bits, as models are usually pulled
+# Ollama says that these can chat, but each was trained for one other job.
+_SPECIALIST = re.compile(r"embed|rerank|guard|shield|translate|functiongemma|sqlcoder|(?<![a-z])ocr", re.I)
 
 
 def usual_weights(info: ModelInfo) -> float:
@@ -27,6 +30,11 @@ class InstalledModel:
         return self.size or usual_weights(self.info)
 
     @property
+    def can_chat(self) -> bool:
+        info = self.info
+        return "chat" in info.abilities and not (info.is_base or _SPECIALIST.search(info.name.rpartition("/")[2]))
+
+    @property
     def merit(self) -> float:
         return self.family.coding * (self.info.parameters or 1)
 
@@ -35,11 +43,12 @@ def choose_models(candidates: Sequence[InstalledModel], memory: Memory | None) -
     """Return each chosen model's name, with the reason. `memory` is None for an engine on another machine."""
     chosen = {}
     for tier in get_args(Tier):
-        able = [c for c in candidates if c.info.tier == tier and "chat" in c.info.abilities and not c.info.is_base]
+        able = [candidate for candidate in candidates if candidate.info.tier == tier and candidate.can_chat]
         able.sort(key=lambda candidate: -candidate.merit)
         fitting = [candidate for candidate in able if memory is None or memory.holds(candidate.weights)]
         if len(able) == 1:
-            chosen[able[0].info.name] = f"the only {tier} model installed that can chat"
+            too_large = "" if fitting else f", though it does not fit in {memory}"
+            chosen[able[0].info.name] = f"the only {tier} model installed that can chat{too_large}"
         elif fitting:
             reason = f"the best at code of {len(able)} {tier} models installed"
             too_large = "" if fitting[0] is able[0] else f", since {able[0].info.name} does not fit in {memory}"

@@ -1,5 +1,6 @@
 """Tells a model's thinking from its answer, where the engine has left both in one text."""
 
+import re
 from collections.abc import Collection
 
 from edgecoder.core.chat import Delta, Thought
@@ -7,14 +8,18 @@ from edgecoder.core.chat import Delta, Thought
 THINKING_TOKENS = 16384  # the room that thinking gets beyond a reply's own limit
 
 _END = "</think>"
+_TAG = re.compile(r"<think>|(</think>\n)")
 # What a reply may begin with, and the mark that then ends the thought. A mark with no end is only dropped.
 _MARKS = {
     "<think>": _END,
     "[THINK]": "[/THINK]",
+    "<seed:think>": "</seed:think>",
     "<|channel>thought": "<channel|>",
     "<|channel|>analysis<|message|>": "<|end|>",
     "<|start|>assistant": "",
     "<|channel|>final<|message|>": "",
+    "<|channel|>final <|constrain|>json<|message|>": "",
+    "<|channel|>final <|constrain|>JSON<|message|>": "",
     _END: "",
 }
 
@@ -24,6 +29,22 @@ def partial_mark(text: str, marks: Collection[str]) -> int:
     earliest = max(0, len(text) - max(map(len, marks), default=0))
     starts = (at for at in range(earliest, len(text)) if any(mark.startswith(text[at:]) for mark in marks))
     return next(starts, len(text))
+
+
+class StrayEndWatcher:
+    """Notices a closing tag in an answer, which shows that the template opens a thought and we did not know it."""
+
+    def __init__(self) -> None:
+        self.has_seen = False
+        self._tail: str | None = ""  # None once a tag has settled the matter
+
+    def read(self, text: str) -> None:
+        if self._tail is None:
+            return
+        text = self._tail + text
+        found = _TAG.search(text)
+        self._tail = None if found else text[-len(_END) :]
+        self.has_seen = bool(found and found[1])
 
 
 class ThoughtReader:
@@ -67,6 +88,8 @@ class ThoughtReader:
             return [Delta("".join([*unsure, held]))]
         if unsure is not None and self.is_opened is None:
             held = "".join([*unsure, held])
+        if self._has_read_mark and not held.strip():  # the blank lines after a thought are no answer
+            return []
         return [Thought(held) if self._awaited else Delta(held)] if held else []
 
     def _read_mark(self) -> bool:

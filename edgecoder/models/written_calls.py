@@ -1,7 +1,7 @@
 """Turns tool calls that a small model writes as text into real ones.
 
-A reply that is nothing but calls counts, whether bare, fenced or in tags. Beside prose, only `<tool_call>`
-blocks that open or end the reply do. Text is held back only while it could still be one of these.
+A reply that is nothing but calls counts, whether bare, fenced or in tags. Beside prose, only marked calls that
+open or end the reply do, outside code. Text is held back only while it could still be one of these.
 """
 
 import json
@@ -12,10 +12,12 @@ from typing import Any
 from edgecoder.core.chat import ToolCall
 
 _CALL_TAG, _CALL_END = "<tool_call>", "</tool_call>"
+_MARKS = (_CALL_TAG, "[TOOL_CALLS]", "<|python_tag|>")  # these say that a call follows
+_MARK_START = re.compile(r"[<\[]")
 _TAGS = ("tool_call", "tool_calls", "tool", "tools", "function_call", "function", "response", "json", "xml")
 _FENCES = ("```json", "```tool_call", "```xml", "```")
-_WRAPPERS = (*(f"<{end}{tag}>" for tag in _TAGS for end in ("", "/")), *_FENCES, "[TOOL_CALLS]", "<|python_tag|>")
-_WRAPPING = re.compile("|".join([*map(re.escape, _WRAPPERS), r"[\s\[\],]"]))
+_WRAPPERS = (*(f"<{end}{tag}>" for tag in _TAGS for end in ("", "/")), *_FENCES, *_MARKS[1:])
+_WRAPPING = re.compile("|".join([*map(re.escape, _WRAPPERS), r"[\s\[\],;]"]))
 _LONGEST_WRAPPING = 120
 _OTHER_OPENINGS = ('{"arguments":', '{"parameters":', '{"function":', '{"type":"function"')
 _STRUCTURE = re.compile(r'\\.?|["{}]', re.S)
@@ -135,25 +137,32 @@ class CallReader:
         self._candidate: _Candidate | None = _Candidate(names)
         self._line = ""  # the start of the current line, as far as it matters
         self._held = ""
+        self._in_code = False  # between backticks on this line
         self._fence = ""  # the marks that opened it
         self._calls: list[ToolCall] = []
         self._has_passed = False
 
     def read(self, text: str) -> str:
         """Take more of the reply, and return the text that is now known not to be a call."""
-        passed = ""
-        for line in text.splitlines(keepends=True):
+        passed, waiting = [], text.splitlines(keepends=True)[::-1]
+        while waiting:
+            part = waiting.pop()
             if self._candidate is None:
-                passed += self._read_prose(line)
-            elif not self._candidate.accepts(line):
+                prose, rest = self._read_prose(part)
+                passed.append(prose)
+                waiting += [rest] if rest else []
+            elif not self._candidate.accepts(part):
                 released, calls, self._candidate = "".join(self._candidate.held), self._candidate.calls, None
                 tagged = released.split(_CALL_END, len(calls))
                 if calls and not self._has_passed and released.lstrip().startswith(_CALL_TAG) and tagged[len(calls) :]:
                     self._calls, released = calls, tagged[-1]
-                for part in released.splitlines(keepends=True):
-                    self._track_fences(part)
-                passed += released
-        return passed
+                # The part that ended the candidate may itself begin a marked call.
+                settled = max(1, len(released) - len(part))
+                for line in released[:settled].splitlines(keepends=True):
+                    self._track_fences(line)
+                passed.append(released[:settled])
+                waiting += [released[settled:]] if released[settled:] else []
+        return "".join(passed)
 
     def finish(self) -> tuple[str, list[ToolCall]]:
         if self._candidate is None:
@@ -162,22 +171,29 @@ class CallReader:
             return "", self._calls + self._candidate.calls
         return "".join(self._candidate.held), self._calls
 
-    def _read_prose(self, part: str) -> str:
-        text, self._held = self._held + part, ""
-        if not self._line and not self._fence:
-            if text.startswith(_CALL_TAG):
+    def _read_prose(self, part: str) -> tuple[str, str]:
+        """Return the prose, and the rest of the line from where a candidate begins."""
+        text, self._held, seen = self._held + part, "", 0
+        for found in _MARK_START.finditer(text):
+            at = found.start()
+            self._track_fences(text[seen:at])
+            seen, head = at, text[at : at + max(map(len, _MARKS))]
+            if self._fence or self._in_code:
+                continue
+            if head.startswith(_MARKS):
                 self._candidate = _Candidate(self._names)
-                return self.read(text)
-            if _CALL_TAG.startswith(text):
-                self._held = text
-                return ""
-        self._track_fences(text)
-        return text
+                return text[:at], text[at:]
+            if any(mark.startswith(head) for mark in _MARKS):
+                self._held = head
+                return text[:at], ""
+        self._track_fences(text[seen:])
+        return text, ""
 
     def _track_fences(self, part: str) -> None:
         self._has_passed = True
         self._line = (self._line + part)[:20]
+        self._in_code ^= part.count("`") % 2 == 1
         if part.endswith("\n"):
             if (marks := re.match(r"\s*(`{3,}|~{3,})", self._line)) and marks[1].startswith(self._fence):
                 self._fence = "" if self._fence else marks[1]
-            self._line = ""
+            self._line, self._in_code = "", False

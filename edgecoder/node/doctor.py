@@ -19,9 +19,9 @@ from edgecoder.models.catalog import Catalog, Model
 from edgecoder.models.choice import usual_weights
 from edgecoder.models.engines.base import ModelAbsent
 from edgecoder.models.engines.ollama import ollama_url
-from edgecoder.models.memory import ADVISED, this_machine
+from edgecoder.models.memory import ADVISED, AGENT_CONTEXT, this_machine
 from edgecoder.node import client, locator
-from edgecoder.node.model_check import first_answer
+from edgecoder.node.model_check import first_answer, how_to_widen
 from edgecoder.sandbox.choose import Sandboxes
 
 _MODEL_SECONDS = 120.0
@@ -78,8 +78,13 @@ async def _models(config: Config) -> list[Finding]:
         url = ollama_url(own_port=config.api.port)
         engine = f"Ollama at {url}" if has_ollama else f"embedded llama.cpp; no Ollama at {url}"
         remedy = "Run `edgecoder models pull`. The first task or `node start` does so too."
-        return [Finding("engine", "ok", engine), Finding("model", "fail", "No model is downloaded yet.", remedy)]
-    return [*findings, *await _memory(survey.ready)]
+        unfit = ", ".join(model.info.name for model in survey.spare)
+        problem = f"No model that can chat is installed, only {unfit}." if unfit else "No model is downloaded yet."
+        return [Finding("engine", "ok", engine), Finding("model", "fail", problem, remedy)]
+    return [
+        *findings,
+        *await _memory(survey.ready, {model.info.name.removesuffix(":latest") for model in survey.spare}),
+    ]
 
 
 async def _model(model: Model, seconds: float) -> list[Finding]:
@@ -93,19 +98,28 @@ async def _model(model: Model, seconds: float) -> list[Finding]:
         return [Finding("model", "fail", f"{info.name} fails on a request like those of `solve`: {error}", check)]
     except TimeoutError:
         findings.append(Finding("model", "warn", f"{info.name} did not begin to answer in {seconds:g} s.", check))
+    if info.tier == "coordinator" and "tools" in info.abilities and info.context < AGENT_CONTEXT:
+        small = f"{info.name} has too small a window for a coding agent, which needs {AGENT_CONTEXT} tokens."
+        findings.append(Finding("model", "warn", small, how_to_widen(info)))
+    if info.parameters is None and info.tier == "edge" and info.engine == "openai" and "chat" in info.abilities:
+        remedy = 'If it has 7B parameters or more, set tier = "coordinator" under its [[models]].'
+        findings.append(Finding("model", "warn", f"The size of {info.name} is unknown, so it is edge.", remedy))
     if info.is_base:
         remedy = "Name its instruct version instead."
         findings.append(Finding("model", "warn", f"{info.name} is a base model, which cannot chat.", remedy))
     return findings
 
 
-async def _memory(models: list[Model]) -> list[Finding]:
+async def _memory(models: list[Model], spare: set[str]) -> list[Finding]:
     if not models or any(model.info.other_host for model in models):
         return []
     memory = await asyncio.to_thread(this_machine)
     advised = memory.advised_model()
+    if advised in spare:
+        return [Finding("memory", "ok", str(memory))]
     if advised is None or ADVISED[advised] * 1e9 <= 1.2 * max(usual_weights(model.info) for model in models):
-        return [Finding("memory", "ok", f"{memory}, with no room for a much larger model")]
+        where = " on the GPU" if memory.gpu else ""
+        return [Finding("memory", "ok", f"{memory}, with no room{where} for a much larger model")]
     remedy = f"With Ollama running, `edgecoder models pull {advised}` fetches it."
     return [Finding("memory", "ok", f"{memory}, which could hold {advised} ({ADVISED[advised]:g} GB).", remedy)]
 

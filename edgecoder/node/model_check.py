@@ -11,7 +11,7 @@ from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.task import Source, Task
 from edgecoder.models.adapter import Concession
 from edgecoder.models.catalog import Model
-from edgecoder.models.engines.base import EngineError, PromptTooLarge
+from edgecoder.models.engines.base import EngineError, ModelInfo, PromptTooLarge, Rejected
 from edgecoder.models.memory import AGENT_CONTEXT
 from edgecoder.models.reply import ModelReply
 from edgecoder.models.structured import json_in
@@ -47,6 +47,12 @@ async def first_answer(model: Model, seconds: float) -> None:
         async for event in events:
             if event != Delta(""):
                 return
+
+
+def how_to_widen(info: ModelInfo) -> str:
+    if info.engine == "openai":
+        return "Load it with a wider window. If its server does not say the size, set `context` under its [[models]]."
+    return "If the model and the memory allow, raise `context` under [node]."
 
 
 def _asking(question: str, max_tokens: int) -> ChatRequest:
@@ -101,6 +107,9 @@ class ModelCheck:
         reply = await self._ask(_asking("What is the capital of France? Answer in one word.", 16))
         if "paris" in reply.text.lower():
             return "ok", "It answers."
+        if reply.thought and not reply.text.strip():
+            ending = "a limit ended its reply" if reply.was_cut else "it stopped"
+            return "fail", f"It thought, and {ending} before any answer. Check its server's limits and chat template."
         advice = "It is a base model: choose an instruct one." if self._info.is_base else "Check its chat template."
         return (
             "warn" if reply.text.strip() else "fail",
@@ -138,7 +147,13 @@ class ModelCheck:
         if "tools" not in self._info.abilities:
             return "absent", "It takes no tools, so a request with tools goes to another model."
         request = replace(_asking("Use the tool to read port.txt, and tell me the port.", 80), tools=(_READ,))
-        reply = await self._ask(request)
+        try:
+            reply = await self._ask(request)
+        except Rejected as refusal:
+            return (
+                "fail",
+                f"{refusal} Until that is mended, no coding agent works with it, and `fix` uses the workflow.",
+            )
         if not reply.calls:
             return "warn", f"It called no tool, and said {_shown(reply)}. Do not use it for a coding agent."
         call = reply.calls[0]
@@ -162,18 +177,24 @@ class ModelCheck:
         reply = await self._ask(FillRequest("def add(a, b):\n    return ", "\n\nprint(add(1, 2))\n", 12, 0.0))
         if "a+b" in reply.text.replace(" ", ""):
             return "ok", "It fills in the middle."
-        return "warn", f"It gave {_shown(reply)}. Correct `fill` under [families.{self._info.family}]."
+        remedy = f"Correct `fill` under [families.{self._info.family}]."
+        if self._info.engine == "ollama":  # it uses its own template
+            remedy = "For autocomplete, try this model's base version."
+        return "warn", f"It gave {_shown(reply)}. {remedy}"
 
     async def _window(self) -> Outcome:
         size = self._info.context
         told = f"{size} tokens ({self._info.context_reason})."
         if size < AGENT_CONTEXT:
-            told += f" Coding agents need {AGENT_CONTEXT}: raise `context` if the model and the memory allow."
+            told += f" Coding agents need {AGENT_CONTEXT}."
         try:
             async with asyncio.timeout(_REFUSAL_SECONDS):
                 reply = await self._ask(_asking("7 x " * size, 1))
         except PromptTooLarge:
-            return "ok" if size >= AGENT_CONTEXT else "warn", f"{told} A longer prompt is refused, and never cut."
+            told += " A longer prompt is refused, and never cut."
+            if size >= AGENT_CONTEXT:
+                return "ok", told
+            return "warn", f"{told} {how_to_widen(self._info)}"
         except (TimeoutError, EngineError):
             return "warn", f"{told} A longer prompt was not refused as too long, so the engine may cut one silently."
         if reply.tokens.prompt_tokens > size:

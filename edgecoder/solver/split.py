@@ -1,7 +1,6 @@
 """`--split`: a coordinator divides a task into functions that can be written apart, and then assembled."""
 
 import asyncio
-import json
 import keyword
 import re
 from dataclasses import replace
@@ -13,7 +12,7 @@ from edgecoder.core.errors import EdgeCoderError, InputError
 from edgecoder.core.events import Attempted, Event, Notice
 from edgecoder.core.task import Attempt, Source, Task
 from edgecoder.models.pool import ModelRequirements, Urgency
-from edgecoder.models.structured import ReplySchema, constrained
+from edgecoder.models.structured import ReplySchema, constrained, json_in
 from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.solver import prompts
 from edgecoder.solver.mend import joined
@@ -77,9 +76,10 @@ async def _ask_for_parts(whole: "Cascade", need: ModelRequirements) -> list[Part
     async with whole.session.share(1, prompts.SPLIT_TOKENS, whole.record.emit) as share:
         reply = await share.ask(generate, request, on_placed=lambda placement: routes.append(placement.reason))
     try:
-        return codec.load(Split, json.loads(reply.text)).parts
+        return codec.load(Split, json_in(reply.text)).parts
     except (ValueError, RecursionError):
-        raise UselessSplit("the coordinator's reply was not a list of parts") from None
+        fault = "reached its limit of tokens" if reply.was_cut else "was not a list of parts"
+        raise UselessSplit(f"the coordinator's reply {fault}") from None
 
 
 def _independent(listed: list[Part], parsed: ParsedTask) -> list[Part]:

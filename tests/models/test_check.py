@@ -2,10 +2,11 @@
 
 import json
 
+import pytest
 from aiohttp import web
 
 from tests.rig.node import SMALL
-from tests.rig.scripted import Reply, fenced, in_turn
+from tests.rig.scripted import Reply, ScriptedModel, fenced, in_turn
 
 
 def able(prompt):
@@ -44,6 +45,15 @@ def test_doctor_and_check_fail_when_every_request_does(cluster):
     assert (doctor.returncode, check.returncode) == (3, 1)
     assert "no such template" in doctor.stdout and "no such template" in check.stdout
     assert laptop.model.generations[0].body["messages"][-1]["role"] == "assistant"
+
+
+@pytest.mark.long
+def test_doctor_warns_of_a_small_window_and_of_an_unknown_size(cluster, request):
+    models = [ScriptedModel(name, in_turn("Hi")) for name in ("Devstral-Small-2507", "house-model")]
+    for model in models:
+        request.addfinalizer(model.close)
+    ran = cluster.add("laptop", models=[model.config for model in models]).cli("doctor")
+    assert "Devstral-Small-2507 has too small a window" in ran.stdout and "size of house-model is unknown" in ran.stdout
 
 
 def test_long_thinking_on_a_peer_costs_no_attempt(cluster):

@@ -36,6 +36,8 @@ def machine(monkeypatch):
         ("qwen2.5-coder:7b qwen3-coder:30b", 16, "qwen2.5-coder:7b"),
         ("qwen2.5-coder:3b-base starcoder2:3b codegemma:2b llama3.2:3b nomic-embed-text", 16, "llama3.2:3b"),
         ("llama3.2:3b qwen2.5-coder:1.5b codellama:13b-code gemma3:12b", 16, "qwen2.5-coder:1.5b gemma3:12b"),
+        ("codellama:code codegemma:code stable-code:3b llama3.2:1b", 16, "llama3.2:1b"),
+        ("me/Qwen3-Reranker-4B llama-guard3:8b gemma3:1b granite-code:8b", 16, "gemma3:1b granite-code:8b"),
         ("chat:3b coder:1b chat:8b chat:70b", 16, "coder:1b chat:8b"),
         ("devstral:latest qwen2.5-coder:14b", 32, "devstral:latest"),
     ],

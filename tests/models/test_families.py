@@ -8,6 +8,7 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgecoder.api.dialects.chat import ChatCompletion
 from edgecoder.core.chat import ChatRequest, Delta, Done, Message, Thought, Tool, ToolCall
 from edgecoder.core.config import Config, Family, ModelConfig, load_config
 from edgecoder.core.errors import InputError
@@ -282,7 +283,7 @@ async def test_the_answer_keeps_its_limit_and_thinking_keeps_to_the_budget(serve
 
 
 async def test_json_that_comes_as_reasoning_is_the_answer(serve):
-    _, engine = await serve("gpt-oss-20b", in_turn(Reply("", thought='{"sum": 5}')))
+    _, engine = await serve("gpt-oss-20b", in_turn(Reply("\n\n", thought='{"sum": 5}')))
     assert (await ask(engine, schema={"type": "object"}))[1] == '{"sum": 5}'
     assert (await ask(engine))[1] == ""
 
@@ -303,6 +304,11 @@ async def test_an_answer_with_no_thought_before_it_is_not_lost(serve):
 XML = "<function=ls>\n<parameter=dir>\n007\n</parameter>\n<parameter=depth>\n2\n</parameter>\n</function>"
 LISTED = ("ls", {"dir": "007", "depth": 2})
 CODE = "a = '</parameter>'\n  b = '</function>'\n"
+JSON_CALL = json.dumps({"name": "ls", "arguments": LISTED[1]})
+DEEPSEEK = (
+    '<|tool_calls_begin|><|tool_call_begin|>function<|tool_sep|>ls\n```json\n{"depth": 1}\n```'
+    "<|tool_call_end|><|tool_calls_end|>"
+).translate({ord("|"): 0xFF5C, ord("_"): 0x2581})
 REPLIES = [
     ("<think>\nHmm.\n</think>\n\nFour.", "Hmm.", "Four.", []),
     ("\n<think>\n\n</think>\n\n    indented", "", "    indented", []),
@@ -326,6 +332,28 @@ REPLIES = [
     (f"Write it so:\n```xml\n{XML}\n```\nor `<function=ls></function>`.", "", None, []),
     ("<function=rm>\n</function> and a[0] < b", "", None, []),
     ("The tag <function=ls> begins a call.", "", None, []),
+    (f"I will look. <tool_call>{JSON_CALL}</tool_call>", "", "I will look. ", [LISTED]),
+    (f"[1] <tool_call>{JSON_CALL}</tool_call>", "", "[1] ", [LISTED]),
+    (f"See.[TOOL_CALLS][{JSON_CALL}, {JSON_CALL}]", "", "See.", [LISTED] * 2),
+    (f"See.\n<|python_tag|>{JSON_CALL}; {JSON_CALL}", "", "See.\n", [LISTED] * 2),
+    (f"Write `<tool_call>{JSON_CALL}</tool_call>", "", None, []),
+    (XML.replace("007\n</parameter>", "007"), "", "", [LISTED]),
+    (XML.replace("2\n</parameter>", "2") + f"\n</tool_call>\n<tool_call>\n{XML}", "", "", [LISTED] * 2),
+    (XML.replace("\n", "\r\n"), "", "", [LISTED]),
+    (
+        f"<think>I will look.\n<tool_call>\n{XML}\n</tool_call>",
+        f"I will look.\n<tool_call>\n{XML}\n</tool_call>",
+        "",
+        [LISTED],
+    ),
+    (f"<think>Not {XML}\nNo.</think>\n\n", f"Not {XML}\nNo.", "", []),
+    (
+        'See.<|tool_call>call:ls{dir:<|"|>a: "}\\\n<|"|>,only:[{all:true},-1.5]}<tool_call|>',
+        *("", "See.", [("ls", {"dir": 'a: "}\\\n', "only": [{"all": True}, -1.5]})]),
+    ),
+    ('<|tool_call>call:ls{dir:<|"|>a}', "", None, []),
+    (f"See.{DEEPSEEK}", "", "See.", [("ls", {"depth": 1})]),
+    ("<|channel|>final <|constrain|>JSON<|message|>[4]", "", "[4]", []),
 ]
 
 
@@ -342,6 +370,74 @@ def test_a_call_that_a_limit_cut_short_is_not_made():
     reader = AnswerReader(ChatRequest(HELLO, tools=(LS,)), Family(), Duties(), is_opened=False)
     cut = XML.partition("<parameter=depth>")[0]
     assert gathered([*reader.read(Delta(cut)), *reader.read(Done(hit_limit=True))]) == ("", cut, [], True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "written", "value"),
+    [
+        ({"enum": [1, 2]}, "2", 2),
+        ({"enum": ["1", "2"]}, "2", "2"),
+        ({"type": "boolean"}, "FALSE", False),
+        ({"type": "number"}, "NaN", "NaN"),
+        ({"type": "string"}, '{"a": 1}', '{"a": 1}'),
+        ({"type": "array"}, '[{"code": "a\nb", "ok": true}]', [{"code": "a\nb", "ok": True}]),
+        ({"anyOf": [{"type": "string"}, {"type": "array"}]}, '["a"]', ["a"]),
+        ({"anyOf": [{"type": "string"}, {"type": "array"}]}, "12", "12"),
+        ({"allOf": [{"$ref": "#/$defs/Edit"}]}, '{"a": 1}', {"a": 1}),
+        ({"properties": {}}, '{"a": 1}', {"a": 1}),
+        ({"anyOf": None}, "1", "1"),
+    ],
+)
+def test_a_bare_value_gets_the_type_that_its_schema_names(shape, written, value):
+    tools = (Tool("set", "", {"properties": {"it": shape}}),)
+    reader = AnswerReader(ChatRequest(HELLO, tools=tools), Family(), Duties(), is_opened=False)
+    call = Delta(f"<function=set>\n<parameter=it>\n{written}\n</parameter>\n</function>")
+    assert gathered([*reader.read(call), *reader.read(Done())])[2] == [("set", {"it": value})]
+
+
+async def test_a_call_is_taken_from_the_thinking_only_if_nothing_follows(serve):
+    thought, real = f"I will look.\n<tool_call>\n{XML}\n</tool_call>", ("ls", {})
+    replies = Reply("\n\n", thought=thought), Reply("", thought=thought, calls=(real,)), Reply("No.", thought=thought)
+    _, engine = await serve("Qwen3.5-27B", in_turn(*replies))
+    found = [(await ask(engine, tools=(LS,), effort=None))[1:3] for _ in replies]
+    assert found == [("", [LISTED]), ("", [real]), ("No.", [])]
+
+
+class Vllm(ScriptedModel):
+    """After any part of a call it says "tool_calls", even if a limit ended the reply."""
+
+    def _last(self, prompt_tokens, completion_tokens, ending="stop"):
+        return super()._last(prompt_tokens, 50, "tool_calls")
+
+
+async def test_a_limit_that_the_server_hides_behind_a_call_is_told(serve):
+    _, engine = await serve("qwen3-coder", in_turn(Reply("", calls=(LISTED, ("ls", {"dir": "hal"})))), Vllm)
+    assert (await ask(engine, max_tokens=50, tools=(LS,)))[2:] == ([LISTED], True)
+    assert (await ask(engine, max_tokens=51, tools=(LS,)))[3] is False
+
+
+async def test_thinking_that_the_server_hides_gets_room_too(serve):
+    class Hiding(ScriptedModel):
+        def _last(self, prompt_tokens, completion_tokens, ending="stop"):
+            return super()._last(prompt_tokens, 120, ending)
+
+    def script(prompt):
+        return "Four." if server.generations[-1].body["max_tokens"] > 120 else Reply("", ending="length")
+
+    server, engine = await serve("renamed", script, Hiding)
+    assert await ask(engine, max_tokens=120) == ("", "Four.", [], False)
+
+
+@pytest.mark.parametrize(("name", "kind", "leaks"), [("renamed", ScriptedModel, 1), ("qwq:32b", ScriptedOllama, 0)])
+async def test_a_template_that_opens_a_thought_is_noticed(serve, name, kind, leaks):
+    _, engine = await serve(name, in_turn("Let me see.\n</think>\n\nFour."), kind)
+    replies = [(await ask(engine, effort=None))[:2] for _ in range(3)]
+    assert replies[leaks:] == [("Let me see.", "Four.")] * (3 - leaks)
+
+
+async def test_one_reply_with_no_thought_does_not_let_all_later_ones_leak(serve):
+    _, engine = await serve("Qwen3.6-27B", in_turn("Four.", "Let me see.\n</think>\n\nFour."))
+    assert [(await ask(engine, effort=None))[:2] for _ in range(3)][-1] == ("Let me see.", "Four.")
 
 
 class LmStudio(ScriptedModel):
@@ -367,8 +463,20 @@ async def test_lm_studio_is_asked_for_the_size_and_the_window(serve):
     assert (info.tier, info.context, info.family) == ("coordinator", 40000, "qwen3.5")
 
 
-@pytest.mark.parametrize("name", ["mistralai/Devstral-Small-2507", "Qwen/Qwen3-Coder-Next", "gpt-oss"])
+@pytest.mark.parametrize(
+    "name",
+    ["mistralai/Devstral-Small-2507", "Qwen/Qwen3-Coder-Next", "gpt-oss", "zai-org/GLM-4.7-Flash", "DeepSeek-R1-AWQ"],
+)
 async def test_a_large_model_whose_name_has_no_size_is_a_coordinator(name):
     with closing(ScriptedModel(name, None)) as server:
         async with aclosing(Catalog((ModelConfig(**server.config),))) as catalog:
             assert (await catalog.survey()).ready[0].info.tier == "coordinator"
+
+
+@pytest.mark.parametrize(
+    ("options", "effort"),
+    [({"enable_thinking": False}, "none"), ({"enable_thinking": True}, "medium"), ({"other": 1}, None)],
+)
+def test_an_editor_may_switch_thinking_as_it_would_with_vllm(options, effort):
+    body = {"model": "m", "messages": [{"role": "user", "content": "Hi"}], "chat_template_kwargs": options}
+    assert ChatCompletion.model_validate(body).reply().request.effort == effort

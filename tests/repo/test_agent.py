@@ -29,7 +29,7 @@ async def test_it_is_briefed_and_hears_the_gates_until_they_pass(repository):
 
 
 async def test_its_word_counts_for_nothing(repository):
-    result = await (model := ToolModel("All the tests pass now.")).fix(repository(), GOAL)
+    result = await (model := ToolModel("All the tests pass now.")).fix(repository(), GOAL, agent="builtin")
     assert (result.verdict, result.commit, len(model.requests)) == ("failed", None, 3)
 
 

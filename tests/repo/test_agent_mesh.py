@@ -4,6 +4,7 @@ import json
 import signal
 
 import pytest
+from aiohttp import web
 
 from edgecoder.core.config import Family
 from edgecoder.models.capable import is_capable
@@ -57,6 +58,26 @@ def test_the_agent_takes_over_from_the_laptop_and_no_secret_reaches_the_peer(clu
     assert repo.at(result["commit"], "calc.py") == expected.encode()
     shown = laptop.cli("jobs", "show", result["id"]).stdout
     assert shown.count("sent to box") == len(box.model.generations) and "edit_file calc.py" in shown
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("refuses", [True, False])
+def test_a_model_whose_tools_do_not_work_gets_the_workflow(cluster, repository, request, refuses):
+    box, without_tools = box_with(cluster, request), fixer(RIGHT)
+
+    def script(prompt):
+        if "tools" not in box.model.generations[-1].body:
+            return without_tools(prompt)
+        if refuses:
+            raise web.HTTPBadRequest(text='"auto" tool choice requires --enable-auto-tool-choice')
+        return "<call>read_file calc.py</call>"
+
+    box.model.script = script
+    laptop = cluster.add("laptop", models=[])
+    cluster.form(box, laptop)
+    result = run(laptop, repository(), "fix", GOAL)
+    assert (result["verdict"], result["agent"]) == ("verified", "workflow")
+    assert any(("--enable-auto-tool-choice" if refuses else "called no tool") in note for note in result["notes"])
 
 
 @pytest.mark.long

@@ -87,6 +87,19 @@ class _ResponseFormat(RequestModel):
     json_schema: _JsonSchema | None = None
 
 
+class _TemplateOptions(RequestModel):
+    """How clients of vLLM and llama-server switch thinking."""
+
+    enable_thinking: bool | None = None
+    reasoning_effort: str | None = None
+
+    @property
+    def effort(self) -> str | None:
+        if self.enable_thinking is False:
+            return "none"
+        return self.reasoning_effort or ("medium" if self.enable_thinking else None)
+
+
 class ChatCompletion(Completion):
     messages: Many[_Message] = Field(min_length=1)
     tools: Many[_ChatTool] = []
@@ -95,6 +108,7 @@ class ChatCompletion(Completion):
     response_format: _ResponseFormat = _ResponseFormat()
     reasoning_effort: str | None = None
     reasoning: base.Reasoning = base.Reasoning()
+    chat_template_kwargs: _TemplateOptions = _TemplateOptions()
 
     def reply(self) -> "ChatReply":
         functions = [tool.function for tool in self.tools if tool.function]
@@ -113,7 +127,7 @@ class ChatCompletion(Completion):
             schema=None if wanted.type in ("", "text") else shape or {"type": "object"},
             tools=allowed,
             must_call=must_call,
-            effort=base.read_effort(self.reasoning_effort or self.reasoning.effort),
+            effort=base.read_effort(self.reasoning_effort or self.reasoning.effort or self.chat_template_kwargs.effort),
             **self.settings(),
         )
         return ChatReply(

@@ -20,6 +20,7 @@ from edgecoder.models.engines.base import (
     Window,
     guessed_abilities,
     model_info,
+    parameters_in,
 )
 from edgecoder.models.engines.http import EngineHttp, arriving_lines, engine_failure
 from edgecoder.models.engines.joining import joined
@@ -31,7 +32,7 @@ from edgecoder.models.engines.openai_servers import (
     told_in_list,
 )
 from edgecoder.models.engines.openai_stream import ChunkReader
-from edgecoder.models.families import Families
+from edgecoder.models.families import Families, usual_parameters
 
 # vLLM refuses a limit on the reply that is more than the prompt leaves free.
 _MENTIONS_MAX_TOKENS = re.compile(r"max_(?:completion_)?tokens|in the completion|output tokens")
@@ -43,6 +44,7 @@ class OpenAIEngine:
         self.family = Family()
         self._families = families
         self._may_be_lm_studio = True
+        self._servers_window: int | None = None
         url = str(config.url).rstrip("/")
         self._http = EngineHttp(url if urlsplit(url).path else f"{url}/v1", config.api_key)
 
@@ -73,7 +75,10 @@ class OpenAIEngine:
         if "chat" in abilities:
             abilities = {each for each in abilities.union(told.abilities) if told.abilities.get(each, True)}
         window = Window(told.window, "as the server says") if told.window else Window(reason="the server does not say")
-        info = model_info(self.config, "openai", identity, told.parameters, abilities, window, told.window)
+        self._servers_window = told.window
+        # The weights' own name may give a size that the name here hides.
+        parameters = told.parameters or parameters_in(name) or usual_parameters(told.clues.title or name, self.family)
+        info = model_info(self.config, "openai", identity, parameters, abilities, window, told.window)
         return replace(info, other_host=self._http.other_host)
 
     async def fetch(self, emit: Emit) -> None:
@@ -86,7 +91,8 @@ class OpenAIEngine:
         await self._http.close()
 
     async def _generate(self, request: ChatRequest | FillRequest) -> AsyncGenerator[Output]:
-        reader = ChunkReader(request.opening if isinstance(request, ChatRequest) else "")
+        opening = request.opening if isinstance(request, ChatRequest) else ""
+        reader = ChunkReader(opening, request.max_tokens, self._servers_window)
         is_accepted = False
         try:
             async with self._http.reply(*path_and_body(request, self.config.name, self.family)) as response:

@@ -1,6 +1,7 @@
 """Reads the chunks of an OpenAI-compatible server as our events."""
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,9 +30,10 @@ class _PartialCall:
 
 
 class ChunkReader:
-    """`opening` is how we began the reply, which some servers repeat."""
+    """`opening` is how we began the reply, which some servers repeat. The others are the limits on the reply."""
 
-    def __init__(self, opening: str) -> None:
+    def __init__(self, opening: str, max_tokens: int | None = None, window: int | None = None) -> None:
+        self._max_tokens, self._window = max_tokens or math.inf, window or math.inf
         self._opening = opening
         self._echoed = 0
         self._calls: list[_PartialCall] = []
@@ -53,15 +55,19 @@ class ChunkReader:
     def finish(self) -> Iterator[Output]:
         if self._finish_reason is None:
             raise EngineError("The engine's reply ended before it was done. See its log.")
-        hit_limit = self._finish_reason == "length"
+        read, written = self._usage.get("prompt_tokens") or 0, self._usage.get("completion_tokens") or 0
+        # vLLM says "tool_calls" even when a limit ended the call, whose open brackets its parser may have closed.
+        is_full = written >= self._max_tokens or read + written >= self._window
+        hides_limit = self._finish_reason == "tool_calls" and is_full
+        hit_limit = self._finish_reason == "length" or hides_limit
         yield Delta(self._opening[: self._echoed])
         for call in self._calls:
             if (arguments := call.arguments.parsed()) is None and not hit_limit:
                 raise EngineError(f"The model called {call.name} with arguments that are not a JSON object. Try again.")
-            is_cut = hit_limit and call is self._calls[-1] and call.arguments.is_empty
+            is_cut = hit_limit and call is self._calls[-1] and (call.arguments.is_empty or hides_limit)
             if arguments is not None and not call.has_ended and not is_cut:
                 yield from call.ending(arguments)
-        yield Done(self._usage.get("prompt_tokens", 0), self._usage.get("completion_tokens", 0), hit_limit)
+        yield Done(read, written, hit_limit)
 
     def _without_echo(self, text: str) -> str:
         opening, awaited = self._opening, self._opening[self._echoed :]

@@ -13,6 +13,7 @@ from edgecoder.repo.job import RepoJob
 from edgecoder.repo.strategies.agent.strategy import Agent
 from edgecoder.repo.strategies.base import FixTask, Strategy
 from edgecoder.repo.strategies.candidates import Candidates
+from edgecoder.repo.strategies.fallback import Fallback
 from edgecoder.repo.strategies.relay import Relay
 from edgecoder.repo.strategies.workflow.strategy import Workflow
 
@@ -54,6 +55,9 @@ def choose_strategy(job: RepoJob, task: FixTask, candidates: Candidates) -> Stra
     if task.agent_model is None:
         return Workflow(task, job.cascade, candidates, request.mode)
     agent = Agent(task, job.cascade, candidates, task.agent_model, job.order.past)
+    strategy: Strategy = agent
+    if request.agent == "auto" and task.targets and task.suspects and not task.goal.edits_tests:
+        strategy = Fallback(agent, Workflow(task, job.cascade, candidates, request.mode), job.cascade)
     has_begun = any(isinstance(event, Stepped) for event in job.order.past)
     tries_first = request.agent == "auto" and request.mode == "mechanic" and task.may_try_here and not has_begun
-    return Relay(task, job.cascade, candidates, agent) if tries_first else agent
+    return Relay(task, job.cascade, candidates, strategy) if tries_first else strategy

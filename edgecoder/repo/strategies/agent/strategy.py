@@ -45,6 +45,7 @@ class Agent:
         self._task, self._cascade, self._candidates, self._model = task, cascade, candidates, model
         self._past = past
         self._steps = 0
+        self.has_called = any(isinstance(event, Stepped) and event.reply.calls for event in past)
         self._emit, self._mode = cascade.record.emit, candidates.gates.mode
         seconds = max(_LEAST_SECONDS, 3 * candidates.gates.baseline.seconds)
         # A token is three or four characters, so this is a sixth of the window.
@@ -154,6 +155,7 @@ class Agent:
                 return reply
 
     async def _call(self, call: ToolCall) -> str:
+        self.has_called = True
         self._emit(Notice(f"  {headline(call)}"))
         before = self._tools.files
         result = await self._tools.call(call)
