@@ -12,7 +12,7 @@ from edgecoder.languages.names import (
     DEFAULT_LANGUAGE,
     NAMES,
     LanguageName,
-    RepoLanguageName,
+    ResultLanguageName,
     language_named,
     languages_mentioned,
 )
@@ -186,7 +186,7 @@ class Gate:
 class Result:
     id: str
     verdict: Verdict
-    language: RepoLanguageName
+    language: ResultLanguageName
     code: str
     plan: str | None
     checks: CheckCount

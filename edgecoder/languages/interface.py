@@ -171,11 +171,16 @@ class Language:
     endings: tuple[str, ...]  # of its files in a repository, without the dot
     family_endings: str  # a pattern for its file endings, and those of dialects that we do not read
     grammar: tree_sitter.Language
+    dialects: Mapping[str, tree_sitter.Language] = field(default_factory=dict)  # endings with a grammar of their own
     comment: str  # starts a line comment
     function_keyword: str
     variable_keywords: str = ""  # a pattern
     block_end: str = ""  # the line that closes a function or a class, with the line break before it
     repo: RepoSupport
+
+    def goes_with(self, other: "Language | None") -> bool:
+        """Tell whether one toolchain runs both, so that their files can load each other."""
+        return other is not None and other.repo.find_toolchain is self.repo.find_toolchain
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 from typing import get_args
 
@@ -11,7 +12,11 @@ from edgecoder.languages.names import RepoLanguageName
 LANGUAGES: dict[RepoLanguageName, Language] = {
     name: import_module(f"{__package__}.{name}").LANGUAGE for name in get_args(RepoLanguageName)
 }
-_BY_ENDING = {ending: language for language in LANGUAGES.values() for ending in language.endings}
+_BY_ENDING = {
+    ending: replace(language, grammar=language.dialects[ending]) if ending in language.dialects else language
+    for language in LANGUAGES.values()
+    for ending in language.endings
+}
 
 
 def language_of(path: str) -> Language | None:

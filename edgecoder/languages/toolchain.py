@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import ClassVar, Literal, Protocol
 
 from edgecoder.sandbox.base import Run
 
@@ -55,6 +55,7 @@ class Checkout:
     test_command: str | None  # the user's own, for the shell
     chosen_interpreter: str | None  # from --python
     active_interpreter: str | None  # the one on the user's PATH
+    search_path: str  # the user's PATH, for what their --test-cmd names; may be empty
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,8 @@ class Coverage:
 @dataclass(frozen=True, kw_only=True)
 class Toolchain(ABC):
     """It is found without running anything of the project's."""
+
+    is_parsed: ClassVar[bool] = True  # whether the project's language has a parser here
 
     checkout: Checkout
     executable: str

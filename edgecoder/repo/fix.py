@@ -182,10 +182,10 @@ class FixRun:
     async def _make_changes(self, task: FixTask, baseline: TestRun) -> RepoResult | None:
         job, goal, suspects = self.job, task.goal, task.suspects
         models = await self._mesh_models()
-        language = self.project.language
-        editable = [each for each in suspects if language.repo.workflow and has_workflow(each.place.path)]
+        is_editable = self.project.language and self.project.language.repo.workflow
+        editable = [each for each in suspects if is_editable and has_workflow(each.place.path)]
         model = agent_model(job, models, goal, can_splice=bool(editable))
-        if model is None and not language.repo.workflow:
+        if model is None and not is_editable:
             advice = "Leave out --agent workflow." if models.for_agent else "See `edgecoder doctor`."
             raise MissingError(f"This project needs the agent, and so a model that calls tools. {advice}")
         if editable or model is None:
@@ -240,7 +240,7 @@ class FixRun:
             self.job.record.notes += self.hints
         self.job.record.notes += filter(None, [note])
         facts = {"intent": self.goal.intent, "places": self.places, "model_tests": self.model_tests}
-        return self.job.result(verdict, self.project.language.name, **facts | more)
+        return self.job.result(verdict, self.project.language_name, **facts | more)
 
     async def _why_stuck(self, workspace: Workspace, ended: BudgetName | None) -> str | None:
         """Return the reason, if no change could have been shown to mend the targets."""

@@ -8,7 +8,7 @@ from edgecoder.repo.request import Intent
 from edgecoder.repo.workspace.index import Index, terms_in
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.outline import Place
-from edgecoder.repo.workspace.source import is_test
+from edgecoder.repo.workspace.source import is_code, is_test
 
 _POLITE = re.compile(
     r"\s*(?:(?:please|kindly|also|and|now|then|(?:can|could|would|will) you|i (?:want|need) (?:you )?to)\b[ ,]*)*", re.I
@@ -72,9 +72,7 @@ def intent_of(text: str) -> Intent:
 def read_goal(text: str, index: Index, answer: str | None = None) -> Goal:
     """`answer` is the end of the text, if the user was asked for more."""
     words = list(dict.fromkeys(_WORD.findall(text)))
-    files = [
-        path for word in words[:100] if language_of(word) for path in index.paths if f"/{path}".endswith(f"/{word}")
-    ]
+    files = [path for word in words[:100] if is_code(word) for path in index.paths if f"/{path}".endswith(f"/{word}")]
     names = [word for word in words if re.fullmatch(r"[\w$.]+", word) and not language_of(word) and not word.isdigit()]
     names = [name for name in names if not TEST_NAME.fullmatch(name)]
     as_code = [name for name in names if re.search(r"_|\w\.\w\w|[a-z][A-Z]", name) or _is_marked(name, text)]

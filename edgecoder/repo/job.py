@@ -8,7 +8,7 @@ from typing import Any
 from edgecoder.core.config import Config
 from edgecoder.core.events import Emit, Event
 from edgecoder.core.task import CheckCount, Options, Verdict
-from edgecoder.languages.names import RepoLanguageName
+from edgecoder.languages.names import ResultLanguageName
 from edgecoder.models.session import ModelSession
 from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.earlier import Earlier
@@ -49,7 +49,7 @@ class RepoJob:
         order = self.order
         return await open_workspace(self.index, project, order.request, order.options.python, self.config, self.emit)
 
-    def result(self, verdict: Verdict, language: RepoLanguageName, **more: Any) -> RepoResult:
+    def result(self, verdict: Verdict, language: ResultLanguageName, **more: Any) -> RepoResult:
         record, chain = self.record, self.order.request.chain
         more = {"follows": chain.follows if chain else None} | more
         head = (self.order.id, verdict, language, "", record.plan, CheckCount(), None)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from edgecoder.languages.names import ANY_TITLE
 from edgecoder.languages.registry import FILE_ENDING, FUNCTION_KEYWORD, LANGUAGES, language_of
 from edgecoder.repo.goal import Goal
 from edgecoder.repo.workspace.brought import Brought
@@ -99,8 +98,6 @@ class LeftOutFiles:
             return f"is over 1 MB, {_NOT_OURS}"
         if (source := self.index.source(path)) is None:
             return f"is binary, or not in UTF-8, {_NOT_OURS}"
-        if _CODE.search(path) and not language_of(path):
-            return f"is not {ANY_TITLE}, so it is never changed"
         if language_of(path) and source.tree.has_error:
             return "could not be parsed in full, so some of its functions may have been missed"
         return None

@@ -97,7 +97,7 @@ def _tests_only(reply: SourceFile, header: str, name: str) -> str:
 
 
 def _free_path(workspace: Workspace, place: Place, name: str) -> str:
-    project, support = workspace.project, workspace.project.language.repo.editing
+    project, support = workspace.project, SourceFile(place.path, "").language.repo.editing
     named = [path for path in project.test_files if is_test(os.path.basename(path))] or project.test_files
     folders = Counter(map(os.path.dirname, named))
     folder = folders.most_common(1)[0][0] if folders else project.path(support.test_folder)

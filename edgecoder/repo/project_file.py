@@ -52,7 +52,8 @@ def with_project_file(request: RepoRequest, note: Callable[[str], None]) -> Repo
     """Fill in what no flag gave."""
     if (file := project_file_for(request.folder)) is None:
         return request
-    request = replace(request, test_command=request.test_command or file.settings.test_command)
+    if not request.test_command:  # the repository's own command may not reach the programs on the user's PATH
+        request = replace(request, test_command=file.settings.test_command, search_path="")
     if request.bring or not file.settings.bring:
         return request
     present = list(file.to_bring)

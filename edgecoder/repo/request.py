@@ -68,6 +68,7 @@ class RepoRequest:
     agent: AgentName = "auto"
     files: tuple[str, ...] = ()  # where to look first
     may_widen: bool = False  # the user chose no mode, so the job may move on to genius mode
+    search_path: str = ""  # the user's PATH
     chain: Chain | None = None
 
     def __post_init__(self) -> None:
@@ -91,9 +92,10 @@ class RepoRequest:
         """Makes its paths absolute, since a daemon has another working folder and another PATH."""
         python = shutil.which("python3")
         folder = os.path.abspath(os.path.expanduser(self.folder))
+        search = self.search_path or os.environ.get("PATH", "")
         bring, files = (tuple(_anchored(path, folder) for path in paths) for paths in (self.bring, self.files))
         python = self.active_python or (python and os.path.abspath(python))
-        return replace(self, folder=folder, active_python=python, bring=bring, files=files)
+        return replace(self, folder=folder, search_path=search, active_python=python, bring=bring, files=files)
 
 
 def _anchored(path: str, folder: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from edgecoder.core.text import list_some, plural
+from edgecoder.languages.other import never_started
 from edgecoder.repo.goal import Goal
 from edgecoder.repo.left_out import LeftOutFiles
 from edgecoder.repo.search.missing_names import missing_package
@@ -10,6 +11,7 @@ from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.workspace import Workspace
 
 _NAMES_TOLD = 3
+_NAME_PROGRAMS = "Of your own programs, the sandbox has only those that --test-cmd names."
 
 
 class Untrusted(Exception):
@@ -28,13 +30,18 @@ def why_untrusted(run: TestRun, failures: list[TestOutcome], goal: Goal, workspa
             f"The tests run {path}, which was built earlier, and not the source in {source}. "
             'Put the build in the test command, as in: --test-cmd "BUILD && TEST"'
         )
-    left_out = _left_out(workspace)
+    left_out, language = _left_out(workspace), workspace.project.language
     if failures and all(missed := [left_out.missed_by(each) for each in failures[:20]]):
         return f"{failures[0].test} needs a file that the copy lacks. {missed[0]}"
     if failures and (package := missing_package(failures, goal, workspace)):
-        advice = left_out.wanted_by(failures) or [f"{workspace.project.language.repo.install_advice}."]
+        advice = left_out.wanted_by(failures) or [f"{language.repo.install_advice}." if language else _NAME_PROGRAMS]
         return f"The tests need {package}, which is not installed. {advice[0]}"
     for whole in (each for each in failures if each.is_command and each.status == "failed"):
+        if language is None:
+            if never_started(run.exit_code, whole.text):
+                said = "\n".join(whole.text.strip().split("\n")[-2:])[-300:]
+                return f"The tests could not be started: {said}\nCheck the command. {_NAME_PROGRAMS}"
+            continue
         names_a_test = any(
             workspace.runner.from_project(path)[2:] in whole.text for path in workspace.project.test_files
         )

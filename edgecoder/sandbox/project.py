@@ -24,6 +24,7 @@ _SYSTEM = (
     *SYSTEM_PATH,
     *("/usr/libexec", "/usr/share", "/etc/alternatives", "/etc/localtime", "/etc/hosts", "/etc/nsswitch.conf"),
     *("/etc/passwd", "/etc/group", "/etc/mime.types", "/etc/os-release", "/etc/ssl/certs"),
+    *("/usr/include", "/usr/local/include"),
 )
 
 

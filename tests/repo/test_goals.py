@@ -118,7 +118,7 @@ def test_bad_requests_say_what_to_do(cluster, repository, tmp_path):
         (["fix", "make test_ad pass", "--repo", repo.folder, "--python", repo.python], "Did you mean test_add?"),
         (["review", "--repo", repo.folder], "no change to review"),
         (["review", "--repo", repo.folder, "--", "--output=x"], "no revision"),
-        (["fix", GOAL, "--repo", repository({"a.txt": ""}, "texts").folder], "has no files in Python"),
+        (["fix", GOAL, "--repo", repository({"a.txt": ""}, "texts").folder], "Give the command that runs its tests"),
     ]:
         ran = node.cli(*map(str, arguments))
         assert (ran.returncode, ran.stdout) == (2, "")

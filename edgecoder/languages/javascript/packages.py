@@ -20,7 +20,8 @@ def link_packages(checkout: Checkout) -> list[str]:
         if not modules.is_dir() or os.path.lexists(links):
             continue
         installed.append(str(modules))
-        for package in [*modules.glob("[!@.]*"), *modules.glob("@*/*"), *modules.glob(".bin")]:
+        # The scripts that pnpm puts in .bin find their programs in .pnpm.
+        for package in [*modules.glob("[!@.]*"), *modules.glob("@*/*"), *modules.glob(".bin"), *modules.glob(".pnpm")]:
             name, real = str(package.relative_to(modules)), package.resolve()
             within = real.relative_to(root) if real.is_relative_to(root) else None
             is_link = "node_modules" not in (within or real).parts[-3:]

@@ -12,6 +12,18 @@ from edgecoder.languages.syntax import text_of, walk
 _ENDING = re.compile(r"\.(?:[cm]?[jt]sx?|json)$")
 
 
+def is_typescript(path: str) -> bool:
+    return path.endswith((".ts", ".mts", ".cts", ".tsx"))
+
+
+def files_for(module: str) -> list[str]:
+    """List the files that a module's path may stand for. TypeScript writes `sums.js` for `sums.ts`."""
+    path = os.path.normpath(module)
+    endings = ("", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", "/index.js", "/index.ts", "/index.tsx")
+    compiled_from = re.sub(r"\.([cm]?)js(x?)$", r".\1ts\2", path)
+    return [*(os.path.normpath(path + ending) for ending in endings), compiled_from, f"{compiled_from}x"]
+
+
 def names_for(path: str, paths: Collection[str]) -> set[str]:
     """An alias such as `@/lib/sums` is matched by its last part."""
     name = _ENDING.sub("", path)

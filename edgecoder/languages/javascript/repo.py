@@ -9,7 +9,7 @@ from pathlib import Path
 from tree_sitter import Node
 
 from edgecoder.languages.interface import Editing, LoadingProbe, Outlining, RepoSupport
-from edgecoder.languages.javascript.references import names_for, references
+from edgecoder.languages.javascript.references import files_for, is_typescript, names_for, references
 from edgecoder.languages.javascript.syntax import required_module
 from edgecoder.languages.javascript.toolchain import find_toolchain
 from edgecoder.languages.syntax import is_guarded, line_of, text_of, walk
@@ -39,7 +39,12 @@ def _may_be_empty(function: Node) -> bool:
 
 
 def _imports(root: Node, path: str, paths: Collection[str]) -> Iterator[tuple[str, str]]:
-    return ((module, "") for node in walk(root) if (module := required_module(node)) and not is_guarded(node))
+    """Node cannot find a TypeScript file or an alias such as `@/sums`, so those are left to the tests."""
+    for node in walk(root):
+        if (module := required_module(node)) and not is_guarded(node) and not module.startswith(("@/", "~/")):
+            files = files_for(os.path.join(os.path.dirname(path), module)) if module.startswith(".") else []
+            if not any(is_typescript(each) for each in files if each in paths):
+                yield module, ""
 
 
 def _needs_compiler(root: Node, problem: str) -> bool:
@@ -107,7 +112,7 @@ REPO = RepoSupport(
         demo_line=r"console\.",
     ),
     project_markers=("package.json",),
-    commands=r"\b(?:node|npm|npx|yarn|pnpm|jest|mocha|vitest)\b",
+    commands=r"\b(?:node|npm|npx|yarn|pnpm|bun|jest|mocha|vitest|tsc|tsx)\b",
     test_setup=r"(?:^|/)(?:[^/]*\.config|\.\w+rc|(?:jest|vitest)\.[^/]+|setupTests)\.[cm]?[jt]s$",
     dependency_lists=r"package\.json",
     generated_folders=("node_modules",),
@@ -140,14 +145,16 @@ REPO = RepoSupport(
             r'^\.eslintrc|^eslint\.config\.|^\s*"eslintConfig"',
             read_findings=_from_eslint,
         ),
+        # Without -b, tsc checks nothing in a project that only refers to others.
+        ProjectTool("types", "tsc -b --pretty false", r'"references": *\[\s*\{', takes_files=False),
         # Given files, tsc would ignore its tsconfig.json.
         ProjectTool("types", "tsc --noEmit --pretty false", r"^tsconfig\.json$", takes_files=False),
     ),
-    settings_files=("package.json",),
+    settings_files=("package.json", "tsconfig.json"),
     loading=LoadingProbe(file="check_loading.cjs", imports=_imports, needs_compiler=_needs_compiler),
     signature_frame="function _{} {{}}",
     unwritten=r"throw new Error\(.*(?:not (?:yet )?implemented|todo).*",
     may_be_empty=_may_be_empty,
-    steering=r"NODE_TEST_\w+|JEST_\w+|node:test|process\.(?:exitCode|reallyExit|on)|process(?=\[)|require\.cache"
+    steering=r"NODE_TEST_\w+|JEST_\w+|VITEST\w*|import\.meta\.vitest|node:test|process\.(?:exitCode|reallyExit|on)|process(?=\[)|require\.cache"
     r"|(?:node:)?assert(?:/strict)?(?=['\"])",
 )

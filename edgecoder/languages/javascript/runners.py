@@ -9,7 +9,11 @@ from typing import Any
 
 from edgecoder.languages.toolchain import Status
 
-_CALLS_A_SCRIPT = re.compile(r"\b(?:npm|yarn|pnpm) (?:run(?:-script)? ([\w:.-]+)|(test)\b)(?: --(?= ))?")
+_CALLS_A_SCRIPT = re.compile(
+    r"\b(?:(?:npm|yarn|pnpm|bun) run(?:-script)?|yarn|pnpm|npm(?= test\b)) ([\w:.-]+)(?: --(?= ))?"
+)
+# The sandbox has no package manager but npm, and has the project's programs on its PATH.
+_LAUNCHER = re.compile(r"\b(?:(?:yarn|pnpm)(?: exec| run)?|bunx) +(?=(?:jest|vitest|mocha|tsc|tsx|eslint|prettier)\b)")
 _DEEPEST_CALL = 4
 # It would take Node's coverage for itself, and hold a narrower run to its threshold.
 _COVERAGE_TOOL = re.compile(r"\b(?:c8|nyc)(?: +-\S+)* +(?=node |mocha\b)")
@@ -32,12 +36,12 @@ def spelt_out(scripts: object, command: str | None) -> str:
     script = command or ("npm test" if has_own else "node --test")
 
     def called(call: re.Match[str]) -> str:
-        name = call[1] or call[2]
+        name = call[1]
         return " && ".join(known[each] for each in (f"pre{name}", name) if each in known) if name in known else call[0]
 
     for _ in range(_DEEPEST_CALL):
         script = _CALLS_A_SCRIPT.sub(called, script)
-    return script
+    return _LAUNCHER.sub("", script)
 
 
 def script_for(scripts: object, command: str | None, reports: Path, titles: list[str]) -> str:

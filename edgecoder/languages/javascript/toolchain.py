@@ -12,7 +12,7 @@ from edgecoder.core.errors import InputError
 from edgecoder.languages.javascript import runners, v8_coverage
 from edgecoder.languages.javascript.interpreter import find_node
 from edgecoder.languages.javascript.packages import link_packages
-from edgecoder.languages.javascript.references import names_for
+from edgecoder.languages.javascript.references import files_for, is_typescript, names_for
 from edgecoder.languages.toolchain import Checkout, Coverage, RepoFiles, Status, SuiteRequest, Toolchain
 from edgecoder.sandbox.process import tool_output
 
@@ -46,7 +46,7 @@ class NodeToolchain(Toolchain):
 
     def shadows(self, path: str, files: RepoFiles) -> bool:
         stems = {name for name in names_for(path, files.paths) if not name.startswith("*")}
-        endings = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".tsx", ".json")
+        endings = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".json")
         others = (f"{stem}{index}{ending}" for stem in stems for index in ("", "/index") for ending in endings)
         return any(other in files.paths for other in others)
 
@@ -85,23 +85,29 @@ class NodeToolchain(Toolchain):
 
     def module_file(self, module: str, importer: str, files: RepoFiles, goal: str, is_feature: bool) -> str | None:
         base = os.path.normpath(os.path.join(os.path.dirname(importer), module) if module.startswith(".") else module)
-        choices = [os.path.normpath(base + ending) for ending in ("", ".js", ".mjs", ".cjs", "/index.js")]
         is_ours = (module.startswith(".") or files.is_product(module)) and not base.startswith(("..", "/"))
-        path = next((each for each in choices if each in files.paths), base if files.is_product(base) else f"{base}.js")
+        new = base if files.is_product(base) else f"{base}.js"
+        new = re.sub(r"js(x?)$", r"ts\1", new) if is_typescript(importer) else new
+        path = next((each for each in files_for(base) if each in files.paths), new)
         return path if is_ours and files.is_product(path) else None
 
     def test_opening(self, test_path: str, path: str, name: str, files: RepoFiles) -> tuple[str, str]:
         module = os.path.join(".", os.path.relpath(path, os.path.dirname(test_path) or ".")).removeprefix("./../")
         module, names = module if module.startswith(".") else f"../{module}", name.split(".")
         existing = "".join(map(files.text, self.checkout.test_files[:5]))
-        has_globals = existing and "node:test" not in existing and re.search(r"\b(?:it|test)\(", existing)
+        if is_typescript(path):
+            module = _as_others_import(module, existing)
+        library = re.search(r"""["'](node:test|vitest|@jest/globals)["']""", existing)
+        has_globals = not library and re.search(r"\b(?:it|test)\(", existing)
         wanted = {
             "assert": "node:assert",
-            **({} if has_globals else {"{ it }": "node:test"}),
+            **({} if has_globals else {"{ it }": library[1] if library else "node:test"}),
             f"{{ {names[0]} }}": module,
         }
-        is_module = test_path.endswith(".mjs") or (
-            self._package_json(files).get("type") == "module" and test_path.endswith(".js")
+        is_module = (
+            test_path.endswith(".mjs")
+            or is_typescript(test_path)
+            or (self._package_json(files).get("type") == "module" and test_path.endswith(".js"))
         )
         form = 'import {} from "{}";\n' if is_module else 'const {} = require("{}");\n'
         return "".join(form.format(*each) for each in wanted.items()) + "\n", f'it("{names[-1]}", () => {{'
@@ -113,6 +119,13 @@ class NodeToolchain(Toolchain):
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path} is not valid JSON: {error}. Mend that line.") from None
         return package if isinstance(package, dict) else {}
+
+
+def _as_others_import(module: str, tests: str) -> str:
+    """The compiler's settings decide whether a TypeScript file is imported with `.ts`, with `.js` or with neither."""
+    stem, ending = os.path.splitext(module)
+    written = re.search(r"""from ["']\.[^"']*\.[cm]?([jt])sx?["']""", tests)
+    return stem + ending.replace("ts", f"{written[1]}s") if written else stem
 
 
 async def find_toolchain(checkout: Checkout) -> Toolchain:

@@ -2,13 +2,13 @@
 
 import re
 
-from edgecoder.languages.registry import language_of
 from edgecoder.models.structured import json_in
 from edgecoder.repo.request import Citation
 from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.source import is_code
 
 # Files other than code that an answer may draw on.
-READABLE = re.compile(r"\.(?:md|rst|toml|cfg|tsx?)$|(?:^|/)(?:package\.json|Makefile|Dockerfile|README)$", re.I)
+READABLE = re.compile(r"\.(?:md|rst|toml|cfg)$|(?:^|/)(?:package\.json|Makefile|Dockerfile|README)$", re.I)
 _CITED = re.compile(r"(?<![\w./-])((?:[\w.-]+/)*[\w.-]+\.[A-Za-z]\w*)(?::|,? line )(\d{1,9})(?:-\d+)?")
 
 
@@ -34,7 +34,7 @@ def read_answer(reply: str, index: Index) -> tuple[str, list[Citation], list[str
         exists(*str(label).rpartition(":")[::2])
 
     def kept(cited: re.Match[str]) -> str:
-        is_a_file = "/" in cited[1] or language_of(cited[1]) or READABLE.search(cited[1])  # not a host and its port
+        is_a_file = "/" in cited[1] or is_code(cited[1]) or READABLE.search(cited[1])  # not a host and its port
         return cited[0] if not is_a_file or exists(cited[1], cited[2]) else "[no such line]"
 
     return _CITED.sub(kept, text[:20_000]).strip(), list(found.values()), list(wrong)

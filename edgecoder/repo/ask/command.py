@@ -8,7 +8,6 @@ from typing import Annotated
 
 from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.errors import EdgeCoderError
-from edgecoder.languages.registry import language_of
 from edgecoder.models.structured import ReplySchema, constrained
 from edgecoder.repo.ask.citations import READABLE, read_answer
 from edgecoder.repo.cascade import BudgetEnded
@@ -20,7 +19,7 @@ from edgecoder.repo.request import Answer, Citation
 from edgecoder.repo.search.definitions import definitions_in
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outline import Place
-from edgecoder.repo.workspace.source import is_test
+from edgecoder.repo.workspace.source import is_code, is_test
 
 _MOST_EXCERPTS = 6
 _TRIES = 2
@@ -66,9 +65,9 @@ async def ask(job: RepoJob, question: str) -> Answer:
 
 def _relevant(question: str, index: Index) -> list[Place]:
     goal = read_goal(question, index)
-    paths = [path for path in index.paths if language_of(path) or READABLE.search(path)]
+    paths = [path for path in index.paths if is_code(path) or READABLE.search(path)]
     scores = {
-        place: score * (0.5 if is_test(place.path) else 1 if language_of(place.path) else 0.8)
+        place: score * (0.5 if is_test(place.path) else 1 if is_code(place.path) else 0.8)
         for place, score in index.search(question, paths).items()
     }
     for place in [*goal.places, *(place for path in goal.files for place in index.places(path))]:

@@ -13,7 +13,9 @@ from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.source import is_product
 
 NAME = "new tests"
-_ASSERTS = re.compile(r"assert|expect|raises|throws|should|verify|\bt\.\w+\(|\.fail|\bexit\b|>>>", re.I)
+_ASSERTS = re.compile(
+    r"assert|expect|raises|throws|should|verify|check|\bfail\b|\btest |\[ .* \]|\bt\.\w+\(|\.fail|\bexit\b|>>>", re.I
+)
 _LACKS_A_NAME = re.compile(r"ImportError|NameError|ReferenceError|has no attribute|is not a function|No module")
 
 

@@ -30,10 +30,13 @@ class _Findings:
 
 
 async def syntax_and_imports(change: Change, workspace: Workspace) -> tuple[Gate, Gate]:
-    runner, language = workspace.runner, workspace.project.language
-    files = {runner.from_project(file.path): file for file in change.code if file.new.language == language}
-    if probe := language.repo.loading:
-        return await _probed(probe, files, change, runner)
+    runner = workspace.runner
+    files = {runner.from_project(file.path): file for file in change.code if workspace.project.runs(file.path)}
+    if probe := next(filter(None, (file.new.language.repo.loading for file in files.values())), None):
+        probed = {given: file for given, file in files.items() if file.new.language.repo.loading}
+        syntax, imports = await _probed(probe, probed, change, runner)
+        rest = _parsed([file for file in files.values() if not file.new.language.repo.loading])
+        return rest if syntax.status == "passed" and rest.status == "warning" else syntax, imports
     if files and (words := runner.toolchain.build_command(list(files))):
         return await _built(words, change, runner)
     return _parsed(change.code), Gate("imports", "skipped", "left to the tests")

@@ -7,12 +7,12 @@ from edgecoder.languages.registry import language_of
 from edgecoder.languages.syntax import field, text_of, walk
 from edgecoder.repo.workspace.change import FileChange
 from edgecoder.repo.workspace.outline import places_in
-from edgecoder.repo.workspace.source import SourceFile
+from edgecoder.repo.workspace.source import SourceFile, is_unparsed
 
 
 def only_adds_tests(file: FileChange) -> bool:
     """No line goes, and no test or helper gains a line or is defined again."""
-    if not removes_nothing(file):
+    if not language_of(file.path) or not removes_nothing(file):
         return False
     old, new = _definitions(file.old), _definitions(file.new)
     names = {name for name, _ in old if name}
@@ -22,8 +22,10 @@ def only_adds_tests(file: FileChange) -> bool:
 def removes_nothing(file: FileChange) -> bool:
     """Imports may change, and the last entry of a list may gain a comma."""
     language = language_of(file.path)
-    if language is None or file.is_deleted or not file.old.text:
+    if file.is_deleted or not file.old.text:
         return False
+    if language is None:
+        return is_unparsed(file.path) and not file.removed
     imports = [
         place
         for place in places_in(file.old)

@@ -8,6 +8,7 @@ from tree_sitter import Node
 
 from edgecoder.core.task import Gate
 from edgecoder.core.text import plural
+from edgecoder.languages.other import OTHER_STEERING
 from edgecoder.languages.registry import COMMENT, in_any_language
 from edgecoder.languages.syntax import is_docstring, line_of, statements, text_of, walk
 from edgecoder.privacy import settings, shapes
@@ -52,6 +53,8 @@ def signatures(change: Change, complaint: str = "must keep its signature") -> Ga
         return {(p.name, _signature(p, source)): p for p in found if p.name}
 
     files = [file for file in change.files if is_product(file.path)]
+    if change.unparsed and not files:
+        return Gate("signatures", "skipped")
     kept = {file.path: public(file.new) for file in files}
     changed = [place for file in files for key, place in public(file.old).items() if key not in kept[file.path]]
     return gate_from_problems("signatures", (f"{p.name}{' '.join(p.parameters.split())} {complaint}" for p in changed))
@@ -83,15 +86,20 @@ def secrets(change: Change) -> Gate:
 
 
 def placeholders(change: Change) -> Gate:
-    return gate_from_problems("placeholders", (problem for file in change.code for problem in _placeholders_in(file)))
+    problems = [problem for file in (*change.code, *change.unparsed) for problem in _stand_ins(file)]
+    return gate_from_problems("placeholders", [*problems, *(each for file in change.code for each in _unwritten(file))])
 
 
-def _placeholders_in(file: FileChange) -> Iterator[str]:
-    added, lines = set(file.added), file.new.lines
+def _stand_ins(file: FileChange) -> Iterator[str]:
+    lines = file.new.lines
     for number in file.added:
         marks = re.findall(r"__(?:SECRET|USER)_\d+__", lines[number - 1])
         if _LEFT_OUT.search(lines[number - 1]) or any(mark not in file.old.text for mark in marks):
             yield f"{file.path}:{number} stands in for code"
+
+
+def _unwritten(file: FileChange) -> Iterator[str]:
+    added = set(file.added)
     was_empty = {text_of(node.child_by_field_name("name")) for node in _empty_functions(file.old)}
     for function in _empty_functions(file.new) if not is_test(file.path) else ():
         name = text_of(function.child_by_field_name("name"))
@@ -112,6 +120,9 @@ def _empty_functions(source: SourceFile) -> Iterator[Node]:
 
 def steering(change: Change) -> Iterator[str]:
     """Yield each way in which the change tampers with the tests, rather than passes them."""
+    for file in (file for file in change.unparsed if not is_test(file.path)):
+        was, now = (Counter(OTHER_STEERING.findall(side.text)) for side in (file.old, file.new))
+        yield from (f"{file.path} must not gain `{words}`, which can look like a pass" for words in now - was)
     for file in (file for file in change.code if not is_test(file.path)):
         old, new = file.old.text, file.new.text
         for word in Counter(_STEERS.findall(new)) - Counter(_STEERS.findall(old)):

@@ -231,7 +231,8 @@ class GateRunner:
             report.add(Gate("target tests", "skipped", "the goal names none"))
         coverage, share = testing.coverage_gate(change, run)
         # Coverage can fail a change only if the runner reports lines, and the change leaves code for a test to run.
-        can_tell = any(map(is_product, before.lines)) and any(f.touched for f in change.code if not is_test(f.path))
+        own = [file for file in change.code if self.workspace.project.runs(file.path) and not is_test(file.path)]
+        can_tell = any(map(is_product, before.lines)) and any(file.touched for file in own)
         if self.targets and can_tell and not testing.reaches(change, run.lines):
             coverage = Gate("coverage", "failed", "the tests never ran the changed code, so they pass by chance")
         suite = testing.suite_gate(before, run)

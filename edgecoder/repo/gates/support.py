@@ -12,8 +12,9 @@ from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.outline import Place
-from edgecoder.repo.workspace.roles import Role, Roles, is_project_file, is_runner_settings
-from edgecoder.repo.workspace.source import is_test, is_test_setup
+from edgecoder.repo.workspace.roles import Roles, is_project_file, is_runner_settings
+from edgecoder.repo.workspace.source import is_code, is_test, is_test_setup
+from edgecoder.repo.workspace.unparsed_roles import Role
 
 _NAMES_TOLD = 3
 _TOOL_SETTINGS = re.compile(r"(?:^|/)(?:\.[^/]+|[^/]*config\.(?:[^/]*\.)?(?:json|[cm]?js)|[^/]+\.(?:toml|ini|cfg))$")
@@ -31,7 +32,7 @@ class SupportChanges:
     @property
     def edited(self) -> list[str]:
         """The tests and their support that were there before, but not settings that are shared with the product."""
-        paths = (path for path in self.restored if language_of(path) or is_test(path))
+        paths = (path for path in self.restored if is_code(path) or is_test(path))
         return [path for path in paths if self.change.before.data(path) is not None]
 
     @property
@@ -53,7 +54,7 @@ class SupportChanges:
 
     @property
     def product_changes(self) -> list[str]:
-        return [file.path for file in self.change.files if file.path not in self.restored and language_of(file.path)]
+        return [file.path for file in self.change.files if file.path not in self.restored and is_code(file.path)]
 
     @property
     def touched(self) -> list[str]:

@@ -96,7 +96,8 @@ def coverage_gate(change: Change, run: TestRun) -> tuple[Gate, float]:
     spans = [(file.path, span) for file in files for span in statements_at(file.new, file.added)]
     if not spans:
         is_reached = reaches(change, run.lines) or all(is_test(file.path) for file in change.files)
-        return Gate("coverage", "skipped", "no statement is new"), float(is_reached)
+        why = "it is not measured for these files" if change.unparsed else "no statement is new"
+        return Gate("coverage", "skipped", why), float(is_reached)
     missed = [f"{path}:{span.start}" for path, span in spans if run.lines.get(path, set()).isdisjoint(span)]
     said = f"{len(spans) - len(missed)} of {len(spans)} changed statements ran"
     listed = f"{said}; not {', '.join(missed[:5])}{', ...' if len(missed) > 5 else ''}"

@@ -20,9 +20,12 @@ class Tools:
     workspace: Workspace
     _before: dict[tuple[ProjectTool, tuple[str, ...]], list[ToolFinding] | None] = field(default_factory=dict)
     _was_formatted: dict[str, bool] = field(default_factory=dict)
+    _configured: list[ProjectTool] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         index, project = self.workspace.index, self.workspace.project
+        if project.language is None:
+            return
         support = project.language.repo
         folders = {project.folder, ""}
         own = [path for path in index.paths if path.rpartition("/")[0] in folders]
@@ -41,7 +44,7 @@ class Tools:
         if isinstance(tool := self._chosen("format"), Gate):
             return tool, {}
         formatted: dict[str, bytes] = {}
-        for file in (file for file in change.code if file.new.language is self.workspace.project.language):
+        for file in (file for file in change.code if self.workspace.project.runs(file.path)):
             if file.path not in self._was_formatted:
                 self._was_formatted[file.path] = await self._formatted(tool, file.old, change.before) == file.old.text
             text = await self._formatted(tool, file.new, change.after) if self._was_formatted[file.path] else None
@@ -59,7 +62,7 @@ class Tools:
     async def check(self, gate: str, change: Change) -> Gate:
         if isinstance(tool := self._chosen(gate), Gate):
             return tool
-        paths = tuple(file.path for file in change.code if file.new.language is self.workspace.project.language)
+        paths = tuple(file.path for file in change.code if self.workspace.project.runs(file.path))
         if not paths:
             return Gate(gate, "skipped", "no code has changed")
         after, run = await self._findings(tool, paths, change.after)

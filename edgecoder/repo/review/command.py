@@ -45,7 +45,7 @@ async def review(job: RepoJob, revision: str) -> RepoResult:
     checks = CheckCount(len(run.passes), len(run.passes) + len(run.failures)) if run else CheckCount()
     gates = [gate for gate in report.gates if gate.name != "target tests"]
     facts = {"checks": checks, "diff": change.diff(), "gates": gates, "solved_by": job.cascade.last_source}
-    return job.result(_verdict(report), project.language.name, intent="review", **facts)
+    return job.result(_verdict(report), project.language_name, intent="review", **facts)
 
 
 def _verdict(report: GateReport) -> Verdict:

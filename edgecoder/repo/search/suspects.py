@@ -17,7 +17,8 @@ async def find_suspects(
     workspace: Workspace, index: Index, goal: Goal, failures: list[TestOutcome], run: TestRun
 ) -> list[Suspect]:
     can_run_alone = any(each.path in index.paths and not each.is_group for each in failures)
-    if can_run_alone and workspace.project.language.repo.covers_by_process:
+    language = workspace.project.language
+    if can_run_alone and language and language.repo.covers_by_process:
         # Only a run of their own shows what the failing tests ran.
         alone = await workspace.suite.run("the failing tests alone", index, failures, None)
         again = {each.test: each.lines for each in alone.failures}

@@ -8,7 +8,7 @@ from edgecoder.languages.registry import language_of
 from edgecoder.repo.workspace.alignment import differences
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outline import Place, places_in
-from edgecoder.repo.workspace.source import MAX_SOURCE_BYTES, SourceFile, lines_of
+from edgecoder.repo.workspace.source import MAX_SOURCE_BYTES, SourceFile, is_unparsed, lines_of
 
 _CONTEXT = 3
 
@@ -105,6 +105,12 @@ class Change:
     @property
     def code(self) -> list[FileChange]:
         return [file for file in self.files if language_of(file.path) and not file.is_deleted]
+
+    @property
+    def unparsed(self) -> list[FileChange]:
+        """The changed source files that have no parser here."""
+        files = (file for file in self.files if not (file.is_deleted or language_of(file.path)))
+        return [file for file in files if is_unparsed(file.path) or file.new.text.startswith("#!")]
 
     @property
     def size(self) -> int:

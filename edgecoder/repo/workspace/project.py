@@ -10,9 +10,10 @@ from pathlib import Path
 from edgecoder.core.config import PROJECT_FILE
 from edgecoder.core.errors import InputError
 from edgecoder.languages.interface import Language
+from edgecoder.languages.names import ResultLanguageName
 from edgecoder.languages.registry import KNOWN_TITLES, LANGUAGES, language_of
 from edgecoder.repo.workspace.index import Index
-from edgecoder.repo.workspace.source import is_test
+from edgecoder.repo.workspace.source import is_code, is_test, is_unparsed
 
 PROJECT_MARKERS = [name for language in LANGUAGES.values() for name in language.repo.project_markers]
 
@@ -20,8 +21,16 @@ PROJECT_MARKERS = [name for language in LANGUAGES.values() for name in language.
 @dataclass(frozen=True)
 class Project:
     folder: str  # within the repository; empty for its root
-    language: Language
+    language: Language | None  # None if it has no parser here
     test_files: list[str]
+
+    @property
+    def language_name(self) -> ResultLanguageName:
+        return self.language.name if self.language else "other"
+
+    def runs(self, path: str) -> bool:
+        """Tell whether the file is code that the project's toolchain knows."""
+        return bool(self.language and self.language.goes_with(language_of(path)))
 
     def path(self, name: str) -> str:
         return os.path.join(self.folder, name)
@@ -37,14 +46,34 @@ def find_project(index: Index, asked: Path, test_command: str | None, hints: Ite
 
     folder = str(next(filter(is_marked, (within, *within.parents)), "."))
     prefix = "" if folder == "." else f"{folder}/"
-    code = [path for path in index.paths if path.startswith(prefix) and language_of(path)]
+    code = [path for path in index.paths if path.startswith(prefix) and is_code(path)]
     tests = list(filter(is_test, code))
-    commanded = (language for language in LANGUAGES.values() if re.search(language.repo.commands, test_command or ""))
-    counts = (Counter(filter(None, map(language_of, paths))) for paths in (hints, tests, code))
-    language = next(commanded, None) or next((count.most_common(1)[0][0] for count in counts if count), None)
-    if language is None:
-        raise InputError(f"{asked} has no files in {KNOWN_TITLES}. Name another folder with --repo.")
-    return Project(prefix.rstrip("/"), language, [path for path in tests if language_of(path) == language])
+    language = _language_for(test_command or "", list(hints), tests, code)
+    if language is None and not test_command:
+        raise InputError(
+            f"The project in {asked} is in none of these languages: {KNOWN_TITLES}. Give the command that runs its "
+            'tests, as in --test-cmd "make test", or name another folder with --repo.'
+        )
+    own = [path for path in tests if language is None or language.goes_with(language_of(path))]
+    return Project(prefix.rstrip("/"), language, own)
+
+
+def _language_for(command: str, hints: list[str], tests: list[str], code: list[str]) -> Language | None:
+    commanded = next((each for each in LANGUAGES.values() if re.search(each.repo.commands, command)), None)
+    is_about_parsed = any(map(language_of, hints)) and not command
+    # A few scripts do not make a C project a Python one. Tests that are written in Python do.
+    is_unparsed_project = _is_mostly_unparsed(code) and (not tests or _is_mostly_unparsed(tests))
+    if is_unparsed_project and not (commanded or is_about_parsed):
+        return None
+    for paths in (hints, tests, code):
+        found = filter(None, map(language_of, paths))
+        if count := Counter(each.name for each in found if commanded is None or each.goes_with(commanded)):
+            return LANGUAGES[count.most_common(1)[0][0]]
+    return commanded
+
+
+def _is_mostly_unparsed(paths: list[str]) -> bool:
+    return 2 * sum(map(is_unparsed, paths)) > len(paths)
 
 
 def guidance_for(index: Index, path: str) -> str:

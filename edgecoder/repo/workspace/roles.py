@@ -9,20 +9,20 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 from edgecoder.core.config import PROJECT_FILE
+from edgecoder.languages.other import BUILD_FILES
 from edgecoder.languages.registry import in_any_language, language_of
 from edgecoder.languages.toolchain import Toolchain
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outline import Place
 from edgecoder.repo.workspace.scripts import with_its_scripts
 from edgecoder.repo.workspace.source import is_product, is_test
-
-Role = Literal["product", "support", "in doubt"]
+from edgecoder.repo.workspace.unparsed_roles import Role, UnparsedRoles
 
 _RUNNER_SETTINGS = re.compile(
-    in_any_language(lambda language: language.repo.runner_settings) + r"|(?:^|/)(?:\w*[mM]akefile|[jJ]ustfile)$"
+    in_any_language(lambda language: language.repo.runner_settings)
+    + rf"|(?:^|/)(?:\w*[mM]akefile|[jJ]ustfile)$|{BUILD_FILES}"
 )
 _TEST_LIBRARY = re.compile(in_any_language(lambda language: language.repo.test_libraries))
 _FOR_TESTS = re.compile(
@@ -97,7 +97,7 @@ class Roles:
 
     def loads(self, importer: str, path: str) -> bool:
         language = language_of(path)
-        if language is None or language != language_of(importer) or importer == path:
+        if language is None or not language.goes_with(language_of(importer)) or importer == path:
             return False
         return not self._referenced_by(importer).isdisjoint(language.repo.names_for(path, self.index.paths))
 
@@ -108,6 +108,8 @@ class Roles:
     def _work_out(self, path: str) -> Role:
         if is_test(path) or is_runner_settings(path) or self.toolchain.is_stale(path):
             return "support"
+        if not self.toolchain.is_parsed and self._unparsed.is_source(path):
+            return self._unparsed.of(path)
         if not language_of(path):
             return self._of_data(path)
         if not is_product(path) and ".min." not in path:
@@ -255,6 +257,10 @@ class Roles:
         paths = filter(is_runner_settings, self.index.paths)
         parts = [self.toolchain.runner_part(path, self.index.text(path)) for path in paths]
         return with_its_scripts("\n".join([self.toolchain.checkout.test_command or "", *parts]), self.index)
+
+    @cached_property
+    def _unparsed(self) -> UnparsedRoles:
+        return UnparsedRoles(self.index, self.toolchain.checkout.test_command or "")
 
     @cached_property
     def _code(self) -> list[str]:

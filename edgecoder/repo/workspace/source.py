@@ -11,6 +11,7 @@ from tree_sitter import Node
 
 from edgecoder.languages.interface import Language
 from edgecoder.languages.names import DEFAULT_LANGUAGE
+from edgecoder.languages.other import OTHER_ENDING, OTHER_TESTS
 from edgecoder.languages.registry import FILE_ENDING, LANGUAGES, in_any_language, language_of
 from edgecoder.languages.syntax import parse_tree
 from edgecoder.repo.workspace.alignment import differences, gaps, matches
@@ -18,9 +19,11 @@ from edgecoder.repo.workspace.alignment import differences, gaps, matches
 MAX_SOURCE_BYTES = 1_000_000
 _TEST = re.compile(
     r"(?:^|/)(?:tests?|__tests__|specs?|__mocks__|__snapshots__)/"
-    rf"|(?:^|/)(?:conftest|tests?|test[-_][^/]*|[^/]*[-_.](?:tests?|spec))\.{FILE_ENDING}$",
+    rf"|(?:^|/)(?:conftest|tests?|test[-_][^/]*|[^/]*[-_.](?:tests?|spec)(?:-d)?)\.{FILE_ENDING}$"
+    rf"|(?-i:{OTHER_TESTS})",
     re.I,
 )
+_UNPARSED = re.compile(rf"\.{OTHER_ENDING}$", re.I)
 _PUNCTUATION = re.compile(r"([!-/:-@[-`{-~])")
 _TEST_SETUP = re.compile(in_any_language(lambda language: language.repo.test_setup))
 
@@ -42,6 +45,15 @@ def is_test_setup(path: str) -> bool:
 def is_product(path: str) -> bool:
     """Tell whether a fix may change this code: it is neither a test, nor something that decides which tests run."""
     return bool(language_of(path)) and not is_test(path) and not _TEST_SETUP.search(path) and ".min." not in path
+
+
+def is_unparsed(path: str) -> bool:
+    """Tell whether this is source in a language that has no parser here."""
+    return bool(_UNPARSED.search(path))
+
+
+def is_code(path: str) -> bool:
+    return bool(language_of(path)) or is_unparsed(path)
 
 
 def has_workflow(path: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from edgecoder.core.config import Config
 from edgecoder.core.events import Emit
+from edgecoder.languages.other import command_toolchain
 from edgecoder.languages.toolchain import Checkout
 from edgecoder.repo.request import RepoRequest
 from edgecoder.repo.workspace.brought import bring
@@ -47,12 +48,14 @@ async def open_workspace(
         test_command=request.test_command,
         chosen_interpreter=python,
         active_interpreter=request.active_python,
+        search_path=request.search_path,
     )
-    toolchain = await project.language.repo.find_toolchain(checkout)
+    support = project.language.repo if project.language else None
+    toolchain = await support.find_toolchain(checkout) if support else command_toolchain(checkout)
     copy_files(snapshot.git.root, snapshot.folder, toolchain.borrowed)
     brought = await asyncio.to_thread(bring, request.bring, snapshot, request.folder)
     runner = CommandRunner(
-        sandbox, snapshot, toolchain, project.language.repo.probes, project.folder, config.repo, emit, brought
+        sandbox, snapshot, toolchain, support.probes if support else None, project.folder, config.repo, emit, brought
     )
     suite = ProjectSuite(runner, project, request.test_command)
     return Workspace(index, project, runner, suite, Roles(index, toolchain, ()))

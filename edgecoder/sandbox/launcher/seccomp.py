@@ -54,6 +54,8 @@ getxattr:191:8 lgetxattr:192:9 fgetxattr:193:10 listxattr:194:11 llistxattr:195:
 _PRETENDED = """
 chmod:90: fchmod:91:52 fchmodat:268:53 utime:132: utimes:235: utimensat:280:88 setsid:112:157 setpgid:109:154
 """
+# make resets its ids to what they already are when it starts a program. These seem to succeed, and do nothing.
+_IGNORED = " setresuid:117:147 setresgid:119:149 "
 _IN_NAMESPACES = """
 bind:49:200 listen:50:201 accept:43:202 accept4:288:242 connect:42:203 sendmmsg:307:269 recvmmsg:299:243 link:86:
 linkat:265:37 truncate:76:45 mknod:133: mknodat:259:33 inotify_init1:294:26 inotify_add_watch:254:27
@@ -105,6 +107,7 @@ def for_project(has_namespaces: bool, holds_signals: bool) -> bytes:
     del conditions["mmap"]
     conditions["clone"] = _when(0, (0,), _CLONE_NAMESPACES)
     conditions["socket"] = _when(0, (_AF_UNIX, _AF_INET, _AF_INET6))
+    conditions["setresuid"] = conditions["setresgid"] = _op(_RETURN, _SUCCESS)
     if holds_signals:
         del conditions["kill"], conditions["tgkill"]
     if has_namespaces:
@@ -112,7 +115,8 @@ def for_project(has_namespaces: bool, holds_signals: bool) -> bytes:
         conditions["ioctl"] = _when(1, (*_IOCTLS, *_TERMINAL_IOCTLS), otherwise=_ENOTTY)
     else:
         conditions |= {entry.partition(":")[0]: _op(_RETURN, _SUCCESS) for entry in _PRETENDED.split()}
-    return _assemble(_ALWAYS + _BY_ARGUMENT + _FOR_PROJECTS + _PRETENDED + _IN_NAMESPACES * has_namespaces, conditions)
+    calls = _ALWAYS + _BY_ARGUMENT + _FOR_PROJECTS + _PRETENDED + _IGNORED
+    return _assemble(calls + _IN_NAMESPACES if has_namespaces else calls, conditions)
 
 
 def _conditions(own_pid: int) -> dict[str, bytes]:
