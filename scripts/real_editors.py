@@ -94,7 +94,7 @@ def _mesh(folder: Path, name: str, real_model: Path | None = None) -> Iterator[t
         yield laptop, peer
 
 
-def _run(name: str, laptop: Node, folder: Path, arguments: list[str]) -> str:
+def run_client(name: str, laptop: Node, folder: Path, arguments: list[str], seconds: float = _SECONDS) -> str:
     """Configures the client as a user would, and runs it in a new repository that holds calc.py."""
     program, home, project = clients.installed(name), folder / "user", folder / "project"
     home.mkdir()
@@ -107,7 +107,7 @@ def _run(name: str, laptop: Node, folder: Path, arguments: list[str]) -> str:
         (["env", f"EDGECODER_HOME={laptop.home}", *setup], Path(__file__).parents[1]),
         ([str(program), *arguments], project),
     ):
-        ran = clients.run(laptop.host, command, home, where, _SECONDS)
+        ran = clients.run(laptop.host, command, home, where, seconds)
         output += ran.stdout
         if ran.returncode:
             raise Failure(f"it exited with status {ran.returncode}\n{output}\n{laptop.log}")
@@ -128,7 +128,7 @@ def edit_a_file(name: str, folder: Path) -> str:
             return Reply("", calls=(due[0],)) if due else DONE
 
         peer.model.script = script
-        output = _run(name, laptop, folder, [*client.arguments, REQUEST])
+        output = run_client(name, laptop, folder, [*client.arguments, REQUEST])
         if file.read_text() != AFTER or DONE not in output:
             raise Failure(f"calc.py holds {file.read_text()!r}\n{output}\n{laptop.log}")
         size = max(len(json.dumps(generation.body)) for generation in peer.model.generations)
@@ -139,7 +139,7 @@ def chat_with_a_real_model(folder: Path, model: Path) -> str:
     """Raises Failure unless aider shows the answer."""
     question = "What is the capital of France? Answer in one word."
     with _mesh(folder, "aider", model) as (laptop, _):
-        output = _run("aider", laptop, folder, [*_AIDER, "--chat-mode", "ask", "--message", question])
+        output = run_client("aider", laptop, folder, [*_AIDER, "--chat-mode", "ask", "--message", question])
         if "Paris" not in output:
             raise Failure(f"the answer is missing\n{output}\n{laptop.log}")
         return f"asked {question!r} and got {next(line for line in output.splitlines() if 'Paris' in line).strip()!r}"
