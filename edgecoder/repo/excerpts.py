@@ -13,6 +13,7 @@ from edgecoder.repo.workspace.project import guidance_for
 from edgecoder.repo.workspace.source import SourceFile, lines_of
 
 _LONGEST_LINE = 300
+_ROOMY = 2400  # a small model never gets more than this
 _NOISE = re.compile(r"^\s*(?:Use -v to|\.\.\.Full output|\? ).*\n?", re.M)
 
 
@@ -57,6 +58,8 @@ def failure_shown(failure: TestOutcome, index: Index, room: int) -> str:
     source = index.source(failure.path)
     header = source.language.repo.outlining.after_decorators if source else ""
     start = next((at for at, line in enumerate(lines) if re.match(header, line)), 0)
+    if len("".join(lines)) <= room // 2 and room > _ROOMY:
+        start = 0  # its decorators may hold its cases, or freeze the clock
     wrong = source.lines[at_fault[0] - 1].strip() if source and at_fault and at_fault[0] <= len(source.lines) else ""
     code = shortened("".join(lines[start:]), room // 2)
     title = failure.test.rpartition("::")[2]

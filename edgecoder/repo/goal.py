@@ -94,11 +94,11 @@ def read_goal(text: str, index: Index, answer: str | None = None) -> Goal:
     if answer and intent == "fix" and intent_of(answer) in ("feature", "refactor"):
         intent = intent_of(answer)
     is_rename = intent == "refactor" and re.match(r"rename\b", _POLITE.sub("", text, count=1), re.I)
-    edits_tests = bool(is_rename and places and _is_used_by_tests(places[0].own_name, index))
+    edits_tests = bool(is_rename and places and is_used_by_tests(places[0].own_name, index))
     return Goal(text, intent, places, files, new_name, substance, edits_tests=edits_tests)
 
 
-def _is_used_by_tests(name: str, index: Index) -> bool:
+def is_used_by_tests(name: str, index: Index) -> bool:
     word = re.compile(rf"\b{re.escape(name)}\b")
     return any(word.search(index.text(path)) for path in index.paths if is_test(path))
 

@@ -10,7 +10,7 @@ from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.models.structured import ReplySchema, constrained, json_in
 from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.excerpts import goal_shown
-from edgecoder.repo.goal import Goal
+from edgecoder.repo.goal import Goal, is_used_by_tests
 from edgecoder.repo.request import Intent
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
@@ -45,9 +45,13 @@ async def read_with_a_model(goal: Goal, baseline: TestRun, index: Index, cascade
     """Return the goal as the rules read it, if the model's answer is of no use."""
     groups = _grouped(baseline.failures)
 
+    used = {place.own_name for place in goal.places[:_MOST_NAMES] if is_used_by_tests(place.own_name, index)}
+
     def prompt(room: int) -> ChatRequest:
         lines = (f"{number}. {each[0].brief[: 150 + room // 100]}" for number, each in enumerate(groups, 1))
         failing = "These tests fail now:\n" + "\n".join(lines) if groups else "No test fails now."
+        if used:
+            failing += f"\nExisting tests use: {', '.join(sorted(used))}"
         text = f"{goal_shown(goal.with_story, room)}\n\n{failing}\n\n{_ASKED}"
         messages = (Message("system", "You read a programmer's goal for a repository."), Message("user", text))
         whole = tuple(index.text(path) for path in {each[0].path for each in groups})

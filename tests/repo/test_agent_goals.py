@@ -105,6 +105,7 @@ async def test_existing_tests_are_edited_only_where_the_goal_calls_for_it(reposi
     model = ToolModel([rename], goal=reading("refactor", edits_tests=is_allowed))
     result = await model.fix(repository(SOUND), "double should be called twice", Budget(steps=4))
     assert (result.verdict, result.edited_tests) == ("ran" if is_allowed else "failed", ["tests/test_calc.py"])
+    assert model.results[0].startswith("[Exit status 0]")
     assert any("A model changed the tests in tests/test_calc.py" in note for note in result.notes) == is_allowed
 
 

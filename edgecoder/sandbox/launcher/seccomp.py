@@ -56,6 +56,10 @@ chmod:90: fchmod:91:52 fchmodat:268:53 utime:132: utimes:235: utimensat:280:88 s
 """
 # make resets its ids to what they already are when it starts a program. These seem to succeed, and do nothing.
 _IGNORED = " setresuid:117:147 setresgid:119:149 "
+# Refused as a file system without attributes refuses them. `sed -i` and `cp -p` then use chmod, and do not complain.
+_UNSUPPORTED = """
+setxattr:188:5 lsetxattr:189:6 fsetxattr:190:7 removexattr:197:14 lremovexattr:198:15 fremovexattr:199:16
+"""
 _IN_NAMESPACES = """
 bind:49:200 listen:50:201 accept:43:202 accept4:288:242 connect:42:203 sendmmsg:307:269 recvmmsg:299:243 link:86:
 linkat:265:37 truncate:76:45 mknod:133: mknodat:259:33 inotify_init1:294:26 inotify_add_watch:254:27
@@ -65,7 +69,7 @@ _ARCHITECTURES = {"x86_64": (1, 0xC000003E), "aarch64": (2, 0xC00000B7)}
 
 _LOAD, _AND, _JUMP_EQUAL, _JUMP_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _ALLOW, _KILL = 0x7FFF0000, 0x80000000
-_SUCCESS, _EPERM, _ENOTTY, _ENOSYS = 0x50000, 0x50001, 0x50019, 0x50026
+_SUCCESS, _EPERM, _ENOTTY, _ENOSYS, _EOPNOTSUPP = 0x50000, 0x50001, 0x50019, 0x50026, 0x5005F
 _FIRST_RECENT_CALL = 424
 
 _O_TRUNC, _O_ACCMODE = 0o1000, 3
@@ -108,6 +112,7 @@ def for_project(has_namespaces: bool, holds_signals: bool) -> bytes:
     conditions["clone"] = _when(0, (0,), _CLONE_NAMESPACES)
     conditions["socket"] = _when(0, (_AF_UNIX, _AF_INET, _AF_INET6))
     conditions["setresuid"] = conditions["setresgid"] = _op(_RETURN, _SUCCESS)
+    conditions |= {entry.partition(":")[0]: _op(_RETURN, _EOPNOTSUPP) for entry in _UNSUPPORTED.split()}
     if holds_signals:
         del conditions["kill"], conditions["tgkill"]
     if has_namespaces:
@@ -115,7 +120,7 @@ def for_project(has_namespaces: bool, holds_signals: bool) -> bytes:
         conditions["ioctl"] = _when(1, (*_IOCTLS, *_TERMINAL_IOCTLS), otherwise=_ENOTTY)
     else:
         conditions |= {entry.partition(":")[0]: _op(_RETURN, _SUCCESS) for entry in _PRETENDED.split()}
-    calls = _ALWAYS + _BY_ARGUMENT + _FOR_PROJECTS + _PRETENDED + _IGNORED
+    calls = _ALWAYS + _BY_ARGUMENT + _FOR_PROJECTS + _PRETENDED + _IGNORED + _UNSUPPORTED
     return _assemble(calls + _IN_NAMESPACES if has_namespaces else calls, conditions)
 
 

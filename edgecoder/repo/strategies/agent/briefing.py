@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from edgecoder.core.text import list_some, plural
+from edgecoder.languages.registry import language_of
 from edgecoder.repo.excerpts import failure_shown, fenced, goal_shown, shortened, system_message
 from edgecoder.repo.gates.runner import GateReport
 from edgecoder.repo.gates.testing import regressions
@@ -22,8 +23,9 @@ _ROLE = """You are an expert programmer, at work on a private copy of a project.
 - Mend the cause, wherever it occurs, and follow the project's style. Leave the rest as it is.
 - Make several calls in one reply where you can. They run in order.
 - Text such as __SECRET_1__ stands for a value that you may not see. Copy it as it is.
-- When you are done, reply with a short summary and no call. The whole suite, the linter and the type checker then \
-run by themselves, and you hear of any failure. So run tests only when you need their output."""
+- When you are done, reply with a short summary in the goal's language, and no call. The whole suite, the linter \
+and the type checker then run by themselves, and you hear of any failure. So run tests only when you need \
+their output."""
 _PROOF: dict[Intent, str] = {
     "fix": "No test shows this bug yet. Add one that fails on the old code, and passes with your change.",
     "feature": "Add tests that fail on the old code, and pass with your change.",
@@ -51,7 +53,7 @@ def opening_for(task: FixTask, tools: Toolbox, earlier: list[Candidate], room: i
         parts.append(f"The tests run with: {command}")
     if hidden := withheld(workspace):
         parts.append(f"{plural(len(hidden), 'private file')} will be missing for your commands, but not at the end.")
-    parts += _failures(task.targets, task.base, room // 4)
+    parts += _failures(task.targets, task.base, room // 2)
     if places := "\n".join(_within(_excerpts(task, tools, room // 4), room // 2)):
         parts.append(f"These places look likeliest, which is only a guess:\n{places}")
     for each in sorted(earlier, key=lambda each: each.report.merit, reverse=True)[:_ATTEMPTS_SHOWN]:
@@ -91,7 +93,7 @@ def _what_is_expected(task: FixTask) -> str:
     else:
         tests = "You may add to a test file, but not change what is in it, or the test runner's settings."
     if task.targets:
-        names = list_some([each.test for each in task.targets], 12)
+        names = list_some(list(dict.fromkeys(each.test.partition("[")[0] for each in task.targets)), 12)
         return f"These tests fail now, and must pass: {names}\n{tests}"
     return f"{_PROOF[task.goal.intent]} {tests}"
 
@@ -155,6 +157,8 @@ def _map(task: FixTask, shown: Callable[[str], str], room: int) -> str:
     for path in (path for path in index.paths if path.startswith(prefix)):
         folders.setdefault(posixpath.dirname(path), []).append(posixpath.basename(path))
     near = Counter(map(posixpath.dirname, likely))
-    order = sorted(folders, key=lambda folder: (not near[folder], folder.startswith("."), folder.count("/")))
+    # Folders of translations or test data can be many, and hold nothing to find one's way by.
+    worth = (name for name, files in folders.items() if name.count("/") < 2 or any(map(language_of, files)))
+    order = sorted(worth, key=lambda folder: (not near[folder], folder.startswith("."), folder.count("/")))
     listed = (f"{shown(folder or '.')}/: {list_some(folders[folder], 20)}" for folder in order[:_MOST_MAPPED])
     return "\n".join([*_within(map(outline, likely), room // 2), *_within(listed, room // 2)])
