@@ -60,6 +60,17 @@ def test_the_workflow_mends_a_function_under_jest(cluster, package):  # noqa: F8
     assert repo.at(result["commit"], "src/calc.ts").decode() == CALC.replace("a - b", "a + b")
 
 
+@pytest.mark.long
+async def test_vitest_can_check_types(package):  # noqa: F811
+    files = project("vitest run --typecheck.only", type="module") | {
+        "tsconfig.json": json.dumps({"compilerOptions": OPTIONS | {"module": "preserve"}, "include": ["src"]}),
+        "src/calc.test-d.ts": 'import { it } from "vitest";\nimport { add } from "./calc";\n'
+        'it("gives a number", () => {\n  add(1, 2).toFixed();\n});\n',
+    }
+    result = await ToolModel().fix(package(files), "make the tests pass")
+    assert result.question and result.question.startswith("Every test passes"), result.notes
+
+
 @pytest.mark.parametrize(
     ("path", "code", "names"),
     [

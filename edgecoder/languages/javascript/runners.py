@@ -20,6 +20,7 @@ _COVERAGE_TOOL = re.compile(r"\b(?:c8|nyc)(?: +-\S+)* +(?=node |mocha\b)")
 # A second reporter would need a destination of its own.
 _OWN_REPORTER = re.compile(r" --test-reporter(?:-destination)?[= ]\S+")
 _RUNNER = re.compile(r"(?:^|(?<=[\s&;/(]))(jest|vitest|mocha)(?=\s|$)[^&;|)>]*")
+_TYPECHECK = re.compile(r"\bvitest\b[^&;|]* --typecheck(?:\.enabled|\.only)?(?=\s|$)")
 _REPORT_FLAGS = {
     "jest": "--json --outputFile={}",
     "vitest": "--run --coverage.enabled=false --reporter=default --reporter=json --outputFile.json={}",
@@ -55,6 +56,11 @@ def script_for(scripts: object, command: str | None, reports: Path, titles: list
         return f"{runner[0].rstrip()} {_REPORT_FLAGS[runner[1]].format(file)} {narrowed}"
 
     return _RUNNER.sub(reporting, _OWN_REPORTER.sub("", _COVERAGE_TOOL.sub("", script))).strip()
+
+
+def with_own_checker(script: str, checker: Path) -> str:
+    flag = f" --typecheck.checker={shlex.quote(str(checker))}"
+    return script if "--typecheck.checker" in script else _TYPECHECK.sub(lambda found: found[0] + flag, script, count=1)
 
 
 def outcomes_in(report: str) -> Iterator[tuple[str, Status, str]]:

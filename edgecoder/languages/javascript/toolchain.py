@@ -30,6 +30,7 @@ class NodeToolchain(Toolchain):
             env["NODE_V8_COVERAGE"] = str(request.reports)
         scripts = self._package_json(request.repository).get("scripts")
         script = runners.script_for(scripts, self.checkout.test_command, request.reports, request.titles)
+        script = runners.with_own_checker(script, request.probes / "vitest_checker.sh")
         plain = re.fullmatch(r"node((?: +--[\w=./-]+)*) +--test((?: +[^\s;&|]+)*) *", script)
         if not plain:
             return ["sh", "-c", script], env

@@ -50,6 +50,7 @@ class CommandRunner:
         for probe in self.probe_source.iterdir() if self.probe_source else ():
             if not probe.name.startswith("__"):
                 (self.probes / probe.name).write_bytes(probe.read_bytes())
+                (self.probes / probe.name).chmod(0o755)
         for location in self.toolchain.lent:
             (self.probes / os.path.basename(location)).symlink_to(location)
         for name, path in self.toolchain.aliases.items():
