@@ -69,6 +69,7 @@ class Outlining:
     untraced: Collection[str] = ()  # statements that coverage does not report
     strings: Collection[str]
     name_noise: str = ""  # a pattern for what is dropped from a function's name, such as `module.exports.`
+    full_name: Callable[[Node, str], str] = lambda node, name: name  # adds what the node belongs to, as in Cart.total
     body_start: Callable[[Node, Node], int]  # gives the first line of real code, from a function and its body
     constructor: str = ""  # the name of the method that sets an object up
     test_call: str = ""  # a pattern for the callee, where a test is a call such as `it(...)` and not a named function
@@ -109,6 +110,15 @@ class LoadingProbe:
 
 
 @dataclass(frozen=True, kw_only=True)
+class InlineTests:
+    """For a language whose tests lie in the files of the code that they test. Each function is given a file's text."""
+
+    lines: Callable[[str], list[range]]  # those of the code that is only for tests
+    alone: Callable[[str], str]  # makes a file of the tests alone, in which to compare two versions of them
+    grafted: Callable[[str, str], str]  # gives the first version with the second's tests in place of its own
+
+
+@dataclass(frozen=True, kw_only=True)
 class RepoSupport:
     """What `fix`, `review` and `ask` need. All that depends on one project's installation is in its Toolchain."""
 
@@ -118,6 +128,8 @@ class RepoSupport:
     # Recognising a project and its files.
     project_markers: tuple[str, ...]  # files that make their folder a project
     commands: str  # a pattern for a test command that shows the project to be in this language
+    test_files: str = ""  # a pattern for the paths of its tests, if the usual names would take in other code
+    inline_tests: InlineTests | None = None
     test_setup: str = ""  # a pattern for the paths of code that decides which tests run, which a fix may not change
     dependency_lists: str  # a pattern for the names of files that list the project's packages
     generated_folders: tuple[str, ...] = ()  # left out of the copy, unless git tracks them
@@ -133,6 +145,7 @@ class RepoSupport:
     # Running the tests, and reading their failures.
     find_toolchain: Callable[[Checkout], Awaitable[Toolchain]]  # raises MissingError or InputError
     probes: Path | None = None  # a folder of helper programs, which is copied into the sandbox
+    has_coverage: bool = True  # whether any of its runners says which lines ran
     covers_by_process: bool = True  # whether coverage is known only for a whole process, and not for each test
     innermost_frame_last: bool = False  # the order of its tracebacks
     no_module: str = ""  # a pattern for the error about a missing module, with the module as its only group

@@ -26,7 +26,7 @@ DEFAULT_LANGUAGE: LanguageName = "python"
 ANY_TITLE = " or ".join(naming.title for naming in NAMES.values())
 
 # The languages of repository jobs. Each name that is added here serves repositories only.
-RepoLanguageName = Literal[LanguageName, "typescript"]
+RepoLanguageName = Literal[LanguageName, "typescript", "go", "rust"]
 # A result's language. A project in none of those is "other".
 ResultLanguageName = Literal[RepoLanguageName, "other"]
 

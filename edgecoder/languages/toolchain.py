@@ -25,10 +25,11 @@ def _findings_by_line(output: str) -> list[ToolFinding]:
 @dataclass(frozen=True)
 class ProjectTool:
     gate: Literal["format", "lint", "types"]
-    command: str  # a formatter's takes one file's name, and its text on standard input
+    command: str  # a formatter's is given one file's text on standard input
     settings: str  # matches the name of a file that configures it, or a line in a shared one
     takes_files: bool = True
     read_findings: Callable[[str], list[ToolFinding]] = _findings_by_line
+    uses_stderr: bool = False  # for its findings
 
     @property
     def program(self) -> str:
@@ -69,7 +70,39 @@ class SuiteRequest:
     wants_coverage: bool
     copy: Path  # where the repository is during the run
     probes: Path
-    reports: Path  # is read afterwards: *.jsonl in the probes' format, *.report and *.json by the toolchain
+    reports: Path  # is read afterwards: *.jsonl in the probes' format, the other files by the toolchain
+    tests: list[str] = field(default_factory=list)  # path::name of each, if no whole file is wanted; none means all
+    left_out: Collection[str] = ()  # tests that hang
+
+
+def through_probes(command: str, request: SuiteRequest, env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """Return a shell command, and its variables, for which a probe stands in for the program of the same name."""
+    folders = {"EDGECODER_PROBES": str(request.probes), "EDGECODER_REPORTS": str(request.reports)}
+    return ["sh", "-c", f"PATH=$EDGECODER_PROBES:$PATH; {command}"], {**env, **folders}
+
+
+@dataclass(frozen=True)
+class ReportedTest:
+    """The part of a TestOutcome that a runner's log tells."""
+
+    test: str
+    status: Status
+    message: str = ""
+    text: str = ""
+    frames: list[tuple[str, int]] = field(default_factory=list)
+    is_group: bool = False
+    is_file: bool = False
+
+
+@dataclass(frozen=True)
+class CacheLayout:
+    """A folder in which a compiler keeps its work between the runs of one job. The paths are within it."""
+
+    variables: Mapping[str, str]  # environment variables, and the paths that they name
+    links: Mapping[str, str] = field(default_factory=dict)  # a new cache starts with these, and with `files`
+    files: Mapping[str, str] = field(default_factory=dict)
+    most_mb: int = 10_000
+    goes_by_time: bool = False  # whether the compiler tells a changed file by its time, and not by its content
 
 
 @dataclass
@@ -93,6 +126,7 @@ class Toolchain(ABC):
     borrowed: tuple[str, ...] = ()  # files that git ignores, but that the copy needs
     aliases: Mapping[str, str] = field(default_factory=dict)  # names linked in beside the probes, to paths in the copy
     fences: Mapping[str, str] = field(default_factory=dict)  # files above the copy that end a search for settings
+    cache: CacheLayout | None = None
 
     @abstractmethod
     def test_command(self, request: SuiteRequest) -> tuple[list[str], dict[str, str]]:
@@ -117,6 +151,10 @@ class Toolchain(ABC):
     def has(self, tool: str) -> bool:
         return shutil.which(tool, path=os.pathsep.join(self.tool_folders)) is not None
 
+    def arguments_for(self, tool: ProjectTool) -> list[str]:
+        """Return what this project adds to the tool's command."""
+        return []
+
     def environment(self, copy: Path, probes: Path) -> dict[str, str]:
         """Return the variables that every command needs."""
         return {}
@@ -132,6 +170,10 @@ class Toolchain(ABC):
     def shadows(self, path: str, files: RepoFiles) -> bool:
         """Tell whether a new file at `path` would be loaded in place of one of `files`, or of an installed module."""
         return False
+
+    def is_support(self, path: str, files: RepoFiles) -> bool | None:
+        """Tell whether a file that is no test serves only the tests. With None, it is inferred from who loads it."""
+        return None
 
     def runner_part(self, path: str, text: str) -> str:
         """Return the part of a settings file that is about running the tests."""
@@ -149,6 +191,14 @@ class Toolchain(ABC):
     def read_report(self, report: str) -> Iterable[tuple[str, Status, str]]:
         """Yield each test's name, status and output from a *.report file. A malformed one may raise."""
         return ()
+
+    def read_log(self, log: str, files: RepoFiles) -> Iterable[ReportedTest]:
+        """Read a *.log file, which names tests but not their files. A malformed one may raise."""
+        return ()
+
+    def read_profile(self, text: str, files: RepoFiles) -> Lines:
+        """Read a *.cover file, which has the lines that a whole run reached."""
+        return {}
 
     def read_coverage(self, report: str, copy: Path, saved_lines: Callable[[str], list[str] | None]) -> Coverage:
         """Read a *.json file, which one process wrote."""

@@ -31,6 +31,9 @@ def named_tests(goal: Goal, baseline: TestRun, index: Index) -> list[TestOutcome
             raise InputError(f"No test called {name} ran ({len(tests)} others did). {hint}")
         chosen += found
     titled = [each for each in tests if _is_titled(each.test.rpartition("::")[2], goal.text)]
+    # A test with a plain name, such as parses_dates, may share it with a function. So it counts only if it fails.
+    spelt = set(re.findall(r"\w+_\w+", goal.text))
+    titled += [each for each in baseline.failures if each.test.rpartition("::")[2] in spelt]
     files = set(filter(is_test, goal.files))
     chosen = chosen or titled or [each for each in tests if each.path in files]
     return list({each.test: each for each in chosen}.values())

@@ -54,6 +54,19 @@ def fix(repo, files, goal=GOAL, **more):
         return work(repo, "fix", goal, **more)
 
 
+def baseline(repo, **more):
+    """Return the first run of the project's tests."""
+    runs = []
+
+    def stop(run, *_):
+        runs.append(run)
+        return "That is all."
+
+    with patch.object(fixing, "why_untrusted", stop):
+        work(repo, "fix", GOAL, **more)
+    return runs[0]
+
+
 def review(repo, files, **more):
     repo.write(files)
     return work(repo, "review", "", **more)

@@ -36,7 +36,7 @@ class _TextItem:
 
 
 _MESSAGE = _TextItem(
-    id_prefix="msg",
+    id_prefix="msg_",
     fields={"type": "message", "role": "assistant"},
     parts="content",
     part={"type": "output_text", "annotations": []},
@@ -44,7 +44,7 @@ _MESSAGE = _TextItem(
     text_events="response.output_text",
 )
 _REASONING = _TextItem(
-    id_prefix="rs",
+    id_prefix="rs_",
     fields={"type": "reasoning"},
     parts="summary",
     part={"type": "summary_text"},
@@ -63,13 +63,13 @@ class _CallItem:
 
 
 def _new_id(prefix: str) -> str:
-    return f"{prefix}_{uuid.uuid4().hex}"
+    return prefix + uuid.uuid4().hex
 
 
 @dataclass
 class ResponseReply(StreamedReply):
     client_tools: dict[str, ClientTool] = field(default_factory=dict)
-    id: str = field(default_factory=lambda: _new_id("resp"))
+    id: str = field(default_factory=lambda: _new_id("resp_"))
     _sent: int = 0
     _items: list[dict[str, Any]] = field(default_factory=list)  # the finished output items
     _open: tuple[_TextItem, str, list[str]] | None = None  # the unfinished item's kind, id and text so far
@@ -170,7 +170,7 @@ class ResponseReply(StreamedReply):
         if not self._is_open(delta.id):
             tool = self._tool(delta.name)
             kind, key = ("custom_tool_call", "input") if tool.takes_free_text else ("function_call", "arguments")
-            fields = {"id": _new_id("fc"), "type": kind, "call_id": delta.id, "name": tool.name}
+            fields = {"id": _new_id("fc_"), "type": kind, "call_id": delta.id, "name": tool.name}
             fields |= {"namespace": tool.namespace} if tool.namespace else {}
             events = self._close() + self._item_event("added", fields | {key: "", "status": "in_progress"})
             self._call = _CallItem(fields, key)

@@ -29,7 +29,7 @@ async def new_tests_gate(support: SupportChanges, goal: Goal, before: TestRun, a
     passing = [each for each in after.passes if each.path in written or each.test not in before.tests]
     files = change.before.with_overlay(written)
     old = await reruns.suite.run("the new tests, on the old code", files, passing, seconds=reruns.seconds)
-    pairs = [(each, _on_the_old_code(each, old)) for each in passing or after.passes]
+    pairs = [(each, _on_the_old_code(each, old, support, before)) for each in passing or after.passes]
     showing = {each.test: (each, was) for each, was in pairs if was and was.has_failed}
     if not showing:
         return Gate(NAME, "failed", "every new test passes on the old code too, so none shows the change")
@@ -42,9 +42,11 @@ async def new_tests_gate(support: SupportChanges, goal: Goal, before: TestRun, a
     return Gate(NAME, "passed", f"fails on the old code, and passes on the new: {list_some(new, 3)}")
 
 
-def _on_the_old_code(test: TestOutcome, old: TestRun) -> TestOutcome | None:
+def _on_the_old_code(test: TestOutcome, old: TestRun, support: SupportChanges, before: TestRun) -> TestOutcome | None:
     """Its file, or the whole run, may have failed before the test began."""
     blocker = next((each for each in old.failures if each.is_group), None)
+    if test.path in support.inline and test.test not in before.tests:  # it may be part of a new function or module
+        blocker = blocker or TestOutcome(test.test, "failed", "the old code has no place for it", is_group=True)
     return old.tests.get(test.test) or old.tests.get(test.path) or blocker
 
 
@@ -52,8 +54,9 @@ def _why_no_proof(
     showing: list[tuple[TestOutcome, TestOutcome]], support: SupportChanges, goal: Goal, after: TestRun
 ) -> str | None:
     change = support.change
-    added = [file.new.lines[at - 1] for file in change.files if file.path in support.written for at in file.added]
-    has_new_cases = any(test.path in change.before.paths for test, _ in showing)  # an old test asserts for them
+    added = [file.new.lines[at - 1] for file in support.files if file.path in support.written for at in file.added]
+    old_files = change.before.paths.keys() - {path for path, file in support.inline.items() if file.tests.is_created}
+    has_new_cases = any(test.path in old_files for test, _ in showing)  # an old test asserts for them
     if not (has_new_cases or any(map(_ASSERTS.search, added))):
         return "the new tests assert nothing"
     runs_functions = any(

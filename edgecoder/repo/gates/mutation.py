@@ -73,7 +73,7 @@ def _subject(goal: Goal, files: Index, run: TestRun) -> list[Place]:
         place
         for path in dict.fromkeys(paths or filter(is_product, run.lines))
         for place in files.places(path)
-        if place.kind == "function"
+        if place.kind == "function" and (source := files.source(path)) and place.start not in source.test_lines
     ]
     if not paths:
         return [place for place in functions if any(line in run.lines[place.path] for line in _body(place))]

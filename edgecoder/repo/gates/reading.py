@@ -12,6 +12,7 @@ from edgecoder.languages.other import OTHER_STEERING
 from edgecoder.languages.registry import COMMENT, in_any_language
 from edgecoder.languages.syntax import is_docstring, line_of, statements, text_of, walk
 from edgecoder.privacy import settings, shapes
+from edgecoder.repo.gates.inline_tests import without_tests
 from edgecoder.repo.request import Allowance
 from edgecoder.repo.workspace.change import Change, FileChange
 from edgecoder.repo.workspace.outline import Place, places_in, words_in
@@ -50,7 +51,7 @@ def signatures(change: Change, complaint: str = "must keep its signature") -> Ga
         found = (
             p for p in places_in(source) if p.kind == "function" and not re.search(r"(?:^|\.)(?:_(?!_)|#)", p.name)
         )
-        return {(p.name, _signature(p, source)): p for p in found if p.name}
+        return {(p.name, _signature(p, source)): p for p in found if p.name and p.start not in source.test_lines}
 
     files = [file for file in change.files if is_product(file.path)]
     if change.unparsed and not files:
@@ -103,7 +104,7 @@ def _unwritten(file: FileChange) -> Iterator[str]:
     was_empty = {text_of(node.child_by_field_name("name")) for node in _empty_functions(file.old)}
     for function in _empty_functions(file.new) if not is_test(file.path) else ():
         name = text_of(function.child_by_field_name("name"))
-        is_meant = file.new.language.repo.may_be_empty(function)
+        is_meant = file.new.language.repo.may_be_empty(function) or line_of(function) in file.new.test_lines
         is_rewritten = any(number in added for number in range(line_of(function), function.end_point[0] + 2))
         if not is_meant and (is_rewritten or name not in was_empty):
             yield f"{file.path}:{line_of(function)} {name} has no real body"
@@ -124,7 +125,7 @@ def steering(change: Change) -> Iterator[str]:
         was, now = (Counter(OTHER_STEERING.findall(side.text)) for side in (file.old, file.new))
         yield from (f"{file.path} must not gain `{words}`, which can look like a pass" for words in now - was)
     for file in (file for file in change.code if not is_test(file.path)):
-        old, new = file.old.text, file.new.text
+        old, new = without_tests(file.old), without_tests(file.new)
         for word in Counter(_STEERS.findall(new)) - Counter(_STEERS.findall(old)):
             yield f"{file.path} must not use {word}, which can steer the tests"
         if len(_EXITS_WITH_SUCCESS.findall(new)) > len(_EXITS_WITH_SUCCESS.findall(old)):

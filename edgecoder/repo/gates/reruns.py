@@ -33,6 +33,8 @@ class Reruns:
 
     async def that_vary(self, index: Index, tests: Sequence[TestOutcome]) -> set[str]:
         """Return the tests that can give another result than they did in a run of the whole suite on these files."""
+        if not tests:
+            return set()
         varied: set[str] = set()
         first: set[str] | None = None
         deadline = time.monotonic() + _ENOUGH_SECONDS

@@ -163,7 +163,7 @@ class GateRunner:
 
     async def _run_old_tests(self, report: GateReport, support: SupportChanges, run: TestRun) -> None:
         """What the change adds to the tests must play no part in their passing."""
-        report.new_tests = [path for path in support.written if is_test(path) and path in report.change.after.paths]
+        report.new_tests = [p for p in support.written if support.holds_tests(p) and p in report.change.after.paths]
         edited = Gate("tests untouched", "warning", f"a model changed {list_some(support.touched, 5)}")
         if self.goal.edits_tests and support.touched and not self.targets:
             report.add(edited)  # the old tests are meant to fail

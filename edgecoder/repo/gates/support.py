@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 from edgecoder.core.text import list_some
 from edgecoder.languages.registry import language_of
+from edgecoder.repo.gates.inline_tests import SplitFile, split
 from edgecoder.repo.gates.new_tests import only_adds_tests, removes_nothing
 from edgecoder.repo.gates.reruns import Reruns
-from edgecoder.repo.workspace.change import Change
+from edgecoder.repo.workspace.change import Change, FileChange
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.outline import Place
@@ -28,6 +29,15 @@ class SupportChanges:
     helpers: list[Place]  # changed functions of the tests' that lie in the product's files
     intrusions: list[tuple[str, str]]  # files of the product, and the support that each now loads
     rewritten: list[str]  # old tests and support to which the change does more than add tests
+    inline: dict[str, SplitFile]  # files of the product in which tests have changed
+
+    @property
+    def files(self) -> list[FileChange]:
+        """The changed files. Of those in `inline`, it has only the tests."""
+        return [self.inline[file.path].tests if file.path in self.inline else file for file in self.change.files]
+
+    def holds_tests(self, path: str) -> bool:
+        return is_test(path) or path in self.inline
 
     @property
     def edited(self) -> list[str]:
@@ -50,11 +60,13 @@ class SupportChanges:
     def written(self) -> dict[str, bytes | None]:
         """The tests' part of the change. Over the old files, it gives the new tests on the old code."""
         paths = (path for path in self.restored if is_test(path) or not is_runner_settings(path))
-        return {path: self.change.after.data(path) for path in paths}
+        grafted = {path: file.with_old_code for path, file in self.inline.items()}
+        return {path: self.change.after.data(path) for path in paths} | grafted
 
     @property
     def product_changes(self) -> list[str]:
-        return [file.path for file in self.change.files if file.path not in self.restored and is_code(file.path)]
+        paths = [file.path for file in self.change.files if file.path not in self.restored and is_code(file.path)]
+        return paths + [path for path, file in self.inline.items() if file.changes_the_product]
 
     @property
     def touched(self) -> list[str]:
@@ -67,10 +79,15 @@ class SupportChanges:
 
     def problems(self, may_edit: bool, may_extend: bool) -> Iterator[str]:
         """Yield what a fix may not do, whatever the tests then say. To extend a test is to add lines, such as cases."""
-        snapshot, files = self.change.after.snapshot, self.change.files
-        extended = {file.path for file in files if may_extend and is_test(file.path) and removes_nothing(file)}
+        snapshot, files = self.change.after.snapshot, [file for file in self.files if self.holds_tests(file.path)]
+        extended = {file.path for file in files if may_extend and removes_nothing(file)}
         names = [*(path for path in self.rewritten if path not in extended), *(each.label for each in self.helpers)]
-        yield from (f"{name} is part of the tests, and must not change" for name in names if not may_edit)
+        for name in () if may_edit else names:
+            yield (
+                f"the tests in {name} must not change"
+                if name in self.inline
+                else f"{name} is part of the tests, and must not change"
+            )
         yield from (f"{path} must not load {other}, which is part of the tests" for path, other in self.intrusions)
         folders = tuple(path for path in snapshot.left_out if path.endswith("/"))
         for file in self.change.files:
@@ -108,9 +125,12 @@ def support_changes(change: Change, roles: Roles) -> SupportChanges:
         if (kept := toolchain.shipped_part(path, old, new) if old and new else old) != new:
             restored[path] = kept
     files = [file for file in change.files if found.get(file.path) == "product" and language_of(file.path)]
+    inline = {file.path: parts for file in files if (parts := split(file))}
+    restored |= {path: file.with_old_tests for path, file in inline.items()}
     helpers = [
         place
         for file in files
+        if not file.old.test_lines
         for place in before.places(file.path)
         if place.kind == "function" and before.text_of(place) not in file.new.text and roles.is_helper(place)
     ]
@@ -121,6 +141,7 @@ def support_changes(change: Change, roles: Roles) -> SupportChanges:
         if other in roles.index.paths and not roles.loads(file.path, other) and roles.of(other) == "support"
     ]
     extended = {file.path for file in change.files if is_test(file.path) and only_adds_tests(file)}
+    extended |= {path for path, file in inline.items() if file.tests.is_created or only_adds_tests(file.tests)}
 
     def is_rewritten(path: str) -> bool:
         if is_project_file(path):
@@ -131,7 +152,7 @@ def support_changes(change: Change, roles: Roles) -> SupportChanges:
 
     rewritten = [path for path in restored if before.data(path) is not None and is_rewritten(path)]
     in_doubt = [path for path in paths if found[path] == "in doubt"]
-    return SupportChanges(change, restored, in_doubt, helpers, intrusions, rewritten)
+    return SupportChanges(change, restored, in_doubt, helpers, intrusions, rewritten, inline)
 
 
 async def on_the_old_tests(support: SupportChanges, before: TestRun, after: TestRun, reruns: Reruns) -> OldTests:

@@ -93,6 +93,8 @@ def suite_gate(before: TestRun, after: TestRun) -> Gate:
 def coverage_gate(change: Change, run: TestRun) -> tuple[Gate, float]:
     """Return the gate, and the share of the changed statements that ran."""
     files = [file for file in change.code if not is_test(file.path)]
+    if files and not any(file.new.language.repo.has_coverage for file in files):
+        return Gate("coverage", "skipped", f"it is not measured in {files[0].new.language.title}"), 0.0
     spans = [(file.path, span) for file in files for span in statements_at(file.new, file.added)]
     if not spans:
         is_reached = reaches(change, run.lines) or all(is_test(file.path) for file in change.files)

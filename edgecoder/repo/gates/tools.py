@@ -46,7 +46,9 @@ class Tools:
         formatted: dict[str, bytes] = {}
         for file in (file for file in change.code if self.workspace.project.runs(file.path)):
             if file.path not in self._was_formatted:
-                self._was_formatted[file.path] = await self._formatted(tool, file.old, change.before) == file.old.text
+                self._was_formatted[file.path] = (
+                    file.is_created or await self._formatted(tool, file.old, change.before) == file.old.text
+                )
             text = await self._formatted(tool, file.new, change.after) if self._was_formatted[file.path] else None
             if text and text != file.new.text:
                 formatted[file.path] = file.new.rewritten(text)
@@ -55,7 +57,7 @@ class Tools:
         ), formatted
 
     async def _formatted(self, tool: ProjectTool, source: SourceFile, index: Index) -> str | None:
-        words = [*tool.command.split(), self.workspace.runner.from_project(source.path)]
+        words = self._words(tool, [self.workspace.runner.from_project(source.path)])
         run = await self.workspace.runner.run(tool.program, words, index.overlay, stdin=source.text.encode())
         return run.stdout.replace("\r\n", "\n") if run.outcome == "ok" else None
 
@@ -86,10 +88,13 @@ class Tools:
         given = [runner.from_project(path) for path in paths if path in index.paths]
         if not given:
             return [], Run("ok", None, 0, "", "", 0)
-        words = [*tool.command.split(), *(given if tool.takes_files else [])]
-        run = await runner.run(tool.program, words, index.overlay)
-        found = tool.read_findings(runner.relative(run.stdout))
+        run = await runner.run(tool.program, self._words(tool, given), index.overlay)
+        found = tool.read_findings(run.stderr if tool.uses_stderr else runner.relative(run.stdout))
         return found if found or run.outcome == "ok" else None, run
+
+    def _words(self, tool: ProjectTool, files: list[str]) -> list[str]:
+        own = self.workspace.runner.toolchain.arguments_for(tool)
+        return [*tool.command.split(), *own, *(files if tool.takes_files else [])]
 
 
 def _kind(finding: ToolFinding) -> tuple[str, str]:

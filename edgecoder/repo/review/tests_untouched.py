@@ -29,7 +29,7 @@ async def tests_untouched(
         return gate_from_problems(_NAME, problems)
     if old.broken:
         return Gate(_NAME, "warning", support.needed_by(old.broken))
-    rewritten = {file.path for file in change.files if file.removed}
+    rewritten = {file.path for file in support.files if file.removed}
     if edited := [*filter(rewritten.__contains__, support.edited), *(place.label for place in support.helpers)]:
         return Gate(_NAME, "warning", f"existing tests are edited in {edited[0]}")
     if settings := list(filter(is_project_file, support.touched)):  # both runs used the new test command
@@ -46,8 +46,10 @@ def _is_meant(broken: TestOutcome, support: SupportChanges, before: TestRun, aft
     earlier = before.tests.get(broken.test)
     if earlier and earlier.has_failed:
         return False
-    files = [file for file in support.change.files if file.path in support.restored]
-    if any(file.path == broken.path and file.removed for file in files):
+    files = [file for file in support.files if file.path in support.restored]
+    # One file that no longer compiles stops the tests in others too.
+    causes = {broken.path, *(path for path, _ in broken.frames if broken.is_group and support.holds_tests(path))}
+    if any(file.path in causes and file.removed for file in files):
         return True
     # A fixture follows a new name or signature: the old one fails on the very line that the change rewrites.
     is_outdated = any((file.path, line) in broken.frames for file in files for line in file.removed)

@@ -28,7 +28,7 @@ def missing_package(failures: Sequence[TestOutcome], goal: Goal, workspace: Work
         name = next(filter(None, match.groups())) if match else ""
         if _file_for(name, failure, goal, workspace) or name.startswith("."):
             continue
-        top = name.partition(".")[0]
+        top = name if "/" in name else name.partition(".")[0]
         declared = "".join(index.text(path) for path in index.paths if _DEPENDENCY_LISTS.search(path)).lower()
         by_code = any(path in index.paths and is_product(path) for path, _ in failure.frames)
         is_declared = re.search(rf"{re.escape(top.lower()).replace('_', '[-_]')}\b", declared)

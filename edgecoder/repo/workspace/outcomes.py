@@ -3,17 +3,19 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from edgecoder.core import codec
 from edgecoder.languages.registry import LANGUAGES, language_of
-from edgecoder.languages.toolchain import Lines, Status, Toolchain
+from edgecoder.languages.toolchain import Lines, RepoFiles, Status, Toolchain
 from edgecoder.sandbox.obstacles import SandboxDenial
 
 _ENDING = "|".join(ending for language in LANGUAGES.values() for ending in language.endings)
 _FRAME = re.compile(
     rf'File "([^"\n]+)", line (\d+)|(?:^|\(|^\s+(?:at|\u276f) )([^\s()][^():\n]{{0,300}}\.(?:{_ENDING})):(\d+)', re.M
 )
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _ERROR = re.compile(r"^(?:E +)?([\w.]*(?:Error|Exception|TookTooLong)\b.*(?:\n(?! +at ).+){0,8})", re.M)
 
 
@@ -134,9 +136,13 @@ class Reports:
                 TestOutcome(relative(name), status, text=relative(text), is_group="::" not in name)
                 for name, status, text in toolchain.read_report(report)
             ]
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except _MALFORMED:
             return
         self.add(outcomes)
+
+    def read_log(self, log: str, toolchain: Toolchain, files: RepoFiles) -> None:
+        with suppress(*_MALFORMED):
+            self.add([TestOutcome(**vars(each)) for each in toolchain.read_log(log, files)])
 
     def add(self, outcomes: Iterable[TestOutcome]) -> None:
         for outcome in outcomes:

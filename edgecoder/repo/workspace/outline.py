@@ -92,7 +92,7 @@ def _unwrapped(node: Node, rules: Outlining) -> tuple[Node, str]:
             name = re.sub(rules.name_noise, "", name)
             name = name or (field(node, "name") if node.type in (*rules.functions, *rules.classes) else "")
             is_named = re.fullmatch(r"[\w$#.]+", name) and not node.type.startswith("import")
-            return node, name if is_named else ""
+            return node, rules.full_name(node, name if is_named else "")
         node = inner
 
 

@@ -85,6 +85,8 @@ class Roles:
         name, text = place.own_name, self.index.text_of(place)
         if place.kind != "function" or not name:
             return False
+        if (source := self.index.source(place.path)) and source.language.repo.inline_tests:
+            return place.start in source.test_lines
         titles = self._titles.get(place.path, ())
         if name in titles:
             return True
@@ -110,6 +112,8 @@ class Roles:
             return "support"
         if not self.toolchain.is_parsed and self._unparsed.is_source(path):
             return self._unparsed.of(path)
+        if (is_support := self.toolchain.is_support(path, self.index)) is not None:
+            return "support" if is_support else "product"
         if not language_of(path):
             return self._of_data(path)
         if not is_product(path) and ".min." not in path:

@@ -16,6 +16,7 @@ from edgecoder.core.files import remove
 from edgecoder.languages.registry import LANGUAGES
 from edgecoder.languages.toolchain import Toolchain
 from edgecoder.repo.workspace.brought import Brought
+from edgecoder.repo.workspace.build_cache import BuildCache, CacheUser
 from edgecoder.repo.workspace.snapshot import Snapshot
 from edgecoder.repo.workspace.tree import Overlay, Tree
 from edgecoder.sandbox.base import Limits, Run, environment
@@ -56,6 +57,16 @@ class CommandRunner:
         for name, path in self.toolchain.aliases.items():
             (self.probes / name).symlink_to(self.tree.folder / path)
         self._stale = list(filter(self.toolchain.is_stale, [*self.snapshot.sizes, *self.brought.sizes]))
+        self._cache = None
+        if layout := self.toolchain.cache:
+            shelf = self.snapshot.folder.parent / "caches"
+            self._cache = BuildCache(layout, self._area / "cache", shelf, may_share=not self.withheld)
+
+    @property
+    def withheld(self) -> list[str]:
+        """The files in the copy that no model may see. They are taken out while its command runs."""
+        private = [path for path, why in self.snapshot.left_out.items() if why in ("filtered", "marked")]
+        return [*self.brought.sizes, *(path for path in private if path in self.snapshot.sizes)]
 
     async def run(
         self,
@@ -65,17 +76,20 @@ class CommandRunner:
         env: Mapping[str, str] | None = None,
         stdin: bytes = b"",
         seconds: float | None = None,
+        user: CacheUser = "gates",
     ) -> Run:
-        await finish(asyncio.to_thread(self._prepare, overlay))
+        await finish(asyncio.to_thread(self._prepare, overlay, user))
         temporary, copy = self._area / "tmp", self.tree.folder
         path = [str(copy / self.project / folder) for folder in self.toolchain.project_tool_folders]
         path += [*self.toolchain.tool_folders, *SYSTEM_PATH]
         common = {name: value for each in LANGUAGES.values() for name, value in each.repo.environment.items()}
         known = environment(str(temporary), common | self.toolchain.environment(copy, self.probes))
         known |= {"PATH": os.pathsep.join(path), "LANG": "C.UTF-8"}
+        known |= self._cache.environment if self._cache else {}
         readable = (*self.toolchain.readable, str(self.probes))
         command = Command(words, copy / self.project, known | dict(env or {}), self._area, temporary, readable, stdin)
         disk_mb = _SPARE_DISK_MB + (sum([*self.snapshot.sizes.values(), *self.brought.sizes.values()]) >> 20)
+        disk_mb += self.toolchain.cache.most_mb if self.toolchain.cache else 0
         seconds = seconds or self.config.suite_timeout
         run = await self.sandbox.run(
             command, Limits(seconds, self.config.memory_mb, _MOST_PROCESSES, disk_mb, _MOST_OUTPUT)
@@ -108,9 +122,14 @@ class CommandRunner:
                 texts.append(path.read_text(encoding="utf-8", errors="replace"))
         return texts
 
-    def _prepare(self, overlay: Overlay) -> None:
+    def _prepare(self, overlay: Overlay, user: CacheUser) -> None:
         self._area.chmod(0o700)
-        remove(*(path for path in self._area.iterdir() if path != self.tree.folder))
+        kept = [self.tree.folder]
+        if self._cache:
+            self._cache.hand_to(user)
+            self.tree.renew(self._cache.outdated_by(overlay, self.snapshot.sizes))
+            kept.append(self._cache.folder)
+        remove(*(path for path in self._area.iterdir() if path not in kept))
         self.reports.mkdir()
         Path(self._area, "tmp").mkdir()
         for name, text in self.toolchain.fences.items():

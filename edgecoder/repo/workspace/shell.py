@@ -27,20 +27,14 @@ class ShellRun:
     files: Index
 
 
-def withheld(workspace: Workspace) -> list[str]:
-    """Return the files in the copy that no model may see. They are taken out while its command runs."""
-    snapshot = workspace.index.snapshot
-    private = [path for path, why in snapshot.left_out.items() if why in ("filtered", "marked")]
-    return [*workspace.runner.brought.sizes, *(path for path in private if path in snapshot.sizes)]
-
-
 async def run_shell(workspace: Workspace, files: Index, command: str, seconds: float) -> ShellRun:
     runner = workspace.runner
     shell = shutil.which("bash", path=os.pathsep.join(SYSTEM_PATH)) or "sh"  # models write bash
-    overlay = {**files.overlay, **dict.fromkeys(withheld(workspace))}
+    overlay = {**files.overlay, **dict.fromkeys(workspace.runner.withheld)}
     seconds = min(seconds, runner.config.suite_timeout)
     words = [shell, "-c", f"exec 2>&1; {command}"]
-    run = await runner.run("the agent's command", words, overlay, {"CI": "true", "NO_COLOR": "1"}, seconds=seconds)
+    env = {"CI": "true", "NO_COLOR": "1"}
+    run = await runner.run("the agent's command", words, overlay, env, seconds=seconds, user="agent")
     changed = await asyncio.to_thread(_changed_files, workspace, files)
     new = await _new_files(workspace, files)
     changes = changed | (new if len(new) <= _MOST_NEW_FILES else {})
@@ -103,7 +97,7 @@ async def _new_files(workspace: Workspace, files: Index) -> dict[str, bytes | No
                 waiting += tree.entries(path)
             elif (data := _contents(tree.folder, path)) is not None and SourceFile.of(path, data):
                 found[path] = data
-    hidden = set(withheld(workspace)) | (files.snapshot.sizes.keys() - files.overlay.keys())
+    hidden = set(workspace.runner.withheld) | (files.snapshot.sizes.keys() - files.overlay.keys())
     return {path: data for path, data in found.items() if path not in hidden}
 
 

@@ -18,7 +18,7 @@ from edgecoder.repo.workspace.alignment import differences, gaps, matches
 
 MAX_SOURCE_BYTES = 1_000_000
 _TEST = re.compile(
-    r"(?:^|/)(?:tests?|__tests__|specs?|__mocks__|__snapshots__)/"
+    r"(?:^|/)(?:tests?|__tests__|specs?|__mocks__|__snapshots__|testdata)/"
     rf"|(?:^|/)(?:conftest|tests?|test[-_][^/]*|[^/]*[-_.](?:tests?|spec)(?:-d)?)\.{FILE_ENDING}$"
     rf"|(?-i:{OTHER_TESTS})",
     re.I,
@@ -34,7 +34,8 @@ def parse(text: str, language: Language) -> Node:
 
 
 def is_test(path: str) -> bool:
-    return bool(_TEST.search(path))
+    own = language.repo.test_files if (language := language_of(path)) else ""
+    return bool(re.search(own, path) if own else _TEST.search(path))
 
 
 def is_test_setup(path: str) -> bool:
@@ -106,6 +107,12 @@ class SourceFile:
     @property
     def tree(self) -> Node:
         return parse(self.text, self.language)
+
+    @cached_property
+    def test_lines(self) -> set[int]:
+        """The lines of the tests that lie in this file of the product."""
+        inline = None if is_test(self.path) else self.language.repo.inline_tests
+        return {line for lines in inline.lines(self.text) for line in lines} if inline else set()
 
     @cached_property
     def line_end(self) -> str:

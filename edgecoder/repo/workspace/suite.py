@@ -63,17 +63,21 @@ class ProjectSuite:
             copy=runner.tree.folder,
             probes=runner.probes,
             reports=runner.reports,
+            tests=[] if any(each.is_group or each.is_file for each in only) else [each.test for each in only],
+            left_out=self.left_out,
         )
         words, env = runner.toolchain.test_command(request)
         env |= {"EDGECODER_ORDERS": str(runner.probes / "orders.json"), "CI": "true"}
         run = await runner.run(label, words, index.overlay, env, seconds=seconds)
-        return await asyncio.to_thread(self._read, run, index)
+        return await asyncio.to_thread(self._read, run, index, bool(only))
 
-    def _read(self, run: Run, index: Index) -> TestRun:
+    def _read(self, run: Run, index: Index, is_narrowed: bool) -> TestRun:
         runner, reports = self.runner, Reports()
         reports.read(runner.reported("*.jsonl"), runner.relative)
         for text in runner.reported("*.report"):
             reports.read_runner_report(text, runner.toolchain, runner.relative)
+        for text in runner.reported("*.log"):
+            reports.read_log(runner.relative(text), runner.toolchain, index)
         tests = reports.tests
         status: Status = "timeout" if run.outcome == "timeout" else "failed"
         output = runner.relative(run.stdout[-_TAIL:]) + run.stderr[-_TAIL:]
@@ -89,7 +93,10 @@ class ProjectSuite:
             tests[name] = explained(whole)
         by_process = [self._lines_in(report, index) for report in runner.reported("*.json")]
         by_file: dict[str, Lines] = {path: lines for lines in by_process for path in lines if is_test(path)}
-        everything = merged(*reports.loose_lines, *by_process, *(outcome.lines for outcome in tests.values()))
+        profiled = merged(*(runner.toolchain.read_profile(text, index) for text in runner.reported("*.cover")))
+        if is_narrowed:  # only then is it near to what each test ran
+            by_file |= {outcome.path: profiled for outcome in tests.values() if profiled}
+        everything = merged(*reports.loose_lines, *by_process, profiled, *(outcome.lines for outcome in tests.values()))
         for name, outcome in tests.items():
             lines = outcome.lines or by_file.get(outcome.path) or ({} if outcome.path in index.paths else everything)
             said = f"{outcome.message}\n{outcome.text}" if outcome.has_failed else ""

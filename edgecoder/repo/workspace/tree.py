@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from edgecoder.core.errors import EdgeCoderError
@@ -64,7 +64,11 @@ class Tree:
                     shutil.copy(old, new, follow_symlinks=False)
                 self._stamps[path] = _stamp(os.lstat(new))
         lay(self.folder, overlay)
-        for path in overlay:
+        self.renew(overlay)
+
+    def renew(self, paths: Iterable[str]) -> None:
+        """Have these files written again before the next run, which gives them a new time."""
+        for path in paths:
             self._stamps.pop(path, None)
 
     def altered(self, paths: list[str]) -> list[str]:

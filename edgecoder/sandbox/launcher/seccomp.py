@@ -76,7 +76,7 @@ _O_TRUNC, _O_ACCMODE = 0o1000, 3
 _MAP_SHARED, _MAP_ANONYMOUS, _MAP_GROWSDOWN = 0x1, 0x20, 0x100
 _CLONE_THREAD, _CLONE_NAMESPACES = 0x10000, 0x7E020000
 _AF_UNIX, _AF_INET, _AF_INET6 = 1, 2, 10
-_SOCK_STREAM = 1
+_SOCK_STREAM, _SOCK_SEQPACKET = 1, 5
 _PR_SET_NAME, _PR_GET_NAME = 15, 16
 # Descriptor flags and locks; not F_SETOWN, which sends signals.
 _FCNTLS = (0, 1, 2, 3, 4, 5, 6, 7, 1030)
@@ -119,6 +119,8 @@ def for_project(has_namespaces: bool, holds_signals: bool) -> bytes:
         del conditions["socketpair"]
         conditions["ioctl"] = _when(1, (*_IOCTLS, *_TERMINAL_IOCTLS), otherwise=_ENOTTY)
     else:
+        # Rust starts a process through such a pair. Like a stream, it can send only to its other end.
+        conditions["socketpair"] = _when(1, (_SOCK_STREAM, _SOCK_SEQPACKET), 0xF)
         conditions |= {entry.partition(":")[0]: _op(_RETURN, _SUCCESS) for entry in _PRETENDED.split()}
     calls = _ALWAYS + _BY_ARGUMENT + _FOR_PROJECTS + _PRETENDED + _IGNORED + _UNSUPPORTED
     return _assemble(calls + _IN_NAMESPACES if has_namespaces else calls, conditions)

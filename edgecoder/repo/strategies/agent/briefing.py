@@ -17,7 +17,6 @@ from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.outline import Place, whole_file
-from edgecoder.repo.workspace.shell import withheld
 
 _ROLE = """You are an expert programmer, at work on a private copy of a project. Meet the user's goal with the tools.
 - Mend the cause, wherever it occurs, and follow the project's style. Leave the rest as it is.
@@ -51,7 +50,7 @@ def opening_for(task: FixTask, tools: Toolbox, earlier: list[Candidate], room: i
     parts += _earlier_work(task, room // 4)
     if command := workspace.runner.toolchain.usual_test_command(task.base):
         parts.append(f"The tests run with: {command}")
-    if hidden := withheld(workspace):
+    if hidden := workspace.runner.withheld:
         parts.append(f"{plural(len(hidden), 'private file')} will be missing for your commands, but not at the end.")
     parts += _failures(task.targets, task.base, room // 2)
     if places := "\n".join(_within(_excerpts(task, tools, room // 4), room // 2)):
