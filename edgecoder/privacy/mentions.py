@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from edgecoder.privacy import values
 from edgecoder.privacy.literals import enclosing_quote
-from edgecoder.privacy.names import Strength, has_clue, is_something_else, strength_of, telling_names
+from edgecoder.privacy.names import Strength, TellingNames, has_clue, is_something_else, strength_of
+from edgecoder.privacy.runs import matches_in_runs
 from edgecoder.privacy.views import Span, line_before
 
 _REACH = 120
@@ -50,9 +51,9 @@ _NAMED_AFTERWARDS = re.compile(
 _GENERATED_SETTING = re.compile(r"""(?:(?<=[A-Z]=)|(?<=["'])|(?<= is ))[A-Za-z0-9]{24,64}+(?=["']|\.?(?:\s|$))""")
 
 
-def secret_spans(text: str) -> Iterator[Span]:
+def secret_spans(text: str, names: TellingNames) -> Iterator[Span]:
     done = 0
-    for (start, end), strength in telling_names(text):
+    for (start, end), strength in names:
         name = text[start:end]
         if name.lower() == "key" and (kind := re.search(r"[A-Za-z]+[ .]$", text[max(0, start - 16) : start])):
             strength = strength_of(kind[0] + "key") or strength
@@ -69,7 +70,7 @@ def secret_spans(text: str) -> Iterator[Span]:
         if end > done and (strength > Strength.KEY or name.lower().endswith("key")):
             yield from _along_the_line(text, end, strength, _is_prose(text, start, end))
             done = end + 20 if "\n" not in text[end : end + 20] and strength is Strength.PASSWORD else end
-    for found in _GENERATED_SETTING.finditer(text):
+    for found in matches_in_runs(_GENERATED_SETTING, text, "[A-Za-z0-9]", 24):
         is_mixed = all(re.search(kind, found[0]) for kind in (r"[g-z]", r"[G-Z]", r"\d.*\d"))
         if is_mixed and values.is_generated(found[0]) and _is_assigned(text, found.start()):
             yield found.span()

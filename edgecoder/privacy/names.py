@@ -25,6 +25,9 @@ class TellingName:
     strength: Strength
 
 
+TellingNames = list[tuple[Span, Strength]]
+
+
 def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 

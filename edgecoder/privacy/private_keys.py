@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from edgecoder.privacy.runs import has_run
 from edgecoder.privacy.values import is_generated
 from edgecoder.privacy.views import Span, line_before
 
@@ -36,7 +37,8 @@ def key_spans(text: str) -> Iterator[Span]:
 def _key_lines(text: str) -> Iterator[Span]:
     opened: re.Match[str] | None = None
     done = 0
-    for label in [*_LABEL.finditer(text), None]:
+    has_labels = any(clue in text for clue in ("BEGIN ", "END ", "-Lines: ", "Private-MAC:"))
+    for label in [*_LABEL.finditer(text), None] if has_labels else [None]:
         end = label.start() if label else len(text)
         closed = label if label and label[1] == "END" else None
         if (named := opened or closed) is None:
@@ -87,6 +89,8 @@ def _without_sign(text: str, run: re.Match[str]) -> Span:
 
 def _unlabelled(text: str, start: int, end: int) -> Iterator[Span]:
     """With no label in sight, lines of base64 as wide as a key's may be the middle of one."""
+    if not has_run(text[start:end], "[A-Za-z0-9+/]", 40):
+        return
     done, is_key = -_LONGEST_GUTTER, False
     for run in _LONG_RUN.finditer(text, start, end):
         span = _without_sign(text, run)

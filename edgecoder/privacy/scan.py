@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from edgecoder.privacy import mentions, positions, settings, shapes, suspects, tables, values
+from edgecoder.privacy.names import telling_names
 from edgecoder.privacy.views import Span, View, layers, without_gutters
 
 Kind = Literal["SECRET", "USER"]
@@ -72,15 +73,15 @@ def _may_begin_a_file(word: str) -> bool:
 def _findings(text: str) -> Iterator[Sighting]:
     for layer in layers(text):
         lines = without_gutters(layer)
+        names = list(telling_names(lines.text))
         rules = [
-            (layer, shapes),
-            (layer, positions),
-            *((lines, rule) for rule in (settings, mentions, tables, suspects)),
+            *((layer, rule.secret_spans(layer.text)) for rule in (shapes, positions)),
+            *((lines, rule.secret_spans(lines.text, names)) for rule in (settings, mentions, tables, suspects)),
         ]
         if lines is not layer and "\\\n" in lines.text:  # a command that goes on over several lines
-            rules.append((lines, positions))
-        for view, rule in rules:
-            yield from (_finding(view, span, "SECRET") for span in rule.secret_spans(view.text) if span[0] < span[1])
+            rules.append((lines, positions.secret_spans(lines.text)))
+        for view, spans in rules:
+            yield from (_finding(view, span, "SECRET") for span in spans if span[0] < span[1])
         yield from (_finding(layer, span, "USER") for span in shapes.user_spans(layer.text))
 
 

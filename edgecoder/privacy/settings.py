@@ -7,7 +7,7 @@ from functools import cached_property
 
 from edgecoder.privacy import values
 from edgecoder.privacy.literals import enclosing_quote, string_at, strings_of_expression
-from edgecoder.privacy.names import Strength, TellingName, has_clue, is_something_else, telling_names
+from edgecoder.privacy.names import Strength, TellingName, TellingNames, has_clue, is_something_else
 from edgecoder.privacy.unquoted import UnquotedReader
 from edgecoder.privacy.views import Span, line_before
 
@@ -67,9 +67,9 @@ _PATH_CHARACTERS = string.ascii_letters + string.digits + "_.:/#-"
 _ENTRY_REACH = 500
 
 
-def secret_spans(text: str) -> Iterator[Span]:
+def secret_spans(text: str, names: TellingNames) -> Iterator[Span]:
     reader, done = _SettingsReader(text), 0
-    for (start, end), strength in telling_names(text):
+    for (start, end), strength in names:
         if start >= max(done, reader.unquoted.skip_to):
             for span in reader.secrets_of(TellingName(text[start:end], start, end, strength)):
                 yield span

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from edgecoder.privacy import values
 from edgecoder.privacy.private_keys import key_spans
+from edgecoder.privacy.runs import matches_in_runs
 from edgecoder.privacy.views import Span
 
 _SHAPES = r"""
@@ -47,6 +48,8 @@ _SHAPES = r"""
 """
 # Most words are shorter than any token, and need not be tried against each.
 _TOKEN = re.compile(rf"(?:(?<!\w)|(?<=%3[Dd])|(?<=%20))(?=[\w.$/:~=+{{}}|-]{{13}})(?:{_SHAPES})", re.X | re.A)
+_IN_TOKENS = r"[\w.$/:~=+{}|%,-]"
+_SHORTEST_JWT, _SHORTEST_OTHER = 13, 19  # a new shape must keep to these, and to the characters above
 _PREFIX = re.compile(r"(?:[A-Za-z]{1,12}[_.-]){0,3}")
 _HOME = re.compile(
     r"""(?:(?<![\w.])|(?<=/mnt/\w))/(?:var/)?(?:home|Users)/([\w.@-]++)"""
@@ -56,7 +59,7 @@ _SHARED_HOMES = {"shared", "public", "default", "linuxbrew", "index"}
 
 
 def secret_spans(text: str) -> Iterator[Span]:
-    for token in _TOKEN.finditer(text):
+    for token in matches_in_runs(_TOKEN, text, _IN_TOKENS, _SHORTEST_JWT if "eyJ" in text else _SHORTEST_OTHER):
         # A long name such as key-value-store-with-expiry has a vendor's prefix only by chance.
         tail = _PREFIX.sub("", token[0], count=1)
         is_one_word = len(tail) >= 20 and tail.isalnum() and not values.is_made_of_words(tail)

@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 
 from edgecoder.privacy import values
-from edgecoder.privacy.names import Strength, is_something_else, telling_names
+from edgecoder.privacy.names import Strength, TellingNames, is_something_else
+from edgecoder.privacy.runs import has_run, matches_in_runs
 from edgecoder.privacy.views import Span, line_before
 
 _WORD_WITH_A_DIGIT = re.compile(
@@ -38,11 +39,13 @@ _PROMPT = re.compile(r"\s*+(?:\S{0,60}[$%] |>>> |\((?:Pdb|gdb)\) |In \[\d+\]: |i
 _REACH = 160
 
 
-def secret_spans(text: str) -> Iterator[Span]:
+def secret_spans(text: str, names: TellingNames) -> Iterator[Span]:
     yield from _passwords(text)
     yield from _random_words(text)
-    yield from _near_a_mention(text)
+    yield from _near_a_mention(text, names)
     yield from _arguments(text)
+    if not has_run(text, "[0-9a-f]", 32):
+        return
     for variable in _HEX_VARIABLE.finditer(text):
         if len(set(variable[1])) > 11 and (not is_something_else(text, variable.start(1)) or "APPID" in variable[0]):
             yield variable.span(1)
@@ -56,7 +59,7 @@ def _around(text: str, start: int, end: int) -> str:
 
 def _passwords(text: str) -> Iterator[Span]:
     """People make passwords of words, digits and symbols, as rules for passwords ask them to."""
-    for found in _WORD_WITH_A_DIGIT.finditer(text):
+    for found in matches_in_runs(_WORD_WITH_A_DIGIT, text, r"[\w!@#$%^&*+-]", 7, holding="[0-9]"):
         word, (start, end) = found[0].rstrip("*"), found.span()
         if not re.search(r"[A-Za-z].*[A-Za-z].*[A-Za-z]", word) or re.search(r"&&|^return!|%0?\d[dx]", word):
             continue
@@ -110,14 +113,17 @@ def _is_code(text: str, start: int, end: int) -> bool:
 
 def _is_random(word: str) -> bool:
     """Names mix cases and digits too, but most of their letters make words."""
+    if not (re.search("[a-z].*[A-Z]", word) and re.search("[g-z]", word) and re.search("[G-Z]", word)):
+        return False
+    if not values.is_generated(word) or values.is_camel_case(word):
+        return False
     in_words = sum(len(run) for run in re.findall(r"[A-Z]?[a-z]{3,}|[A-Z]{5,}", word) if not values.is_generated(run))
-    is_mixed = all(re.search(kind, word) for kind in ("[g-z]", "[G-Z]", "[a-z].*[A-Z]"))
-    return is_mixed and in_words < 0.7 * len(word) and values.is_generated(word) and not values.is_camel_case(word)
+    return in_words < 0.7 * len(word)
 
 
 def _random_words(text: str) -> Iterator[Span]:
     """Ids and digests look random too, but they say what they are. Other base64 fills many lines."""
-    for found in _RANDOM_WORD.finditer(text):
+    for found in matches_in_runs(_RANDOM_WORD, text, r"[\w+/=-]", 16, holding="[G-Z]"):
         word, (start, end) = found[0], found.span()
         if (
             len(word) > 100
@@ -143,10 +149,10 @@ def _is_beside_base64(text: str, start: int, end: int) -> bool:
     return bool(re.search(r"(?<![A-Za-z\d+/])(?=\w{0,20}[G-Z+/])[A-Za-z\d+/]{60}|-{3}BEGIN|;base64,", neighbours))
 
 
-def _near_a_mention(text: str) -> Iterator[Span]:
+def _near_a_mention(text: str, names: TellingNames) -> Iterator[Span]:
     """Soon after a password is mentioned, any word that is neither a word nor a name may be it."""
     done = 0
-    for (start, end), strength in telling_names(text):
+    for (start, end), strength in names:
         if strength is Strength.KEY or end <= done:
             continue
         done = end + _REACH // 4 if "\n" not in text[end : end + _REACH // 4] and strength is Strength.PASSWORD else end
@@ -191,7 +197,7 @@ def _is_said(between: str, word: str, after: str) -> bool:
 
 def _arguments(text: str) -> Iterator[Span]:
     """A call that logs in takes the password after the account's name."""
-    for argument in re.finditer(r"""(?<=["'\w]), ?b?(["'])([^\s"'/{}]{8,80}+)\1(?=[,).\]])""", text):
+    for argument in re.finditer(r""",(?<=["'\w],) ?b?(["'])([^\s"'/{}]{8,80}+)\1(?=[,).\]])""", text):
         if _is_odd(argument[2], Strength.PASSWORD) and _TAKES_A_PASSWORD.search(
             line_before(text, argument.start(), 100)
         ):

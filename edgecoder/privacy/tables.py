@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from edgecoder.privacy import values
-from edgecoder.privacy.names import Strength, strength_of, telling_names
+from edgecoder.privacy.names import Strength, TellingNames, strength_of
 from edgecoder.privacy.views import Span, line_end
 
 _CELLS = {
@@ -23,16 +23,17 @@ _DATUM = re.compile(r"""(?m)^ ++"?[\w.-]++"?: ++["']?([^\s"'|>][^\n"']*+)""")
 _LONGEST_HEADER = 1000
 
 
-def secret_spans(text: str) -> Iterator[Span]:
+def secret_spans(text: str, names: TellingNames) -> Iterator[Span]:
     done = 0
-    for (start, _), strength in telling_names(text):
+    for (start, _), strength in names:
         if start >= done and strength > Strength.KEY:
             start, done = text.rfind("\n", 0, start) + 1, line_end(text, start)
             if done - start < _LONGEST_HEADER:
                 for span in _columns(text, start, done):
                     yield span
                     done = line_end(text, span[1]) if span[1] > done else done
-    yield from _inserted(text)
+    if "NSERT" in text.upper():  # without its first letter, which has a Turkish form too
+        yield from _inserted(text)
     if "Secret" in text:
         yield from _kubernetes(text)
 

@@ -8,6 +8,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from ahocorasick_rs import AhoCorasick
+
 Span = tuple[int, int]
 Edit = tuple[int, int, str]
 
@@ -20,8 +22,10 @@ _HIDES_TEXT = re.compile(r"""\\(?:[nt"'/]|u[0-9a-fA-F]{4}|x1b|033)|&(?:quot|lt|\
 _MEANINGS = {"n": "\n", "r": "\r", "t": "\t", "033": "\x1b"}
 _MEANINGS |= {"quot;": '"', "#34;": '"', "apos;": "'", "#39;": "'", "lt;": "<", "gt;": ">", "amp;": "&"}
 # A tool's output or command is a text of its own even if it is one line with nothing to escape.
-_BEFORE_OUTPUT = r"""(?:stdout|stderr|output|content|text|result|command|cmd)(?:": ?|': |=b?)["']"""
+_OUTPUTS = ("stdout", "stderr", "output", "content", "text", "result", "command", "cmd")
+_BEFORE_OUTPUT = rf"""(?:{"|".join(_OUTPUTS)})(?:": ?|': |=b?)["']"""
 _HOLDS_TEXT = re.compile(f"{_HIDES_TEXT.pattern}|{_BEFORE_OUTPUT}")
+_MAY_HOLD_TEXT = AhoCorasick(["\\", "&", "%3", *(name + end for name in _OUTPUTS for end in ('":', "':", "="))])
 _ENDS_BEFORE_OUTPUT = re.compile(f"{_BEFORE_OUTPUT}$")
 # A string, or what lies between two. A piece of a file can begin or end inside one.
 _SEGMENT = re.compile(
@@ -31,8 +35,9 @@ _SEGMENT = re.compile(
 
 _PATH = r"(?:[A-Za-z]:\\)?[\w@~.\\/+-]{0,200}"
 _FILE_TYPES = "env|ya?ml|json|toml|ini|cfg|conf|properties|xml|tf|tfvars|py|[jt]sx?|go|rb|php|java|sh|md|txt|log|csv"
+# It begins with a line break, since `re` finds that far sooner than it finds ^.
 _GUTTER = re.compile(
-    rf"""^(?>(?:
+    rf"""\n(?>(?:
         \^?[0-9a-f]{{7,40}}+[ ](?:\S{{1,200}}+[ ]++)?\([^\n()]{{0,100}}?\d\)[ ]?            # git blame
       | \[?\d{{4}}[-/]\d\d[-/]\d\d[T ][\d:.,]{{5,18}}+(?:Z|[ ]?[+-]\d\d:?\d\d)?\]?[ ]?      # a log's time
       | [A-Z][a-z]{{2}}[ ][ \d]\d[ ][\d:]{{8}}[ ]\S{{1,80}}+[ ]\S{{1,80}}:[ ]                   # syslog
@@ -92,26 +97,36 @@ def layers(text: str) -> Iterator[View]:
     """Yield the text, then the contents of its strings that have escapes, then the contents of theirs, and so on."""
     view = View(text)
     for _ in range(_DEEPEST):
-        view = view.edited((*code.span(), "") for code in _TERMINAL_CODE.finditer(view.text))
+        if any(clue in view.text for clue in "\x1b\r\ufeff"):
+            view = view.edited((*code.span(), "") for code in _TERMINAL_CODE.finditer(view.text))
         yield view
-        if not _HOLDS_TEXT.search(view.text):
+        if not (lines := list(_lines_that_hold_text(view.text))):
             return
-        view, outer = view.edited(_unescaping(view.text)), view
+        view, outer = view.edited(_unescaping(view.text, lines)), view
         if view.text == outer.text:
             return
 
 
 def without_gutters(view: View) -> View:
     """Drop what stands before each line's own text. A diff's sign becomes a space, like that of its other lines."""
-    return view.edited((*found.span(), " " if found["change"] else "") for found in _GUTTER.finditer(view.text))
+    gutters = _GUTTER.finditer("\n" + view.text)
+    return view.edited((found.start(), found.end() - 1, " " if found["change"] else "") for found in gutters)
 
 
-def _unescaping(text: str) -> Iterator[Edit]:
+def _lines_that_hold_text(text: str) -> Iterator[Span]:
+    end = 0
+    for _, clue, _ in _MAY_HOLD_TEXT.find_matches_as_indexes(encodable(text)):
+        if clue >= end:
+            end = line_end(text, clue)
+            if _HOLDS_TEXT.search(text, clue, end):
+                yield text.rfind("\n", 0, clue) + 1, end
+
+
+def _unescaping(text: str, lines: list[Span]) -> Iterator[Edit]:
     """Keep only the segments that have escapes, each on lines of its own."""
-    kept = position = 0
-    while hint := _HOLDS_TEXT.search(text, position):
-        line_start, position = text.rfind("\n", 0, hint.start()) + 1, line_end(text, hint.start())
-        for segment in _SEGMENT.finditer(text, line_start, position):
+    kept = 0
+    for line in lines:
+        for segment in _SEGMENT.finditer(text, *line):
             start, end = segment.span(segment.lastindex or 0)
             if _HIDES_TEXT.search(text, start, end) or _ENDS_BEFORE_OUTPUT.search(text, max(0, start - 12), start):
                 if start > kept:

@@ -5,9 +5,10 @@ import random
 
 import pytest
 
-from edgecoder.privacy import positions, scan
+from edgecoder.privacy import mentions, positions, private_keys, scan, shapes, suspects
 from edgecoder.privacy.redactor import Redactor
 from scripts.measure_redaction import leaks
+from tests.privacy.made_up import made_up_secrets
 from tests.privacy.shown import SPELLINGS, VIEWS, filled, made_up, private_key
 
 
@@ -62,6 +63,19 @@ def test_looking_for_clues_first_misses_nothing(monkeypatch):
     with_clues = [set(positions.secret_spans(text)) for text in texts]
     monkeypatch.setattr(positions, "_stretches", lambda text: [(rule, 0, len(text)) for rule in positions._RULES])
     assert [set(positions.secret_spans(text)) for text in texts] == with_clues
+
+
+def test_looking_only_in_long_runs_misses_nothing(monkeypatch):
+    rng = random.Random(0)
+    texts = [filled(spelling, rng)[0] for spelling in SPELLINGS[::4]]
+    texts += [text for text, _ in made_up_secrets(0).values()]
+    texts += ["é re_k3Xq9Zt7Wm2Vb8Rj", "eyJhbGciOiJ..", "login Tr0ub4d.x", "\n".join(private_key(rng)[5:8])]
+    in_runs = list(map(scan.scan, texts))
+    for rules in (shapes, mentions, suspects):
+        monkeypatch.setattr(rules, "matches_in_runs", lambda pattern, text, *_, **__: pattern.finditer(text))
+    for rules in (private_keys, suspects):
+        monkeypatch.setattr(rules, "has_run", lambda *_: True)
+    assert list(map(scan.scan, texts)) == in_runs
 
 
 @pytest.mark.parametrize("view", VIEWS)

@@ -11,7 +11,7 @@ from edgecoder.core.text import plural
 from edgecoder.languages.other import OTHER_STEERING
 from edgecoder.languages.registry import COMMENT, in_any_language
 from edgecoder.languages.syntax import is_docstring, line_of, statements, text_of, walk
-from edgecoder.privacy import settings, shapes
+from edgecoder.privacy import names, settings, shapes
 from edgecoder.repo.gates.inline_tests import without_tests
 from edgecoder.repo.request import Allowance
 from edgecoder.repo.workspace.change import Change, FileChange
@@ -75,7 +75,8 @@ def common_gates(change: Change) -> list[Gate]:
 
 def secrets(change: Change) -> Gate:
     def found(text: str) -> dict[str, int]:
-        return {text[start:end]: start for start, end in (*shapes.secret_spans(text), *settings.secret_spans(text))}
+        spans = (*shapes.secret_spans(text), *settings.secret_spans(text, list(names.telling_names(text))))
+        return {text[start:end]: start for start, end in spans}
 
     places = (
         f"{file.path}:{file.new.text.count(chr(10), 0, start) + 1} holds what looks like a new secret"
