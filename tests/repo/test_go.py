@@ -4,11 +4,15 @@ import shutil
 import subprocess
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from edgecoder.languages.go.modules import GoModules
+from edgecoder.languages.go.toolchain import GoToolchain
 from edgecoder.repo.workspace.build_cache import BuildCache
 from edgecoder.repo.workspace.runner import CommandRunner
+from edgecoder.repo.workspace.source import is_product
 from tests.conftest import need_program
 from tests.repo.agent_rig import DONE, ToolModel, edit, gate, reading, shell, write
 from tests.repo.direct import baseline, notes, review
@@ -170,3 +174,26 @@ def test_a_missing_go_is_named(repository, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda name, **more: None if name == "go" else which(name, **more))
     result = review(repo, {"calc/calc.go": CALC + "\n"})
     assert result.verdict == "unchecked" and "`go` is not on the node's PATH" in notes(result)
+
+
+@pytest.mark.parametrize(
+    ("path", "is_support"),
+    [
+        ("internal/testutil/equal.go", True),
+        ("calc/mock_store.go", True),
+        ("calc/check.go", True),
+        ("vendor/example.com/assert/assert.go", True),
+        ("latest/latest.go", False),
+        ("cmd/contest/main.go", False),
+        ("calc/calc.go", False),
+    ],
+)
+def test_which_files_serve_only_the_tests(path, is_support):
+    texts = {
+        "calc/calc_test.go": 'import "m/internal/testutil"',
+        "calc/check.go": 'import (\n\t"testing"\n)',
+        "calc/calc.go": 'import "m/latest"',
+    }
+    files = SimpleNamespace(paths=[*texts, path], text=lambda each: texts.get(each, ""), is_product=is_product)
+    found = {"checkout": None, "executable": "go", "readable": (), "tool_folders": (), "packages": [], "variables": {}}
+    assert GoToolchain(modules=GoModules({"m": ""}), **found).is_support(path, files) is is_support

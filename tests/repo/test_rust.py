@@ -134,6 +134,14 @@ async def test_the_registry_is_used_without_its_token_and_the_agents_cache_is_it
     assert result.verdict == "verified"
 
 
+@pytest.mark.long
+async def test_added_tests_in_a_source_file_are_judged_by_mutants_of_the_code_alone(repository, cargo):
+    code = "pub fn add(a: i32, b: i32) -> i32 {\n    a + b\n}\n"
+    model = ToolModel([write("src/lib.rs", code + LIB[LIB.index("\n#[cfg") :])], goal=reading("tests"))
+    result = await model.fix(repository(PROJECT | {"src/lib.rs": code}), "add tests for src/lib.rs")
+    assert (result.verdict, gate(result, "mutants").detail) == ("ran", "the new tests caught 1 of 1 mutant")
+
+
 @contextmanager
 def a_registry(folder):
     """Serve one crate on loopback, in the form of cargo's sparse registries."""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from edgecoder.core.errors import MissingError
 from edgecoder.languages.go import profile, results
-from edgecoder.languages.go.modules import GoModules, all_packages, modules_in, tests_in
+from edgecoder.languages.go.modules import GoModules, all_packages, modules_in, tests_by_folder, tests_in
 from edgecoder.languages.toolchain import (
     CacheLayout,
     Checkout,
@@ -29,7 +29,8 @@ from edgecoder.sandbox.process import tool_output
 
 _OLDEST = (1, 20)
 _MOST_TIMEOUTS = 10  # Go limits the time of a package, and not of each test
-_FOR_TESTS = re.compile(r"(?:^|/)(?:\w*tests?|test\w*|\w*mocks?|fakes?|fixtures)/[^/]+$|(?:^|[/_])(?:mock|fake)s?[_.]")
+_FOR_TESTS = re.compile(r"[^/]*(?:test|mock|fake|fixture|assert)[^/]*$")  # a package's folder
+_MOCK = re.compile(r"(?:^|[/_])(?:mock|fake)s?(?:_[^/]*)?\.go$")
 _TEST_LIBRARY = re.compile(r'^(?:import)?\s*(?:[\w.]+ )?"(?:testing|[^"]*/(?:testify|gomega|gomock)\b[^"]*)"', re.M)
 
 
@@ -70,21 +71,19 @@ class GoToolchain(Toolchain):
         return dict(self.variables)
 
     def is_support(self, path: str, files: RepoFiles) -> bool | None:
-        """Go files are the product's, unless they are made for tests and no other package of the product uses them."""
+        """Go files are the product's, unless they are made for tests and no test is about them."""
         if "vendor" in path.split("/")[:-1]:
             return True
         if not path.endswith(".go"):
             return None
+        if _TEST_LIBRARY.search(files.text(path)) or _MOCK.search(path):
+            return f"{path.removesuffix('.go')}_test.go" not in files.paths
         folder = os.path.dirname(path)
-        if not _FOR_TESTS.search(path) and not _TEST_LIBRARY.search(files.text(path)):
-            return False
-        tests = [each for each in files.paths if each.endswith("_test.go")]
-        if f"{path.removesuffix('.go')}_test.go" in tests:
+        if not _FOR_TESTS.search(folder) or folder in tests_by_folder(files):
             return False
         imported = f'"{self.modules.import_of(folder)}"'
-        users = (each for each in files.paths if each.endswith(".go") and imported in files.text(each))
-        is_used = any(files.is_product(each) and not _FOR_TESTS.search(each) for each in users)
-        return not is_used or bool(_TEST_LIBRARY.search(files.text(path)))
+        users = [each for each in files.paths if each.endswith(".go") and imported in files.text(each)]
+        return bool(users) and not any(map(files.is_product, users))
 
     def runner_part(self, path: str, text: str) -> str:
         """A `replace` could put other code in the place of a test library."""

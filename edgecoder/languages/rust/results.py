@@ -14,7 +14,7 @@ DOC_TEST = " (doc test "  # is in the name of each, before its number
 _PROGRAM = re.compile(r"^(?:     Running (?:unittests )?(\S.*?) \((.+)\)|   Doc-tests (\S+))$", re.M)
 _BEGINNING = re.compile(r"^running \d+ tests?$", re.M)
 _RESULT = re.compile(
-    r"^(?:.*?\b)??test (\S.*?)(?: - (?:should panic|compile fail|compile))? (?:\.\.\. (.*)|(has been running) .*)$",
+    r"^.{0,200}?test (\S.*?)(?: - (?:should panic|compile fail|compile))? (?:\.\.\. (.*)|(has been running) .*)$",
     re.M,
 )
 _OUTPUT = re.compile(r"^---- (.+) stdout ----\n", re.M)

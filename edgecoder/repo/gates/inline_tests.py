@@ -25,7 +25,10 @@ class SplitFile:
 
     @property
     def changes_the_product(self) -> bool:
-        old, new = (without_tests(side).split() for side in (self.whole.old, self.whole.new))
+        """A doc test comes with prose, so comments do not count."""
+        sides = (map(str.strip, without_tests(side).split("\n")) for side in (self.whole.old, self.whole.new))
+        comment = self.whole.new.language.comment
+        old, new = ([line for line in lines if line and not line.startswith(comment)] for lines in sides)
         return old != new
 
 

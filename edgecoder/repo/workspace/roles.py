@@ -113,7 +113,7 @@ class Roles:
         if not self.toolchain.is_parsed and self._unparsed.is_source(path):
             return self._unparsed.of(path)
         if (is_support := self.toolchain.is_support(path, self.index)) is not None:
-            return "support" if is_support else "product"
+            return "support" if is_support else "in doubt" if _FOR_TESTS.search(path) else "product"
         if not language_of(path):
             return self._of_data(path)
         if not is_product(path) and ".min." not in path:
