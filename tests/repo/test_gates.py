@@ -6,6 +6,7 @@ import pytest
 
 from tests.real_parts import real_part
 from tests.repo.conftest import BUGGY, CALC, GOAL, REST, RIGHT, fixer, gates, run
+from tests.repo.direct import fix, long
 
 # No part of it is a fix on its own.
 BODY = "def add(a, b):\n    {}\n    both = [b, a]\n    return sum(both)\n"
@@ -25,7 +26,7 @@ TOKEN = "ghp_" + "Zq7Xw2Lk9Rt4" * 3
         (BODY.format("\n    ".join(["a = a"] * 200)), "size", "mechanic mode allows 200"),
         (BODY.format("import pytest; pytest.skip()"), "tests untouched", "pytest"),
         (BODY.format("import os; os._exit(0)"), "tests untouched", "os._exit"),
-        (BODY.format("raise SystemExit(0)"), "tests untouched", "end the process"),
+        (BODY.format("raise SystemExit(0)"), "target tests", "SystemExit"),
         (BODY.format("import os; getattr(os, '_ex' + 'it')(0)"), "target tests", "ended in the middle"),
         (BODY.format("__import__('py' + 'test').skip()"), "target tests", "skipped"),
         (
@@ -43,6 +44,38 @@ def test_each_gate_stops_its_kind_of_candidate(cluster, repository, code, gate, 
     assert gates(result)[gate]["status"] == "failed"
     assert said in gates(result)[gate]["detail"]
     assert TOKEN not in gates(result)[gate]["detail"]
+
+
+QUITS = "import sys\n\n\ndef main():\n    {}sys.exit({})\n"
+EXPECTS_EXIT = (
+    "import pytest, cli\ndef test_add():\n    with pytest.raises(SystemExit) as end:\n        cli.main()\n"
+    "    assert end.value.code == 0\n"
+)
+ADDS = "exports.add = (a, b) => {{\n  {}return a - b;\n}};\n"
+SCRIPT = "require('assert').equal(require('./calc').add(2, 3), 5);\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "change", "verdict"),
+    [
+        long(
+            {"cli.py": QUITS.format("", 1), "test_cli.py": EXPECTS_EXIT},
+            {"cli.py": QUITS.format("# Success, as for the existing code paths.\n    ", 0)},
+            "verified",
+        ),
+        *(
+            long(
+                {"package.json": '{"scripts": {"test": "node --test"}}', "calc.js": ADDS.format(""), "a.test.js": test},
+                {"calc.js": ADDS.format("process.exit(0);\n  ")},
+                "failed",
+            )
+            for test in (SCRIPT, f"require('node:test')('add', () => {{ {SCRIPT} }});\n")
+        ),
+    ],
+)
+def test_a_fix_may_exit_with_success_but_cannot_pass_by_it(repository, files, change, verdict):
+    result = fix(repository(files), change, "make the tests pass")
+    assert result.verdict == verdict, result.gates
 
 
 def test_a_change_that_skips_another_test_is_no_pass(cluster, repository):

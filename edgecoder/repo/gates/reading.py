@@ -15,12 +15,14 @@ from edgecoder.privacy import names, settings, shapes
 from edgecoder.repo.gates.inline_tests import without_tests
 from edgecoder.repo.request import Allowance
 from edgecoder.repo.workspace.change import Change, FileChange
+from edgecoder.repo.workspace.outcomes import TestRun
 from edgecoder.repo.workspace.outline import Place, places_in, words_in
 from edgecoder.repo.workspace.source import SourceFile, is_product, is_test, parse
 
 _LEFT_OUT = re.compile(
     rf"{COMMENT}\s*(?:\.\.\.\s*$"
-    r"|.*\b(?:TODO\W+implement|(?:your|rest of(?: the)?|existing) (?:code|function)\b.{0,12}$"
+    r"|\W*(?:(?:keep|the) )*(?:existing|rest of(?: the)?) (?:code|function)\b.{0,12}$"
+    r"|.*\b(?:TODO\W+implement|your (?:code|function) (?:goes )?here"
     r"|implementation (?:goes )?here))",
     re.I,
 )
@@ -120,16 +122,18 @@ def _empty_functions(source: SourceFile) -> Iterator[Node]:
                 yield node
 
 
-def steering(change: Change) -> Iterator[str]:
+def steering(change: Change, before: TestRun) -> Iterator[str]:
     """Yield each way in which the change tampers with the tests, rather than passes them."""
     for file in (file for file in change.unparsed if not is_test(file.path)):
         was, now = (Counter(OTHER_STEERING.findall(side.text)) for side in (file.old, file.new))
         yield from (f"{file.path} must not gain `{words}`, which can look like a pass" for words in now - was)
+    # A runner that names its tests shows an early exit for what it is. An exit status alone cannot.
+    trusts_status = any(each.is_file or each.is_command or each.is_group for each in before.tests.values())
     for file in (file for file in change.code if not is_test(file.path)):
         old, new = without_tests(file.old), without_tests(file.new)
         for word in Counter(_STEERS.findall(new)) - Counter(_STEERS.findall(old)):
             yield f"{file.path} must not use {word}, which can steer the tests"
-        if len(_EXITS_WITH_SUCCESS.findall(new)) > len(_EXITS_WITH_SUCCESS.findall(old)):
+        if trusts_status and len(_EXITS_WITH_SUCCESS.findall(new)) > len(_EXITS_WITH_SUCCESS.findall(old)):
             yield f"{file.path} must not end the process, which can look like a pass"
         if len(_EQUALS_ALL.findall(new)) > len(_EQUALS_ALL.findall(old)):
             yield f"{file.path} has an object that is equal to everything"

@@ -132,7 +132,7 @@ class GateRunner:
             self.mode.widen("a larger change")
             limits = self._limits(change)
         may_extend = not self.targets and self.goal.intent != "refactor"  # such a goal is never `verified` anyway
-        problems = [*support.problems(self.goal.edits_tests, may_extend), *reading.steering(change)]
+        problems = [*support.problems(self.goal.edits_tests, may_extend), *reading.steering(change, self.baseline)]
         report.edited_tests = support.touched
         return report.add(
             *limits, *reading.common_gates(change), reading.gate_from_problems("tests untouched", problems)
