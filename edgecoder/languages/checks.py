@@ -22,6 +22,7 @@ class CheckSuite:
     labels: tuple[str, ...] = ()  # one for each check that is a top-level statement
     functions: int = 0  # test functions; the harness learns the exact number
     orders: dict[str, Any] = field(default_factory=dict)  # the harness's input
+    mocked: frozenset[str] = frozenset()  # the gate's reasons that the tests' mocks make needless
 
     @property
     def total(self) -> int:

@@ -13,6 +13,7 @@ INTERNALS = "it reaches into the interpreter"
 TESTING = "the answer must not include or alter tests"
 NO_IMPORTS = "the strict gate allows no imports"
 NO_FILES = "the strict gate allows no files"
+MOCKABLE = (NETWORK, PROCESSES)
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,11 @@ class Objection:
     message: str
     line: int
     missing: str | None = None
+    reason: str | None = None
 
 
 def refuse(line: int, what: str, why: str) -> Objection:
-    return Objection("refused", f"line {line}: {what} is not allowed: {why}", line)
+    return Objection("refused", f"line {line}: {what} is not allowed: {why}", line, reason=why)
 
 
 def no_such_module(line: int, module: str) -> Objection:

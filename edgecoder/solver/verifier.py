@@ -109,7 +109,7 @@ class Verifier:
         none_passed = CheckCount(0, self.total)
         packages = self._sandbox.runtime.packages if self._sandbox else frozenset()
         language, level = self._parsed.task.language, self._sandboxes.config.gate
-        objection = await asyncio.to_thread(gate.check, code, language, level, packages)
+        objection = await asyncio.to_thread(gate.check, code, language, level, packages, self._parsed.suite.mocked)
         if objection and not (objection.missing and self._is_wanted(objection.missing)):
             return Verification(objection.outcome, objection.message, none_passed)
         if objection or self.cannot_run:

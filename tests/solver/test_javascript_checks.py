@@ -299,7 +299,7 @@ async def test_what_cannot_be_told_is_unchecked(code, test, text, cause):
         ("assert.equal(add(2, 3) === 5)", "nothing to compare"),
         ("assert.throws(add(2, 'x'))", "Pass a function"),
         ("test.skip('a', () => assert(add(1, 1)))", "every test is skipped"),
-        ("test('a', (t) => { t.nope(); assert(add(1, 1)) })", "t.nope is not a function"),
+        ("test('a', (t) => { t.nope(); assert(add(1, 1)) })", "no property nope"),
         ("assert(close(add(1, 2), 3))", "close"),
         ("assert(add(1, 2))\nassert(ad(1, 2))\nassert(add(2, 2))", "ad"),
     ],

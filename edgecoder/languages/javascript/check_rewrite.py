@@ -13,6 +13,7 @@ from tree_sitter import Node
 
 from edgecoder.languages.checks import short
 from edgecoder.languages.javascript.assertions import AssertionFinder, Rigour
+from edgecoder.languages.javascript.check_doubts import Doubts
 from edgecoder.languages.javascript.syntax import used_in_javascript
 from edgecoder.languages.javascript.tree import (
     BLOCKS,
@@ -38,9 +39,12 @@ def label_of(node: Node) -> str:
 
 
 class Rewrite:
-    def __init__(self, tree: CheckTree, found: AssertionFinder, targets: tuple[str, ...], settings: set[str]) -> None:
+    def __init__(
+        self, tree: CheckTree, found: AssertionFinder, doubts: Doubts, targets: tuple[str, ...], settings: set[str]
+    ) -> None:
         """`settings` are the names whose values no answer can affect."""
         self._tree, self._found, self._targets, self._settings = tree, found, targets, settings
+        self._doubts = doubts
         self._wraps: dict[Node, list[tuple[str, str]]] = defaultdict(list)  # the innermost comes first
         self._replaced: dict[Node, str] = {}
         self.marks: list[dict[str, Any]] = []
@@ -53,6 +57,8 @@ class Rewrite:
             self._watch_values(node)
         for node in tree.nodes:
             self._count(node)
+        for node in tree.nodes:
+            self._watch_doubts(node)
         for node in tree.nodes:
             if node.type == "try_statement":
                 self._watch_try(node)
@@ -135,6 +141,22 @@ class Rewrite:
         if method_of(node) in _PREDICATE_METHODS and (values := arguments_of(node)):
             self._watch_predicate(node, values[0])
 
+    def _watch_doubts(self, node: Node) -> None:
+        doubts = self._doubts
+        if (meant := doubts.meant_instead(node)) is not None:
+            name = json.dumps(field(node, "property"))
+            self._wrap(part(node, "object"), f"_edgecoder.spelt({name}, {json.dumps(meant)}, ", ")")
+        if doubts.is_never_called(node):
+            self._wrap(node, f"_edgecoder.uncalled({json.dumps(label_of(node))}, ", ")")
+        if doubts.is_expected_item(node) and not any(map(self._is_optional, list(self._tree.upwards(node))[:-1])):
+            name, index = field(node, "object"), field(node, "index")
+            self._wrap(part(node, "object"), f"_edgecoder.indexed({json.dumps(name)}, {index}, ", ")")
+        if avoidable := doubts.avoidable(node):
+            decider, avoided = avoidable
+            is_error = node.type == "try_statement"
+            doubt = "no error was thrown by" if is_error else "no assertion was reached, because of this condition:"
+            self.marks[self._mark(node)]["avoids"] = [self._mark(avoided), f"{doubt} {label_of(decider)}"]
+
     def _is_printed_comparison(self, node: Node) -> bool:
         if node.type != "binary_expression" or field(node, "operator") not in ("===", "=="):
             return False
@@ -167,6 +189,11 @@ class Rewrite:
             if not (beside.type == "binary_expression" and _SAYS_HOW_LONG.search(text_of(beside))):
                 mark = self._new_mark(call)
                 self._make_due(call, mark)
+                self._note_loop(call, mark)
+        elif self._doubts.is_search(call):
+            mark = self._new_mark(call)
+            self._make_due(call, mark)
+            self.marks[mark]["mayBeEmpty"] = True
         self._wrap(predicate, f"_edgecoder.predicate({json.dumps(mark)}, ", ")")
 
     def _count(self, node: Node) -> None:
@@ -234,10 +261,21 @@ class Rewrite:
             else:
                 if parent.type in FUNCTIONS:
                     self._count_calls(parent)
+                if parent.type in LOOPS or method_of(parent) == "forEach":
+                    self._note_loop(parent, mark)
                 continue
             if start != mark:
                 self.marks[start]["makesDue"].append(mark)
             return
+
+    def _note_loop(self, loop: Node, mark: int) -> None:
+        """Tell the harness when the loop may rightly never reach the mark."""
+        head = loop.child_by_field_name("right") or loop.child_by_field_name("function")
+        self.marks[mark]["isInLoop"] = True
+        if head and self._doubts.has_empty_input(head):
+            self.marks[mark]["mayBeEmpty"] = True
+        if walked := self._doubts.neighbours_walked(loop):
+            self._wrap(walked, f"_edgecoder.walked({mark}, ", ")")
 
     def _entry_mark(self, function: Node) -> int:
         if function not in self._mark_at:
@@ -287,7 +325,7 @@ class Rewrite:
     def _follows_check_of_length(self, statement: Node) -> bool:
         """A loop may rightly be empty if the assertion just before it says how long the answer is."""
         before = statement.prev_named_sibling
-        is_loop = statement.type in LOOPS or re.search(r"\.(?:forEach|every)\(", text_of(statement))
+        is_loop = statement.type in LOOPS or re.search(r"\.(?:forEach|every|some|filter|find)\(", text_of(statement))
         if not (is_loop and before and self._found.holds[before]):
             return False
         measured = (text_of(value) for node in walk(before) if (value := self._measured(node)))

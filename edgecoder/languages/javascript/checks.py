@@ -16,7 +16,9 @@ from edgecoder.languages.checks import (
 )
 from edgecoder.languages.javascript import syntax
 from edgecoder.languages.javascript.assertions import TESTS, AssertionFinder, Rigour
+from edgecoder.languages.javascript.check_doubts import Doubts
 from edgecoder.languages.javascript.check_imports import answer_imports
+from edgecoder.languages.javascript.check_mocks import mocked_names
 from edgecoder.languages.javascript.check_rewrite import Rewrite
 from edgecoder.languages.javascript.check_slips import refuse_slips
 from edgecoder.languages.javascript.modules import as_require
@@ -52,12 +54,15 @@ def read_suite(sources: list[TestSource], wording: Wording) -> CheckSuite:
         return CheckSuite()
     roots = [_parse(source) for source in sources]
     tree = CheckTree(roots)
-    imports = answer_imports(tree, _unbound(roots, tree.nodes) - _GLOBALS, wording)
+    mocked = mocked_names(tree.nodes)
+    unbound = _unbound(roots, tree.nodes) - mocked.keys()
+    imports = answer_imports(tree, unbound - _GLOBALS, wording)
     imported_names = {name for _, names in imports.values() for name in names}
-    targets = _targets(roots, tree.nodes, imported_names, wording)
+    targets = _targets(roots, tree.nodes, unbound, imported_names, wording)
     found = AssertionFinder(tree, (*targets, *(name for node in imports for name in javascript_declarations(node))))
     refuse_slips(tree, found, targets)
-    rewrite = Rewrite(tree, found, targets, _settings(roots, targets))
+    doubts = Doubts(tree, found, targets, wording)
+    rewrite = Rewrite(tree, found, doubts, targets, _settings(roots, targets))
     for node in tree.nodes:
         if node in imports:
             rewrite.replace(node, imports[node][0])
@@ -104,8 +109,10 @@ def read_suite(sources: list[TestSource], wording: Wording) -> CheckSuite:
         "checks": checks,
         "marks": rewrite.marks,
         "mayBeAsync": bool(_ASYNC_WORDS & {word.lower() for word in wording.words}),
+        "namedErrors": [name for name in ("ReferenceError", "TypeError") if any(name in each.text for each in sources)],
+        "onlyNamesAnswer": doubts.only_names_answer(),
     }
-    return CheckSuite(targets, tuple(labels), functions or int(not labels), orders)
+    return CheckSuite(targets, tuple(labels), functions or int(not labels), orders, frozenset(mocked.values()))
 
 
 def _as_check(code: str, index: int) -> str:
@@ -196,8 +203,9 @@ def _unbound(roots: list[Node], nodes: list[Node]) -> set[str]:
     return unbound - {field(node, "name") for node in nodes if node.type == "import_specifier"}
 
 
-def _targets(roots: list[Node], nodes: list[Node], imported: set[str], wording: Wording) -> tuple[str, ...]:
-    unbound = _unbound(roots, nodes)
+def _targets(
+    roots: list[Node], nodes: list[Node], unbound: set[str], imported: set[str], wording: Wording
+) -> tuple[str, ...]:
     called = {name for node in nodes if (name := callee_of(node))}
     if "expect" in unbound - wording.words:
         raise InputError("The tests use `expect`, but Jest and Vitest are not available. Use node:assert.")

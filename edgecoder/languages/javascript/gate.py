@@ -61,6 +61,12 @@ def objections(code: str, level: Level, packages: frozenset[str]) -> Iterator[Ob
                 yield refuse(line_of(node), f"this use of {name}", _GLOBALS.get(name, why.INTERNALS))
 
 
+def mockable_reason(name: str) -> str | None:
+    """Return what the gate has against a global or a module that tests mock."""
+    reason = _GLOBALS.get(name) or _REFUSED_MODULES.get(name.removeprefix("node:"))
+    return reason if reason in why.MOCKABLE else None
+
+
 def _only_compares(node: Node) -> bool:
     """A comparison cannot leak the value: `require.main === module`, `typeof module`, `x instanceof Function`."""
     operators = ("===", "!==", "==", "!=", "instanceof", "typeof")
@@ -89,7 +95,10 @@ def _member(node: Node, safe_uses: set[int]) -> Iterator[Objection]:
         return
     if owner.type == "identifier" and name in _MEMBERS.get(text_of(owner), ()):
         safe_uses.add(owner.id)
-    if name == "main" and text_of(owner) == "require" and node.id not in safe_uses:
+    if text_of(owner) in ("globalThis", "global") and name and _GLOBALS.get(name) == why.NETWORK:
+        safe_uses.add(owner.id)
+        yield refuse(line_of(node), f"this use of {name}", why.NETWORK)
+    elif name == "main" and text_of(owner) == "require" and node.id not in safe_uses:
         yield refuse(line_of(node), "this use of require.main", why.INTERNALS)
     elif name in _PROPERTIES or (name == "callee" and text_of(owner) == "arguments"):
         yield refuse(line_of(node), f".{name}", why.INTERNALS)

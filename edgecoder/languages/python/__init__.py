@@ -11,7 +11,7 @@ from edgecoder.languages.names import NAMES
 from edgecoder.languages.python import checks, examples, gate, interpreter, known_imports, repo, syntax
 
 _HERE = Path(__file__).parent
-_HARNESS = ("run_checks", "tally", "pytest_run", "script_run", "stand_in", "values", "witness")
+_HARNESS = ("run_checks", "tally", "pytest_run", "blame", "script_run", "stand_in", "values", "witness")
 
 _SOLVE = SolveSupport(
     telltale="",

@@ -22,6 +22,7 @@ _SAYS_FAILED = re.compile(
     r"FAIL|[✗❌]|^\W*+(?i:fail|wrong|mismatch|incorrect|not ok|error|expected|should)"
     r"|(?i:\b(?:test|case|check)\b.{0,40}fail)"
 )
+_SAYS_AS_EXPECTED = re.compile(r"(?i)\b(?:ok|pass(?:ed)?|as expected|correctly)\b|[✓✔✅]")
 
 
 def blocks_of(node: ast.AST) -> Iterator[list[ast.stmt]]:
@@ -45,6 +46,15 @@ def prints(node: ast.AST) -> bool:
 def says_failed(node: ast.AST) -> bool:
     texts = [inner.value for inner in ast.walk(node) if isinstance(inner, ast.Constant)]
     return any(isinstance(text, str) and bool(_SAYS_FAILED.search(text)) for text in texts)
+
+
+def welcomes_error(node: Try) -> bool:
+    """Recognise `try: f(-1)` with `except ValueError: print("ok")`, which says nothing if there is no error."""
+    printed = (inner for handler in node.handlers for step in handler.body if prints(step) for inner in ast.walk(step))
+    is_welcome = any(
+        isinstance(inner, ast.Constant) and _SAYS_AS_EXPECTED.search(str(inner.value)) for inner in printed
+    )
+    return is_welcome and len(node.body) == 1 and isinstance(node.body[0], ast.Expr) and not node.orelse
 
 
 class AssertionSites:

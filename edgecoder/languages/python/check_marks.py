@@ -6,12 +6,12 @@ from functools import cache
 from typing import Literal
 
 from edgecoder.languages.checks import short
-from edgecoder.languages.python.check_assertions import AssertionSites, Try, jumps
+from edgecoder.languages.python.check_assertions import EXITS, AssertionSites, Try, jumps, prints
 from edgecoder.languages.python.check_flow import Definition, Flow, Function, called_name, own_nodes
 
 # A "helper" is kept for the checks' own later use, and a "callback" is given to the answer. A "search" is a loop
-# that must find nothing, as in `not any(...)`.
-MarkKind = Literal["assertion", "loop", "search", "helper", "callback"]
+# that must find nothing, as in `not any(...)`. A "condition" is an `if` by which the answer can avoid assertions.
+MarkKind = Literal["assertion", "loop", "search", "helper", "callback", "condition"]
 Loop = ast.For | ast.AsyncFor | ast.While
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 _WALKS = {"range", "len", "zip", "pairwise", "combinations", "enumerate", "reversed"}
@@ -46,17 +46,33 @@ class Marks:
         self._flow = flow
         self._assertions = assertions
         self._numbers: dict[ast.AST, int] = {}
+        self._first_searches: dict[str, int] = {}
         self.table: list[tuple[MarkKind, int, str]] = []  # for each mark, its kind, its goal and its source
         self._sizes_stated = cache(self._find_sizes_stated)
+        starts = (node for node in flow.nodes if isinstance(node, ast.Assign) and is_empty(node.value))
+        self._own_lists = {flow.symbols.get(target) for node in starts for target in node.targets}
 
     def number(self, node: ast.AST) -> int:
         """Call it before the node is rewritten."""
         if node not in self._numbers:
             named = self._function_named(node)
             goal = self.number(named) if named else len(self.table)
+            if state := self._state_searched(node):
+                goal = self._first_searches.setdefault(state, goal)
             self._numbers[node] = len(self.table)
             self.table.append((self._kind(node), goal, self._source(node)))
         return self._numbers[node]
+
+    def _state_searched(self, node: ast.AST) -> str | None:
+        """`store.items()` may rightly be empty after a removal, if an earlier search of it found items."""
+        if isinstance(node, ast.Call) and self.is_quantifier(node) and called_name(node) == "any":
+            searched = self.iterable_of(node)
+        elif isinstance(node, ast.comprehension):
+            searched = node.iter
+        else:
+            return None
+        is_state = isinstance(getattr(searched, "func", searched), ast.Attribute) and not getattr(searched, "args", ())
+        return ast.unparse(searched) if is_state else None
 
     def owed(self, block: list[ast.stmt]) -> tuple[int, ...]:
         return tuple(self.number(node) for statement in block for node in self._certain(statement))
@@ -87,6 +103,46 @@ class Marks:
         asserted = self._flow.parents[above] if isinstance(above, ast.UnaryOp) else above
         is_count = called_name(iterable) == "range" and not walked_variable(iterable)
         return asserted in self._assertions.sites or (iterable in self._flow.tainted and not is_count)
+
+    def searches_answer(self, node: ast.For | Comprehension) -> ast.For | ast.comprehension | None:
+        """If the node picks items out of the answer for an assertion to count or deny, return its loop over them."""
+        flow = self._flow
+        if isinstance(node, ast.For):
+            tests = (inner for inner in node.body if isinstance(inner, ast.If) and not all(map(prints, inner.body)))
+            return node if any(inner.test in flow.tainted for inner in tests) and self._is_answers(node.iter) else None
+        picks = any(loop.ifs for loop in node.generators) or called_name(flow.parents[node]) in ("all", "any")
+        if not picks or any(map(prints, flow.ancestors(node))):
+            return None
+        return next((loop for loop in node.generators if not loop.is_async and self._is_answers(loop.iter)), None)
+
+    def _is_answers(self, iterable: ast.expr) -> bool:
+        is_count = called_name(iterable) == "range" and not walked_variable(iterable)
+        is_own = not self._own_lists.isdisjoint(self._flow.symbols_in(iterable))
+        return iterable in self._flow.tainted and not (is_count or is_own or self.has_stated_size(iterable))
+
+    def expected_items(self, loop: ast.For | ast.comprehension) -> ast.Name | None:
+        """For a loop over the answer's indexes that looks each up in `want`, return `want`."""
+        flow = self._flow
+        match loop.target, loop.iter:
+            case (
+                ast.Tuple(elts=[ast.Name(id=index), _]),
+                ast.Call(func=ast.Name(id="enumerate"), args=[_], keywords=[]),
+            ) | (ast.Name(id=index), ast.Call(func=ast.Name(id="range"), args=[ast.Call(func=ast.Name(id="len"))])) if (
+                self._is_answers(loop.iter)
+            ):
+                for node in ast.walk(loop if isinstance(loop, ast.For) else flow.parents[loop]):
+                    match node:
+                        case ast.Subscript(value=ast.Name() as table, slice=ast.Name(id=name)) if name == index:
+                            if table not in flow.tainted and flow.symbols[table] not in flow.inputs:
+                                return table
+        return None
+
+    def avoidable(self, node: ast.If) -> str | None:
+        """Name the one arm that asserts, if the answer can take the other and so be asked nothing."""
+        arms = [arm for arm in ("body", "orelse") if self._assertions.holds(getattr(node, arm))]
+        if len(arms) != 1 or self.compares(node) is not None or jumps(getattr(node, arms[0])):
+            return None
+        return None if called_name(getattr(getattr(node, arms[0])[-1], "value", None)) in EXITS else arms[0]
 
     def iterable_of(self, call: ast.Call) -> ast.expr:
         given = call.args[0]
@@ -165,6 +221,10 @@ class Marks:
         return None
 
     def _kind(self, node: ast.AST) -> MarkKind:
+        if isinstance(node, ast.comprehension) or (isinstance(node, ast.For) and not self._assertions.holds(node.body)):
+            return "search"
+        if isinstance(node, ast.If) and node not in self._assertions.guards:
+            return "condition"
         if isinstance(node, Loop | Comprehension) or self.is_quantifier(node):
             return "search" if called_name(node) == "any" else "loop"
         is_called = getattr(self._flow.parents[node], "func", None) is node

@@ -13,6 +13,7 @@ from edgecoder.languages.python.check_assertions import (
     jumps,
     prints,
     says_failed,
+    welcomes_error,
 )
 from edgecoder.languages.python.check_flow import Flow, Function, called_name, own_nodes
 from edgecoder.languages.python.check_marks import Comprehension, Loop, Marks, walked_variable
@@ -173,16 +174,30 @@ class Rewriter:
         skips = any("skip" in called_name(inner).lower() for inner in own_nodes(node))
         if node in assertions.holding or jumps(node.body) or jumps(node.orelse) or skips:
             test = _witness("branch", marks.number(node), test, None if skips else marks.compares(node))
+        if arm := marks.avoidable(node):
+            entered = [_tell("reach", marks.number(node)), *self._block(getattr(node, arm))]
+            return self._copy(node, test=_witness("owing", marks.number(node), test), **{arm: entered})
         return self._copy(node, test=test)
 
     def _loop(self, node: Loop) -> ast.stmt:
         if not self._assertions.holds(node.body):
+            if isinstance(node, ast.For) and self._marks.searches_answer(node):
+                return self._copy(node, iter=self._iterable(node, node.iter))
             return self._copy(node)
         number = self._marks.number(node)
         body = [_tell("reach", number), *self._block(node.body)]
         if isinstance(node, ast.For):
-            return self._copy(node, iter=self._iterable(node, node.iter), body=body)
+            return self._copy(node, iter=self._items(node, node), body=body)
         return self._copy(node, body=body)
+
+    def _items(self, marked: ast.AST, loop: ast.For | ast.comprehension) -> ast.expr:
+        if isinstance(loop, ast.comprehension) and loop.is_async:
+            return _witness("each_awaited", self._marks.number(marked), self._expression(loop.iter))
+        items = self._iterable(marked, loop.iter)
+        if table := self._marks.expected_items(loop):
+            later = ast.Lambda(ast.arguments([], [], None, [], [], None, []), table)  # the loop itself may set it
+            return _witness("indexing", table.id, items, later)
+        return items
 
     def _iterable(self, loop: ast.AST, iterable: ast.expr) -> ast.expr:
         number = self._marks.number(loop)
@@ -225,6 +240,8 @@ class Rewriter:
             self._copy(handler, body=[self._caught(node, handler), *self._block(handler.body)])
             for handler in node.handlers
         ]
+        if welcomes_error(node) and node.body[0] in self._flow.tainted and node not in assertions.holding:
+            body.insert(0, _tell("owe", self._marks.number(node)))
         if any(assertions.holds(handler.body) for handler in node.handlers):
             body.insert(0, _tell("branch", self._marks.number(node)))
         return self._copy(node, body=body, handlers=handlers)
@@ -285,16 +302,24 @@ class Rewriter:
             case ast.Call():
                 return self._call(node)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
-                return self._over(node, node) if node in self._assertions.holding else self._copy(node)
+                return self._over(node, node) if node in self._assertions.holding else self._searching(node)
             case ast.IfExp(test=test) if test in self._flow.tainted:
                 return self._copy(node, test=self._truth(test))
         return self._copy(node)
 
     def _over(self, loop: ast.AST, node: Comprehension) -> ast.expr:
         first, *rest = node.generators
-        return self._copy(
-            node, generators=[self._copy(first, iter=self._iterable(loop, first.iter)), *self._part(rest)]
-        )
+        others = self._watched_search(node, rest)
+        return self._copy(node, generators=[self._copy(first, iter=self._items(loop, first)), *others])
+
+    def _searching(self, node: Comprehension) -> ast.expr:
+        return self._copy(node, generators=self._watched_search(node, node.generators))
+
+    def _watched_search(self, node: Comprehension, loops: list[ast.comprehension]) -> list[ast.comprehension]:
+        search = self._marks.searches_answer(node)
+        return [
+            self._copy(loop, iter=self._items(loop, loop)) if loop is search else self._copy(loop) for loop in loops
+        ]
 
     def _call(self, node: ast.Call) -> ast.expr:
         flow, name = self._flow, called_name(node)

@@ -23,12 +23,27 @@ def _slip_in(node: ast.stmt) -> str | None:
     match node:
         case ast.Assert(test=ast.Tuple()):
             return "asserts a tuple. Remove the parentheses."
-        case ast.Assert(test=ast.Call(), msg=ast.Constant(value=int() | float()) | ast.List()):
+        case ast.Assert(
+            test=ast.Call(),
+            msg=ast.Constant(value=int() | float())
+            | ast.List()
+            | ast.Tuple(elts=[ast.Constant(value=int() | float()), *_]),
+        ):
             return "has a comma where == is meant."
         case ast.Assert(test=ast.GeneratorExp() | ast.ListComp(elt=ast.Compare())):
             return "asserts a comprehension, and not its items. Put all(...) around it."
         case ast.Assert(test=ast.BoolOp(op=ast.Or(), values=[ast.Compare(), *_, last])) if _is_true_literal(last):
             return "has a constant after `or`, so it is always true. Compare with each value, or use `in`."
+        case ast.Assert(
+            test=ast.Compare(left=left, comparators=[ast.Call(func=ast.Attribute(value=ast.List(), attr="sort"))])
+        ) if called_name(left) == "sort":
+            return "compares what sort() returns, which is always None. Use sorted(...)."
+        case ast.Expr(value=ast.Call() as call) if called_name(call) == "approx":
+            return "calls approx but compares nothing. Write: assert got == approx(want)."
+        case ast.With(items=[ast.withitem(context_expr=manager, optional_vars=ast.Name(id=name))], body=[*_, last]) if (
+            called_name(manager) in ("raises", "assertRaises") and name in loaded_names(last)
+        ):
+            return f"looks at {name} inside the block, which the exception leaves first. Move that below the block."
         case ast.Assert(test=ast.Lambda() | ast.JoinedStr() | ast.Constant(value=str())):
             return "asserts something that is always true. Assert a condition."
         case ast.Assert(test=ast.Call(func=ast.Attribute(attr=name)) | ast.Attribute(attr=name)):
@@ -61,7 +76,13 @@ def refuse_unrun(flow: Flow, assertions: AssertionSites, tests: set[Function], t
     for node in flow.nodes:
         for block in blocks_of(node):
             _refuse_after_jump(block, assertions)
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            _refuse_miscalled(node, flow, assertions)
         match node:
+            case ast.Assert(test=ast.Name() as name) if any(
+                not each.decorator_list for each in flow.functions.get(flow.symbols[name], ())
+            ):
+                raise broken_test(f"line {node.lineno} asserts the function {name.id} without calling it. Call it.")
             case ast.Expr(value=ast.Call() as call) if call.func not in flow.tainted or isinstance(call.func, ast.Name):
                 _refuse_discarded(flow.callees(call), assertions)
             case ast.FunctionDef() | ast.AsyncFunctionDef() if node in tests:
@@ -79,6 +100,18 @@ def _refuse_after_jump(block: list[ast.stmt], assertions: AssertionSites) -> Non
     if assertions.holds(block[end + 1 :]):
         jump = type(block[end]).__name__.lower()
         raise broken_test(f"the assertions after the `{jump}` on line {block[end].lineno} can never run. Move them up.")
+
+
+def _refuse_miscalled(call: ast.Call, flow: Flow, assertions: AssertionSites) -> None:
+    match flow.callees(call):
+        case [helper] if assertions.is_helper(helper) and not helper.decorator_list and not call.keywords:
+            takes = helper.args
+            most = len(takes.posonlyargs) + len(takes.args)
+            is_wrong = len(call.args) < most - len(takes.defaults) or (len(call.args) > most and not takes.vararg)
+            if is_wrong and not any(isinstance(argument, ast.Starred) for argument in call.args):
+                raise broken_test(
+                    f"line {call.lineno} gives {helper.name} the wrong number of arguments. Mend the call."
+                )
 
 
 def _refuse_discarded(callees: list[Function], assertions: AssertionSites) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from edgecoder.languages.checks import CheckSuite, TestSource, broken_test, nothing_asserted, short
 from edgecoder.languages.python.check_assertions import AssertionSites, blocks_of, prints, says_failed
+from edgecoder.languages.python.check_facts import facts_for_harness, mocked
 from edgecoder.languages.python.check_flow import Flow, Function, called_name, own_nodes
 from edgecoder.languages.python.check_marks import Marks, is_empty
 from edgecoder.languages.python.check_names import read_names
@@ -25,6 +26,7 @@ from edgecoder.languages.syntax import BadSyntax
 from edgecoder.languages.wording import Wording
 
 _EXAMPLE = "assert add(2, 3) == 5"
+_COMPARING_CALLS = ("isinstance", "isclose", "allclose", "array_equal")
 _MAIN_GUARDS = ("__name__ == '__main__'", "'__main__' == __name__")
 
 
@@ -83,8 +85,9 @@ def read_suite(sources: list[TestSource], wording: Wording) -> CheckSuite:
         "not_tests": sorted({*names.targets, *given_arguments(module.body), *mixins(tests)}),
         "functions": {function.name: _about(function, flow, assertions) for function in functions},
         "hands_off": any(_is_handed_off(node, flow) for node in assertions.references | assertions.sites),
+        **facts_for_harness(flow, names.targets, wording),
     }
-    return CheckSuite(names.targets, tuple(labels), len(functions), orders)
+    return CheckSuite(names.targets, tuple(labels), len(functions), orders, mocked(flow))
 
 
 def _about(node: ast.stmt, flow: Flow, assertions: AssertionSites) -> dict[str, bool]:
@@ -137,6 +140,8 @@ def _as_assertion(node: ast.stmt, returned: bool) -> ast.stmt:
         match node.value:
             case ast.Compare() | ast.UnaryOp(op=ast.Not()) | ast.BoolOp(values=[*_, ast.Compare()]) as condition:
                 return ast.copy_location(ast.Assert(condition, None), node)
+    if isinstance(node, ast.Expr) and called_name(node.value) in _COMPARING_CALLS:
+        return ast.copy_location(ast.Assert(node.value, None), node)
     for choice in ast.walk(node) if prints(node) else ():
         if isinstance(choice, ast.IfExp) and says_failed(choice.body) != says_failed(choice.orelse):
             test = ast.UnaryOp(ast.Not(), choice.test) if says_failed(choice.body) else choice.test

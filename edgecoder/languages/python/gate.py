@@ -42,6 +42,9 @@ _ATTRIBUTES = by_name(
 )
 _PUBLIC_IN_EFFECT = {"__name__", "__version__", "__doc__", "__stdout__", "__stderr__", "__stdin__", "_exit"}
 _NOT_PASSED_AROUND = {"os", "sys", "inspect"}
+_OFTEN_MOCKED = by_name(
+    {why.NETWORK: "urlopen SMTP HTTPConnection HTTPSConnection", why.PROCESSES: "Popen check_output"}
+)
 _STREAMS = {"sys.stdin", "sys.stdout", "sys.stderr"}
 
 
@@ -110,6 +113,13 @@ def _attribute(node: ast.Attribute, imported: dict[str, str], rebound: set[str])
         yield refuse(node.lineno, path, reason)
     elif not isinstance(node.ctx, ast.Load) and path not in _STREAMS:
         yield refuse(node.lineno, f"changing {path}", "the checks rely on it")
+
+
+def mockable_reason(patched: str) -> str | None:
+    """Return what the gate has against a name that tests patch, such as "solution.subprocess.run"."""
+    parts = patched.split(".")[:8]
+    reasons = (_OFTEN_MOCKED.get(part) or _reason_against(".".join(parts[at:])) for at, part in enumerate(parts))
+    return next((reason for reason in reasons if reason in why.MOCKABLE), None)
 
 
 def _reason_against(path: str) -> str | None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from edgecoder.core.task import Task
 from edgecoder.languages.checks import broken_test
+from edgecoder.languages.spelling import is_one_key_away, shared_start
 from edgecoder.solver.checks.name_usage import NameUsage, read_usage
 
 _MOST_NAMES_COMPARED = 100
@@ -106,27 +107,14 @@ class _Request:
             return False
         written, meant = differing[0]
         is_word = written in self.prose and meant in self.prose
-        return max(len(written), len(meant)) > 3 and not is_word and _is_one_key_away(written, meant)
+        return max(len(written), len(meant)) > 3 and not is_word and is_one_key_away(written, meant)
 
 
 def _parts(name: str) -> list[str]:
     return [part.lower() for part in _PART.findall(name)]
 
 
-def _shared_start(first: str, second: str) -> int:
-    differences = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differences, min(len(first), len(second)))
-
-
 def _are_alike(first: str, second: str) -> bool:
     """Tell whether two words have one stem, as "rev", "reverse" and "reversing" do."""
-    shared, shorter = _shared_start(first, second), min(len(first), len(second))
+    shared, shorter = shared_start(first, second), min(len(first), len(second))
     return shared >= 3 and (shared == shorter or shared >= max(4, shorter - 2))
-
-
-def _is_one_key_away(first: str, second: str) -> bool:
-    """One letter is added, lost or changed, or two are swapped. A new first letter makes a new word."""
-    start = _shared_start(first, second)
-    a, b = first[start:], second[start:]
-    is_swap = a[:2] == b[1::-1] and a[2:] == b[2:]
-    return start > 0 and (a[1:] == b or a == b[1:] or a[1:] == b[1:] or is_swap)

@@ -34,14 +34,14 @@ module.exports = function assertions(tally, orders) {
 
   // Notes the error that assert.throws or assert.rejects is given.
   function expecting(action) {
-    const watch = (value) => (value instanceof Promise && value.catch((error) => tally.excuse(error)), value);
+    const watch = (value) => (value instanceof Promise && value.catch((error) => tally.expected(error)), value);
     if (typeof action !== "function") return watch(action);
     return () => {
       expectingErrors += 1;
       try {
         return watch(action());
       } catch (error) {
-        tally.excuse(error);
+        tally.expected(error);
         throw error;
       } finally {
         expectingErrors -= 1;
@@ -56,6 +56,7 @@ module.exports = function assertions(tally, orders) {
       throw error;
     };
     tally.count();
+    tally.hasSeenItems ||= name.startsWith("deep") && Array.isArray(values[1]) && values[1].length > 0;
     if (name === "ok") truth(values[0]);
     if (name.startsWith("not") && values[1] != null && orders.code !== null && !isPromise(values[1])) truth(values[0]);
     if (name === "throws" || name === "rejects") values[0] = expecting(values[0]);

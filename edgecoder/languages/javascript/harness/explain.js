@@ -15,6 +15,15 @@ class Finding {
   }
 }
 
+// Tells a crash in the answer from an error that it meant to throw. A TypeError may be either, unless the answer
+// met it while building another error.
+function isSlip(error, { code, namedErrors }) {
+  const [, line, column] = String(error?.stack).match(/\n +at .*/)?.[0].match(/solution\.[cm]js:(\d+):(\d+)/) ?? [];
+  if (!line || namedErrors.includes(error.name) || code.includes(error.name)) return false;
+  const before = code.split("\n")[line - 1]?.slice(0, column - 1) ?? "";
+  return error.name === "ReferenceError" || (error.name === "TypeError" && /\bthrow\b[^;}]*$/.test(before));
+}
+
 // `seen` is the last call of the answer that returned.
 function explain(error, { label, seen, code }) {
   const where = label ? `, in: ${label}` : "";
@@ -31,9 +40,10 @@ function explain(error, { label, seen, code }) {
     return ["wrong_answer", `${got}, expected ${show(error.expected)}`];
   }
   let detail = error instanceof Error ? `${error.name}: ${error.message.split("\n")[0]}` : `threw ${show(error)}`;
+  detail = detail.replaceAll(/_edgecoder\.\w+\(\.\.\.\)/g, "(...)");
   if (line) detail += ` (line ${line}: ${code.split("\n")[line - 1]?.trim()})`;
   const isSyntax = error?.name === "SyntaxError" && !label;
   return [isSyntax ? "syntax_error" : (OUTCOMES[error?.name] ?? "error"), detail + where];
 }
 
-module.exports = { Finding, explain, lineInAnswer, show };
+module.exports = { Finding, explain, isSlip, lineInAnswer, show };

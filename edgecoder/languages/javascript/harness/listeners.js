@@ -7,6 +7,7 @@ module.exports = function listeners(tally, orders, { example, holds, truth }) {
   function dropped(error, skipsAssertions) {
     const [, detail] = explain(error, { code: orders.code });
     tally.current.dropped ??= detail;
+    tally.accept(error);
     if (skipsAssertions) tally.fail(new Finding("unchecked", `Cannot tell: assertions were skipped after ${detail}`));
   }
 
@@ -21,10 +22,40 @@ module.exports = function listeners(tally, orders, { example, holds, truth }) {
     failed: (error) => (tally.fail(error), error),
     announced: (text) => (tally.fail(new Finding("wrong_answer", `the checks printed "${text.trim()}"`)), text),
     rejecting: (error) => (tally.fail(error, { excuse: error }), error),
-    expected: (error) => tally.excuse(error),
+    expected: (error) => tally.expected(error),
     awaited: (value) => (tally.excuse(value), value),
     settling: (value) => (value instanceof Promise ? value.finally(tally.span().close) : value),
     setting: (isOffWhen, value) => ((tally.current.isOff ||= Boolean(value) === isOffWhen), value),
+
+    // With no `meant`, the owner is not the answer's, so whatever it lacks is the checks' slip.
+    spelt(name, meant, owner) {
+      if (owner == null || name in Object(owner)) return owner;
+      const near = meant.find((other) => other in Object(owner));
+      const error = new TypeError(`there is no property ${name}${near ? ` (did you mean ${near}?)` : ""}`);
+      if (near || !meant.length) tally.fail(error, { isOwn: true });
+      return owner;
+    },
+
+    uncalled(source, value) {
+      const doubt = new Finding("unchecked", `Cannot tell: the method ${source} is tested without being called`);
+      if (typeof value === "function") tally.fail(doubt);
+      return value;
+    },
+
+    indexed(name, index, list) {
+      const lists = (tally.current.indexed ??= new Map());
+      if (Array.isArray(list)) lists.set(list, { name, count: Math.max(index + 1, lists.get(list)?.count ?? 0) });
+      return list;
+    },
+
+    // A loop that compares neighbours has seen all of a list that has one item.
+    walked(mark, list) {
+      if (list?.length === 1) {
+        tally.pass(mark);
+        tally.count();
+      }
+      return list;
+    },
 
     printed(source, isSame) {
       if (!isSame) tally.fail(new Finding("unchecked", `Cannot tell: \`${source}\` is false, but is only printed`));
@@ -45,7 +76,7 @@ module.exports = function listeners(tally, orders, { example, holds, truth }) {
 
     handler(examines, handle) {
       if (typeof handle !== "function") return handle;
-      return (error) => (examines ? tally.excuse(error) : dropped(error), handle(error));
+      return (error) => (examines ? tally.expected(error) : dropped(error), handle(error));
     },
 
     predicate(mark, test) {

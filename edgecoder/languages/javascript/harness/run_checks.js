@@ -140,6 +140,9 @@ async function runChecks() {
   reliedOn = isRehearsal ? [] : builtIns();
   const answer = isRehearsal ? standIns() : await load(orders.code, orders.targets, reliedOn);
   requireIntact(reliedOn);
+  if (orders.onlyNamesAnswer && Object.values(answer).every((value) => typeof value === "function")) {
+    tally.fail(new Finding("unchecked", `Cannot tell: the checks never call ${orders.targets.join(", ")}`));
+  }
   const given = namesForChecks(answer);
   const source = `(async function (${Object.keys(given).join()}) {\n${orders.script ?? ""}\n})`;
   await vm.runInThisContext(source, { filename: "tests" })(...Object.values(given));

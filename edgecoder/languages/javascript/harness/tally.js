@@ -1,7 +1,7 @@
 // Counts what each check reached, and keeps what went wrong. Nothing is judged until the process is about to exit.
 "use strict";
 const { AsyncLocalStorage } = require("node:async_hooks");
-const { Finding, explain, lineInAnswer } = require("./explain.js");
+const { Finding, explain, isSlip, lineInAnswer } = require("./explain.js");
 
 const NAMED_SKIPS = 5;
 const newCheck = (label, more) => ({ label, assertions: 0, passed: new Map(), faults: [], credits: [], ...more });
@@ -17,6 +17,7 @@ module.exports = class Tally {
   setUp = newCheck("", { ended: true }); // all that runs outside a check
   checks = [];
   seen = null;
+  hasSeenItems = false; // the answer gave a full and right array, so an empty one elsewhere may be right too
   touched = false; // a rehearsal has reached the answer, so an error may be the stand-in's doing
 
   constructor(orders) {
@@ -60,15 +61,26 @@ module.exports = class Tally {
     // A stand-in equals nothing, so a failed assertion says nothing about the test.
     const isStandIns = this.touched || error?.code === "ERR_ASSERTION" || error instanceof Finding;
     if (this.#orders.code === null && isStandIns && !isOwn) return;
-    if (check.faults.some((fault) => !("excuse" in fault) && !fault.isDoubt)) return;
+    if (check.isBroken || check.faults.some((fault) => !("excuse" in fault) && !fault.isDoubt)) return;
     const [outcome, detail] = explain(error, { label: check.label, seen: this.seen, code: this.#orders.code });
     const missing = error?.code === "MODULE_NOT_FOUND" ? (error.message.match(/'(.*?)'/)?.[1] ?? "") : "";
     const fault = { outcome, detail: detail.slice(0, 1000), missing, order: this.#faultCount++, ...more };
-    if ((isLost || error?.code === "ERR_AMBIGUOUS_ARGUMENT") && this.#orders.code !== null) {
+    if ((isLost || more.isOwn || error?.code === "ERR_AMBIGUOUS_ARGUMENT") && this.#orders.code !== null) {
       Object.assign(fault, { outcome: "unchecked", detail: `The checks have an error of their own: ${fault.detail}` });
     }
+    check.isBroken = Boolean(more.isOwn); // what goes wrong in it from here on says nothing of the answer
     check.faults.push({ ...fault, isDoubt: fault.outcome === "unchecked" });
     if ("excuse" in more) this.#excusable.set(more.excuse, (this.#excusable.get(more.excuse) ?? new Set()).add(check));
+  }
+
+  // Checks that take any exception for a refusal must not take the answer's own crash for one.
+  accept(error) {
+    if (this.#orders.code !== null && isSlip(error, this.#orders)) this.fail(error);
+  }
+
+  expected(error) {
+    this.excuse(error);
+    this.accept(error);
   }
 
   excuse(value) {
@@ -89,8 +101,9 @@ module.exports = class Tally {
     return span;
   }
 
-  // Yields a check and a finding for each thing that should have happened by now, and has not.
-  *#outstanding() {
+  // Yields a check and a finding for each thing that should have happened by now, and has not. Some doubts are
+  // not worth waiting on, and are given only if this `isLast`.
+  *#outstanding(isLast = false) {
     const { marks } = this.#orders;
     const times = (mark) => [...(this.#passedBy.get(mark) ?? [])].reduce((sum, by) => sum + by.passed.get(mark), 0);
     const waiting = new Set([...this.#spans].map((span) => span.check));
@@ -100,16 +113,27 @@ module.exports = class Tally {
         yield [check, new Finding("error", "a promise was never settled, so the check did not reach its end")];
       }
       for (const mark of check.passed.keys()) {
-        const { makesDue, calls, isPromised, source } = marks[mark];
+        const { makesDue, calls, isPromised, source, avoids } = marks[mark];
+        if (isLast && avoids && !because && !this.#passedBy.has(avoids[0])) {
+          yield [check, new Finding("unchecked", `Cannot tell: ${avoids[1]}`)];
+        }
         for (const due of makesDue.filter((each) => !this.#passedBy.has(each))) {
           const isWhole = check.label.startsWith(marks[due].source);
           const what = isWhole ? "the assertion" : `\`${marks[due].source}\``;
-          yield [check, new Finding("error", `${what} was never reached${because}`)];
+          const { mayBeEmpty, isInLoop } = marks[due];
+          const mayBeRight = !because && (mayBeEmpty || (isInLoop && this.hasSeenItems));
+          const doubt = new Finding("unchecked", `Cannot tell: there were no items for ${what} to look at`);
+          if (!mayBeRight) yield [check, new Finding("error", `${what} was never reached${because}`)];
+          else if (isLast) yield [check, doubt];
         }
         if (calls !== undefined && times(calls) < times(mark)) {
           const what = `the callback of \`${source}\` was not called in every case${because}`;
           yield [check, isPromised ? new Finding("error", what) : new Finding("unchecked", `Cannot tell: ${what}`)];
         }
+      }
+      for (const [list, { name, count }] of (isLast && check.indexed) || []) {
+        const what = `only ${count} of the ${list.length} items of ${name} were compared`;
+        if (count < list.length) yield [check, new Finding("unchecked", `Cannot tell: ${what}`)];
       }
       if (this.#isEmpty(check) && !check.isOff) {
         const doubt = new Finding("unchecked", "Cannot tell: no assertion was reached");
@@ -129,10 +153,10 @@ module.exports = class Tally {
 
   summary() {
     const isRehearsal = this.#orders.code === null;
-    for (const [check, finding] of this.#outstanding()) {
+    for (const [check, finding] of this.#outstanding(!isRehearsal)) {
       // If no stand-in was ever called, then no answer could have made a difference.
       const isOwn = !this.touched && this.#isEmpty(check) && !check.isOff;
-      if (!isRehearsal || isOwn) this.fail(finding, { check, isOwn });
+      if (!isRehearsal || isOwn) this.fail(finding, { check, isOwn: isOwn && isRehearsal });
     }
     for (const check of this.checks) check.skipped ||= check.isOff && this.#isEmpty(check) && !check.faults.length;
     const counted = [...this.checks, this.setUp].filter((check) => !isSkipped(check));

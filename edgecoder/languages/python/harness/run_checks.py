@@ -23,12 +23,14 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from edgecoder.languages.python.harness.blame import is_the_checks_own
     from edgecoder.languages.python.harness.script_run import ScriptRun
     from edgecoder.languages.python.harness.stand_in import StandIn, Touched
     from edgecoder.languages.python.harness.tally import Tally, Unsure, Unused
     from edgecoder.languages.python.harness.witness import Witness, answer_line, is_own_ending
 else:
-    from script_run import ScriptRun  # beside this file, in the sandbox
+    from blame import is_the_checks_own  # beside this file, in the sandbox
+    from script_run import ScriptRun
     from stand_in import StandIn, Touched
     from tally import Tally, Unsure, Unused
     from witness import Witness, answer_line, is_own_ending
@@ -61,7 +63,7 @@ class CheckRun:
         self.skips: list[str] = []
         self.total: int | None = sum(step["check"] is not None for step in self.orders.get("steps", ()))
         self.failure: dict[str, str] | None = None
-        self.witness = Witness()
+        self.witness = Witness(self.orders)
         self.tests = types.ModuleType("test_solution")
         self._answer = types.ModuleType("solution" if self.orders["targets"] else "__main__")
         self._tallies: list[Tally] = []
@@ -73,6 +75,8 @@ class CheckRun:
 
     def fail(self, error: BaseException, label: str, where: str) -> None:
         self.touched |= Touched.count > self._touches
+        if label and not self.rehearsal and is_the_checks_own(error, self.orders):
+            error = Unsure(f"it has an error of its own ({type(error).__name__}: {error})")
         is_settled = self.failure and (self.failure["outcome"] != "unchecked" or isinstance(error, Unsure))
         if is_settled or isinstance(error, Touched):
             return
@@ -262,7 +266,7 @@ class CheckRun:
             if not tally.is_open or tally.is_touched:
                 continue
             error = tally.failure() or tally.shortfall(
-                self.orders["marks"], witness.reached, unstarted, witness.has_late
+                self.orders["marks"], witness.reached, unstarted, witness.has_late, witness.has_seen_items
             )
             # Another check's failure may be this one's, from a thread.
             self.passed -= tally.is_check and (error is not None or (has_failed and not tally.has_judged))
@@ -273,6 +277,10 @@ class CheckRun:
                 self.fail(Unsure(error) if self.rehearsal else error, tally.label, tally.where)
         if not self.rehearsal and not any(tally.has_judged for tally in self._tallies):
             self.fail(Unsure("no assertion was reached"), "", "")
+        targets = self.orders["targets"]
+        is_code = not self.rehearsal and all(callable(vars(self._answer).get(name)) for name in targets)
+        if is_code and self.orders["only_names_answer"]:
+            self.fail(Unsure(f"the checks never call {', '.join(targets)}"), "", "")
 
 
 def main() -> None:

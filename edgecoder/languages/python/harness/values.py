@@ -51,6 +51,10 @@ def fault_as_truth(value: object) -> str | None:
     return None
 
 
+def has_items(value: Any) -> bool:
+    return type(value) in (list, tuple, set, dict) and bool(value)
+
+
 def holds_a_wildcard(value: object) -> bool:
     if type(value) in _PLAIN:
         return False

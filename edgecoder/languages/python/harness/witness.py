@@ -8,13 +8,14 @@ import sys
 import types
 from _thread import get_ident
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Sized
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from edgecoder.languages.python.harness import stand_in, tally, values
+    from edgecoder.languages.python.harness import blame, stand_in, tally, values
 else:
-    import stand_in  # beside this file, in the sandbox
+    import blame  # beside this file, in the sandbox
+    import stand_in
     import tally
     import values
 
@@ -40,7 +41,9 @@ def is_own_ending(error: BaseException) -> bool:
 class Witness:
     about = values.About
 
-    def __init__(self) -> None:
+    def __init__(self, orders: dict[str, Any]) -> None:
+        self._orders = orders
+        self.has_seen_items = False
         self.tally = tally.Tally("", "", {}, is_check=False)
         self.reached: set[int] = set()
         self.begun: Counter[int] = Counter()
@@ -53,6 +56,10 @@ class Witness:
 
     def owe(self, *marks: int) -> None:
         self.tally.owed.update(marks)
+
+    def owing(self, mark: int, value: Any) -> Any:
+        self.owe(mark)
+        return value
 
     def reach(self, mark: int) -> None:
         self.reached.add(mark)
@@ -101,6 +108,22 @@ class Witness:
         elif is_empty and is_asserted:
             self._empty_loops.add(mark)
 
+    async def each_awaited(self, mark: int, items: AsyncIterable[Any]) -> AsyncIterator[Any]:
+        self.owe(mark)
+        async for item in items:
+            self.reach(mark)
+            yield item
+
+    def indexing(self, name: str, items: Iterable[Any], expected: Callable[[], object]) -> Iterator[Any]:
+        """Notice if a loop over the answer's indexes ends before the expected values do."""
+        count = 0
+        for item in items:
+            count += 1
+            yield item
+        table = expected() if count else ()
+        if isinstance(table, (list, tuple)) and count < len(table):
+            self.tally.doubt = f"only {count} of the {len(table)} items of {name} were compared"
+
     def paired(self, source: str, roles: tuple[str, ...], *given: Iterable[Any]) -> Iterator[Any]:
         """Zip, and notice if the answer's side ran out first."""
         sizes = [(role, len(items)) for role, items in zip(roles, given) if isinstance(items, Sized)]  # noqa: B905
@@ -144,6 +167,8 @@ class Witness:
         if isinstance(error, stand_in.Touched):
             raise error
         self.reach(mark)
+        if error:
+            self._accepted(error)
         cut = self.tally.cuts.get(id(error))
         if treatment == "expected":
             self._count_assertion()
@@ -153,6 +178,22 @@ class Witness:
             del self.tally.cuts[id(error)]
         elif cut and treatment != "swallowed" and not cut.is_strict:
             self._excuse(id(error))
+
+    def _accepted(self, error: BaseException) -> None:
+        """Checks that take any exception for a refusal must not take the answer's own crash for one."""
+        is_slip = blame.is_slip(error, self._orders)
+        if is_slip:
+            self.tally.slip = error
+        elif is_slip is None:
+            self.tally.doubt = f"it accepts any exception, and got what may be a crash ({error!r}). Name the type"
+
+    @contextlib.contextmanager
+    def _accepting(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._accepted(error)
+            raise
 
     def _excuse(self, key: int) -> None:
         """The exception was expected, so the assertions that it cut off were not meant to run."""
@@ -167,7 +208,7 @@ class Witness:
     @contextlib.contextmanager
     def _expecting(self, manager: Any, wants_failure: bool) -> Iterator[Any]:
         before, keys = self.tally.failed, set(self.tally.cuts)
-        with manager as entered:
+        with manager as entered, self._accepting():
             yield entered
         self._count_assertion()
         for key in self.tally.cuts.keys() - keys:
@@ -219,6 +260,7 @@ class Witness:
     def equal(self, left: Any, right: Any, flipped: bool) -> bool:
         outcome = bool(self.screen(left) == self.screen(right))
         self._compared = (right, left) if flipped else (left, right)
+        self.has_seen_items |= values.has_items(left)
         return outcome
 
     def same(self, left: Any, right: Any, flipped: bool) -> bool:
@@ -236,7 +278,10 @@ class Witness:
         """Wrap a library's assertion, such as `assertEqual`."""
 
         def call(*arguments: Any, **named: Any) -> Any:
-            keys = set(self.tally.cuts)
+            keys, name = set(self.tally.cuts), getattr(function, "__name__", "")
+            if name in ("raises", "assertRaises") and len(arguments) > 1:
+                arguments = (arguments[0], self._accepting()(arguments[1]), *arguments[2:])
+            self.has_seen_items |= name == "assertEqual" and any(map(values.has_items, arguments[:1]))
             try:
                 result = function(*arguments, **named)
             except AssertionError as error:
