@@ -39,11 +39,18 @@ TOKEN = "ghp_" + "Zq7Xw2Lk9Rt4" * 3
 )
 def test_each_gate_stops_its_kind_of_candidate(cluster, repository, code, gate, said):
     repo = repository()
-    result = run(cluster.add("laptop", small=fixer(code)), repo, "fix", GOAL, "--max-steps", "1")
+    result = run(cluster.add("laptop", small=fixer(code)), repo, "fix", GOAL, "--max-steps", "1", "--mode", "mechanic")
     assert (result["verdict"], repo.branches) == ("failed", [])
     assert gates(result)[gate]["status"] == "failed"
     assert said in gates(result)[gate]["detail"]
     assert TOKEN not in gates(result)[gate]["detail"]
+
+
+def test_with_no_mode_a_new_signature_is_taken_when_nothing_else_passes(cluster, repository):
+    node = cluster.add("laptop", small=fixer("def add(a, b, c=0):\n    return a + b + c\n"))
+    result = run(node, repository(), "fix", GOAL, "--max-steps", "1")
+    assert [attempt["outcome"] for attempt in result["attempts"]] == ["refused", "passed"]
+    assert result["verdict"] == "verified" and "moved on to genius mode" in result["notes"][0]
 
 
 QUITS = "import sys\n\n\ndef main():\n    {}sys.exit({})\n"
