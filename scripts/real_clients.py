@@ -2,12 +2,13 @@
 
 Each of the openai, anthropic and ollama clients gets a tool call, returns its result and gets an answer, with thinking
 off and on. Everything runs in private network namespaces. Needs root, and git, npm, ip and nft on PATH. The first run
-downloads 6 GB. On two cores it takes about a quarter of an hour.
+downloads 6 GB. On two cores it takes about eight minutes.
 """
 
 import argparse
 import json
 import os
+import re
 import sys
 import tempfile
 import time
@@ -37,6 +38,7 @@ NAME, DESCRIPTION = "stock_of", "Look up how many of an item are in stock."
 SCHEMA = {"type": "object", "properties": {"item": {"type": "string"}}, "required": ["item"]}
 FUNCTION = {"type": "function", "function": {"name": NAME, "description": DESCRIPTION, "parameters": SCHEMA}}
 _SECONDS = 3600
+_OTHER_TOOLS = "AskQuestion Bash CheckBackgroundJob Checklist Diff Edit Exit Fetch List MultiEdit Search Skills Write"
 
 
 @dataclass(frozen=True)
@@ -102,9 +104,13 @@ def use_a_tool(name: str, laptop: Node, thinks: bool) -> str:
 
 
 def let_an_agent_call(laptop: Node, peer: Node, folder: Path) -> str:
-    request = "Use the Read tool on calc.py, and then say in one line what it returns. /no_think"
-    output = run_client("continue", laptop, folder, ["--auto", "--print", request], _SECONDS)
-    if "a - b" not in output and "subtract" not in output.lower() and "difference" not in output:
+    # With Read as its only tool, the prompt is short enough for a CPU, and no model's command can run.
+    others = [word for tool in _OTHER_TOOLS.split() for word in ("--exclude", tool)]
+    request = "Use the Read tool on calc.py, and then say in one line what it returns."
+    output = run_client(
+        "continue", laptop, folder, [*others, "--rule", "Be brief. /no_think", "--print", request], _SECONDS
+    )
+    if not re.search(r"a - b|subtract|difference", output, re.I):
         raise Failure(f"it did not read the file\n{output}\n{peer.log}")
     return f"read calc.py, and answered {' '.join(output.split())[-200:]!r}"
 
