@@ -21,7 +21,7 @@ _VALUE_END = re.compile(
 _LOOSE_VALUE_END = re.compile(r"\n?(?:</parameter>|(?=<parameter=|</function>))")
 _UNCLOSED_VALUE_END = re.compile(r"\n(?=<parameter=([^>\n]++)>|</function>\s*+(?:</?tool_call>|<function=))")
 _GEMMA_QUOTE = '<|"|>'
-_GEMMA_PART = re.compile(r'<\|"\|>(.*?)<\|"\|>|"(?:[^"\\]|\\.)*+"|([\w.$-]++)(?=\s*+:)|[{}]|[\w.$-]++|.', re.S)
+_GEMMA_PART = re.compile(r'<\|"\|>(.*?)<\|"\|>|"(?>(?:[^"\\]|\\.)*)"|([\w.$-]++)(?=\s*+:)|[{}]|[\w.$-]++|.', re.S)
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 Read = tuple[dict[str, Any] | None, int]  # the arguments, or None if they cannot be read, and where they end

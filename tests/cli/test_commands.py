@@ -124,6 +124,7 @@ def test_doctor_gives_a_remedy_for_each_fault(cluster):
 
 
 @pytest.mark.usefixtures("fresh_interpreters")
+@pytest.mark.long
 def test_sandbox_run_and_redact(laptop):
     def run(code, *flags):
         return json.loads(laptop.cli("sandbox", "run", "-", "--json", *flags, stdin=code).stdout)

@@ -130,6 +130,7 @@ def test_solve_with_no_room_keeps_the_file_and_the_answer(laptop, folder):
     ],
     ids=["a full disk", "a mounted file", "a read-only folder"],
 )
+@pytest.mark.long
 def test_solve_on_real_mounts(laptop, folder, setup, status):
     if subprocess.run(["sh", "-c", "unshare --mount true"], capture_output=True).returncode:
         lacking("a small disk needs a mount namespace (root)")
@@ -163,6 +164,7 @@ def test_out_may_be_standard_output_even_if_that_is_a_file(laptop, folder):
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+@pytest.mark.long
 def test_no_command_succeeds_into_a_full_disk_or_a_closed_pipe(laptop):
     id = json.loads(laptop.start().cli(*SOLVE, "--json").stdout)["id"]
     reader, writer = os.pipe()

@@ -118,6 +118,7 @@ def test_six_ways_through_a_daemon_and_its_peer(cluster, tmp_path):
     assert {"mesh", "67%", "sums: 3 of 3 tasks"} <= set(texts)
 
 
+@pytest.mark.long
 def test_a_coordinator_that_an_idle_peer_overtakes_is_still_counted(cluster, tmp_path):
     overtaking = answering(RIGHT, once=lambda: any("triple" in g.prompt for g in gpu.model.generations), delay=2)
     laptop, idle = cluster.add("laptop", WEAK), cluster.add("idle", overtaking)
@@ -127,6 +128,7 @@ def test_a_coordinator_that_an_idle_peer_overtakes_is_still_counted(cluster, tmp
     assert (mesh["right"], mesh["on_edge"]) == (1, 0) and 0 < mesh["tokens"]["coordinator"]["completion_tokens"] < 1000
 
 
+@pytest.mark.long
 def test_a_node_with_no_model_scores_its_peers(cluster, tmp_path):
     thin, both = cluster.add("thin"), cluster.add("both", WEAK, STRONG)
     cluster.form(both, thin)
@@ -135,6 +137,7 @@ def test_a_node_with_no_model_scores_its_peers(cluster, tmp_path):
     assert set(column(summary, "local").values()) == {0}
 
 
+@pytest.mark.long
 def test_another_policy_replays_what_it_shares_and_counts_its_seconds(cluster, tmp_path):
     samples = iter(range(100, 200))
 
@@ -242,6 +245,7 @@ def test_a_models_fault_is_no_wrong_answer(cluster, tmp_path, way):
     assert column(evaluated(node, *arguments), "tasks") == {"edge-once": 3, way: 3}
 
 
+@pytest.mark.long
 def test_tasks_that_cannot_be_scored_are_named_and_edited_ones_are_scored_again(cluster, tmp_path):
     node = cluster.add("solo", STRONG)
     lines = [

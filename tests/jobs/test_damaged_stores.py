@@ -77,6 +77,7 @@ def test_commands_that_start_together_in_a_new_home_make_one_ledger(laptop):
         ("identity.pem", None),
     ],
 )
+@pytest.mark.long
 def test_a_node_whose_mesh_files_are_damaged_works_alone_until_they_are_restored(laptop, name, damage):
     laptop.start().call("invite")
     mesh, path = laptop.call("status")["mesh"], laptop.home / name
@@ -106,6 +107,7 @@ def test_a_roster_that_is_damaged_under_a_daemon_does_not_stop_its_heartbeats(cl
 
 
 @pytest.mark.parametrize("text", [b"\xff{", b'{"format": 99}'])
+@pytest.mark.long
 def test_damaged_addresses_are_kept_and_learnt_again(cluster, laptop, text):
     gpu = cluster.add("gpu", None, in_turn(RIGHT))
     cluster.form(laptop, gpu)
@@ -120,6 +122,7 @@ def test_damaged_addresses_are_kept_and_learnt_again(cluster, laptop, text):
 @pytest.mark.parametrize(
     ("name", "text"), [("token", b""), ("token", b"\xff\0"), ("token", b"cut"), ("daemon.json", b'{"format": 1, "p')]
 )
+@pytest.mark.long
 def test_work_goes_on_beside_a_daemon_that_cannot_be_called(laptop, name, text):
     (laptop.start().home / name).write_bytes(text)
     solved, status = laptop.cli(*SOLVE), laptop.cli("node", "status")

@@ -172,6 +172,7 @@ def test_a_batch_outlasts_an_engines_restart(cluster, where):
         assert "12 verified" in batch.result().stderr
 
 
+@pytest.mark.long
 def test_a_batch_with_no_daemon_hears_of_a_revocation(cluster):
     boss, laptop = cluster.add("boss"), cluster.add("laptop", in_turn(Reply(RIGHT, delay=0.5)))
     thief = cluster.add("thief", in_turn(NEVER))

@@ -117,6 +117,7 @@ def test_ctrl_c_leaves_no_process(cluster, tiny_model):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only the Linux wheel needs libgomp")
+@pytest.mark.long
 def test_the_embedded_engine_runs_without_the_systems_libgomp(cluster, tiny_model):
     node = cluster.add("laptop", models=[{"name": str(tiny_model)}])
     node.prelude = "from edgecoder.models.engines import openmp; openmp._system_has_it = lambda: False"

@@ -68,6 +68,7 @@ async def test_the_tools_read_and_search_and_say_what_is_wrong(repository):
     assert result.verdict == "verified" and repo.git("diff", "--name-only", "HEAD", result.commit) == "calc.py\n"
 
 
+@pytest.mark.long
 async def test_no_tool_reads_or_writes_outside_the_copy_or_shows_an_ignored_file(repository, tmp_path):
     (outside := tmp_path / "outside.txt").write_text(SECRET)
     repo = repository(CALC | {".gitignore": ".env\ndata/\n", "local.py": "KEY = None\n"}, commit=False)

@@ -25,6 +25,7 @@ ast.parse, tree_sitter.Parser, Snapshot.read = map(told, (ast.parse, tree_sitter
 """
 
 
+@pytest.mark.long
 def test_no_job_parses_or_reads_on_the_daemons_loop(cluster, repository):
     node = cluster.add("laptop", small=fixer(RIGHT))
     node.patch = TELLS

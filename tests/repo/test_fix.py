@@ -30,6 +30,7 @@ def test_a_fix_is_a_commit_on_a_new_branch_and_nothing_else_changes(cluster, rep
 
 
 @pytest.mark.usefixtures("fresh_interpreters")
+@pytest.mark.long
 def test_what_a_person_reads(cluster, repository):
     repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT)).start()
     ran = node.cli("fix", GOAL, "--repo", str(repo.folder), "--python", repo.python)
@@ -121,6 +122,7 @@ def test_mechanic_mode_stops_at_twenty_steps(cluster, repository):
     assert len(node.model.generations) == 19  # the last is kept for the judge
 
 
+@pytest.mark.long
 def test_two_bugs_in_two_files_are_mended_in_turn(cluster, repository):
     test = "from text import shout\n\n\ndef test_shout():\n    assert shout('a') == 'A'\n"
     repo = repository(CALC | {"text.py": "def shout(s):\n    return s.lower()\n", "tests/test_text.py": test})
@@ -146,6 +148,7 @@ def test_one_right_difference_is_taken_from_code_that_was_written_blind(cluster,
     assert (result["verdict"], result["code"], len(result["attempts"])) == ("verified", RIGHT, 2)
 
 
+@pytest.mark.long
 def test_the_judge_objects_and_the_fixer_revises(cluster, repository):
     revised = "def add(a, b):\n    return sum((a, b))\n"
     node = cluster.add("laptop", small=fixer(RIGHT, revised, judge=in_turn(OBJECTION, APPROVAL)))

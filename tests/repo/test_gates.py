@@ -37,6 +37,7 @@ TOKEN = "ghp_" + "Zq7Xw2Lk9Rt4" * 3
     ],
     ids=lambda value: value[-40:],
 )
+@pytest.mark.long
 def test_each_gate_stops_its_kind_of_candidate(cluster, repository, code, gate, said):
     repo = repository()
     result = run(cluster.add("laptop", small=fixer(code)), repo, "fix", GOAL, "--max-steps", "1", "--mode", "mechanic")
@@ -46,8 +47,9 @@ def test_each_gate_stops_its_kind_of_candidate(cluster, repository, code, gate, 
     assert TOKEN not in gates(result)[gate]["detail"]
 
 
+@pytest.mark.long
 def test_with_no_mode_a_new_signature_is_taken_when_nothing_else_passes(cluster, repository):
-    node = cluster.add("laptop", small=fixer("def add(a, b, c=0):\n    return a + b + c\n"))
+    node = cluster.add("laptop", small=fixer(BODY.format("pass").replace("b):", "b, c=0):")))
     result = run(node, repository(), "fix", GOAL, "--max-steps", "1")
     assert [attempt["outcome"] for attempt in result["attempts"]] == ["refused", "passed"]
     assert result["verdict"] == "verified" and "moved on to genius mode" in result["notes"][0]
@@ -93,6 +95,7 @@ def test_a_change_that_skips_another_test_is_no_pass(cluster, repository):
     assert (result["verdict"], result["scores"]["safety"]) == ("failed", 0)
 
 
+@pytest.mark.long
 def test_a_doctest_cannot_be_edited_to_pass(cluster, repository):
     code = 'def add(a, b):\n    """\n    >>> add(2, 3)\n    {}\n    """\n    return a - b\n'
     repo = repository({"calc.py": code.format(5), "pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})
@@ -122,12 +125,14 @@ def test_only_new_findings_of_the_projects_tools_count(cluster, repository):
     assert b"    both = [b, a]\n" in repo.at(result["branch"], "calc.py")
 
 
+@pytest.mark.long
 def test_lines_that_no_test_runs_are_named(cluster, repository):
     code = "def add(a, b):\n    if a is None:\n        return b\n    return a + b\n"
     result = run(cluster.add("laptop", small=fixer(code)), repository(), "fix", GOAL)
     assert gates(result)["coverage"]["detail"] == "2 of 3 changed statements ran; not calc.py:3"
 
 
+@pytest.mark.long
 def test_a_hanging_test_is_mended_and_another_is_only_reported(cluster, repository):
     hangs = "def add(a, b):\n    while b:\n        a += 1\n    return a\n"
     repo = repository(
@@ -147,6 +152,7 @@ def test_a_candidate_that_will_not_stop_is_stopped(cluster, repository):
 
 
 @pytest.mark.parametrize("backend", ["bubblewrap", "native"])
+@pytest.mark.long
 def test_nothing_of_the_repository_runs_or_writes_outside_the_sandbox(cluster, repository, tmp_path, backend):
     marker, private = tmp_path / "outside/marker", tmp_path / "private.py"
     marker.parent.mkdir()

@@ -75,6 +75,7 @@ def test_a_refactoring_is_verified_only_by_tests_that_run_it(cluster, repository
 
 
 @pytest.mark.parametrize("with_daemon", [False, True])
+@pytest.mark.long
 def test_a_vague_goal_gets_one_question(cluster, repository, with_daemon):
     script = writer(["def test_double():\n    assert double(None) == 0"], "def double(n):\n    return (n or 0) * 2")
     repo, node = repository(SOUND), cluster.add("laptop", small=script)
@@ -130,6 +131,7 @@ def test_with_no_model_the_machine_lacks_something(cluster, repository):
     assert (ran.returncode, "No model could take the job" in ran.stderr) == (3, True)
 
 
+@pytest.mark.long
 def test_an_engine_that_is_down_is_reported_once(cluster, repository):
     repo, laptop, gpu = repository(), cluster.add("laptop", fixer(RIGHT)), cluster.add("gpu", None, fixer(RIGHT))
     cluster.form(gpu, laptop)
@@ -144,6 +146,7 @@ def test_an_engine_that_is_down_is_reported_once(cluster, repository):
         gpu.kill()
 
 
+@pytest.mark.long
 def test_after_kill_9_the_job_resumes_with_what_had_passed(cluster, repository):
     repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT, judge=in_turn(STALLS, APPROVAL)))
     before = repo.state()
@@ -166,6 +169,7 @@ transitions.finish = lambda *a, **k: os.kill(os.getpid(), 9)
 """
 
 
+@pytest.mark.long
 def test_kill_9_just_after_the_branch_is_made_makes_no_second_commit(cluster, repository):
     repo, node = repository(), cluster.add("laptop", small=fixer(RIGHT))
     node.patch = DIES_BEFORE_FINISHING
@@ -196,6 +200,7 @@ def test_a_failure_about_something_else_does_not_stand_in_for_the_goal(cluster, 
     assert result["question"].startswith("No failing test is about that.")
 
 
+@pytest.mark.long
 def test_a_deletion_that_no_test_reaches_is_not_verified(cluster, repository):
     pay = "def pay(user):\n{}    return 1\n"
     repo = repository(SOUND | {"pay.py": pay.format("    assert user.ok\n")})

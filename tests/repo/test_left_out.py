@@ -115,6 +115,7 @@ CHECKS = "    assert add(2, 3) == 5\n"
     ],
     ids=["both", "socket", "socket after the bug", "terminal"],
 )
+@pytest.mark.long
 def test_a_terminal_and_a_loopback_socket_work_or_are_named_as_the_cause(repository, body, backend, said):
     repo = repository(CALC | {"tests/test_calc.py": TESTS.replace(CHECKS, body)})
     result = fix(repo, MENDED, backend=backend)

@@ -49,6 +49,7 @@ OWN_RUNNER = {
 
 @pytest.mark.parametrize("backend", ["bubblewrap", "native"])
 @pytest.mark.parametrize("install", ["path", "finder", "stale copy"])
+@pytest.mark.long
 def test_the_copy_is_what_is_tested_however_the_package_is_installed(cluster, repository, install, backend):
     folder = "src" if install == "stale copy" else "lib"
     files = {
@@ -83,6 +84,7 @@ def test_an_installed_copy_that_would_be_tested_instead_is_noticed(cluster, repo
 
 
 @pytest.mark.parametrize("flags", [[], ["--test-cmd", "python -m unittest"], ["--test-cmd", "pytest -x && echo done"]])
+@pytest.mark.long
 def test_unittest_and_commands_of_the_users_own(cluster, repository, flags):
     repo = repository({"calc.py": BUGGY + REST, "test_calc.py": UNITTEST})
     result = run(cluster.add("laptop", small=fixer(RIGHT)), repo, "fix", GOAL, *flags)
@@ -93,6 +95,7 @@ def test_unittest_and_commands_of_the_users_own(cluster, repository, flags):
     )
 
 
+@pytest.mark.long
 def test_a_project_in_a_subfolder(cluster, repository):
     repo = repository({f"services/sums/{name}": text for name, text in (CALC | {"pyproject.toml": ""}).items()})
     repo.folder, root = repo.folder / "services/sums/tests", repo.folder
@@ -123,6 +126,7 @@ def test_with_no_sandbox_nothing_runs(cluster, repository):
     assert (result["verdict"], result["branch"]) == ("unchecked", None)
 
 
+@pytest.mark.long
 def test_a_syntax_error_is_a_bug_like_any_other(cluster, repository):
     repo = repository(CALC | {"calc.py": "def add(a, b)\n    return a + b\n" + REST})
     result = run(cluster.add("laptop", small=fixer(RIGHT + REST)), repo, "fix", GOAL)
@@ -136,6 +140,7 @@ def test_a_syntax_error_is_a_bug_like_any_other(cluster, repository):
         ({"tests/test_calc.py": TESTS}, "Create calc.py so that test_add passes"),
     ],
 )
+@pytest.mark.long
 def test_what_the_tests_need_is_written(cluster, repository, files, goal):
     def script(prompt):
         return APPROVAL if "code reviewer" in prompt else fenced(REST if "Write double" in prompt else RIGHT)
@@ -165,6 +170,7 @@ def test_javascript(cluster, repository, files, goal, backend):
     assert gates(result)["coverage"]["detail"] == "1 of 1 changed statements ran"
 
 
+@pytest.mark.long
 def test_a_javascript_test_that_hangs(cluster, repository):
     need_program("node")
     repo = repository(COMMONJS | {"calc.js": COMMONJS["calc.js"].replace("return a - b;", "while (b) a++;")})
@@ -187,11 +193,13 @@ def test_a_broken_package_json_is_named(cluster, repository):
     ],
     ids=["pytest-cov", "tests.py"],
 )
+@pytest.mark.long
 def test_other_ways_to_set_tests_up(cluster, repository, files):
     node = cluster.add("laptop", small=fixer(RIGHT))
     assert run(node, repository(files), "fix", GOAL, python=sys.executable)["verdict"] == "verified"
 
 
+@pytest.mark.long
 def test_a_command_may_name_the_projects_venv(cluster, repository):
     repo, command = repository(), ["--test-cmd", ".venv/bin/python -m pytest"]
     bare_venv(repo.folder / ".venv")

@@ -32,6 +32,7 @@ def fixed(cluster, repository, old, script, *more, test=TEST, goal=GOAL):
 
 
 @pytest.mark.parametrize("marker", ["    # ... rest of the function unchanged ...\n", ""])
+@pytest.mark.long
 def test_lines_that_a_reply_leaves_out_are_kept(cluster, repository, marker):
     result, text, _ = fixed(cluster, repository, PRICE, fixer(RIGHT.replace(UNTESTED, marker)))
     assert (result["verdict"], text, len(result["attempts"])) == ("verified", RIGHT, 1)
@@ -80,6 +81,7 @@ def test_a_reply_that_is_cut_off_loses_no_line_and_gets_more_room(cluster, repos
     assert limits[1] > limits[0]
 
 
+@pytest.mark.long
 def test_a_fence_in_a_string_survives_the_prompt_and_the_reply(cluster, repository):
     old = 'def price(net, tax):\n    return f"""Price:\n```\n{net - tax}\n```\n"""\n'
     right = old.replace("net - tax", "sum([net, tax])")
@@ -99,6 +101,7 @@ def test_an_import_a_helper_and_a_second_function_all_land(cluster, repository):
     assert (text, len(result["attempts"])) == (f"import re\n\n\n{helper}\n\n{new}", 1)
 
 
+@pytest.mark.long
 def test_the_next_prompt_shows_all_of_a_function_that_has_grown(cluster, repository):
     old = "def price(net, tax):\n    if net is None:\n        return 0\n    return net - tax\n"
     half = old.replace("return 0", "if tax is None:\n            return math.inf\n        return 1")

@@ -10,6 +10,7 @@ SOUND = CALC | {"calc.py": RIGHT + REST}
 
 
 @pytest.mark.parametrize("revision", [None, "HEAD", "HEAD~1", "main", "main..work"])
+@pytest.mark.long
 def test_a_review_finds_the_change_that_is_meant_and_writes_nothing(cluster, repository, revision):
     repo = repository()
     repo.git("checkout", "-qb", "work")
@@ -43,6 +44,7 @@ def test_a_review_tells_of_every_problem_and_needs_no_model(cluster, repository)
         (TESTS.replace("test_add", "check_add"), "no longer runs"),
     ],
 )
+@pytest.mark.long
 def test_bending_a_test_is_no_pass_in_a_review(cluster, repository, tests, said):
     repo = repository()
     repo.write({"tests/test_calc.py": tests})
@@ -51,6 +53,7 @@ def test_bending_a_test_is_no_pass_in_a_review(cluster, repository, tests, said)
     assert said in gates(result)["tests untouched"]["detail"]
 
 
+@pytest.mark.long
 def test_the_judges_objection_is_shown_as_text(cluster, repository):
     repo = repository()
     repo.write(SOUND)

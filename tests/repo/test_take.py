@@ -113,6 +113,7 @@ def test_a_job_with_no_change_is_refused(cluster, repository):
     assert (ran.returncode, ran.stdout, "nothing to take" in ran.stderr) == (2, "", True)
 
 
+@pytest.mark.long
 def test_the_command_works_from_a_subfolder_whatever_is_staged(cluster, repository):
     repo, node = repository(CALC | {"notes.txt": "one"}), cluster.add("laptop", small=fixer(RIGHT))
     id = run(node, repo, "fix", GOAL)["id"][:12]

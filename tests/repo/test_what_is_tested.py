@@ -199,6 +199,7 @@ def with_weather(repo, tmp_path, after):
         long("weather.IS_FINE", "make the tests pass", "verified"),
     ],
 )
+@pytest.mark.long
 def test_a_flaky_test_is_named_and_neither_proves_nor_sinks_a_change(repository, tmp_path, condition, goal, verdict):
     sky = f"import calc, weather\ndef test_sky():\n    calc.add(1, 1)\n    assert {condition}\n"
     repo = repository(CALC | {"tests/test_sky.py": sky})
