@@ -168,7 +168,7 @@ class ModelCheck:
             return "ok", "It thinks even when told not to, so each reply gets extra room for that."
         await self._ask(replace(_asking("Is 91 a prime?", 12), effort="low"))
         if self._has_thought:
-            return "ok", "It thinks when asked to, and editors get that as reasoning. `solve` and `fix` turn it off."
+            return "ok", "It thinks when asked to, and editors get that as reasoning. Only the agent of `fix` uses it."
         return "absent", "It does not think before it answers."
 
     async def _fill(self) -> Outcome:
