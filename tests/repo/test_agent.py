@@ -68,18 +68,18 @@ async def test_the_tools_read_and_search_and_say_what_is_wrong(repository):
     assert result.verdict == "verified" and repo.git("diff", "--name-only", "HEAD", result.commit) == "calc.py\n"
 
 
-@pytest.mark.long
 async def test_no_tool_reads_or_writes_outside_the_copy_or_shows_an_ignored_file(repository, tmp_path):
-    (outside := tmp_path / "outside.txt").write_text(SECRET)
+    (beside := tmp_path / "beside").mkdir()
+    (outside := beside / "outside.txt").write_text(SECRET)
     repo = repository(CALC | {".gitignore": ".env\ndata/\n", "local.py": "KEY = None\n"}, commit=False)
     (repo.folder / "link.txt").symlink_to(outside)
-    (repo.folder / "up").symlink_to(tmp_path)
+    (repo.folder / "up").symlink_to(beside)
     repo.commit()
     repo.git("update-index", "--skip-worktree", "local.py")
     repo.write({".env": SECRET, "data/rows.csv": SECRET, "local.py": f"KEY = '{SECRET}'\n"})
     before = repo.state()
-    paths = ["../outside.txt", str(outside), "link.txt", "up/outside.txt", ".env", "data/rows.csv", "local.py"]
-    paths += [".git/config", "tests/../../outside.txt", str(repo.folder / "calc.py"), "~/x"]
+    paths = ["../beside/outside.txt", str(outside), "link.txt", "up/outside.txt", ".env", "data/rows.csv", "local.py"]
+    paths += [".git/config", "tests/../../beside/outside.txt", str(repo.folder / "calc.py"), "~/x"]
     reads = [("read_file", {"path": path}) for path in paths]
     writes = [write(path, "spoilt") for path in [*paths, "up/new.txt", "calc.py/x", "tests"]]
     commands = [
@@ -94,7 +94,7 @@ async def test_no_tool_reads_or_writes_outside_the_copy_or_shows_an_ignored_file
     assert all(text.startswith("Error: ") for text in model.results[: len(reads) + len(writes)])
     assert "a2VwdC1vdXRzaWRl" not in str(model.results) and ".env" not in model.results[-2]
     assert SECRET not in str(model.requests)
-    assert outside.read_text() == SECRET and not (tmp_path / "new.txt").exists() and repo.state() == before
+    assert outside.read_text() == SECRET and not (beside / "new.txt").exists() and repo.state() == before
     assert result.verdict == "verified" and repo.git("diff", "--name-only", "HEAD", result.commit) == "calc.py\n"
 
 
