@@ -37,8 +37,9 @@ class Conclusion:
         out_of = f"The budget of {ended} ran out." if ended else ""
         last = self.candidates.last if self.candidates else None
         said: dict[str, Any] = {"agent": last.agent, "summary": last.summary} if last else {}
-        if self.candidates is None or best is None:
-            if unjudged := self.candidates and self.candidates.unjudged:
+        unjudged = self.candidates.unjudged if self.candidates else None
+        if self.candidates is None or best is None or (unjudged and best.report.failed):
+            if unjudged:
                 change = Change(self.job.index, unjudged)
                 said |= {"agent": "builtin", "diff": change.diff()}
                 self.job.emit(to_keep(change))
@@ -55,6 +56,8 @@ class Conclusion:
         }
         if report.failed or report.run is None:
             self.job.emit(to_keep(report.change))
+            if report.edited_tests and not (self.targets or self.goal.edits_tests):
+                self.job.record.notes.append("If existing tests must change for this goal, say so in the goal.")
             return self.ending(Verdict.FAILED, out_of, checks=report.checks, budget_ended=ended, **facts)
         # With no target, the suite is the judge, and only of code that it runs.
         by_suite = len(report.run.passes) if report.shares["coverage"] else 0
@@ -95,6 +98,8 @@ class Conclusion:
         if report.edited_tests:
             paths = list_some(report.edited_tests, _NAMES_TOLD)
             notes.append(f"A model changed the tests in {paths}, so they are no proof. Read those edits first.")
+        elif report.steering:
+            notes.append(f"The tests are no proof, since {report.steering[0]}. Read that code.")
         elif (untouched := report.found["tests untouched"]).status == "warning":
             notes.append(f"{untouched.detail}. If it is the code under test, name it in the goal.")
         if report.run and report.run.flaky:

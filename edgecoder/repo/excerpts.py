@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections import deque
 
 from edgecoder.core.chat import Message
 from edgecoder.languages.registry import language_of
@@ -32,14 +33,14 @@ def shortened(text: str, room: int, longest_line: int = _LONGEST_LINE) -> str:
     lines = [line if len(line) <= longest_line else "[a long line]\n" for line in lines_of(text)]
     if sum(map(len, lines)) <= room:
         return "".join(lines)
-    head: list[str] = []
-    tail: list[str] = []
-    while lines and (room := room - len(lines[-1 if len(tail) < len(head) else 0])) >= 0:
+    head, tail = list[str](), list[str]()
+    rest = deque(lines)
+    while rest and (room := room - len(rest[-1 if len(tail) < len(head) else 0])) >= 0:
         if len(tail) < len(head):
-            tail.insert(0, lines.pop())
+            tail.append(rest.pop())
         else:
-            head.append(lines.pop(0))
-    return "".join([*head, f"[{len(lines)} lines left out]\n", *tail]) if head else ""
+            head.append(rest.popleft())
+    return "".join([*head, f"[{len(rest)} lines left out]\n", *reversed(tail)]) if head else ""
 
 
 def system_message(role: str, index: Index, path: str, room: int) -> Message:

@@ -104,7 +104,7 @@ class FixRun:
         except NothingFits as error:
             job.record.note(f"The goal and the code are too long. {error} Shorten it, or raise a model's `context`.")
         except EdgeCoderError as error:
-            if not (self.candidates and self.candidates.best):
+            if not (self.candidates and (self.candidates.best or self.candidates.unjudged)):
                 raise
             job.record.note(str(error))
         if not (self.candidates and self.candidates.has_passed) and (
@@ -124,7 +124,7 @@ class FixRun:
         job.record.notes += [note for note in notes_on(baseline, workspace) if note not in job.record.notes]
         if problem := why_untrusted(baseline, baseline.failures if not baseline.passes else [], goal, workspace):
             return self._ending(Verdict.UNCHECKED, problem)
-        goal = self.goal = await self._read_again(baseline)
+        goal = self.goal = await self._read_again(baseline, workspace)
         if goal.intent == "question":
             return None
         named = named_tests(goal, baseline, index) if goal.intent != "tests" else []
@@ -160,7 +160,7 @@ class FixRun:
             return self._ending(Verdict.UNCHECKED, question=question)
         return await self._make_changes(FixTask(goal, workspace, index, targets, suspects), baseline)
 
-    async def _read_again(self, baseline: TestRun) -> Goal:
+    async def _read_again(self, baseline: TestRun, workspace: Workspace) -> Goal:
         """A capable model reads the goal, unless it plainly asks for failing tests to pass."""
         job, goal = self.job, self.goal
         if goal.intent == "fix" and not goal.substance:
@@ -171,9 +171,13 @@ class FixRun:
         models = await self._mesh_models()
         if not (models.for_agent and models.is_capable) or job.order.request.agent == "workflow":
             return goal
-        reader = replace(job.cascade)
+        if job.session.steps_left <= 0:  # a job that resumes may have moved on before
+            job.mode.widen("more steps")
+        holders = await asyncio.to_thread(lambda: workspace.secret_holders) if job.order.options.escalate else ()
+        reader = replace(job.cascade, context=(*job.cascade.context, *holders))
         reader.pin(models.for_agent)
-        return await read_with_a_model(goal, baseline, job.index, reader)
+        read = await read_with_a_model(goal, baseline, job.index, reader)
+        return replace(read, question=None) if job.order.answer else read
 
     async def _mesh_models(self) -> MeshModels:
         self._models = self._models or await survey(self.job)
@@ -219,7 +223,8 @@ class FixRun:
             await self.candidates.recheck(job.order.past)
         strategy = choose_strategy(job, task, self.candidates)
         await run_strategy(strategy, self.candidates)
-        await review_the_best(strategy, self.candidates, job.cascade, may_fail=not self.targets)
+        is_guess = goal.failures is not None  # a model chose the targets, and they may be only part of the goal
+        await review_the_best(strategy, self.candidates, job.cascade, may_fail=not self.targets or is_guess)
         return None
 
     async def _nothing_to_do(self, named: list[TestOutcome], workspace: Workspace) -> RepoResult:

@@ -1,12 +1,14 @@
 """A capable model reads a goal, in any human language. It does so before the work, since the gates depend on it."""
 
 import asyncio
+import textwrap
 from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import ValidationError
 
 from edgecoder.core.chat import ChatRequest, Message
+from edgecoder.models.engines.base import Rejected
 from edgecoder.models.structured import ReplySchema, constrained, json_in
 from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.excerpts import goal_shown
@@ -17,6 +19,7 @@ from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 
 _MOST_LISTED = 40
 _MOST_NAMES = 8
+_QUESTION_MARKS = frozenset("?\uff1f\u061f\u037e")
 _ASKED = """Do not work on this goal. Only classify it, in JSON:
 kind:
   fix: mend a bug
@@ -48,7 +51,9 @@ async def read_with_a_model(goal: Goal, baseline: TestRun, index: Index, cascade
     used = {place.own_name for place in goal.places[:_MOST_NAMES] if is_used_by_tests(place.own_name, index)}
 
     def prompt(room: int) -> ChatRequest:
-        lines = (f"{number}. {each[0].brief[: 150 + room // 100]}" for number, each in enumerate(groups, 1))
+        # No word is cut, since the redactor would not know half a secret.
+        briefs = (textwrap.shorten(each[0].brief, 150 + room // 100, break_on_hyphens=False) for each in groups)
+        lines = (f"{number}. {brief}" for number, brief in enumerate(briefs, 1))
         failing = "These tests fail now:\n" + "\n".join(lines) if groups else "No test fails now."
         if used:
             failing += f"\nExisting tests use: {', '.join(sorted(used))}"
@@ -59,19 +64,21 @@ async def read_with_a_model(goal: Goal, baseline: TestRun, index: Index, cascade
 
     try:
         read = GoalReply.model_validate(json_in((await cascade.ask(prompt)).text))
-    except ValidationError:
+    except (ValidationError, Rejected):
         return goal
     names = [name[:100] for name in read.names[:_MOST_NAMES] if name.strip()]
     found = await asyncio.to_thread(lambda: [index.defining(name) for name in names])
-    intent: Intent = read.kind
+    # "fix" is only what the rules fall back on. Any other goal plainly asks for a change, which no answer makes.
+    intent: Intent = goal.intent if read.kind == "question" and goal.intent != "fix" else read.kind
+    question = " ".join(read.question.split())[:300]
     return replace(
         goal,
         intent=intent,
-        edits_tests=read.edits_tests,
+        edits_tests=read.edits_tests or goal.edits_tests,
         places=goal.places or [place for places in found if len(places) <= 2 for place in places],
         keywords=names,
         failures=[test for number, each in enumerate(groups, 1) if number in read.failing for test in each],
-        question=" ".join(read.question.split())[:300] or None,
+        question=None if _QUESTION_MARKS.isdisjoint(question) else question,  # models write "none" too
     )
 
 

@@ -38,7 +38,8 @@ class ToolModel:
     """Each reply is text, or a list of calls. When they run out, it says that it is done."""
 
     def __init__(self, *replies, goal="", review=APPROVAL, context=32768, real_window=None):
-        self.replies, self.goal, self.review = list(replies), goal, review
+        self.replies, self.goal = list(replies), goal
+        self.reviews = [review] if isinstance(review, str) else list(review)  # the last one is repeated
         self.offer = Offer("coder-30b", "coordinator", context, abilities=("chat", "tools"))
         self.real_window = real_window or context
         self.requests, self.events = [], []
@@ -56,8 +57,10 @@ class ToolModel:
         if request.tools:
             self.requests.append(request)
             reply = self.replies.pop(0) if self.replies else DONE
+        elif "kind" in request.schema["properties"]:
+            reply = self.goal
         else:
-            reply = self.goal if "kind" in request.schema["properties"] else self.review
+            reply = self.reviews.pop(0) if self.reviews[1:] else self.reviews[0]
         for piece in [Delta(reply)] if isinstance(reply, str) else [ToolCall(*call) for call in reply]:
             yield piece
         yield Done(likely_tokens(request), 10)

@@ -21,16 +21,22 @@ _LACKS_A_NAME = re.compile(r"ImportError|NameError|ReferenceError|has no attribu
 
 async def new_tests_gate(support: SupportChanges, goal: Goal, before: TestRun, after: TestRun, reruns: Reruns) -> Gate:
     change, written = support.change, support.written
-    mended = [each.test for each in after.passes if each.test in before.tests and before.tests[each.test].has_failed]
-    if mended and not support.touched:
-        return Gate(NAME, "passed", f"{list_some(mended, 3)} failed before, and now passes")
+    # A bug's own test may have been overlooked. A feature is not shown by mending something else.
+    mended = [
+        each for each in before.failures if each.test in after.tests and after.tests[each.test].status == "passed"
+    ]
+    if mended and goal.intent == "fix" and not support.touched:
+        flaky = await reruns.that_vary(change.before, mended)
+        if steady := [each.test for each in mended if each.test not in flaky]:
+            return Gate(NAME, "passed", f"{list_some(steady, 3)} failed before, and now passes")
     if not written:
         return Gate(NAME, "failed", "no test shows that the goal is met. Add one that fails without your change")
     passing = [each for each in after.passes if each.path in written or each.test not in before.tests]
     files = change.before.with_overlay(written)
     old = await reruns.suite.run("the new tests, on the old code", files, passing, seconds=reruns.seconds)
     pairs = [(each, _on_the_old_code(each, old, support, before)) for each in passing or after.passes]
-    showing = {each.test: (each, was) for each, was in pairs if was and was.has_failed}
+    known = {each.test for each in before.failures if not each.is_group and each.path not in support.touched}
+    showing = {each.test: (each, was) for each, was in pairs if was and was.has_failed and each.test not in known}
     if not showing:
         return Gate(NAME, "failed", "every new test passes on the old code too, so none shows the change")
     if problem := _why_no_proof(list(showing.values()), support, goal, after):
@@ -40,6 +46,15 @@ async def new_tests_gate(support: SupportChanges, goal: Goal, before: TestRun, a
         return Gate(NAME, "failed", f"{min(lucky)} passes only some of the time")
     new = [name for name in showing if name not in before.tests] or list(showing)
     return Gate(NAME, "passed", f"fails on the old code, and passes on the new: {list_some(new, 3)}")
+
+
+def _added_lines(support: SupportChanges) -> list[str]:
+    written = support.written
+    return [file.new.lines[at - 1] for file in support.files if file.path in written for at in file.added]
+
+
+def asserts(support: SupportChanges) -> bool:
+    return any(map(_ASSERTS.search, _added_lines(support)))
 
 
 def _on_the_old_code(test: TestOutcome, old: TestRun, support: SupportChanges, before: TestRun) -> TestOutcome | None:
@@ -54,10 +69,10 @@ def _why_no_proof(
     showing: list[tuple[TestOutcome, TestOutcome]], support: SupportChanges, goal: Goal, after: TestRun
 ) -> str | None:
     change = support.change
-    added = [file.new.lines[at - 1] for file in support.files if file.path in support.written for at in file.added]
+    added = _added_lines(support)
     old_files = change.before.paths.keys() - {path for path, file in support.inline.items() if file.tests.is_created}
     has_new_cases = any(test.path in old_files for test, _ in showing)  # an old test asserts for them
-    if not (has_new_cases or any(map(_ASSERTS.search, added))):
+    if not (has_new_cases or asserts(support)):
         return "the new tests assert nothing"
     runs_functions = any(
         place.kind == "function" for file in change.code if is_product(file.path) for place in file.touched

@@ -1,7 +1,7 @@
 """For a goal that only asks for tests: they must run the code that it names, and fail when that code is altered."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tree_sitter import Node
@@ -60,32 +60,39 @@ async def added_tests_gates(
         return [Gate(fail_first.NAME, "failed", f"{alone[0]} fails when only the new tests run")]
     subject = _subject(goal, files, run)
     gates = [Gate(fail_first.NAME, "passed", f"{plural(len(tests), 'test')} added, and they pass")]
-    gates.append(_coverage_gate(subject, files, run))
+    gates.append(_coverage_gate(subject, files, run, bool(goal.places or goal.files)))
     if gates[-1].status != "failed":
         gates.append(await _mutants_gate(subject, files, tests, run, suite))
+    if gates[-1].status == "skipped" and not fail_first.asserts(support):
+        gates[0] = Gate(fail_first.NAME, "failed", "the new tests assert nothing")
     return gates
 
 
 def _subject(goal: Goal, files: Index, run: TestRun) -> list[Place]:
     """The functions that the goal names, or else those of the files that it names, or else those that ran."""
-    paths = [place.path for place in goal.places] or list(filter(is_product, goal.files))
-    functions = [
-        place
-        for path in dict.fromkeys(paths or filter(is_product, run.lines))
-        for place in files.places(path)
-        if place.kind == "function" and (source := files.source(path)) and place.start not in source.test_lines
-    ]
-    if not paths:
-        return [place for place in functions if any(line in run.lines[place.path] for line in _body(place))]
-    names = [(place.path, f"{place.name}.") for place in goal.places]
-    return [f for f in functions if not names or any(f.path == p and f"{f.name}.".startswith(n) for p, n in names)]
+
+    def functions(paths: Iterable[str]) -> list[Place]:
+        return [
+            place
+            for path in dict.fromkeys(paths)
+            for place in files.places(path)
+            if place.kind == "function" and (source := files.source(path)) and place.start not in source.test_lines
+        ]
+
+    paths = list(filter(is_product, goal.files))
+    # If the goal names files, a word of it that names code elsewhere does so by chance.
+    names = [(place.path, f"{place.name}.") for place in goal.places if not paths or place.path in paths]
+    near = functions(path for path, _ in names)
+    named = [f for f in near if any(f.path == p and f"{f.name}.".startswith(n) for p, n in names)]
+    ran = (f for f in functions(filter(is_product, run.lines)) if not run.lines[f.path].isdisjoint(_body(f)))
+    return named or functions(paths) or list(ran)
 
 
 def _body(place: Place) -> range:
     return range(min(place.body, place.end), place.end + 1)
 
 
-def _coverage_gate(subject: list[Place], files: Index, run: TestRun) -> Gate:
+def _coverage_gate(subject: list[Place], files: Index, run: TestRun, is_named: bool) -> Gate:
     if not run.lines:
         return Gate("coverage", "skipped", "this runner does not say which lines ran")
     spans = [
@@ -94,6 +101,8 @@ def _coverage_gate(subject: list[Place], files: Index, run: TestRun) -> Gate:
         if (source := files.source(place.path))
         for span in statements_at(source, _body(place))
     ]
+    if not subject and is_named:
+        return Gate("coverage", "skipped", "that code has no functions")
     if not subject:
         return Gate("coverage", "failed", "the new tests run none of the project's functions")
     missed = [f"{path}:{span.start}" for path, span in spans if run.lines.get(path, set()).isdisjoint(span)]

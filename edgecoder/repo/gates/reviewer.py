@@ -47,7 +47,7 @@ async def opinion_on(change: Change, goal: str, cascade: RepoCascade, may_fail: 
 
     def prompt(room: int) -> ChatRequest:
         nonlocal shown
-        shown = shortened(diff, 600 + 2 * room)
+        shown = shortened(diff, 600 + 2 * room, max(300, room // 8))
         questions = "\n".join(f"{name}: {question}" for name, (question, _) in _QUESTIONS.items())
         text = (
             f"{goal_shown(goal, room)}\n\n{fenced(shown)}\n\nAnswer yes or no, in JSON:\n{questions}\n"

@@ -56,6 +56,7 @@ class GateReport:
     run: TestRun | None = None  # of the whole suite
     edited_tests: list[str] = field(default_factory=list)
     new_tests: list[str] = field(default_factory=list)  # the files that hold them
+    steering: list[str] = field(default_factory=list)  # what is allowed for this goal, but bars `verified`
 
     def add(self, *gates: Gate) -> bool:
         """Returns whether the change is still passing."""
@@ -132,11 +133,15 @@ class GateRunner:
             self.mode.widen("a larger change")
             limits = self._limits(change)
         may_extend = not self.targets and self.goal.intent != "refactor"  # such a goal is never `verified` anyway
-        problems = [*support.problems(self.goal.edits_tests, may_extend), *reading.steering(change, self.baseline)]
-        report.edited_tests = support.touched
-        return report.add(
-            *limits, *reading.common_gates(change), reading.gate_from_problems("tests untouched", problems)
-        )
+        is_strict = bool(self.targets) and self.goal.intent == "fix"
+        steering = reading.steering(change, self.baseline, is_strict, self.goal.edits_tests and not self.targets)
+        problems = [*support.problems(self.goal.edits_tests, may_extend), *steering]
+        report.edited_tests = list(dict.fromkeys([*support.touched, *reading.edited_examples(change)]))
+        report.steering = reading.doubtful_uses(change)
+        untouched = reading.gate_from_problems("tests untouched", problems)
+        if report.steering and not problems:
+            untouched = Gate("tests untouched", "warning", report.steering[0])
+        return report.add(*limits, *reading.common_gates(change), untouched)
 
     def _limits(self, change: Change) -> list[Gate]:
         size = reading.size(change, self.mode.allowance)
@@ -164,8 +169,8 @@ class GateRunner:
     async def _run_old_tests(self, report: GateReport, support: SupportChanges, run: TestRun) -> None:
         """What the change adds to the tests must play no part in their passing."""
         report.new_tests = [p for p in support.written if support.holds_tests(p) and p in report.change.after.paths]
-        edited = Gate("tests untouched", "warning", f"a model changed {list_some(support.touched, 5)}")
-        if self.goal.edits_tests and support.touched and not self.targets:
+        edited = Gate("tests untouched", "warning", f"a model changed {list_some(report.edited_tests, 5)}")
+        if self.goal.edits_tests and report.edited_tests and not self.targets:
             report.add(edited)  # the old tests are meant to fail
             return
         old = await on_the_old_tests(support, self.baseline, run, self._reruns)

@@ -78,7 +78,7 @@ class Tools:
         for finding in sorted(after, key=lambda each: (self.workspace.project.path(each[0]), each[1]) in added):
             known[_kind(finding)] -= 1
             if known[_kind(finding)] < 0:
-                new.append("{}:{} {}".format(*finding))
+                new.append(self.workspace.runner.brought.hidden_in("{}:{} {}".format(*finding)))
         return gate_from_problems(gate, new, f"{tool.program}: no new findings")
 
     async def _findings(

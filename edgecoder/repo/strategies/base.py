@@ -55,6 +55,7 @@ class Proposal:
     is_exact: bool = False  # a change to comments or layout alone is meant, and is no duplicate
     summary: str = ""  # what its author says of it
     agent: AgentName = "workflow"
+    is_cut_short: bool = False  # its author was stopped before it was done
 
 
 @dataclass(frozen=True)
@@ -80,4 +81,7 @@ class Strategy(Protocol):
         """Yields proposals until it is done. Each `yield` gets back the judged candidate, or None if nothing ran."""
 
     async def revise(self, candidate: Candidate, advice: str) -> Proposal:
-        """Answers the reviewer's objection to a candidate that has passed the other gates."""
+        """Answers the reviewer's objection to a candidate that has passed the other gates.
+
+        With no advice, the candidate is the agent's revision, which the gates have refused.
+        """

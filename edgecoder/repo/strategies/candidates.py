@@ -45,7 +45,14 @@ class Candidates:
 
     @property
     def best(self) -> Candidate | None:
-        return max(self.all, key=lambda each: each.report.merit, default=None)
+        def rank(at: int) -> tuple[bool, bool, float, int]:
+            report, is_built_up = self.all[at].report, self.all[at].proposal.agent == "builtin"
+            has_passed, score, smallness = report.merit
+            review = report.found.get("review")
+            # The agent builds on its earlier tries, so of two that are as good the later holds more of its work.
+            return has_passed, bool(review and review.status == "passed"), score, at if is_built_up else smallness
+
+        return self.all[max(range(len(self.all)), key=rank)] if self.all else None
 
     @property
     def has_passed(self) -> bool:
@@ -58,7 +65,12 @@ class Candidates:
 
     async def judge(self, proposal: Proposal) -> Candidate | None:
         """Judges the drafts until one passes, and records the best of them."""
-        self.last, self.unjudged = proposal, None
+        self.last = proposal
+        found = await self._judge(proposal)
+        self.unjudged = None  # only now, since the time can run out in the gates
+        return found
+
+    async def _judge(self, proposal: Proposal) -> Candidate | None:
         if not proposal.drafts:
             detail = "no file was changed" if proposal.is_exact else "the reply held no usable code"
             self._record(proposal, "", "no_code", detail)

@@ -7,10 +7,12 @@ from edgecoder.core.events import Notice
 from edgecoder.core.task import Gate
 from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.gates.reviewer import opinion_on
-from edgecoder.repo.strategies.base import Strategy
+from edgecoder.repo.strategies.base import Candidate, Strategy
 from edgecoder.repo.strategies.candidates import Candidates
 
 _MOST_REVIEWS = 5
+_MOST_REPAIRS = 3
+_CUT_SHORT = Gate("review", "failed", "the agent was stopped before it was done, and no review found the goal met")
 
 
 async def run_strategy(strategy: Strategy, candidates: Candidates) -> None:
@@ -27,21 +29,38 @@ async def run_strategy(strategy: Strategy, candidates: Candidates) -> None:
 async def review_the_best(strategy: Strategy, candidates: Candidates, cascade: RepoCascade, may_fail: bool) -> None:
     """When the reviewer objects, the strategy revises its change, which must then pass every gate again.
 
-    `may_fail` is for a goal that none of the user's tests shows to be met.
+    `may_fail` is for a goal that none of the user's tests shows to be met. A change that was cut short, or that was
+    found not to meet such a goal, fails until a review says otherwise.
     """
-    current = candidates.best
+    current, mode = candidates.best, candidates.gates.mode
+    doubt = _CUT_SHORT if may_fail and current and current.proposal.is_cut_short else None
     for review in range(1, _MOST_REVIEWS + 1):
         if current is None or current.report.failed:
             return
-        if cascade.session.steps_left <= 0 and candidates.gates.mode.widens_freely:
-            candidates.gates.mode.widen("more steps")
+        if doubt:
+            current.report.add(doubt)
+        if cascade.session.steps_left <= 0 and mode.widens_freely:
+            mode.widen("more steps")
         try:
             opinion = await opinion_on(current.report.change, candidates.gates.goal.text, cascade, may_fail)
         except EdgeCoderError as error:
-            current.report.add(Gate("review", "skipped", str(error)))
+            current.report.add(doubt or Gate("review", "skipped", str(error)))
             return
-        current.report.add(opinion.gate)
+        current.report.add(doubt if doubt and opinion.gate.status == "skipped" else opinion.gate)
+        doubt = current.report.failed
         cascade.record.emit(Notice(f"Review: {opinion.gate.detail}"))
+        if opinion.advice and cascade.session.steps_left < 2 and mode.widens_freely:
+            mode.widen("more steps")
         if not opinion.advice or review == _MOST_REVIEWS or cascade.session.steps_left < 2:
             return
-        current = await candidates.judge(await strategy.revise(current, opinion.advice))
+        current = await _revised(current, opinion.advice, strategy, candidates)
+
+
+async def _revised(candidate: Candidate, advice: str, strategy: Strategy, candidates: Candidates) -> Candidate | None:
+    """The agent hears what the gates find in its revision, as it did for its first change."""
+    revised = await candidates.judge(await strategy.revise(candidate, advice))
+    for _ in range(_MOST_REPAIRS):
+        if not (revised and revised.report.failed and revised.proposal.agent == "builtin"):
+            break
+        revised = await candidates.judge(await strategy.revise(revised, ""))
+    return revised

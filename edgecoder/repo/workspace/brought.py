@@ -14,7 +14,7 @@ _MOST_READ = 5_000_000
 _SHORTEST_HIDDEN = 8
 # A runner quotes a file by the line, as a string with its line breaks escaped, or one field at a time.
 _BREAKS = (
-    re.compile(r"""(\\[nrt'"]|[\n\r\t'"`=]|^[E>+-] +|(?:Error|Exception): )""", re.M),
+    re.compile(r"""(\\[nrt'"]|[\n\r\t'"`=]|^(?:E +| *)[+-] +|^[E>] +|(?:Error|Exception): )""", re.M),
     re.compile(r"""(\\[nrt'"]|[\n\r\t'"`=,;|<>]|: )"""),
 )
 
@@ -42,16 +42,19 @@ def bring(paths: Iterable[str], snapshot: Snapshot, folder: str) -> Brought:
     sizes = {path: file.stat().st_size for path, file in files.items()}
     if sum(sizes.values()) > MOST_BYTES:
         raise InputError("The files to bring are over 2 GB. Bring only what the tests need.")
-    pieces, room = set[str](), _MOST_READ
-    for path in sorted(files, key=sizes.__getitem__):
+    for path in files:
         target = snapshot.folder / path
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(files[path], target)
         except OSError as error:
             raise InputError(f"{path} cannot be brought: {error.strerror}.") from None
-        if (room := room - sizes[path]) >= 0:
-            text = target.read_text(encoding="utf-8-sig", errors="replace")
+    # The tests can quote the user's other private files just as well.
+    private = sizes | {path: snapshot.sizes[path] for path in snapshot.private}
+    pieces, room = set[str](), _MOST_READ
+    for path in sorted(private, key=private.__getitem__):
+        if (room := room - private[path]) >= 0:
+            text = (snapshot.folder / path).read_text(encoding="utf-8-sig", errors="replace")
             parts = (part.strip() for breaks in _BREAKS for part in breaks.split(text))
             pieces.update(part for part in parts if len(part) >= _SHORTEST_HIDDEN)
     return Brought(sizes, frozenset(pieces))

@@ -43,7 +43,9 @@ class TestOutcome:
 
     @property
     def brief(self) -> str:
-        said = " ".join(self.message.split())[:200]
+        said = " ".join(self.message.split())
+        if len(said) > 200:  # no word is cut, since the redactor would not know half a secret
+            said = said[:197].rpartition(" ")[0] + " ..."
         return f"{self.test}: {'skipped: ' if said and self.status == 'skipped' else ''}{said or self.status}"
 
 

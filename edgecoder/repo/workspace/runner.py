@@ -65,8 +65,7 @@ class CommandRunner:
     @property
     def withheld(self) -> list[str]:
         """The files in the copy that no model may see. They are taken out while its command runs."""
-        private = [path for path, why in self.snapshot.left_out.items() if why in ("filtered", "marked")]
-        return [*self.brought.sizes, *(path for path in private if path in self.snapshot.sizes)]
+        return [*self.brought.sizes, *self.snapshot.private]
 
     async def run(
         self,

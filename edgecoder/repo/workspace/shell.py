@@ -6,7 +6,7 @@ import shutil
 import stat
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from edgecoder.languages.registry import LANGUAGES
 from edgecoder.repo.workspace.git import GitError
@@ -27,6 +27,15 @@ class ShellRun:
     files: Index
 
 
+def lies_under_a_file(path: str, files: Index) -> bool:
+    """Tell whether one of the path's folders is a file, even one that the agent is not shown."""
+    folders = map(str, PurePosixPath(path).parents)
+    return any(
+        files.overlay[each] is not None if each in files.overlay else os.path.isfile(files.snapshot.folder / each)
+        for each in folders
+    )
+
+
 async def run_shell(workspace: Workspace, files: Index, command: str, seconds: float) -> ShellRun:
     runner = workspace.runner
     shell = shutil.which("bash", path=os.pathsep.join(SYSTEM_PATH)) or "sh"  # models write bash
@@ -36,7 +45,8 @@ async def run_shell(workspace: Workspace, files: Index, command: str, seconds: f
     env = {"CI": "true", "NO_COLOR": "1"}
     run = await runner.run("the agent's command", words, overlay, env, seconds=seconds, user="agent")
     changed = await asyncio.to_thread(_changed_files, workspace, files)
-    new = await _new_files(workspace, files)
+    new, rest = await _new_files(workspace, files), files.with_overlay(changed)
+    new = {path: data for path, data in new.items() if not lies_under_a_file(path, rest)}
     changes = changed | (new if len(new) <= _MOST_NEW_FILES else {})
     ending = _ending(run, seconds)
     if len(new) > _MOST_NEW_FILES:
@@ -68,13 +78,15 @@ def _changed_files(workspace: Workspace, files: Index) -> dict[str, bytes | None
     changes: dict[str, bytes | None] = {}
     for path in {*tree.altered(list(files.paths)), *(path for path in files.overlay if path in files.paths)}:
         data = _contents(tree.folder, path)
-        if data is None and (os.path.lexists(tree.folder / path) or toolchain.is_stale(path)):
+        file = tree.folder / path
+        is_gone = not os.path.lexists(file) or (os.path.isdir(file) and not os.path.islink(file))
+        if data is None and (not is_gone or toolchain.is_stale(path)):
             continue
         old, new = files.source(path), data and SourceFile.of(path, data)
         if old and new and new.text != old.text:
             with suppress(UnicodeEncodeError):  # a script may have changed the ends of lines that it did not mean to
                 data = old.rewritten(new.text)
-        elif old and new:
+        elif old and data:  # it is the same text, or no longer text, which the gates could not read
             continue
         if data != files.data(path):
             changes[path] = data

@@ -40,6 +40,11 @@ class Snapshot:
     # Why each path is frozen, or is missing from the copy. A folder's path ends with a slash.
     left_out: dict[str, LeftOut] = field(default_factory=dict)
 
+    @property
+    def private(self) -> list[str]:
+        """The files in the copy that hold what the user keeps out of git, or encrypts in it."""
+        return [path for path, why in self.left_out.items() if why in ("filtered", "marked") and path in self.sizes]
+
     def read(self, path: str) -> bytes | None:
         return (self.folder / path).read_bytes() if path in self.sizes else None
 

@@ -19,12 +19,13 @@ class Escapes(EdgeCoderError):
 
 def lay(folder: Path, overlay: Overlay) -> None:
     """Keeps each file's mode. Raises Escapes rather than write outside the folder, or through a link."""
-    for path, data in overlay.items():
+    for path, data in sorted(overlay.items(), key=lambda each: each[1] is not None):  # a file may become a folder
         target, parts = folder / path, PurePosixPath(path).parts
         if {"..", ".git"} & {part.lower() for part in parts} or path.startswith("/") or target.resolve() != target:
             raise Escapes(f"{path} leads outside the copy, or through a link, so it was not written.")
         mode = target.stat().st_mode if target.is_file() else None
-        remove(target)  # it may be read-only
+        if os.path.lexists(target):
+            remove(target)  # it may be read-only
         if data is not None:
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(data)

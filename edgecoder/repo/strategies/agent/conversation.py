@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from edgecoder.core.chat import ChatRequest, Message, ToolCall
 from edgecoder.models.tokens import likely_tokens
 from edgecoder.repo.excerpts import shortened
-from edgecoder.repo.strategies.agent.schemas import TOOLS, headline
+from edgecoder.repo.strategies.agent.schemas import LEFT_OUT, TOOLS, headline
 from edgecoder.repo.strategies.agent.tools import LONGEST_LINE
 
 _LONGEST_REPLY = 16_384
@@ -70,10 +70,12 @@ class Conversation:
                 self.turns[at] = list(map(_brief, self.turns[at]))
         while self._tokens() > tokens and len(self.turns) > 1:
             self._forgotten += map(headline, self.turns.pop(0)[0].calls)
-        room = round(2 * self.window)
-        while self._tokens() > _FULL * (self.window - self.reply_tokens) and (room := room // 2) > _SHORT:
-            self.task = shortened(self.task, room, room)
-            self.turns = [[_cut(message, room) for message in turn] for turn in self.turns]
+        # A result can be asked for again, and the goal cannot, so the task is cut last.
+        for cuts_task, least in ((False, max(_SHORT, self.window // 64)), (True, _SHORT)):
+            room = 2 * self.window
+            while self._tokens() > _FULL * (self.window - self.reply_tokens) and (room := room // 2) > least:
+                self.task = shortened(self.task, room, room) if cuts_task else self.task
+                self.turns = [[_cut(message, room) for message in turn] for turn in self.turns]
 
 
 def _brief(message: Message) -> Message:
@@ -85,7 +87,7 @@ def _brief(message: Message) -> Message:
 def _cut(message: Message, room: int) -> Message:
     def cut(call: ToolCall) -> ToolCall:
         long = {name for name, value in call.arguments.items() if len(str(value)) > room}
-        return replace(call, arguments=call.arguments | dict.fromkeys(long, "[left out to save room]"))
+        return replace(call, arguments=call.arguments | dict.fromkeys(long, LEFT_OUT))
 
-    text = message.content and (shortened(message.content, room, LONGEST_LINE) or "[left out to save room]")
+    text = message.content and (shortened(message.content, room, LONGEST_LINE) or LEFT_OUT)
     return replace(message, content=text, thought="", calls=tuple(map(cut, message.calls)))

@@ -18,7 +18,7 @@ def edits_between(before: Index, after: Index) -> dict[str, tuple[str, str | Non
 def replay(past: Sequence[Event], base: Index) -> tuple[list[Stepped], Index]:
     """Return the latest conversation's steps, and the files after them.
 
-    There are no steps if the user has since changed a file that the agent edited.
+    There are no steps if the user has since changed a file that the agent edited, or hidden one that it saw.
     """
     steps: list[Stepped] = []
     for event in (event for event in past if isinstance(event, Stepped)):
@@ -28,5 +28,7 @@ def replay(past: Sequence[Event], base: Index) -> tuple[list[Stepped], Index]:
         if any(files.digest(path) != was for path, (was, _) in step.edits.items()):
             return [], base
         edits = {path: None if text is None else base64.b64decode(text) for path, (_, text) in step.edits.items()}
-        files = files.with_overlay(edits)
+        files = files.with_overlay(edits) if edits else files
+        if any(path not in files.paths and path not in files.overlay for path in step.quoted):
+            return [], base
     return steps, files

@@ -11,6 +11,7 @@ from edgecoder.repo.workspace.source import indent_of, lines_of
 
 _GUTTER = re.compile(r" *\d+(?:\t|$)")  # as read_file numbers a line
 _MOST_COMPARED = 60
+_MOST_FOUND = 50
 _TAB = 4
 
 
@@ -21,9 +22,11 @@ def replaced(text: str, old: str, new: str, step: str) -> str:
         old, new = _unnumbered(old), _unnumbered(new) if _is_numbered(new) else new
     if old == new:
         raise InputError("`old` and `new` are the same, so nothing changed.")
-    starts = [found.start() for found in re.finditer(f"(?={re.escape(old)})", text)]
+    starts: list[int] = []
+    while len(starts) < _MOST_FOUND and (found := text.find(old, starts[-1] + 1 if starts else 0)) >= 0:
+        starts.append(found)
     if len(starts) > 1:
-        raise _ambiguous([text.count("\n", 0, start) + 1 for start in starts[:50]])
+        raise _ambiguous([text.count("\n", 0, start) + 1 for start in starts])
     if not starts:
         return _replace_lines(lines_of(text), old, new, step)
     head, tail = text[: starts[0]], text[starts[0] + len(old) :]
@@ -45,7 +48,7 @@ def _needs_reindenting(before: str, old: str, new: str, step: str) -> bool:
 
 
 def _is_numbered(text: str) -> bool:
-    return bool(text.strip()) and all(map(_GUTTER.match, text.strip("\n").split("\n")))
+    return "\t" in text and all(map(_GUTTER.match, text.strip("\n").split("\n")))
 
 
 def _unnumbered(text: str) -> str:

@@ -1,12 +1,16 @@
 """The agent's six tools, as a model is told of them, and the reading of its calls."""
 
+import math
 from typing import Any
 
 from pydantic import AliasChoices, Field, ValidationError
 
-from edgecoder.core.chat import Tool, ToolCall
+from edgecoder.core.chat import Tool, ToolCall, new_call_id
 from edgecoder.core.errors import InputError
 from edgecoder.models.structured import ReplySchema
+from edgecoder.privacy.views import encodable
+
+LEFT_OUT = "[left out to save room]"
 
 
 def _named(*names: str, **more: Any) -> Any:
@@ -44,6 +48,7 @@ class RunCommand(ReplySchema):
     command: str = _named("command", "cmd", min_length=1)
 
 
+_TEXTS = ("old", "new", "content", "file_text")
 Action = ReadFile | Search | FindFiles | EditFile | WriteFile | RunCommand
 _TOOLS: dict[str, tuple[type[Action], str]] = {
     "read_file": (ReadFile, "Read a file, or some of its lines."),
@@ -51,7 +56,11 @@ _TOOLS: dict[str, tuple[type[Action], str]] = {
     "find_files": (FindFiles, "List the files that match a glob, such as *.py or src/**/test_*."),
     "edit_file": (EditFile, "Replace `old`, which must occur once in the file, with `new`."),
     "write_file": (WriteFile, "Create a file, or replace all of one."),
-    "run": (RunCommand, "Run a shell command in the project's folder. There is no network and no git."),
+    "run": (
+        RunCommand,
+        "Run a shell command in the project's folder. There is no network and no git. "
+        "New files that are hidden, ignored or outside the project do not outlast it.",
+    ),
 }
 
 
@@ -67,10 +76,27 @@ def _parameters(action: type[Action]) -> dict[str, Any]:
 TOOLS = tuple(Tool(name, text, _parameters(action)) for name, (action, text) in _TOOLS.items())
 
 
+def storable(call: ToolCall, taken_ids: set[str]) -> ToolCall:
+    """Return the call in a form that the ledger can hold and an engine takes back. No tool has a nested argument."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list | dict):
+            return type(value)()
+        is_odd_number = isinstance(value, int | float) and (abs(value) > 2**53 or math.isnan(value))
+        return encodable(str(value)) if isinstance(value, str) or is_odd_number else value
+
+    arguments = {encodable(name): plain(value) for name, value in call.arguments.items()}
+    call_id = call.id if call.id and call.id.isprintable() and call.id not in taken_ids else new_call_id()
+    taken_ids.add(call_id)
+    return ToolCall(encodable(call.name), arguments, call_id)
+
+
 def action_of(call: ToolCall) -> Action:
     """Raises InputError, with a message for the model."""
     if call.name not in _TOOLS:
         raise InputError(f"There is no tool called {call.name[:80]}. The tools are {', '.join(_TOOLS)}.")
+    if LEFT_OUT in call.arguments.values():
+        raise InputError(f"{LEFT_OUT} only stands for the text of an earlier call. Write the text out in full.")
     action = _TOOLS[call.name][0]
     try:
         return action.model_validate({name: value for name, value in call.arguments.items() if value is not None})
@@ -80,7 +106,8 @@ def action_of(call: ToolCall) -> Action:
 
 
 def headline(call: ToolCall) -> str:
-    """Describe a call in one short line."""
-    shown = (str(value) for name, value in call.arguments.items() if not name.startswith(("old", "new", "content")))
+    """Describe a call in one short line. Lines are not joined, since the redactor would not know a key so changed."""
+    values = (value for name, value in call.arguments.items() if not name.startswith(_TEXTS))
+    shown = (first + (" ..." if more else "") for first, more, _ in (str(v).strip().partition("\n") for v in values))
     line = " ".join(" ".join([call.name, *shown]).split())
     return line if len(line) <= 160 else line[:157].rpartition(" ")[0] + " ..."

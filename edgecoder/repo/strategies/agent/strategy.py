@@ -17,13 +17,12 @@ from edgecoder.models.reply import ModelReply
 from edgecoder.repo.cascade import BudgetEnded, RepoCascade
 from edgecoder.repo.strategies.agent import briefing, journal
 from edgecoder.repo.strategies.agent.conversation import Conversation
-from edgecoder.repo.strategies.agent.schemas import headline
+from edgecoder.repo.strategies.agent.schemas import headline, storable
 from edgecoder.repo.strategies.agent.tools import Toolbox
 from edgecoder.repo.strategies.base import Candidate, Draft, FixTask, Proposal
 from edgecoder.repo.strategies.candidates import Candidates
 from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.outline import Place
-from edgecoder.repo.workspace.secret_holders import secret_holders
 
 _MOST_IDLE_TURNS = 3  # in a row, that end with no change that is new
 _MOST_REPEATS = 3  # steps in a row, each of which only repeats earlier calls
@@ -32,6 +31,7 @@ _MOST_CALLS = 30
 _MOST_BRIEFING, _MOST_RESULT = 24_000, 20_000  # characters
 _LEAST_SECONDS = 120
 _REPEATED = "\n[You have made this call before, with the same result. Try something else, or end your turn.]"
+_NOT_RUN = "\n[Your reply was too long, so the calls after this one were not run.]"
 _CUT = "Your reply reached its limit of tokens, and no call in it was run. Go on in smaller steps."
 _IDLE = "No file has changed since the last time. Use the tools to make the change, or say why it cannot be made."
 
@@ -56,6 +56,7 @@ class Agent:
         self._author: Source | None = None
         self._told = ""  # what we have said since the last step
         self._made = Counter[str]()  # each call with its result, since the files last changed
+        self._call_ids: set[str] = set()
         self._secret_holders: tuple[str, ...] = ()
 
     async def changes(self) -> AsyncGenerator[Proposal, Candidate | None]:
@@ -72,21 +73,24 @@ class Agent:
                 if self._candidates.unjudged is None:
                     raise
                 stopped = error  # what it has done so far may be enough
-            judged = yield self._proposal(step, started)
+            judged = yield replace(self._proposal(step, started), is_cut_short=stopped is not None)
             if self._candidates.has_passed:
                 return
             if stopped:
                 raise stopped
             has_ended_turn, step, idle_turns = False, "repair", 0 if judged else idle_turns + 1
-            baseline = self._candidates.gates.baseline
-            self._tell(briefing.findings_in(judged.report, baseline, self._tools.room) if judged else _IDLE)
+            self._tell(self._findings_in(judged) if judged else _IDLE)
         self._cascade.record.note("The agent stopped making changes.")
 
     async def revise(self, candidate: Candidate, advice: str) -> Proposal:
         started = time.monotonic()
-        self._tell(f"The tests pass. {advice}\nIf that is right, mend it. If not, say why, and change nothing.")
+        objection = f"The tests pass. {advice}\nIf that is right, mend it. If not, say why, and change nothing."
+        self._tell(objection if advice else self._findings_in(candidate))
         await self._take_turn()
         return self._proposal("repair", started)
+
+    def _findings_in(self, refused: Candidate) -> str:
+        return briefing.findings_in(refused.report, self._candidates.gates.baseline, self._tools.room)
 
     async def _begin(self) -> None:
         self._cascade.pin(self._model)
@@ -96,7 +100,7 @@ class Agent:
         conversation.system = briefing.system_for(task, room)
         conversation.task = await asyncio.to_thread(briefing.opening_for, task, self._tools, self._candidates.all, room)
         if self._cascade.options.escalate:
-            self._secret_holders = await asyncio.to_thread(secret_holders, task.base)
+            self._secret_holders = await asyncio.to_thread(lambda: task.workspace.secret_holders)
 
     def _resume(self) -> bool:
         """Replay the steps from before a crash. Return whether the last one ended a turn."""
@@ -106,6 +110,7 @@ class Agent:
                 self._conversation.tell(step.told)
             self._conversation.add(step.reply, step.results)
             self._tools.seen.update(dict.fromkeys(step.quoted))
+            self._call_ids.update(call.id for call in step.reply.calls)
         if steps:
             self._author, self._tools.files, self._steps = steps[-1].source, files, len(steps)
             self._candidates.unjudged = files if files.overlay else None
@@ -116,10 +121,13 @@ class Agent:
         repeats = 0
         while repeats < _MOST_REPEATS:
             reply = await self._ask()
-            before, seen, calls = self._tools.files, len(self._tools.seen), tuple(reply.calls[:_MOST_CALLS])
+            before, seen = self._tools.files, len(self._tools.seen)
+            calls = tuple(storable(call, self._call_ids) for call in reply.calls[:_MOST_CALLS])
             if said := " ".join(reply.text.split()):
                 self._emit(Notice(f"{reply.source.model}: {said if len(said) < 400 else said[:400] + ' ...'}"))
             results = [await self._call(call) for call in calls]
+            if calls and (reply.was_cut or reply.calls[_MOST_CALLS:]):
+                results[-1] += _NOT_RUN
             message = Message("assistant", reply.text or ("" if calls else "..."), calls=calls, thought=reply.thought)
             self._conversation.add(message, results)
             edits, quoted = journal.edits_between(before, self._tools.files), list(self._tools.seen)[seen:]

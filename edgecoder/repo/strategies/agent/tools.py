@@ -6,7 +6,6 @@ import posixpath
 import sys
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
 from typing import assert_never
 
 from edgecoder.core.chat import ToolCall
@@ -22,12 +21,13 @@ from edgecoder.repo.workspace.conventions import file_to_edit, indent_step_for
 from edgecoder.repo.workspace.editing.revision import rewrite
 from edgecoder.repo.workspace.git import GitError
 from edgecoder.repo.workspace.index import Index
-from edgecoder.repo.workspace.shell import run_shell
+from edgecoder.repo.workspace.shell import lies_under_a_file, run_shell
 from edgecoder.repo.workspace.source import MAX_SOURCE_BYTES, SourceFile
 from edgecoder.repo.workspace.workspace import Workspace
 
 LONGEST_LINE = 2000
 _MOST_LISTED = 100
+_LONGEST_PATH = 1000
 _AROUND_AN_EDIT = 2
 _SEARCH_SECONDS = 30
 _GREP_DIALECT = "-P" if sys.platform == "linux" else "-E"  # only GNU's has Perl's, which is what models write
@@ -40,6 +40,7 @@ class Toolbox:
     room: int  # characters, for one result
     seconds: float  # for one command
     seen: dict[str, None] = field(default_factory=dict)  # the files that a result has quoted
+    _doubted: set[int] = field(default_factory=set)  # hashes of edits that were refused once
 
     async def call(self, call: ToolCall) -> str:
         try:
@@ -71,10 +72,12 @@ class Toolbox:
         parts = path.lower().split("/")
         if not given.isprintable() or parts[0] in ("", "..", "~") or ".git" in parts:
             raise InputError(f"{given!r} is outside the project. Give a path from the project's folder.")
-        if len(path.encode()) > 1000 or any(len(part.encode()) > 255 for part in parts):
+        if len(path.encode()) > _LONGEST_PATH or any(len(part.encode()) > 255 for part in parts):
             raise InputError("That path is too long.")
-        from_root = posixpath.normpath(given)
-        return from_root if path not in self.files.paths and from_root in self.files.paths else path
+        from_root, folder = posixpath.normpath(given), self.workspace.project.folder
+        if not (folder and f"{from_root}/".startswith(f"{folder}/")) or path in self.files.paths:
+            return path
+        return from_root if from_root in self.files.paths or not self._under(f"{folder}/{folder}") else path
 
     def _readable(self, given: str) -> SourceFile:
         path = self._path(given)
@@ -94,7 +97,10 @@ class Toolbox:
 
     def _matching(self, glob: str) -> list[str]:
         glob = glob.strip().removeprefix("./") or "."
-        if not set(glob) & set("*?[{"):
+        if len(glob) > _LONGEST_PATH:
+            raise InputError("That path is too long.")
+        literal = posixpath.normpath(self.workspace.project.path(glob))  # as app/[id]/page.js is
+        if not set(glob) & set("*?[{") or literal in self.files.paths or self._under(literal):
             path = self._path(glob)
             exact = [path] if path in self.files.paths else self._under(path)
             return exact or [each for each in self.files.paths if glob.lower() in each.lower()]
@@ -179,7 +185,7 @@ class Toolbox:
         snapshot, name = self.files.snapshot, self.shown(path)
         target = snapshot.folder / path
         is_deleted = path in self.files.overlay and path not in self.files.paths
-        if self._under(path) or any(str(folder) in self.files.paths for folder in PurePosixPath(path).parents):
+        if self._under(path) or lies_under_a_file(path, self.files):
             raise InputError(f"{name} is a folder, or lies under a file.")
         if target.resolve() != target or (os.path.lexists(target) and not is_deleted) or path in self.files.paths:
             raise InputError(f"{name} is a link, binary, over 1 MB or private, so it cannot be changed.")
@@ -195,17 +201,21 @@ class Toolbox:
         source = file_to_edit(self.files, path)
         if len(text) > MAX_SOURCE_BYTES or "\0" in text:
             raise InputError("A file must be text, of at most 1 MB.")
-        if source.text and language_of(path):
+        if source.text and language_of(path) and hash((path, text)) not in self._doubted:
             omitted = (each for each in rewrite(self.files, path, text).omissions if each.is_marked)
             if lost := [line.text.strip() for each in omitted for line in each.lines if line.code]:
+                self._doubted.add(hash((path, text)))
                 raise InputError(
                     f"Nothing changed, since a comment or a placeholder stands where this code was: {lost[0]}\n"
-                    "Write the code out in full. If you mean to delete it, put nothing in its place."
+                    "Write the code out in full. If you mean to delete it, make the same call again."
                 )
         try:
-            self.files = self.files.with_overlay({path: source.rewritten(text)})
+            data = source.rewritten(text)
         except UnicodeEncodeError as error:
             raise InputError(f"The file is in {source.encoding}, which lacks {error.object[error.start]!r}.") from None
+        if len(data) > MAX_SOURCE_BYTES or not SourceFile.of(path, data):
+            raise InputError("A file must be text, of at most 1 MB, in an encoding that exists.")
+        self.files = self.files.with_overlay({path: data})
         self.seen[path] = None
         if not language_of(path) or (source.text and source.tree.has_error):
             return ""
@@ -213,12 +223,13 @@ class Toolbox:
         return next((f"Warning: it does not parse, near line {line_of(node)}. " for node in broken), "")
 
     async def _run(self, command: str) -> str:
-        if "\0" in command or len(command) > 100_000:
+        if "\0" in command or len(command.encode()) > 100_000:
             raise InputError("A command must be text, of at most 100 KB.")
         ran = await run_shell(self.workspace, self.files, command, self.seconds)
         changed = [file.path for file in Change(self.files, ran.files).files]
         self.files = ran.files
-        said = [shortened(ran.output, self.room, LONGEST_LINE).rstrip(), f"[{ran.ending}]"]
+        output = await asyncio.to_thread(shortened, ran.output, self.room, LONGEST_LINE)
+        said = [output.rstrip(), f"[{ran.ending}]"]
         if changed:
             said.append(f"[It changed {list_some(list(map(self.shown, changed)), 10)}]")
         return "\n".join(filter(None, said))
