@@ -132,6 +132,7 @@ class RepoConfig(_Section):
     suite_timeout: float = Field(default=600.0, gt=0, le=86400)
     memory_mb: int = Field(default=4096, ge=64, le=1 << 20)
     edge_attempts: Attempts = 8
+    thinking: Annotated[Literal["none", "low", "medium", "high"] | None, _AnyCase] = None
 
 
 def _pattern(text: str) -> str:

@@ -6,7 +6,7 @@ from collections import deque
 
 from edgecoder.core.chat import Message
 from edgecoder.languages.registry import language_of
-from edgecoder.repo.search.locate import test_code
+from edgecoder.repo.search.locate import test_code, test_frame
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome
 from edgecoder.repo.workspace.outline import Place
@@ -55,13 +55,13 @@ def goal_shown(goal: str, room: int) -> str:
 
 def failure_shown(failure: TestOutcome, index: Index, room: int) -> str:
     lines = lines_of(textwrap.dedent(test_code(failure, index)))
-    at_fault = [line for path, line in failure.frames if path == failure.path][:1]
-    source = index.source(failure.path)
+    path, at_fault = test_frame(failure, index) or (failure.path, 0)
+    source = index.source(path)
     header = source.language.repo.outlining.after_decorators if source else ""
     start = next((at for at, line in enumerate(lines) if re.match(header, line)), 0)
     if len("".join(lines)) <= room // 2 and room > _ROOMY:
         start = 0  # its decorators may hold its cases, or freeze the clock
-    wrong = source.lines[at_fault[0] - 1].strip() if source and at_fault and at_fault[0] <= len(source.lines) else ""
+    wrong = source.lines[at_fault - 1].strip() if source and 0 < at_fault <= len(source.lines) else ""
     code = shortened("".join(lines[start:]), room // 2)
     title = failure.test.rpartition("::")[2]
     error = shortened(_NOISE.sub("", failure.message), max(_LONGEST_LINE, room // 3)).strip()

@@ -158,7 +158,8 @@ class FixRun:
             raise InputError(f"That is still too little to act on. {question} Run `edgecoder fix` with that goal.")
         if question:
             return self._ending(Verdict.UNCHECKED, question=question)
-        return await self._make_changes(FixTask(goal, workspace, index, targets, suspects), baseline)
+        task = FixTask(goal, workspace, index, targets, suspects, thinking=job.config.repo.thinking)
+        return await self._make_changes(task, baseline)
 
     async def _read_again(self, baseline: TestRun, workspace: Workspace) -> Goal:
         """A capable model reads the goal, unless it plainly asks for failing tests to pass."""

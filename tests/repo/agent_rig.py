@@ -73,10 +73,10 @@ class ToolModel:
     def refusals(self):
         return [event.told for event in self.events if event.kind == "stepped" and event.told]
 
-    async def fix(self, repo, goal, budget=None, past=(), folder="", **more):
+    async def fix(self, repo, goal, budget=None, past=(), folder="", config=None, **more):
         request = RepoRequest("fix", goal, str(repo.folder / folder), **{"may_widen": True} | more).anchored()
         options = Options(python=repo.python, **({"budget": budget} if budget else {}))
-        service = RepoService(Config(), self, repo.folder.parent / "work")
+        service = RepoService(config or Config(), self, repo.folder.parent / "work")
         return await service.work(RepoOrder("0" * 32, request, options, past=past), self.events.append)
 
 

@@ -12,7 +12,7 @@ from edgecoder.repo.goal import Goal
 from edgecoder.repo.workspace.index import Index, terms_in
 from edgecoder.repo.workspace.outcomes import TestOutcome
 from edgecoder.repo.workspace.outline import Place, whole_file
-from edgecoder.repo.workspace.source import is_product
+from edgecoder.repo.workspace.source import is_product, is_test
 
 _MOST_FAILURES_READ = 20
 _MOST_FILES = 30
@@ -111,14 +111,21 @@ def _lines_by_suspicion(place: Place, by_line: dict[Spot, float]) -> list[int]:
     return sorted(ran or lines, key=lambda line: -by_line.get((place.path, line), 0))
 
 
+def test_frame(failure: TestOutcome, index: Index) -> Spot | None:
+    """Find where the test's own code failed. An inherited test is written in another file than the one that runs it."""
+    own = (spot for spot in failure.frames if spot[0] == failure.path)
+    places = ((spot, index.place_at(*spot)) for spot in failure.frames if is_test(spot[0]))
+    named = (spot for spot, place in places if place and place.own_name == failure.own_name)
+    return next(named, None) or next(own, None)
+
+
 def test_code(failure: TestOutcome, index: Index) -> str:
-    own = next((line for path, line in failure.frames if path == failure.path), failure.line)
-    if (source := index.source(failure.path)) and (callee := source.language.repo.outlining.test_call):
+    path, own = test_frame(failure, index) or (failure.path, failure.line)
+    if (source := index.source(path)) and (callee := source.language.repo.outlining.test_call):
         calls = (node for node in walk(source.tree) if node.type == "call_expression")
         tests = [node for node in calls if re.fullmatch(callee, syntax.field(node, "function"))]
         if around := [node for node in tests if line_of(node) <= own <= last_line_of(node)]:
             return "".join(source.lines[line_of(around[-1]) - 1 : last_line_of(around[-1])])
-    place = index.place_at(failure.path, own) if own else None
-    name = failure.test.rpartition("::")[2].partition("[")[0]
-    place = place or next((each for each in index.places(failure.path) if each.own_name == name), None)
+    place = index.place_at(path, own) if own else None
+    place = place or next((each for each in index.places(path) if each.own_name == failure.own_name), None)
     return index.text_of(place) if place else ""

@@ -31,6 +31,7 @@ class FixTask:
     may_try_here: bool = False  # this node has a smaller model, and the workflow could meet the goal
     done: Change | None = None  # what the jobs that this one continues have committed
     kept: Index | None = None  # `base` with a failed job's best change in place
+    thinking: str | None = None  # the agent's effort. None leaves it to the model
 
 
 @dataclass(frozen=True)

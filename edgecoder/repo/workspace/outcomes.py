@@ -38,6 +38,10 @@ class TestOutcome:
         return self.test.partition("::")[0]
 
     @property
+    def own_name(self) -> str:
+        return self.test.partition("[")[0].rpartition("::")[2]
+
+    @property
     def has_failed(self) -> bool:
         return self.status in ("failed", "timeout")
 

@@ -3,6 +3,7 @@
 import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from edgecoder.core.text import list_some, plural
 from edgecoder.languages.registry import language_of
@@ -17,6 +18,7 @@ from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.outline import Place, whole_file
+from edgecoder.repo.workspace.source import is_test
 
 _ROLE = """You are an expert programmer, at work on a private copy of a project. Meet the user's goal with the tools.
 - Mend the cause, wherever it occurs, and follow the project's style. Leave the rest as it is.
@@ -34,6 +36,7 @@ _PROOF: dict[Intent, str] = {
     "docs": "This needs no new test.",
 }
 _FAILURES_SHOWN, _PLACES_SHOWN, _ATTEMPTS_SHOWN = 3, 5, 2
+_HEAD_LINES = 15
 _MOST_OUTLINED = 30
 _MOST_MAPPED = 400
 
@@ -55,6 +58,8 @@ def opening_for(task: FixTask, tools: Toolbox, earlier: list[Candidate], room: i
     parts += _failures(task.targets, task.base, room // 2)
     if places := "\n".join(_within(_excerpts(task, tools, room // 4), room // 2)):
         parts.append(f"These places look likeliest, which is only a guess:\n{places}")
+    if not task.targets and goal.intent in ("fix", "feature", "tests"):
+        parts += _nearest_test(task, tools, room // 8)
     for each in sorted(earlier, key=lambda each: each.report.merit, reverse=True)[:_ATTEMPTS_SHOWN]:
         if gate := each.report.failed:
             diff = shortened(each.report.change.diff(as_saved=False), room // 12)
@@ -120,8 +125,7 @@ def _excerpts(task: FixTask, tools: Toolbox, room: int) -> Iterator[str]:
     for place in [*named, *list(dict.fromkeys(places))[:_PLACES_SHOWN]]:
         if (source := index.source(place.path)) is None or any(_holds(each, place) for each in shown):
             continue
-        if len(source.text) < room // 3:
-            place = whole_file(source)
+        place = whole_file(source) if len(source.text) < room // 3 else _with_members(place, index)
         text = numbered(source.lines, place.start, place.end)
         if len(text) <= room:
             shown.append(place)
@@ -129,6 +133,24 @@ def _excerpts(task: FixTask, tools: Toolbox, room: int) -> Iterator[str]:
             continue  # the map outlines it
         tools.seen[place.path] = None
         yield f"{tools.shown(place.path)}:\n{shortened(text, room, LONGEST_LINE)}"
+
+
+def _with_members(place: Place, index: Index) -> Place:
+    """A class's own place is only its header."""
+    ends = [each.end for each in index.places(place.path) if each.name.startswith(f"{place.name}.")]
+    return replace(place, end=max([place.end, *ends])) if place.kind == "statement" else place
+
+
+def _nearest_test(task: FixTask, tools: Toolbox, room: int) -> Iterator[str]:
+    """A new test should follow the project's own, so show one with the start of its file."""
+    index = task.kept or task.base
+    words = " ".join([task.goal.text, *(each.place.own_name for each in task.suspects[:_PLACES_SHOWN])])
+    scores = index.search(words, (path for path in index.paths if is_test(path) and language_of(path)))
+    if (best := max(scores, key=scores.__getitem__, default=None)) and (source := index.source(best.path)):
+        lines = sorted({*range(1, min(best.start, _HEAD_LINES + 1)), *range(best.start, best.end + 1)})
+        text = shortened("".join(numbered(source.lines, at, at) for at in lines), room, LONGEST_LINE)
+        tools.seen[best.path] = None
+        yield f"The nearest test is in {tools.shown(best.path)}, which has {len(source.lines)} lines:\n{text}"
 
 
 def _holds(outer: Place, inner: Place) -> bool:

@@ -22,6 +22,7 @@ class Conversation:
     system: str
     task: str
     window: int
+    effort: str | None = None
     turns: list[list[Message]] = field(default_factory=list)
     _forgotten: list[str] = field(default_factory=list)  # a line for each call of the turns that were dropped
     _scale: float = 1.0  # of the engine's count of tokens to our estimate
@@ -58,7 +59,7 @@ class Conversation:
         recalled = "\n".join(self._forgotten[-_MOST_RECALLED:])
         task = self.task + (f"\n\nYour earlier calls, whose edits are still in place:\n{recalled}" if recalled else "")
         messages = (Message("system", self.system), Message("user", task), *(m for turn in self.turns for m in turn))
-        return ChatRequest(messages, self.reply_tokens, tools=TOOLS, effort=None)
+        return ChatRequest(messages, self.reply_tokens, tools=TOOLS, effort=self.effort)
 
     def _tokens(self) -> float:
         request = self._request()

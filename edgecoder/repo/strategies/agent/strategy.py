@@ -52,7 +52,7 @@ class Agent:
         self._tools = Toolbox(
             task.workspace, task.kept or task.base, min(_MOST_RESULT, model.context * 6 // 10), seconds
         )
-        self._conversation = Conversation("", "", model.context)
+        self._conversation = Conversation("", "", model.context, task.thinking)
         self._author: Source | None = None
         self._told = ""  # what we have said since the last step
         self._made = Counter[str]()  # each call with its result, since the files last changed
