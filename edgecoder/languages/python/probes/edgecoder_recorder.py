@@ -10,6 +10,8 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
+from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 ORDERS: dict[str, Any] = {}
@@ -18,6 +20,8 @@ if "EDGECODER_ORDERS" in os.environ:
         ORDERS = json.load(_orders)
 _ROOT = ORDERS.get("root", "") + os.sep
 _MOST_TEXT = 20_000
+_MONITORING: Any = getattr(sys, "monitoring", None)
+_TOOL = 4  # an id that no debugger, profiler or coverage tool is given
 
 if TYPE_CHECKING:  # Python 3.8 cannot evaluate it
     Tracer = Callable[..., Any]
@@ -40,12 +44,20 @@ def relative(path: str) -> str:
     return path[len(_ROOT) :] if path.startswith(_ROOT) else path
 
 
-def _tracer_for(filename: str) -> Tracer | None:
+@lru_cache(None)  # Python 3.8 has no `cache`
+def _lines_of(filename: str) -> set[int] | None:
+    """Return the set that holds this file's lines, or None if it is not traced."""
     path = relative(filename)
     is_wanted = ORDERS["traced"] is None or path in ORDERS["traced"]
     if os.path.isabs(path) or filename.startswith("<") or not is_wanted:
         return None
-    note = _lines.setdefault(path, set()).add
+    return _lines.setdefault(path, set())
+
+
+def _tracer_for(filename: str) -> Tracer | None:
+    if (lines := _lines_of(filename)) is None:
+        return None
+    note = lines.add
 
     def trace(frame: Any, event: str, argument: object) -> Tracer:
         note(frame.f_lineno)
@@ -61,8 +73,28 @@ def _on_call(frame: Any, event: str, argument: object) -> Tracer | None:
     return _tracers[filename]
 
 
+def _on_start(code: CodeType, offset: int) -> object:
+    if _lines_of(code.co_filename) is not None:
+        _MONITORING.set_local_events(_TOOL, code, _MONITORING.events.LINE)
+    return _MONITORING.DISABLE
+
+
+def _on_line(code: CodeType, line: int) -> object:
+    if (lines := _lines_of(code.co_filename)) is not None:
+        lines.add(line)
+    return _MONITORING.DISABLE
+
+
 def trace() -> None:
-    if ORDERS["traced"] != []:
+    """From Python 3.12, each line is reported only once a test, so a test that computes much is not slowed."""
+    if ORDERS["traced"] == []:
+        return
+    if _MONITORING and _MONITORING.get_tool(_TOOL) is None:
+        _MONITORING.use_tool_id(_TOOL, __name__)
+        _MONITORING.register_callback(_TOOL, _MONITORING.events.PY_START, _on_start)
+        _MONITORING.register_callback(_TOOL, _MONITORING.events.LINE, _on_line)
+        _MONITORING.set_events(_TOOL, _MONITORING.events.PY_START)
+    elif not _MONITORING:
         threading.settrace(_on_call)
         sys.settrace(_on_call)
 
@@ -72,6 +104,8 @@ def lines_run() -> dict[str, list[int]]:
     found = {path: sorted(filter(None, lines.copy())) for path, lines in list(_lines.items()) if lines}
     for path in found:
         _lines[path].clear()
+    if found and _MONITORING:
+        _MONITORING.restart_events()
     return found
 
 
