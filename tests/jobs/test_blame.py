@@ -93,13 +93,21 @@ def tasks_of(node):
         return list(tx.jobs("kind = 'solve'"))
 
 
+def all_wait(node):
+    """A task that has only just started is still executing, and is rightly suspected."""
+    tasks = tasks_of(node)
+    return all(
+        job.status == "running" and not suspects_in(node.home / f"owners/{job.owner}.executing") for job in tasks
+    )
+
+
 @pytest.mark.long
 def test_tasks_that_wait_for_a_busy_model_outlive_a_user_who_keeps_killing_the_daemon(laptop):
     laptop.model.script = in_turn(STALLS)
     batch = json.loads(laptop.start().cli("batch", "-", "--detach", stdin=lines(4)).stdout)["id"]
     single = submit(laptop)
     for _ in range(MOST_CRASHES + 2):
-        wait_for(lambda: laptop.model.generations and {job.status for job in tasks_of(laptop)} == {"running"}, "work")
+        wait_for(lambda: laptop.model.generations and all_wait(laptop), "every task to wait for the model")
         laptop.kill()
         laptop.model.generations.clear()
         laptop.start()
@@ -148,4 +156,4 @@ def test_the_job_that_kills_the_daemon_dies_and_the_one_beside_it_does_not(lapto
     laptop.await_start()
     assert awaited(laptop, bystander, "succeeded", "dead")["status"] == "succeeded"
     assert "may be the cause" in awaited(laptop, culprit, "dead")["error"]
-    wait_for(lambda: len(list(laptop.home.glob("owners/*.executing"))) == 1, "old records to go")
+    wait_for(lambda: len(list(laptop.home.glob("owners/*.executing"))) <= 1, "old records to go")

@@ -41,11 +41,12 @@ class AnyFiles:
         yield Proposal([draft], self.task.base, author, "generate", place, time.monotonic())
 
 
-def work(repo, command, text, python=None, backend="auto", emit=ignore, **request):
+def work(repo, command, text, python=None, backend="auto", emit=ignore, settings=None, **request):
     order = RepoOrder(
         "0" * 32, RepoRequest(command, text, str(repo.folder), **request), Options(python=str(python or repo.python))
     )
-    service = RepoService(Config(sandbox=SandboxConfig(backend=backend)), NoModels(), repo.folder.parent / "work")
+    config = Config(sandbox=SandboxConfig(backend=backend), repo=settings or {})
+    service = RepoService(config, NoModels(), repo.folder.parent / "work")
     return asyncio.run(service.work(order, emit))
 
 

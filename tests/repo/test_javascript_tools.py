@@ -66,7 +66,7 @@ it.skip("halves", () => {});
     repo.write({"calc.js": code.replace("a - b", "a + b")})
     result = run(node, repo, "review", python=None)
     assert (result["verdict"], gates(result)["suite"]["status"]) == ("ran", "passed")
-    assert gates(result)["coverage"]["detail"].startswith("0 of 1")  # which lines vitest runs is not seen
+    assert gates(result)["coverage"]["status"] == "skipped"  # which lines vitest runs is not seen
 
 
 def test_the_formatter_the_linter_and_the_type_checker(cluster, package):

@@ -65,3 +65,9 @@ def test_each_test_has_the_lines_that_it_ran(repository, python):
         "test_generator": {11, 12},
         "test_thread": {5, 6, 16, 17, 18},
     }
+
+
+def test_a_test_that_is_slow_only_when_traced_passes(repository):
+    slow = "import sys\n\n\ndef test_slow():\n    while sys.gettrace():\n        pass\n"
+    run = baseline(repository({"calc.py": CODE, "test_calc.py": slow + TESTS}), settings={"test_timeout": 3})
+    assert not run.failures and run.tests["test_calc.py::test_first"].lines["calc.py"] == {5, 7}

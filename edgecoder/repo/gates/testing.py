@@ -10,7 +10,7 @@ from edgecoder.languages.toolchain import Lines
 from edgecoder.repo.gates.reading import gate_from_problems
 from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
-from edgecoder.repo.workspace.source import SourceFile, is_test
+from edgecoder.repo.workspace.source import SourceFile, is_product, is_test
 
 
 def standing(targets: Sequence[TestOutcome], before: TestRun, after: TestRun) -> list[TestOutcome]:
@@ -95,6 +95,8 @@ def coverage_gate(change: Change, run: TestRun) -> tuple[Gate, float]:
     files = [file for file in change.code if not is_test(file.path)]
     if files and not any(file.new.language.repo.has_coverage for file in files):
         return Gate("coverage", "skipped", f"it is not measured in {files[0].new.language.title}"), 0.0
+    if files and files[0].new.language.repo.covers_by_process and not any(map(is_product, run.lines)):  # as in vitest
+        return Gate("coverage", "skipped", "the test runner reported no line of the project's code"), 0.0
     spans = [(file.path, span) for file in files for span in statements_at(file.new, file.added)]
     if not spans:
         is_reached = reaches(change, run.lines) or all(is_test(file.path) for file in change.files)

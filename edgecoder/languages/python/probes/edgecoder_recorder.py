@@ -113,9 +113,16 @@ def _give_up(number: int, frame: object) -> None:
     raise TookTooLong(f"still running after {ORDERS['seconds']:g} s")
 
 
-def _set_alarm(seconds: float) -> None:
+def _stop_tracing(number: int, frame: object) -> None:
+    """Tracing may be all that makes the test slow, and its outcome matters more than its last lines."""
+    if sys.gettrace() is _on_call:
+        sys.settrace(None)
+    _set_alarm(ORDERS["seconds"] / 2)
+
+
+def _set_alarm(seconds: float, handler: Callable[[int, object], None] = _give_up) -> None:
     with suppress(ValueError):  # not the main thread
-        signal.signal(signal.SIGALRM, _give_up)
+        signal.signal(signal.SIGALRM, handler)
         signal.setitimer(signal.ITIMER_REAL, seconds, 1 if seconds else 0)
 
 
@@ -123,7 +130,7 @@ def begin(test: str) -> None:
     current.append(test)
     tell(began=test, lines=lines_run())
     trace()
-    _set_alarm(ORDERS["seconds"])
+    _set_alarm(ORDERS["seconds"] / 2, _stop_tracing)
 
 
 def end(status: str, error: BaseException | None, text: str = "") -> None:
