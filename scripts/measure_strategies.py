@@ -15,6 +15,8 @@ import random
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,17 +26,19 @@ from scripts.seeding import git
 STRATEGIES = ("workflow", "builtin")
 
 
-def sample(clone: Path, count: int) -> list[str]:
+def sample(clone: Path, count: int, seed: int) -> list[str]:
     """Only bugs within one function, which are the kind that a small model has a chance with."""
     branches = git(clone, "for-each-ref", "--format=%(refname)", "refs/remotes/origin/*.func_*").split()
-    random.Random(1).shuffle(branches)
+    random.Random(seed).shuffle(branches)
     return branches[:count]
 
 
-def check_out(clone: Path, branch: str, folder: Path) -> None:
+def check_out(clone: Path, branch: str, parent: Path) -> Path:
+    folder = parent / branch.rpartition(".")[2]
     if not folder.exists():
         # The branch's last commit removes the tests that show the bug.
         git(clone, "worktree", "add", "-q", "--detach", str(folder), f"{branch}^")
+    return folder
 
 
 async def passes_in_full(repository: Path, commit: str, python: Path) -> bool:
@@ -61,27 +65,32 @@ def run_fix(repository: Path, strategy: str, asked: argparse.Namespace) -> dict[
     return {"id": result["id"], "verified": is_verified, "full suite passes": is_right, "seconds": seconds} | tokens
 
 
+def measured(repository: Path, strategy: str, asked: argparse.Namespace) -> Any:
+    if not (kept := repository.with_suffix(".json")).exists():
+        kept.write_text(json.dumps(run_fix(repository, strategy, asked)))
+    return json.loads(kept.read_text())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=os.path.abspath)
     for name in ("--bugs", "--python", "--config"):
         parser.add_argument(name, type=os.path.abspath, required=True)
     parser.add_argument("--count", type=int, default=8)
-    parser.add_argument("--steps", type=int, default=6)
-    parser.add_argument("--tokens", type=int, default=1200, help="generated, for each job")
+    parser.add_argument("--seed", type=int, default=2, help="the agent was mended on the bugs of seed 1")
+    parser.add_argument("--steps", type=int, default=8)
+    parser.add_argument("--tokens", type=int, default=1600, help="generated, for each job")
     parser.add_argument("--strategies", nargs="+", choices=STRATEGIES, default=STRATEGIES)
+    parser.add_argument("--parallel", type=int, default=1, help="bugs at once, for a server that batches")
     asked = parser.parse_args()
     asked.folder, clone = Path(asked.folder), Path(asked.bugs)
+    branches = sample(clone, asked.count, asked.seed)
     for strategy in asked.strategies:
-        found = []
-        for branch in sample(clone, asked.count):
-            repository = asked.folder / strategy / branch.rpartition(".")[2]
-            if not (kept := repository.with_suffix(".json")).exists():
-                check_out(clone, branch, repository)
-                kept.write_text(json.dumps(run_fix(repository, strategy, asked)))
-            found.append(json.loads(kept.read_text()))
+        repositories = [check_out(clone, branch, asked.folder / strategy) for branch in branches]
+        with ThreadPoolExecutor(asked.parallel) as pool:
+            found = list(pool.map(partial(measured, strategy=strategy, asked=asked), repositories))
         totals = (f"{key} {sum(each[key] for each in found):.0f}" for key in found[0] if key != "id")
-        print(f"{strategy}: {len(found)} bugs, {', '.join(totals)}")
+        print(f"{strategy}: {len(found)} bugs, {', '.join(totals)}", flush=True)
 
 
 if __name__ == "__main__":
