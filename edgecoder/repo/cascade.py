@@ -49,9 +49,11 @@ class RepoCascade:
     def tier(self) -> Tier:
         return "coordinator" if self._stage.asks_coordinator else "edge"
 
-    async def prepare(self) -> None:
+    async def prepare(self) -> list[str]:
+        """Returns what is wrong with this node's models."""
         if self._problems is None:
             self._problems = await self.pool.prepare(self.options.model, self.record.emit)
+        return self._problems
 
     def pin(self, model: Offer) -> None:
         """From now on only this model is asked, or another coordinator that calls tools if it goes away."""

@@ -43,3 +43,18 @@ async def test_a_goal_that_needs_new_tests_shows_the_nearest_one(repository):
 async def test_it_thinks_as_the_settings_say(repository, settings, effort):
     await (model := ToolModel([MEND])).fix(repository(), GOAL, config=Config(repo=settings))
     assert [request.effort for request in model.requests] == [effort, effort]
+
+
+async def test_a_helper_that_the_likeliest_function_calls_is_shown(repository):
+    code = "def add(a, b):\n    return _combine(a, b) if a else b\n\n\ndef _combine(x, y):\n    return x - y\n"
+    model = ToolModel(goal=reading("feature", names=["add", "other_150"]))
+    repo = repository({"calc.py": code + PADDING, "test_calc.py": "def test_nothing():\n    assert True\n"})
+    opening = await opening_of(model, repo, "let `add` take strings")
+    assert "6\t    return x - y" in opening and "\t    return 150" in opening
+
+
+async def test_a_model_that_only_quotes_its_change_is_made_to_call(repository):
+    model = ToolModel("Change it to:\n```python\nreturn a + b\n```", [MEND])
+    result = await model.fix(repository(), GOAL)
+    assert result.verdict == "verified" and "are not run" in model.refusals[0]
+    assert [request.must_call for request in model.requests] == [False, True, False]

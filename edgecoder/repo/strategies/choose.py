@@ -28,14 +28,16 @@ class MeshModels:
 async def survey(job: RepoJob) -> MeshModels:
     """Raises MissingError if the user asked for the agent, and no model can be it."""
     options, families = job.order.options, Families(job.config.families)
-    await job.cascade.prepare()
+    problems = await job.cascade.prepare()
     need = ModelRequirements("solve", "anywhere" if options.escalate else "here", model=options.model)
     offers = await job.cascade.pool.offers(need)
     able = [offer for offer in offers if "tools" in offer.abilities]
     best = max(able, key=lambda offer: (is_capable(offer, families), offer.tier == "coordinator"), default=None)
     if best is None and job.order.request.agent == "builtin":
-        names = f"{', '.join(dict.fromkeys(offer.name for offer in offers))} cannot" if offers else "none was found"
-        raise MissingError(f"The agent needs a model that calls tools, and {names}. Try --agent workflow.")
+        if not offers:
+            raise MissingError(f"No model could take the job. {' '.join(problems) or 'Run `edgecoder doctor`.'}")
+        names = ", ".join(dict.fromkeys(offer.name for offer in offers))
+        raise MissingError(f"The agent needs a model that calls tools, and {names} cannot. Try --agent workflow.")
     here = [] if options.model else await job.cascade.pool.offers(ModelRequirements("solve", "here", tier="edge"))
     return MeshModels(best, bool(best and is_capable(best, families)), any(offer != best for offer in here))
 

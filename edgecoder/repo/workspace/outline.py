@@ -91,7 +91,7 @@ def _unwrapped(node: Node, rules: Outlining) -> tuple[Node, str]:
         if inner is None:
             name = re.sub(rules.name_noise, "", name)
             name = name or (field(node, "name") if node.type in (*rules.functions, *rules.classes) else "")
-            is_named = re.fullmatch(r"[\w$#.]+", name) and not node.type.startswith("import")
+            is_named = re.fullmatch(r"[\w$#.]+", name) and "import" not in node.type
             return node, rules.full_name(node, name if is_named else "")
         node = inner
 

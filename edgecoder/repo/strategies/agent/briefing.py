@@ -1,9 +1,11 @@
 """What the agent is told: at the start, and when the gates refuse its change."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from edgecoder.core.text import list_some, plural
 from edgecoder.languages.registry import language_of
@@ -115,14 +117,27 @@ def _failures(failures: list[TestOutcome], index: Index, room: int) -> list[str]
     return [*shown, "These fail too:\n" + "\n".join(others)] if others else shown
 
 
+def _likely_places(task: FixTask) -> list[Place]:
+    """A bug is often in a helper of the function that the goal or the tests name, so those come before weak guesses."""
+    index, goal = task.base, task.goal
+    suspects = [each.place for each in task.suspects if each.place.kind != "new"]
+    definitions = (index.defining(name) for name in goal.keywords)
+    first = [*goal.places[:_PLACES_SHOWN], *suspects[:2], *(each[0] for each in definitions if len(each) == 1)]
+    helpers = []
+    for place in dict.fromkeys(first):
+        called = set(re.findall(r"([\w$]+)\(", index.text_of(place)))
+        helpers += [each for each in index.places(place.path) if each.own_name in called and each not in first]
+    return list(dict.fromkeys([*first, *helpers[:_PLACES_SHOWN], *suspects[:_PLACES_SHOWN]]))
+
+
 def _excerpts(task: FixTask, tools: Toolbox, room: int) -> Iterator[str]:
     index, goal = task.kept or task.base, task.goal
     named = [whole_file(source) for path in goal.files if (source := index.source(path))]
-    places = [*goal.places, *(each.place for each in task.suspects if each.place.kind != "new")]
+    places = _likely_places(task)
     if task.kept:  # its lines have moved
         places = [now for was in places for now in index.places(was.path) if was.name and now.name == was.name]
     shown: list[Place] = []
-    for place in [*named, *list(dict.fromkeys(places))[:_PLACES_SHOWN]]:
+    for place in [*named, *places]:
         if (source := index.source(place.path)) is None or any(_holds(each, place) for each in shown):
             continue
         place = whole_file(source) if len(source.text) < room // 3 else _with_members(place, index)
@@ -137,8 +152,9 @@ def _excerpts(task: FixTask, tools: Toolbox, room: int) -> Iterator[str]:
 
 def _with_members(place: Place, index: Index) -> Place:
     """A class's own place is only its header."""
-    ends = [each.end for each in index.places(place.path) if each.name.startswith(f"{place.name}.")]
-    return replace(place, end=max([place.end, *ends])) if place.kind == "statement" else place
+    later = (each for each in index.places(place.path) if each.name and each.start > place.end)
+    members = list(takewhile(lambda each: each.name.startswith(f"{place.name}."), later))
+    return replace(place, end=members[-1].end) if members else place
 
 
 def _nearest_test(task: FixTask, tools: Toolbox, room: int) -> Iterator[str]:

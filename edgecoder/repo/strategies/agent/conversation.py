@@ -31,6 +31,10 @@ class Conversation:
     def reply_tokens(self) -> int:
         return min(_LONGEST_REPLY, self.window // 4)
 
+    @property
+    def last_reply(self) -> str:
+        return self.turns[-1][0].content
+
     def add(self, reply: Message, results: list[str]) -> None:
         answers = (Message("tool", text, call_id=call.id) for call, text in zip(reply.calls, results, strict=True))
         self.turns.append([reply, *answers])

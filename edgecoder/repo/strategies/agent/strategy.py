@@ -33,6 +33,7 @@ _LEAST_SECONDS = 120
 _REPEATED = "\n[You have made this call before, with the same result. Try something else, or end your turn.]"
 _NOT_RUN = "\n[Your reply was too long, so the calls after this one were not run.]"
 _CUT = "Your reply reached its limit of tokens, and no call in it was run. Go on in smaller steps."
+_ONLY_WROTE = "Code or calls that you quote in a reply are not run, so no file has changed. Call the tools now."
 _IDLE = "No file has changed since the last time. Use the tools to make the change, or say why it cannot be made."
 
 
@@ -55,6 +56,7 @@ class Agent:
         self._conversation = Conversation("", "", model.context, task.thinking)
         self._author: Source | None = None
         self._told = ""  # what we have said since the last step
+        self._must_call = False  # for the next request, so that the engine holds the model to the form of a call
         self._made = Counter[str]()  # each call with its result, since the files last changed
         self._call_ids: set[str] = set()
         self._secret_holders: tuple[str, ...] = ()
@@ -79,7 +81,8 @@ class Agent:
             if stopped:
                 raise stopped
             has_ended_turn, step, idle_turns = False, "repair", 0 if judged else idle_turns + 1
-            self._tell(self._findings_in(judged) if judged else _IDLE)
+            self._must_call = not judged and "```" in self._conversation.last_reply
+            self._tell(self._findings_in(judged) if judged else _ONLY_WROTE if self._must_call else _IDLE)
         self._cascade.record.note("The agent stopped making changes.")
 
     async def revise(self, candidate: Candidate, advice: str) -> Proposal:
@@ -148,7 +151,9 @@ class Agent:
                 self._mode.widen("more steps")
             # A result may hold part of a secret, which only its whole file shows to be one.
             whole = (index.text(path) for path in self._tools.seen for index in (self._task.base, self._tools.files))
-            request = replace(self._conversation.request(), context=tuple({*self._secret_holders, *whole}))
+            context = tuple({*self._secret_holders, *whole})
+            request = replace(self._conversation.request(), context=context, must_call=self._must_call)
+            self._must_call = False  # also for a retry, since a server may refuse it
             try:
                 reply = await self._cascade.ask_once(request)
             except NothingFits:
@@ -187,7 +192,7 @@ class Agent:
         change = Change(base, files)
         drafts = [Draft(files, change.diff(as_saved=False))] if change.files else []
         place = Place(change.files[0].path if len(change.files) == 1 else "", "", "file", 1, 0)
-        summary = self._conversation.turns[-1][0].content
+        summary = self._conversation.last_reply
         return Proposal(
             drafts, base, self._author, step, place, started, is_exact=True, summary=summary, agent="builtin"
         )
