@@ -16,7 +16,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from edgecoder.core.chat import Ability
 from edgecoder.core.errors import InputError
 from edgecoder.core.files import read_text
-from edgecoder.core.task import MAX_ATTEMPTS, MAX_BUDGET, Budget, Tier
+from edgecoder.core.task import MAX_ATTEMPTS, MAX_BUDGET, Budget, Effort, Tier
 
 CONFIG_FORMAT = 1
 PROJECT_FILE = ".edgecoder.toml"
@@ -108,6 +108,7 @@ class SandboxConfig(_Section):
 
 
 class SolveConfig(_Section):
+    effort: Annotated[Effort, _AnyCase] = "balanced"
     attempts: Attempts = 3
     attempts_alone: Attempts = 8
     samplers: int = Field(default=2, ge=0, le=16)

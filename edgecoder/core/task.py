@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from edgecoder.core.errors import InputError
 from edgecoder.languages.names import (
@@ -26,7 +26,11 @@ NOT_REACHED = "not reached"
 Tier = Literal["edge", "coordinator"]
 Step = Literal["generate", "resample", "repair", "recheck", "assemble"]
 # "outside_subset" means that the gate refused every attempt.
-EscalationReason = Literal["attempts_exhausted", "outside_subset", "timeout", "too_large", "no_local_model"]
+EscalationReason = Literal[
+    "attempts_exhausted", "outside_subset", "timeout", "too_large", "no_local_model", "second_opinion", "edge_skipped"
+]
+Effort = Literal["quick", "balanced", "thorough"]
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
 BudgetName = Literal["steps", "tokens", "time"]
 Outcome = Literal[
     "passed",
@@ -51,6 +55,13 @@ def read_language(name: str) -> LanguageName:
     if language is None:
         raise InputError(f"Unknown language {name!r}. Use {' or '.join(NAMES)}.")
     return language
+
+
+def read_effort(name: str) -> Effort:
+    for effort in EFFORTS:
+        if effort == name.strip().lower():
+            return effort
+    raise InputError(f"Unknown effort {name!r}. Use quick, balanced or thorough.")
 
 
 def language_for(text: str, named: str | None) -> LanguageName:
@@ -103,6 +114,28 @@ class Budget:
 
 
 @dataclass(frozen=True)
+class Source:
+    node: str
+    model: str
+    tier: Tier
+
+
+@dataclass(frozen=True)
+class EarlierAnswer:
+    code: str
+    source: Source
+
+
+@dataclass(frozen=True)
+class EarlierJob:
+    """What a task takes over from the job that it continues."""
+
+    id: str
+    answers: tuple[EarlierAnswer, ...] = ()  # judged again before any model is asked, the preferred one first
+    draft: str = ""  # the earlier answer, for a model to change when the task asks for more
+
+
+@dataclass(frozen=True)
 class Options:
     model: str | None = None
     attempts: int | None = None
@@ -110,8 +143,12 @@ class Options:
     python: str | None = None
     split: bool = False
     budget: Budget = Budget()
+    effort: Effort | None = None  # None means the node's default
+    follows: EarlierJob | None = None
 
     def __post_init__(self) -> None:
+        if self.effort is not None:
+            object.__setattr__(self, "effort", read_effort(self.effort))
         for name, limit in asdict(self.budget).items():
             if limit is not None and not 0 < limit <= MAX_BUDGET:
                 raise InputError(f"The budget of {name} must be above 0, and at most {MAX_BUDGET:,}.")
@@ -134,13 +171,6 @@ class Options:
 class CheckCount:
     passed: int = 0
     total: int = 0
-
-
-@dataclass(frozen=True)
-class Source:
-    node: str
-    model: str
-    tier: Tier
 
 
 @dataclass(frozen=True)
@@ -183,6 +213,26 @@ class Gate:
 
 
 @dataclass(frozen=True)
+class Dispute:
+    """An input on which answers that pass differ. The returned answer's outcome comes first."""
+
+    call: str
+    outcomes: list[str]
+    checks: list[str]  # for each outcome, a test that asks for it
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How the answers that pass compare on inputs beyond the checks. It has no part in the verdict."""
+
+    status: Literal["agreed", "disputed", "alone"] = "alone"
+    answers: int = 0
+    models: int = 0
+    inputs: int = 0
+    disputes: list[Dispute] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Result:
     id: str
     verdict: Verdict
@@ -198,6 +248,9 @@ class Result:
     notes: list[str] = field(default_factory=list)
     routes: list[str] = field(default_factory=list)  # why each piece of work went where it did
     budget_ended: BudgetName | None = None
+    # By keyword only, so that a subclass's fields keep their positions.
+    agreement: Agreement = field(default_factory=Agreement, kw_only=True)
+    follows: str | None = field(default=None, kw_only=True)  # the id of the job that this one continues
 
     def to_dict(self) -> dict[str, Any]:
         """Return the Result as `solve --json` prints it."""

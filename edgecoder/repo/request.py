@@ -122,7 +122,6 @@ class RepoResult(Result):
     agent: AgentName | None = None  # what wrote the change
     summary: str = ""  # the agent's last words, which count for nothing in the verdict
     edited_tests: list[str] = field(default_factory=list)  # files of existing tests, or of their support
-    follows: str | None = None  # the id of the job that this one continues
     base: str | None = None  # the commit that the whole change starts from, if that is not the commit's parent
 
 
