@@ -23,6 +23,7 @@ from edgecoder.jobs.repository import RepositoryJobs
 from edgecoder.jobs.resuming import order_for
 from edgecoder.jobs.retention import prune
 from edgecoder.jobs.runner import JobRunner, Work
+from edgecoder.jobs.track_record import latest_results
 from edgecoder.jobs.transaction import Change, LedgerTransaction
 from edgecoder.jobs.transitions import Submission
 from edgecoder.languages.names import DEFAULT_LANGUAGE
@@ -228,7 +229,8 @@ class Jobs:
 
     async def _solve(self, order: SolveOrder, emit: Emit) -> tuple[Result, Change]:
         started = time.monotonic()
-        result = await self.solver.solve(order, emit)
+        latest = await self.runs.ledger.read(latest_results) if order.urgency == "solve" else []
+        result = await self.solver.solve(replace(order, latest=latest), emit)
         is_good = result.verdict in (Verdict.VERIFIED, Verdict.RAN)
         node = self.solver.config.node.name
         return result, transitions.with_result(order.id, result.to_dict(), is_good, started, node)

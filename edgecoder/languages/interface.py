@@ -11,6 +11,7 @@ from pathlib import Path
 import tree_sitter
 from tree_sitter import Node
 
+from edgecoder.languages.calls import CallSyntax
 from edgecoder.languages.checks import CheckSuite, TestSource
 from edgecoder.languages.examples import ExampleChecks
 from edgecoder.languages.names import RepoLanguageName
@@ -50,6 +51,7 @@ class SolveSupport:
     harness: tuple[Path, ...]  # the program that runs the checks; the first file is its entry point
     for_harness: Callable[[str], str]  # turns an answer into the form that the harness loads
     lacks_module: str  # ends the sentence "The tests need numpy, ..."
+    calls: CallSyntax  # for comparing answers on inputs beyond the checks
 
 
 @dataclass(frozen=True, kw_only=True)

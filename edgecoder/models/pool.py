@@ -61,6 +61,8 @@ class Assignment:
     given: str = ""  # code that the answer builds on
     context: tuple[str, ...] = ()  # searched for secrets to redact from the other fields, and never sent
     budget: Budget = field(default_factory=Budget)
+    patience: int | None = None  # it stops once this many attempts in a row have failed in the same way
+    draft: str = ""  # an answer to an earlier form of the task, to be changed
 
 
 @dataclass(frozen=True)

@@ -70,8 +70,9 @@ class AttemptLoop:
 
     async def _attempt(self, sampling: Sampling, plan: str | None, shown: Attempt | None) -> tuple[str, Verification]:
         """`shown` is a failed attempt for the prompt to include."""
-        config, given = self.config, self.assignment.given
-        request = prompts.code_request(self.parsed, sampling, config.sandbox.gate, self._max_tokens, plan, shown, given)
+        config, given, draft = self.config, self.assignment.given, self.assignment.draft
+        gate = config.sandbox.gate
+        request = prompts.code_request(self.parsed, sampling, gate, self._max_tokens, plan, shown, given, draft)
         repetition = Repetition()
         try:
             reply = await self._session.ask(self.generate, request, self.source, stop_when=repetition.read)

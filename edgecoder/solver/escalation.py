@@ -1,30 +1,46 @@
 """When a job tries again, escalates or stops. `solve` and repository jobs both follow `next_stage`, which does no I/O.
 
 A stage is a run of attempts by one kind of model. `next_stage` sets its length, and is asked again when it ends.
-These always hold:
+Until an answer passes, these always hold:
 - A job escalates at most once, and never from a model that is a coordinator already.
 - A job that a coordinator has worked on to the end does not go back to the first model.
-- A retry is the last stage, so a job has at most three.
+- A retry is the last stage, so there are at most three.
+After that, `_second_opinion` may ask for more answers. Each of its stages spends attempts from a fixed allowance.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from edgecoder.core.config import Config
-from edgecoder.core.task import EscalationReason, Options, Outcome, Tier
+from edgecoder.core.task import Effort, EscalationReason, Options, Outcome, Tier
 from edgecoder.models.pool import ModelRequirements
+from edgecoder.solver.track_record import TrackRecord
+from edgecoder.solver.vote import Vote
 
 # How often `fix` lets the first model try to write a test, before it escalates.
 TEST_ATTEMPTS = 2
 # A batch's tasks and the samplers compete for the same nodes, so each takes few attempts.
 _ATTEMPTS_WHEN_SPREAD = 2
+# How many attempts in a row may fail in the same way: when another model can take over, and when none can.
+_PATIENCE, _PATIENCE_ALONE = 2, 4
 
 
 class Action(Enum):
     START = auto()
     ESCALATE = auto()
     RETRY = auto()
+    SECOND_OPINION = auto()
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One model's part in a stage. It ends when the attempts are spent, or enough answers have passed."""
+
+    attempts: int
+    answers: int = 1
+    greedy_first: bool = True
+    patience: int | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +53,16 @@ class Stage:
     reason: EscalationReason | None = None
     samplers: int = 0  # idle peers that try beside the coordinator
     sampler_attempts: int = 0
+    answers: int = 1
+    patience: int | None = None
+    alongside: Turn | None = None  # the first model's turn, at the same time as the coordinator's
+    first_pass_wins: bool = True  # a sampler's answer stops the coordinator
+    is_optional: bool = False  # with no coordinator, it is passed over in silence
+
+    @property
+    def turn(self) -> Turn:
+        assert self.attempts
+        return Turn(self.attempts, self.answers, self.greedy_first, self.patience)
 
 
 @dataclass(frozen=True)
@@ -48,6 +74,7 @@ class StageResult:
     is_settled: bool = False  # no further attempt could give a better verdict
     attempts: int = 0
     outcomes: tuple[Outcome, ...] = ()  # of the attempts that this node checked, in order
+    vote: Vote = field(default_factory=Vote)  # of all the job's answers that have passed
 
 
 @dataclass(frozen=True)
@@ -62,10 +89,48 @@ class CascadeOptions:
     can_ask_peers: bool = False  # the first stage did not ask them
     can_shorten: bool = False  # after one prompt was too long, the next may fit
     reason_by_outcomes: bool = False  # attempts that all failed alike give the escalation a reason of its own
+    effort: Effort = "quick"
+    starts_on_both: bool = False
+    skips_edge: bool = False
 
 
 def next_stage(history: Sequence[StageResult], options: CascadeOptions) -> Stage | None:
     """None means stop."""
+    if options.effort == "quick":
+        return _towards_an_answer(history, options)
+    if history and history[-1].vote.winner:
+        return _second_opinion(history, options)
+    stage = _towards_an_answer(history, options) if history else _opening(options)
+    if stage is None:
+        return None
+    patience = _PATIENCE_ALONE if stage.action is Action.RETRY or not options.may_escalate else _PATIENCE
+    return replace(stage, patience=patience, first_pass_wins=False)
+
+
+def _opening(options: CascadeOptions) -> Stage:
+    attempts = options.coordinator_attempts
+    if options.starts_on_both:
+        alongside = Turn(options.first_attempts, answers=2, patience=_PATIENCE)
+        return Stage(Action.START, attempts, True, reason="second_opinion", alongside=alongside)
+    if options.skips_edge:
+        return Stage(Action.START, attempts, True, reason="edge_skipped", is_optional=True)
+    return Stage(Action.START, options.first_attempts)
+
+
+def _second_opinion(history: Sequence[StageResult], options: CascadeOptions) -> Stage | None:
+    vote = history[-1].vote
+    if not vote.can_compare or vote.agreement.status == "agreed":
+        return None
+    asked = [result for result in history if result.stage.action is Action.SECOND_OPINION]
+    has_escalated = any(result.stage.asks_coordinator for result in history)
+    if not asked and not has_escalated:
+        return Stage(Action.SECOND_OPINION, 1, greedy_first=False)
+    if options.may_escalate and not has_escalated:
+        return Stage(Action.SECOND_OPINION, 1, True, reason="second_opinion", first_pass_wins=False, is_optional=True)
+    return None
+
+
+def _towards_an_answer(history: Sequence[StageResult], options: CascadeOptions) -> Stage | None:
     if not history:
         if options.starts_on_coordinator:
             return Stage(Action.START, options.coordinator_attempts, asks_coordinator=True)
@@ -123,7 +188,10 @@ def _retry(options: CascadeOptions, used: int) -> Stage | None:
     return Stage(Action.RETRY, left, greedy_first=not used) if left > 0 else None
 
 
-def options_for_task(config: Config, options: Options, first: ModelRequirements) -> CascadeOptions:
+def options_for_task(
+    config: Config, options: Options, first: ModelRequirements, has_edge: bool = False, past: TrackRecord | None = None
+) -> CascadeOptions:
+    """`has_edge` says that the first model is known to be a small one, and `past` is its record."""
     settings, is_batch = config.solve, first.urgency == "batch"
     attempts = options.attempts or settings.attempts
     return CascadeOptions(
@@ -135,6 +203,9 @@ def options_for_task(config: Config, options: Options, first: ModelRequirements)
         needs_first_model=first.model is not None,
         can_ask_peers=first.place == "here",
         reason_by_outcomes=True,
+        effort=(effort := options.effort or settings.effort),
+        starts_on_both=options.escalate and has_edge and effort == "thorough",
+        skips_edge=options.escalate and past is not None and past.only_delays,
     )
 
 

@@ -64,6 +64,7 @@ def code_request(
     plan: str | None,
     failed: Attempt | None,
     given: str,
+    draft: str = "",
 ) -> ChatRequest:
     """`failed` is the attempt to repair, or the one that a smaller model gave up on."""
     language = parsed.task.language
@@ -73,6 +74,9 @@ def code_request(
     parts = [_assignment(parsed)]
     if given:
         parts.append(f"This code exists already. Use it, and do not repeat it:\n\n{_fenced(given, language)}")
+    if draft:
+        ask = "This answer was written before the task was extended. Write it again in full, to do all of the task"
+        parts.append(f"{ask}:\n\n{_fenced(draft, language)}")
     if plan:
         parts.append(f"Follow this plan:\n{plan}")
     if failed and len(failed.code) <= _FAILED_CODE_SHOWN:

@@ -17,6 +17,7 @@ from edgecoder.core.task import (
 )
 from edgecoder.languages.names import LanguageName
 from edgecoder.solver.verifier import Verifier
+from edgecoder.solver.vote import Answer, Vote
 
 _NEVER_RAN: set[Outcome] = {"syntax_error", "refused", "duplicate"}
 
@@ -46,6 +47,7 @@ class TaskRecord:
     plan: str | None = None
     escalated: bool = False
     escalation_reason: EscalationReason | None = None
+    vote: Vote = field(default_factory=Vote)
 
     @staticmethod
     def after(past: Sequence[Event], emit: Emit) -> "TaskRecord":
@@ -85,10 +87,20 @@ class TaskRecord:
         """No further attempt could give a better verdict."""
         return any(attempt.outcome in ("passed", "unchecked") for attempt, _ in self.checked)
 
+    @property
+    def answers(self) -> list[Answer]:
+        return [Answer(attempt.code, source) for attempt, source in self.checked if attempt.outcome == "passed"]
+
     def ranked(self) -> list[tuple[Attempt, Source]]:
-        """The distinct candidates, best first. Among equals a coordinator's goes first."""
+        """The distinct candidates, best first. Among equals the vote's winner goes first, and then a coordinator's."""
         written = [entry for entry in self.checked if entry[0].code and entry[0].outcome != "duplicate"]
-        return sorted(written, key=lambda entry: (merit(entry[0]), entry[1].tier == "coordinator"), reverse=True)
+
+        def rank(entry: tuple[Attempt, Source]) -> tuple[object, ...]:
+            attempt, source = entry
+            is_winner = attempt.outcome == "passed" and Answer(attempt.code, source) == self.vote.winner
+            return is_winner, merit(attempt), source.tier == "coordinator"
+
+        return sorted(written, key=rank, reverse=True)
 
     def result(
         self, id: str, language: LanguageName, verifier: Verifier, usage: Usage, ended: BudgetName | None
@@ -117,4 +129,5 @@ class TaskRecord:
             notes=self.notes,
             routes=self.routes,
             budget_ended=ended,
+            agreement=self.vote.agreement,
         )

@@ -30,6 +30,8 @@ def next_sampling(
     last = attempts[-1]
     if len(attempts) >= assignment.attempts or last.outcome in _FINAL or broke_down(last):
         return None
+    if assignment.patience and _failures_alike(attempts) >= assignment.patience:
+        return None
     # If the first reply had no code, the server may be unable to continue an opening, so stop writing one.
     begin_reply = attempts[0].outcome != "no_code"
     # Small models mend a named slip, but hardly ever their own logic: a fresh sample does better.
@@ -38,3 +40,15 @@ def next_sampling(
     if saw_a_failure and len(attempts) == 1:  # models copy the code they are shown, so try its own best guess
         return Sampling("resample", 0.0, begin_reply)
     return Sampling("resample", 1.0 if last.outcome == "duplicate" else 0.8, begin_reply)
+
+
+def _failures_alike(attempts: Sequence[Attempt]) -> int:
+    """Count the last attempts that failed with the same error, or wrote code that had failed already."""
+    count, failure = 0, None
+    for attempt in attempts:
+        now = (attempt.outcome, attempt.detail, attempt.checks)
+        if attempt.outcome == "duplicate" or (attempt.code and now == failure):
+            count += 1
+        else:
+            count, failure = 1, now
+    return count

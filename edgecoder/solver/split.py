@@ -15,6 +15,7 @@ from edgecoder.models.pool import ModelRequirements, Urgency
 from edgecoder.models.structured import ReplySchema, constrained, json_in
 from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.solver import prompts
+from edgecoder.solver.escalation import Turn
 from edgecoder.solver.mend import joined
 from edgecoder.solver.outline import outline
 from edgecoder.solver.parsed_task import ParsedTask, parse_task
@@ -48,7 +49,7 @@ class UselessSplit(Exception):
 
 async def solve_in_parts(whole: "Cascade", sandboxes: Sandboxes, urgency: Urgency) -> None:
     """If the split does not settle the task, the record gets a note that says why."""
-    record, parsed = whole.record, whole.parsed
+    record, parsed = whole.delegator.record, whole.delegator.parsed
     need = ModelRequirements(urgency, "anywhere" if whole.options.escalate else "here", tier="coordinator")
     try:
         parts = _independent(await _ask_for_parts(whole, need), parsed)
@@ -60,9 +61,10 @@ async def solve_in_parts(whole: "Cascade", sandboxes: Sandboxes, urgency: Urgenc
         written = [task.result() for task in solving]
         code = await asyncio.to_thread(joined, [attempt.code for attempt, _ in written], parsed.task.language)
         if parsed.targets and set(parsed.targets) <= {part.name for part in parts}:
-            await whole.check_here(code, written[-1][1], "assemble")
+            await whole.delegator.check_here(code, written[-1][1], "assemble")
         else:
-            await replace(whole, given=code).work(need, whole.options.attempts or whole.config.solve.attempts)
+            attempts = whole.options.attempts or whole.delegator.config.solve.attempts
+            await replace(whole.delegator, given=code).work(need, Turn(attempts))
         if not record.settled:
             raise UselessSplit("the assembled parts do not pass")
     except* (UselessSplit, EdgeCoderError) as group_error:
@@ -71,9 +73,9 @@ async def solve_in_parts(whole: "Cascade", sandboxes: Sandboxes, urgency: Urgenc
 
 
 async def _ask_for_parts(whole: "Cascade", need: ModelRequirements) -> list[Part]:
-    request = prompts.split_request(whole.parsed, Split.model_json_schema(), prompts.SPLIT_TOKENS)
-    generate, routes = partial(whole.pool.stream, [need]), whole.record.routes
-    async with whole.session.share(1, prompts.SPLIT_TOKENS, whole.record.emit) as share:
+    request = prompts.split_request(whole.delegator.parsed, Split.model_json_schema(), prompts.SPLIT_TOKENS)
+    generate, routes = partial(whole.delegator.pool.stream, [need]), whole.delegator.record.routes
+    async with whole.delegator.session.share(1, prompts.SPLIT_TOKENS, whole.delegator.record.emit) as share:
         reply = await share.ask(generate, request, on_placed=lambda placement: routes.append(placement.reason))
     try:
         return codec.load(Split, json_in(reply.text)).parts
@@ -102,15 +104,15 @@ async def _solve_part(
     def emit(event: Event) -> None:
         if isinstance(event, Attempted):
             event = Attempted(replace(event.attempt, part=part.name))
-        whole.record.emit(event)
+        whole.delegator.record.emit(event)
 
-    parsed = replace(await asyncio.to_thread(_task_for, part, whole.parsed), targets=(part.name,))
+    parsed = replace(await asyncio.to_thread(_task_for, part, whole.delegator.parsed), targets=(part.name,))
     verifier = await open_verifier(parsed, sandboxes, whole.options.python, emit)
-    record = TaskRecord(emit, routes=whole.record.routes)
+    record = TaskRecord(emit, routes=whole.delegator.record.routes)
     try:
         await whole.for_part(parsed, verifier, record).run(need)
     finally:
-        whole.record.attempts += [replace(attempt, part=part.name) for attempt in record.attempts]
+        whole.delegator.record.attempts += [replace(attempt, part=part.name) for attempt in record.attempts]
     if not record.settled:
         raise UselessSplit(f"no model could write {part.name}")
     return record.ranked()[0]

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -81,7 +82,7 @@ class Verifier:
         """Ask after the last run, since a test may skip itself only once it has used the answer."""
         if not self.skipped:
             return None
-        names = ", ".join(map(_encodable, self._skips)) + (", and others" if self.skipped > len(self._skips) else "")
+        names = ", ".join(map(encodable, self._skips)) + (", and others" if self.skipped > len(self._skips) else "")
         note = f"{self.skipped} of the tests are skipped or marked to fail, and are not counted"
         return f"{note}: {names}" if self._skips else f"{note}."
 
@@ -137,7 +138,7 @@ class Verifier:
             outcome: Outcome = "error" if run.outcome == "ok" else run.outcome
             reason = last_line(run.stderr) or "the code exited before the checks were done"
             detail = f"{reason[:300]}, in: {report.current}" if report.current else reason[:300]
-            return Verification(outcome, _encodable(detail), CheckCount(report.passed, self.total))
+            return Verification(outcome, encodable(detail), CheckCount(report.passed, self.total))
         total = self.total
         is_recounted = not self._is_counted or (summary.skips is not None and not summary.failure)
         if is_recounted and summary.total is not None and (summary.passed or not summary.failure):
@@ -151,6 +152,19 @@ class Verifier:
         return Verification("passed", "", counted)
 
     async def _run(self, code: str | None) -> _Report:
+        run, reports = await self.run_harness(code)
+        summary, current, passed = None, None, 0
+        for report in reports:
+            with suppress(ValueError, LookupError):
+                match report:
+                    case [check, int(passed)]:
+                        current = self._parsed.suite.labels[check] if isinstance(check, int) else str(check)
+                    case dict(told):
+                        summary = codec.load(_Summary, {**told, "failure": _cleaned(told.get("failure"))})
+        return _Report(run, summary, current, passed)
+
+    async def run_harness(self, code: str | None, **more_orders: object) -> tuple[Run, list[Any]]:
+        """Return the run, and the harness's reports."""
         assert self._sandbox is not None
         parsed, limits = self._parsed, self._sandboxes.limits
         support = parsed.language.solve
@@ -161,6 +175,7 @@ class Verifier:
             "code": code and await asyncio.to_thread(support.for_harness, code),
             "targets": parsed.targets,
             "lent": self._sandbox.runtime.lent_modules,
+            **more_orders,
         }
         # Most tasks get equal limits this way, and so can use a sandbox that was started in advance.
         progress_bytes = _PROGRESS_LINE_BYTES * max(self.total, _USUAL_CHECKS)
@@ -170,27 +185,21 @@ class Verifier:
         )
         async with self._sandboxes.turn:
             run = await self._sandbox.run(program, limits)
-
-        summary, current, passed = None, None, 0
+        reports = []
         for line in run.stdout.split("\n"):
-            try:
-                match json.loads(line.removeprefix(tag)) if line.startswith(tag) else None:
-                    case [check, int(passed)]:
-                        current = parsed.suite.labels[check] if isinstance(check, int) else str(check)
-                    case dict(told):
-                        summary = codec.load(_Summary, {**told, "failure": _cleaned(told.get("failure"))})
-            except (ValueError, LookupError):
-                continue  # cut off by a limit
-        return _Report(run, summary, current, passed)
+            if line.startswith(tag):
+                with suppress(ValueError):  # cut off by a limit
+                    reports.append(json.loads(line.removeprefix(tag)))
+        return run, reports
 
 
-def _encodable(text: str) -> str:
+def encodable(text: str) -> str:
     """A candidate can put half of a surrogate pair into an error message."""
     return text.encode(errors="backslashreplace").decode()
 
 
 def _cleaned(failure: dict[str, str] | None) -> dict[str, str] | None:
-    return failure and {key: _encodable(value) for key, value in failure.items()}
+    return failure and {key: encodable(value) for key, value in failure.items()}
 
 
 async def open_verifier(parsed: ParsedTask, sandboxes: Sandboxes, python: str | None, emit: Emit) -> Verifier:

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from edgecoder.languages.interface import SolveLanguage, SolveSupport
-from edgecoder.languages.javascript import checks, examples, gate, interpreter, modules, repo, syntax
+from edgecoder.languages.javascript import calls, checks, examples, gate, interpreter, modules, repo, syntax
 from edgecoder.languages.names import NAMES
 
 _HERE = Path(__file__).parent
-_HARNESS = ("run_checks", "answer", "assertions", "explain", "listeners", "node_test", "program", "tally")
+_HARNESS = ("run_checks", "answer", "assertions", "calls", "explain", "listeners", "node_test", "program", "tally")
 
 _SOLVE = SolveSupport(
     telltale=r"^(?:function|const) \w++ ?[(=]|\bassert\.\w|console\.assert|===",
@@ -30,6 +30,7 @@ _SOLVE = SolveSupport(
     harness=tuple(_HERE / f"harness/{name}.js" for name in _HARNESS),
     for_harness=lambda code: code,
     lacks_module="but the sandbox has only Node's own modules. Run the code yourself.",
+    calls=calls.SYNTAX,
 )
 
 LANGUAGE = SolveLanguage(

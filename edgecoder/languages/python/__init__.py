@@ -8,10 +8,10 @@ import tree_sitter_python
 
 from edgecoder.languages.interface import SolveLanguage, SolveSupport
 from edgecoder.languages.names import NAMES
-from edgecoder.languages.python import checks, examples, gate, interpreter, known_imports, repo, syntax
+from edgecoder.languages.python import calls, checks, examples, gate, interpreter, known_imports, repo, syntax
 
 _HERE = Path(__file__).parent
-_HARNESS = ("run_checks", "tally", "pytest_run", "blame", "script_run", "stand_in", "values", "witness")
+_HARNESS = ("run_checks", "tally", "pytest_run", "blame", "script_run", "stand_in", "values", "witness", "calls")
 
 _SOLVE = SolveSupport(
     telltale="",
@@ -34,6 +34,7 @@ _SOLVE = SolveSupport(
     harness=tuple(_HERE / f"harness/{name}.py" for name in _HARNESS),
     for_harness=lambda code: code,
     lacks_module="which the sandbox lacks. Pass --python with an interpreter that has it.",
+    calls=calls.SYNTAX,
 )
 
 LANGUAGE = SolveLanguage(

@@ -75,7 +75,8 @@ def _redact_fill(fill: FillRequest, redactor: Redactor) -> FillRequest:
 def _redact_assignment(work: Assignment, redactor: Redactor) -> Assignment:
     task = work.task
     failures = [text for attempt in work.failed for text in (attempt.code, attempt.detail)]
-    text, given, *rest = redactor.redact([task.text, work.given, *task.tests, *failures, *work.context])
+    texts = [task.text, work.given, work.draft, *task.tests, *failures, *work.context]
+    text, given, draft, *rest = redactor.redact(texts)
     tests, failures = rest[: len(task.tests)], rest[len(task.tests) :][: len(failures)]
     # An error's text can hold an altered secret, and a model's code a miscopied one, so both may be dropped.
     has_secrets = bool(redactor.counts["secrets"])
@@ -85,9 +86,8 @@ def _redact_assignment(work: Assignment, redactor: Redactor) -> Assignment:
         if not redactor.holds_a_fragment(code)
     )
     try:
-        return Assignment(
-            Task(text, task.language, tests), work.attempts, failed, work.greedy_first, given, budget=work.budget
-        )
+        task, draft = Task(text, task.language, tests), "" if redactor.holds_a_fragment(draft) else draft
+        return Assignment(task, work.attempts, failed, work.greedy_first, given, (), work.budget, work.patience, draft)
     except InputError:
         raise Refusal("too_large", "with its placeholders, the task is over the limit") from None
 

@@ -143,7 +143,7 @@ async function runChecks() {
   if (orders.onlyNamesAnswer && Object.values(answer).every((value) => typeof value === "function")) {
     tally.fail(new Finding("unchecked", `Cannot tell: the checks never call ${orders.targets.join(", ")}`));
   }
-  const given = namesForChecks(answer);
+  const given = namesForChecks(orders.records ? require("./calls.js").recorded(answer, tell) : answer);
   const source = `(async function (${Object.keys(given).join()}) {\n${orders.script ?? ""}\n})`;
   await vm.runInThisContext(source, { filename: "tests" })(...Object.values(given));
   isRead = true;
@@ -189,7 +189,12 @@ function stop(error) {
   exit(1);
 }
 
-if (isProgram) {
+if (orders.calls) {
+  for (const event of ["uncaughtException", "unhandledRejection"]) process.on(event, () => {});
+  load(orders.code, orders.targets, builtIns())
+    .then((answer) => require("./calls.js").makeCalls(answer, orders.calls, tell))
+    .finally(() => exit(0));
+} else if (isProgram) {
   process.on("uncaughtExceptionMonitor", (error) => process.listenerCount("uncaughtException") || stop(error));
   try {
     judgeProgram = require("./program.js")(orders.code);

@@ -6,6 +6,7 @@ is a rehearsal: the answer's names are stand-ins, and a failure that comes befor
 and at the end an object with `passed`, `total`, `skipped` and `failure` (`outcome`, `detail`, `missing`). The outcome
 `unchecked` says that nothing shows whether the answer is right. The object may also have `skips`, the names of the
 skipped checks; a harness that gives it vouches that the answer caused none of them.
+`calls.py` serves the two other kinds of run, which compare answers and give no verdict.
 Must run on Python 3.8, with the standard library alone.
 """
 
@@ -140,6 +141,11 @@ class CheckRun:
         vars(self.tests).update({name: vars(answer)[name] for name in targets})
         return script is None
 
+    def make_calls(self) -> None:
+        sys.modules[self._answer.__name__] = self._answer
+        self._run_answer()
+        importlib.import_module("calls").make_calls(vars(self._answer), self.orders["calls"], self.tell)
+
     def _run_answer(self) -> None:
         names = vars(self._answer)
         relied_on = [(module, dict(vars(module))) for module in (builtins, math, json)]
@@ -150,6 +156,8 @@ class CheckRun:
                 raise RuntimeError(f"the code changed the module {module.__name__}, which checks rely on")
         if absent := [name for name in self.orders["targets"] if name not in names]:
             raise NameError(f"the code does not define {', '.join(absent)}")
+        if self.orders.get("records"):
+            importlib.import_module("calls").record(names, self.orders["targets"], self.tell)
 
     def is_the_answers(self, value: object) -> bool:
         return any(value is each for each in vars(self._answer).values())
@@ -286,7 +294,9 @@ class CheckRun:
 def main() -> None:
     run = CheckRun()
     sys.meta_path.append(Lender(dict(run.orders["lent"])))
-    if run.load_answer():
+    if "calls" in run.orders:
+        run.make_calls()
+    elif run.load_answer():
         run.run_checks()
     counts = {"passed": run.passed, "total": run.total, "skipped": len(run.skips)}
     run.tell({**counts, "skips": run.skips[:_SKIPS_NAMED], "failure": run.failure})
