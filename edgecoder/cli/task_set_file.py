@@ -1,19 +1,18 @@
-"""Reads a task set from JSON Lines, in HumanEval's format or in a batch's with `hidden_tests`."""
+"""Reads a task set from JSON Lines: in HumanEval's format, in MBPP+'s, or in a batch's with `hidden_tests`."""
 
-import gzip
-import zlib
+import re
 from pathlib import Path
 from typing import Any
 
 from edgecoder.cli.batch_file import MAX_BATCH_BYTES, BatchLine, read_fields, read_lines, texts_in
-from edgecoder.cli.common import read_input
+from edgecoder.cli.evaluate_input import refuse_bad_lines, text_of
 from edgecoder.core.errors import InputError
-from edgecoder.core.files import read_stream
 from edgecoder.core.task import Task
 from edgecoder.evaluate.tasks import EvalTask
 from edgecoder.languages.names import DEFAULT_LANGUAGE
 
-_MOST_PROBLEMS_SHOWN = 5
+_EVALPLUS_MARK = "def assertion(out, exp, atol):"
+_EVALPLUS_TABLE = re.compile(r"^( *(?:inputs|results) = )(\[.*\])$", re.M)
 
 
 def read_task_set(path: Path) -> list[EvalTask]:
@@ -21,7 +20,9 @@ def read_task_set(path: Path) -> list[EvalTask]:
     problems: list[EvalTask] = []
 
     def read(number: int, written: dict[str, Any]) -> BatchLine:
-        fields = _from_human_eval(written) if "prompt" in written and "task" not in written else written
+        fields = written
+        if "prompt" in written and "task" not in written:
+            fields = _from_mbpp(written) if "test_list" in written else _from_human_eval(written)
         line = read_fields(number, fields)
         hidden, solution = texts_in(fields, "hidden_tests"), fields.get("solution")
         if not hidden:
@@ -29,27 +30,22 @@ def read_task_set(path: Path) -> list[EvalTask]:
         if not isinstance(solution, str | None):
             raise InputError("`solution` must be text.")
         id = str(line.id).strip()
-        hidden_tests = tuple(Task(line.task.text, line.task.language, hidden).tests)
+        hidden_tests = tuple(map(_with_tables_quoted, Task(line.task.text, line.task.language, hidden).tests))
         problems.append(EvalTask(id, line.task, hidden_tests, solution if solution else None))
         return BatchLine(number, id, line.task)
 
-    _, bad = read_lines(_text_of(path), read)
-    if bad:
-        more = [f"and {len(bad) - _MOST_PROBLEMS_SHOWN} more"] if len(bad) > _MOST_PROBLEMS_SHOWN else []
-        raise InputError("\n".join([f"{path} cannot be used.", *bad[:_MOST_PROBLEMS_SHOWN], *more]))
+    _, bad = read_lines(text_of(path, MAX_BATCH_BYTES), read)
+    refuse_bad_lines(path, bad)
     if not problems:
         raise InputError(f"{path} has no tasks. Write one JSON object on each line.")
     return problems
 
 
-def _text_of(path: Path) -> str:
-    if path.suffix.lower() != ".gz":
-        return read_input(path, MAX_BATCH_BYTES)
-    try:
-        with gzip.open(path) as stream:
-            return read_stream(stream, str(path), MAX_BATCH_BYTES)  # type: ignore[arg-type]
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}. Check the file.") from None
+def _with_tables_quoted(test: str) -> str:
+    """Leaves EvalPlus's tables of values for the sandbox to parse. Analysing them as code would take minutes."""
+    if _EVALPLUS_MARK not in test:
+        return test
+    return _EVALPLUS_TABLE.sub(lambda table: f"{table[1]}eval({table[2]!r})", test)
 
 
 def _from_human_eval(fields: dict[str, Any]) -> dict[str, Any]:
@@ -65,4 +61,20 @@ def _from_human_eval(fields: dict[str, Any]) -> dict[str, Any]:
         "language": language,
         "hidden_tests": f"{test}\ncheck({entry})\n" if entry and "def check(" in test else test,
         "solution": body and prompt + body,
+    }
+
+
+def _from_mbpp(fields: dict[str, Any]) -> dict[str, Any]:
+    """MBPP's own assertions are the visible checks, and EvalPlus's `test` is the hidden one."""
+    prompt, test, number = fields["prompt"], fields.get("test"), str(fields.get("task_id", "")).strip()
+    if not isinstance(prompt, str) or not isinstance(test, str):
+        raise InputError("MBPP+'s format needs `prompt` and `test`, as text. Plain MBPP has no hidden tests.")
+    imports, visible = texts_in(fields, "test_imports"), texts_in(fields, "test_list")
+    return {
+        **({"id": f"Mbpp/{number}" if number.isdecimal() else number} if number else {}),
+        "task": prompt,
+        "language": DEFAULT_LANGUAGE,
+        "tests": "\n".join([*imports, *visible]) if visible else [],
+        "hidden_tests": test,
+        "solution": fields.get("code"),
     }

@@ -1,11 +1,12 @@
 """Runs an answer's hidden tests, in the command's own sandbox and with no gate, alike for every way."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from edgecoder.core.config import SandboxConfig
 from edgecoder.core.errors import InputError
 from edgecoder.core.events import Emit
+from edgecoder.evaluate.sandboxes import PinnedSandboxes
 from edgecoder.evaluate.tasks import EvalTask
 from edgecoder.languages.solvable import interpreter_for
 from edgecoder.languages.syntax import BadSyntax
@@ -16,6 +17,11 @@ from edgecoder.solver.verifier import Verifier, open_verifier
 
 # Hidden tests are longer than the visible ones, and a busy machine must not make a right answer wrong.
 _LEAST_SECONDS = 15.0
+_LEAST_MEMORY_MB = 1024
+
+
+class LacksPackage(InputError):
+    """The hidden tests import a package that the interpreter does not have."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +29,14 @@ class Grader:
     problem: EvalTask
     visible_checks: int
     verifier: Verifier
+    _faults: dict[str, str | None] = field(default_factory=dict)  # by code, since ways often give the same answer
 
     async def fault_in(self, code: str) -> str | None:
+        if code not in self._faults:
+            self._faults[code] = await self._run(code)
+        return self._faults[code]
+
+    async def _run(self, code: str) -> str | None:
         if not code:
             return "there is no code"
         try:
@@ -34,8 +46,9 @@ class Grader:
         return None if found.outcome == "passed" else found.detail or found.outcome
 
 
-def scoring_sandboxes(config: SandboxConfig) -> Sandboxes:
-    return Sandboxes(config.model_copy(update={"timeout": max(config.timeout, _LEAST_SECONDS)}))
+def scoring_sandboxes(config: SandboxConfig, python: str | None = None) -> Sandboxes:
+    limits = {"timeout": max(config.timeout, _LEAST_SECONDS), "memory_mb": max(config.memory_mb, _LEAST_MEMORY_MB)}
+    return PinnedSandboxes(config.model_copy(update=limits), python)
 
 
 async def open_grader(problem: EvalTask, sandboxes: Sandboxes, emit: Emit) -> Grader:
@@ -49,7 +62,7 @@ async def open_grader(problem: EvalTask, sandboxes: Sandboxes, emit: Emit) -> Gr
     except InputError as error:
         raise InputError(f"Its hidden tests cannot be used. {error}") from None
     if verifier.cannot_run:
-        raise InputError(verifier.cannot_run.partition(". ")[0] + ".")
+        raise LacksPackage(verifier.cannot_run.partition(". ")[0] + ".")
     grader = Grader(problem, visible.suite.total, verifier)
     if problem.reference is not None and (fault := await grader.fault_in(problem.reference)):
         raise InputError(f"Its own solution fails its hidden tests in this sandbox: {fault}")
