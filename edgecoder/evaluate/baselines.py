@@ -30,6 +30,7 @@ class Baseline:
     source: Source
     generate: Generate
     emit: Emit
+    python: str | None
     attempts: list[Attempt] = field(default_factory=list)
 
     async def ask_once(self) -> str:
@@ -57,7 +58,7 @@ class Baseline:
     async def _run(self, code: str) -> tuple[Outcome, str]:
         if not code:
             return "no_code", "the reply held no code"
-        run = await run_script(self.sandboxes, code, self.parsed.task.language, "off", None, self.emit)
+        run = await run_script(self.sandboxes, code, self.parsed.task.language, "off", self.python, self.emit)
         if run.outcome == "ok":
             return "passed", ""
         return run.outcome, run.stderr[-1000:].strip() or run.outcome

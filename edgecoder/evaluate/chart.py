@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from edgecoder.evaluate.figures import WayFigures
 from edgecoder.evaluate.summary import Summary
+from edgecoder.evaluate.ways import is_mesh
 
 _MARGIN, _NAMES, _PANEL, _BAR, _ROW, _TOP = 20, 130, 240, 170, 30, 104
 _INK, _FAINT, _MESH, _OTHER = "#1f2328", "#59636e", "#0969da", "#afb8c1"
@@ -21,6 +22,7 @@ class _Panel:
 
 _PANELS = (
     _Panel("Right by hidden tests, 95% interval", lambda way: way.right / way.tasks, "{:.0%}", is_share=True),
+    _Panel("Coordinator's calls a task", lambda way: way.coordinator_calls / way.tasks, "{:.2f}"),
     _Panel("Coordinator's tokens a task", lambda way: way.tokens.coordinator.completion_tokens / way.tasks, "{:.0f}"),
     _Panel("Mean time to answer", lambda way: way.mean_seconds, "{:.1f} s"),
 )
@@ -40,10 +42,17 @@ def chart(summary: Summary) -> str:
         _add(svg, "text", way, x=_MARGIN, y=_TOP + _ROW * row + 14, fill=_INK)
     for column, panel in enumerate(_PANELS):
         _draw(svg, panel, summary, _MARGIN + _NAMES + _PANEL * column)
-    if any(way.replayed for way in summary.ways.values()):
-        note = "A replayed generation counts the seconds that it first took."
+    if note := _note(summary):
         _add(svg, "text", note, x=_MARGIN, y=bottom + 16, fill=_FAINT, font_size=11)
     return tostring(svg, encoding="unicode") + "\n"
+
+
+def _note(summary: Summary) -> str:
+    if summary.setup.recorded:
+        return "The replies were recorded. Tokens are estimated, and a model takes no time beyond its delay."
+    if any(way.replayed for way in summary.ways.values()):
+        return "A replayed generation counts the seconds that it first took."
+    return ""
 
 
 def _draw(svg: Element, panel: _Panel, summary: Summary, left: int) -> None:
@@ -52,7 +61,7 @@ def _draw(svg: Element, panel: _Panel, summary: Summary, left: int) -> None:
     for row, (way, figures) in enumerate(summary.ways.items()):
         top, value = _TOP + _ROW * row, panel.value(figures)
         end = left + value * scale
-        _add(svg, "rect", x=left, y=top, width=value * scale, height=18, fill=_MESH if way == "mesh" else _OTHER)
+        _add(svg, "rect", x=left, y=top, width=value * scale, height=18, fill=_MESH if is_mesh(way) else _OTHER)
         if panel.is_share:
             start, end = (left + bound * scale for bound in figures.interval)
             _add(svg, "path", d=f"M{start:.1f} {top + 5}v8m0 -4H{end:.1f}m0 -4v8", stroke=_INK, fill="none")

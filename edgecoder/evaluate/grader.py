@@ -53,7 +53,8 @@ def scoring_sandboxes(config: SandboxConfig, python: str | None = None) -> Sandb
 
 async def open_grader(problem: EvalTask, sandboxes: Sandboxes, emit: Emit) -> Grader:
     """Raises InputError if the task cannot be scored, and MissingError if its language cannot be run."""
-    await sandboxes.choose(interpreter_for(problem.task.language), None, emit)
+    interpreter = interpreter_for(problem.task.language)
+    await sandboxes.choose(interpreter, None, emit)
     visible = await asyncio.to_thread(parse_task, problem.task)
     await open_verifier(visible, sandboxes, None, emit)  # a broken check would stop the loop
     try:
@@ -61,8 +62,10 @@ async def open_grader(problem: EvalTask, sandboxes: Sandboxes, emit: Emit) -> Gr
         verifier = await open_verifier(hidden, sandboxes, None, emit)
     except InputError as error:
         raise InputError(f"Its hidden tests cannot be used. {error}") from None
-    if verifier.cannot_run:
-        raise LacksPackage(verifier.cannot_run.partition(". ")[0] + ".")
+    if verifier.cannot_run:  # its remedy is of use here only if that is to pass --python
+        raise LacksPackage(
+            verifier.cannot_run if interpreter.takes_path else verifier.cannot_run.partition(". ")[0] + "."
+        )
     grader = Grader(problem, visible.suite.total, verifier)
     if problem.reference is not None and (fault := await grader.fault_in(problem.reference)):
         raise InputError(f"Its own solution fails its hidden tests in this sandbox: {fault}")

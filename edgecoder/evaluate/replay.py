@@ -2,13 +2,15 @@
 
 A trial's time is what it would have been had nothing been kept, and had no other way run before it. So a
 replayed generation counts the seconds that it first took, and an engine's prefix cache is set up off the clock.
+Where two models may work at once, those seconds are really waited: they cannot be added up, and they decide which
+model finishes first.
 """
 
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 
 from edgecoder.core.chat import ChatRequest, Delta, Done, Message, Output, Request
@@ -23,13 +25,17 @@ _FROM_COLD = {"cache_prompt": False}
 
 
 class Replay:
-    def __init__(self, kept: Generations, identify: Callable[[Source], object], replays: bool) -> None:
+    def __init__(
+        self, kept: Generations, identify: Callable[[Source], object], replays: bool, may_overlap: bool
+    ) -> None:
         self.replayed = 0
         self.replayed_seconds = 0.0
         self.cut_off = 0
         self._kept = kept
         self._identify = identify
         self._replays = replays
+        self._may_overlap = may_overlap
+        self._pause = asyncio.Lock()  # so that no moment is taken off the clock twice
         self._repeats: Counter[str] = Counter()
         self._last_asked: dict[Source, ChatRequest] = {}
         self._in_step: set[Source] = set()  # engines whose last prompt was this trial's last
@@ -37,14 +43,14 @@ class Replay:
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self._started + self.replayed_seconds
+        return time.monotonic() - self._started + (0.0 if self._may_overlap else self.replayed_seconds)
 
     async def prime(self, source: Source, live: Generate) -> None:
         """Loads the model, and replaces another way's prompt in its cache with this trial's last one."""
-        with self._off_the_clock():
-            async with aclosing(live(replace(self._last_asked.get(source, _UNRELATED), max_tokens=1))) as events:
-                async for _ in events:
-                    pass
+        primer = replace(self._last_asked.get(source, _UNRELATED), max_tokens=1)
+        async with self._off_the_clock(), aclosing(live(primer)) as events:
+            async for _ in events:
+                pass
         self._in_step.add(source)
 
     async def generate(
@@ -57,9 +63,11 @@ class Replay:
         key = request_key(self._identify(source), request)
         repeat = self._repeats[key]
         self._repeats[key] += 1
-        with self._off_the_clock():
+        async with self._off_the_clock():
             generation = await asyncio.to_thread(self._kept.find, key, repeat) if self._replays else None
         if generation:
+            if self._may_overlap:
+                await asyncio.sleep(generation.seconds)
             self.replayed += 1
             self.replayed_seconds += generation.seconds
             self._in_step.discard(source)
@@ -77,15 +85,16 @@ class Replay:
                         yield event
             done = replace(reply.done or Done(), completion_tokens=reply.tokens.completion_tokens)
             generation = Generation(reply.text, done, time.monotonic() - started)
-            with self._off_the_clock():
+            async with self._off_the_clock():
                 await asyncio.to_thread(self._kept.keep, key, repeat, generation)
         self.cut_off += generation.done.hit_limit
         yield generation.done
 
-    @contextmanager
-    def _off_the_clock(self) -> Iterator[None]:
-        paused = time.monotonic()
-        try:
-            yield
-        finally:
-            self._started += time.monotonic() - paused
+    @asynccontextmanager
+    async def _off_the_clock(self) -> AsyncIterator[None]:
+        async with self._pause:
+            paused = time.monotonic()
+            try:
+                yield
+            finally:
+                self._started += time.monotonic() - paused

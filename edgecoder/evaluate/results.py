@@ -100,6 +100,9 @@ def kept_apart(results: Results, name: str, setup: EvalSetup) -> str | None:
             "other settings": old.settings != setup.settings,
             "another version of the solver": old.solver != setup.solver,
             f"replay {'on' if old.replays else 'off'}": old.replays != setup.replays,
+            "another effort": old.effort != setup.effort,
+            "another interpreter": old.python != setup.python,
+            "another recording, seed or delay": old.recorded != setup.recorded,
         }
         made_with = " and ".join(change for change, is_there in changes.items() if is_there)
         return f"The results in {latest.parent} were made with {made_with}, so they are kept apart."

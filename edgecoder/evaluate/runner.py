@@ -1,30 +1,27 @@
 """A node's part in an evaluation: it names its models, and answers one task in one way."""
 
-import asyncio
 import hashlib
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 from edgecoder.core.config import Config
 from edgecoder.core.errors import InputError
 from edgecoder.core.events import Emit
-from edgecoder.core.task import Attempt, Options, Source, Tier
-from edgecoder.evaluate.baselines import Baseline
+from edgecoder.core.task import Source, Tier
+from edgecoder.evaluate.answering import answer_task
 from edgecoder.evaluate.generations import Generations
 from edgecoder.evaluate.pool import TrialPool
 from edgecoder.evaluate.replay import Replay
-from edgecoder.evaluate.trial import Claim, EvalModel, EvalSetup, EvalSurvey, Trial, TrialAnswer
+from edgecoder.evaluate.trial import EvalModel, EvalSetup, EvalSurvey, Trial, TrialAnswer
 from edgecoder.evaluate.usage import UsageCounter
-from edgecoder.evaluate.ways import TIERS
+from edgecoder.evaluate.ways import BASELINES, TIERS
 from edgecoder.languages.solvable import interpreter_for
 from edgecoder.mesh.scheduling.dispatcher import Dispatcher
 from edgecoder.models.local import public_name
 from edgecoder.models.offer import source_of
 from edgecoder.models.pool import ModelRequirements
 from edgecoder.sandbox.choose import Sandboxes
-from edgecoder.solver.cascade import SolveOrder, Solver
-from edgecoder.solver.parsed_task import parse_task
 
 # The code that an answer or its score depends on.
 _SOURCES = ("solver/**/*.py", "languages/**/*.py", "languages/*/harness/*.*", "evaluate/*.py")
@@ -35,13 +32,19 @@ def _solver_digest(package: Path = Path(__file__).parent.parent) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
 
 
+def setup_of(config: Config) -> EvalSetup:
+    """Returns a setup that has no models yet."""
+    settings = config.model_dump(mode="json", include={"solve", "sandbox", "jobs"})
+    return EvalSetup({}, settings, _solver_digest(), replays=True)
+
+
 class EvalRunner:
     def __init__(self, config: Config, sandboxes: Sandboxes, dispatcher: Dispatcher, home: Path) -> None:
         self._config = config
         self._sandboxes = sandboxes
         self._dispatcher = dispatcher
         self._kept = Generations(home / "generations")
-        self._solver = _solver_digest()  # now, since the files may change under a running daemon
+        self._setup = setup_of(config)  # now, since the files may change under a running daemon
 
     async def survey(self, emit: Emit) -> EvalSurvey:
         """Picks a model for each tier: this node's preferred one, or else a peer's."""
@@ -60,50 +63,38 @@ class EvalRunner:
         ]
         first = {model.source.tier: model for model in reversed(offered)}
         models = {tier: first[tier] for tier in get_args(Tier) if tier in first}
-        return EvalSurvey(self._setup(models, replays=True), remarks)
+        return EvalSurvey(replace(self._setup, models=models), remarks)
 
     async def answer(self, trial: Trial, listener: Emit) -> TrialAnswer:
         """Raises EdgeCoderError if a model failed, which is not the same as answering wrongly."""
         setup = trial.setup
-        if setup != self._setup(setup.models, setup.replays):
+        if (setup.settings, setup.solver) != (self._setup.settings, self._setup.solver):
             raise InputError("The daemon was restarted with other settings or code. Run the command again.")
         counter = UsageCounter(setup.models.get("coordinator"), listener)
         # Done here, since its probe would slow the first way alone.
         await self._sandboxes.choose(interpreter_for(trial.task.language), None, listener)
-        replay = Replay(self._kept, self._identify, setup.replays)
+        replay = Replay(self._kept, self._identify, setup.replays, may_overlap=setup.effort_of(trial.way) != "quick")
         pool = TrialPool(self._dispatcher, {tier: setup.models[tier] for tier in TIERS[trial.way]}, replay)
-        code, claim, attempts = await self._work(trial, pool, counter.hear)
+        if trial.way not in BASELINES:
+            await pool.prime_peers()
+        answered = await answer_task(self._config, self._sandboxes, pool, trial, counter.hear)
+        # A node with no model of its own may be served by a coordinator that the pool did not choose.
+        calls = max(pool.calls["coordinator"], sum(each.source.tier == "coordinator" for each in counter.spent))
         return TrialAnswer(
-            code,
-            claim,
+            answered.code,
+            answered.claim,
             counter.usage,
-            used_coordinator=counter.has_escalated or any(each.source.tier == "coordinator" for each in counter.spent),
+            used_coordinator=counter.has_escalated or calls > 0,
             used_peer=any(each.source.node != self._config.node.name for each in counter.spent),
             seconds=round(replay.seconds, 4),
             replayed_seconds=round(replay.replayed_seconds, 4),
             generations=len(counter.spent),
             replayed=replay.replayed,
             cut_off=replay.cut_off,
-            attempts=attempts,
+            attempts=answered.attempts,
+            coordinator_calls=calls,
+            agreement=answered.agreement,
         )
-
-    async def _work(self, trial: Trial, pool: TrialPool, emit: Emit) -> tuple[str, Claim, list[Attempt]]:
-        if trial.way in ("edge-loop", "coordinator-loop", "mesh"):
-            await pool.prime_peers()
-            order = SolveOrder("eval", trial.task, Options(escalate=trial.way == "mesh"))
-            result = await Solver(self._config, self._sandboxes, pool).solve(order, emit)
-            return result.code, result.verdict.value, result.attempts
-        (model,) = pool.models.values()
-        parsed = await asyncio.to_thread(parse_task, trial.task)
-        baseline = Baseline(self._config, self._sandboxes, parsed, model.source, partial(pool.generate, model), emit)
-        if trial.way != "plan-repair":
-            return await baseline.ask_once(), "none", []
-        code, has_run = await baseline.plan_and_repair()
-        return code, "exited_0" if has_run else "failed", baseline.attempts
-
-    def _setup(self, models: dict[Tier, EvalModel], replays: bool) -> EvalSetup:
-        settings = self._config.model_dump(mode="json", include={"solve", "sandbox", "jobs"})
-        return EvalSetup(models, settings, self._solver, replays)
 
     def _identify(self, source: Source) -> object:
         """Seconds belong to a machine and an engine as much as to a model, and two files may share a name."""

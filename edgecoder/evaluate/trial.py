@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from edgecoder.core import codec
-from edgecoder.core.task import Attempt, Source, Task, Tier, Usage
-from edgecoder.evaluate.ways import Way
+from edgecoder.core.task import Attempt, Effort, Source, Task, Tier, Usage, read_effort
+from edgecoder.evaluate.ways import EFFORT_WAYS, Way
 
 # The loop's verdicts, and then those of the baselines.
 Claim = Literal["verified", "ran", "failed", "unchecked", "exited_0", "none"]
+AgreementStatus = Literal["agreed", "disputed", "alone"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,14 @@ class EvalModel:
 
 
 @dataclass(frozen=True)
+class RecordedSetup:
+    replies: str  # a digest of the recording
+    tiers: dict[Tier, list[str]]  # the recorded models that make up each tier, in order
+    seed: int | None
+    delays: dict[Tier, float]  # seconds for each reply
+
+
+@dataclass(frozen=True)
 class EvalSetup:
     """All that an answer depends on, apart from its task."""
 
@@ -28,6 +37,15 @@ class EvalSetup:
     settings: dict[str, dict[str, Any]]  # by section
     solver: str  # a digest of the code that solves and scores
     replays: bool
+    effort: Effort | None = None  # of the way `mesh`; None means the node's default
+    python: str | None = None
+    recorded: RecordedSetup | None = None
+
+    def effort_of(self, way: Way) -> Effort:
+        """A way with one tier takes the first answer that passes, whatever the node's default."""
+        if way == "mesh":
+            return self.effort or read_effort(self.settings["solve"].get("effort", "quick"))
+        return EFFORT_WAYS.get(way, "quick")
 
 
 @dataclass(frozen=True)
@@ -56,6 +74,8 @@ class TrialAnswer:
     replayed: int
     cut_off: int  # replies that reached their limit of tokens
     attempts: list[Attempt] = field(default_factory=list)
+    coordinator_calls: int = 0  # including those that were stopped
+    agreement: AgreementStatus = "alone"
 
 
 def digest(value: object) -> str:

@@ -1,8 +1,27 @@
-"""Counts one trial's tokens from its events, including those of a peer that was stopped."""
+"""Counts one trial's tokens and calls from its events, including those of a peer that was stopped."""
 
-from edgecoder.core.events import Emit, Escalated, Event, Spent, Writing
+from edgecoder.core.events import Attempted, Emit, Escalated, Event, Spent, Writing
 from edgecoder.core.task import Tier, Tokens, Usage
 from edgecoder.evaluate.trial import EvalModel
+
+
+class PeerCalls:
+    """Follows a peer's loop. If the peer is stopped while `is_writing`, it has begun a call that it never reports."""
+
+    def __init__(self, listener: Emit) -> None:
+        self.begun = 0
+        self.is_writing = True
+        self._listener = listener
+
+    def hear(self, event: Event) -> None:
+        match event:
+            case Spent():
+                self.begun, self.is_writing = self.begun + 1, False
+            case Writing():
+                self.is_writing = True
+            case Attempted(attempt):
+                self.is_writing = attempt.outcome != "passed"
+        self._listener(event)
 
 
 class UsageCounter:
