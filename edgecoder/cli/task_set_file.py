@@ -1,5 +1,6 @@
 """Reads a task set from JSON Lines: in HumanEval's format, in MBPP+'s, or in a batch's with `hidden_tests`."""
 
+import builtins
 import re
 from pathlib import Path
 from typing import Any
@@ -70,9 +71,12 @@ def _from_mbpp(fields: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(prompt, str) or not isinstance(test, str):
         raise InputError("MBPP+'s format needs `prompt` and `test`, as text. Plain MBPP has no hidden tests.")
     imports, visible = texts_in(fields, "test_imports"), texts_in(fields, "test_list")
+    # Checks that call `sum` are taken to mean Python's own, unless the task asks for one.
+    headers = re.findall(r"^def ((\w+)\(.*\))", str(fields.get("code", "")), re.M)
+    named = [f"Define {header}." for header, name in headers if hasattr(builtins, name)]
     return {
         **({"id": f"Mbpp/{number}" if number.isdecimal() else number} if number else {}),
-        "task": prompt,
+        "task": " ".join([prompt, *named]),
         "language": DEFAULT_LANGUAGE,
         "tests": "\n".join([*imports, *visible]) if visible else [],
         "hidden_tests": test,

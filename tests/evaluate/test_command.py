@@ -44,6 +44,7 @@ def answering(bodies, **reply):
 # Right; wrong, and seen to be; wrong, though it passes the visible check.
 WEAK = answering({"double": "2 * n", "triple": "n", "square": "n + 2"})
 STRONG = answering(RIGHT)
+QUICK = {"effort": "quick"}
 
 
 def evaluated(node, *arguments, status=0):
@@ -67,7 +68,7 @@ def trials(summary):
 
 @pytest.mark.long
 def test_six_ways_through_a_daemon_and_its_peer(cluster, tmp_path):
-    laptop, gpu = cluster.add("laptop", WEAK), cluster.add("gpu", None, STRONG)
+    laptop, gpu = cluster.add("laptop", WEAK, solve=QUICK), cluster.add("gpu", None, STRONG)
     cluster.form(gpu, laptop)
     file = task_file(tmp_path, *NAMES)
     summary = evaluated(laptop, file)
@@ -83,6 +84,7 @@ def test_six_ways_through_a_daemon_and_its_peer(cluster, tmp_path):
     assert list(column(summary, "wrong_among_verified").values()) == [0, 0, 0, 1, 0, 1]
     assert list(column(summary, "generations").values()) == [3, 3, 6, 10, 3, 6]
     assert list(column(summary, "local").values()) == list(column(summary, "on_edge").values()) == [3, 0, 3, 3, 0, 2]
+    assert list(column(summary, "coordinator_calls").values()) == [0, 3, 0, 0, 3, 1]
     assert summary["ways"]["plan-repair"]["wrong_among_exited_0"] == 2
     assert summary["mesh_against_coordinator_once"] == {
         "right_points": pytest.approx(-100 / 3),
@@ -112,7 +114,7 @@ def test_six_ways_through_a_daemon_and_its_peer(cluster, tmp_path):
     assert len([*laptop.model.generations, *gpu.model.generations]) == len(generations)
     rows = [row.split() for row in ran.stdout.splitlines()]
     assert ["mesh", "2/3", "67%", "21-94%", "1/3", "67%", "67%"] in [row[:7] for row in rows]
-    assert f"coordinator: {LARGE} on gpu" in ran.stdout and "-33 points" in ran.stdout
+    assert f"coordinator: {LARGE} on gpu" in ran.stdout and "-33.3 points" in ran.stdout
     assert "18 of 18 answers" in ran.stderr
     texts = list(ElementTree.parse(Path(summary["folder"], "chart.svg")).getroot().itertext())
     assert {"mesh", "67%", "sums: 3 of 3 tasks"} <= set(texts)
@@ -121,11 +123,34 @@ def test_six_ways_through_a_daemon_and_its_peer(cluster, tmp_path):
 @pytest.mark.long
 def test_a_coordinator_that_an_idle_peer_overtakes_is_still_counted(cluster, tmp_path):
     overtaking = answering(RIGHT, once=lambda: any("triple" in g.prompt for g in gpu.model.generations), delay=2)
-    laptop, idle = cluster.add("laptop", WEAK), cluster.add("idle", overtaking)
+    laptop, idle = cluster.add("laptop", WEAK, solve=QUICK), cluster.add("idle", overtaking)
     gpu = cluster.add("gpu", None, lambda prompt: Reply("word " * 800, spread=100) if "triple" in prompt else "Hi")
     cluster.form(gpu, laptop, idle)
     mesh = evaluated(laptop, task_file(tmp_path, "triple"), "--way", "mesh")["ways"]["mesh"]
     assert (mesh["right"], mesh["on_edge"]) == (1, 0) and 0 < mesh["tokens"]["coordinator"]["completion_tokens"] < 1000
+    assert mesh["coordinator_calls"] == 1
+
+
+@pytest.mark.long
+def test_a_peers_call_that_is_stopped_before_its_first_token_is_counted(cluster, tmp_path):
+    overtaking = answering(RIGHT, once=lambda: any("triple" in g.prompt for g in gpu.model.generations))
+    laptop, idle = cluster.add("laptop", WEAK, solve=QUICK), cluster.add("idle", overtaking)
+    gpu = cluster.add("gpu", None, lambda prompt: Reply("never", delay=FOREVER) if "triple" in prompt else "Hi")
+    cluster.form(gpu, laptop, idle)
+    mesh = evaluated(laptop, task_file(tmp_path, "triple"), "--way", "mesh")["ways"]["mesh"]
+    assert (mesh["right"], mesh["coordinator_calls"], mesh["tokens"]["coordinator"]["completion_tokens"]) == (1, 1, 0)
+
+
+@pytest.mark.long
+def test_each_effort_is_reported_beside_the_coordinator(cluster, tmp_path):
+    node, file = cluster.add("solo", WEAK, STRONG, solve={"effort": "thorough"}), task_file(tmp_path, "double")
+    both = evaluated(node, file, "--effort", "Thorough,quick")
+    assert column(both, "right") == {"coordinator-once": 1, "mesh-quick": 1, "mesh-thorough": 1}
+    assert list(both["efforts"]) == ["quick", "thorough"] and column(both, "coordinator_calls")["mesh-quick"] == 0
+    one = evaluated(node, file, "--effort", "quick")
+    assert column(one, "coordinator_calls") == {"coordinator-once": 1, "mesh": 0}
+    assert one["efforts"]["quick"]["against_coordinator_once"] == one["mesh_against_coordinator_once"]
+    assert list(evaluated(node, file, "--way", "mesh")["efforts"]) == ["thorough"]
 
 
 @pytest.mark.long
@@ -144,7 +169,7 @@ def test_another_policy_replays_what_it_shares_and_counts_its_seconds(cluster, t
     def slow(prompt):
         return answering({"triple": next(samples)}, delay=0.3)(prompt)
 
-    node = cluster.add("solo", slow, STRONG, solve={"attempts": 3})
+    node = cluster.add("solo", slow, STRONG, solve=QUICK | {"attempts": 3})
     arguments = (task_file(tmp_path, "triple"), "--way", "MESH")
     first = evaluated(node, *arguments)
     assert (len(asked(node.models[SMALL])), first["ways"]["mesh"]["replayed"]) == (3, 0)
@@ -238,7 +263,7 @@ def test_a_models_fault_is_no_wrong_answer(cluster, tmp_path, way):
             raise web.HTTPInternalServerError(text="out of memory")
         return STRONG(prompt)
 
-    node = cluster.add("solo", WEAK, broken)
+    node = cluster.add("solo", WEAK, broken, solve=QUICK)
     arguments = (task_file(tmp_path, *NAMES), "--way", way, "--way", "edge-once")
     assert column(evaluated(node, *arguments, status=3), "tasks") == {"edge-once": 2, way: 2}
     node.models[LARGE].script = STRONG
@@ -277,7 +302,14 @@ def test_with_no_file_it_runs_the_built_in_tasks(cluster):
 
 @pytest.mark.parametrize(
     ("arguments", "said"),
-    [(["--way", "cloud"], "Choose from edge-once"), (["--only", "some"], "even or odd"), (["no.gz"], "Cannot read")],
+    [
+        (["--way", "cloud"], "Choose from edge-once"),
+        (["--only", "some"], "even or odd"),
+        (["no.gz"], "Cannot read"),
+        (["--effort", "quick,hard"], "Use quick, balanced or thorough"),
+        (["--seed", "0"], "Add --recorded"),
+        (["--recorded", "a", "--edge-delay", "nan"], "from 0 to 600"),
+    ],
 )
 def test_bad_usage(cluster, arguments, said):
     ran = cluster.add("solo").cli("eval", *arguments)

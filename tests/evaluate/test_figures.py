@@ -1,14 +1,18 @@
+import asyncio
+import time
 from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 
+from edgecoder.cli.evaluate_table import summary_text
 from edgecoder.core.chat import ChatRequest, Done, Message
 from edgecoder.core.errors import InputError
 from edgecoder.core.task import Source, Usage
 from edgecoder.evaluate.chart import chart
-from edgecoder.evaluate.figures import compare, figures_of, wilson
+from edgecoder.evaluate.figures import compare, effort_figures, figures_of, wilson
 from edgecoder.evaluate.generations import Generation, Generations, request_key
+from edgecoder.evaluate.replay import Replay
 from edgecoder.evaluate.results import Scored, open_results
 from edgecoder.evaluate.summary import Summary
 from edgecoder.evaluate.trial import EvalModel, EvalSetup, TrialAnswer
@@ -27,6 +31,40 @@ def test_wilson(right, tasks, interval):
 def test_a_ratio_to_nothing_is_left_blank():
     compared = compare([NOTHING], [NOTHING])
     assert compared.coordinator_tokens_ratio is compared.time_ratio is compared.wrong_among_verified_share is None
+
+
+def test_agreement_and_calls_are_counted_and_shown():
+    def trial(agreement, is_right, calls):
+        answer = replace(NOTHING.answer, agreement=agreement, coordinator_calls=calls)
+        return replace(NOTHING, is_right=is_right, answer=answer)
+
+    ends = [("agreed", True, 0)] * 3 + [("agreed", False, 1), ("disputed", False, 3), ("disputed", True, 2)]
+    trials = [trial(*end) for end in [*ends, ("alone", False, 0), ("alone", True, 0)]]
+    mesh = figures_of(trials)
+    effort = effort_figures("mesh", mesh, compare(trials, [NOTHING] * 8))
+    assert (effort.agreed_share, effort.disputed_share, effort.alone_share) == (0.5, 0.25, 0.25)
+    assert (effort.wrong_among_agreed_share, effort.wrong_among_disputed_share) == (0.25, 0.5)
+    summary = Summary(1, "set", SETUP, 8, 8, 0, {}, {}, {"mesh": mesh}, None, "", {"thorough": effort})
+    rows = [" ".join(row.split()) for row in summary_text(summary).splitlines()]
+    assert {"Wrong among agreed 1/4 25.0%", "Coordinator calls a task 0.75", "Right +62.5 points"} <= set(rows)
+
+
+async def test_replays_that_may_overlap_end_in_their_own_order_and_are_not_added_up(tmp_path):
+    request, kept, ended = ChatRequest((Message("user", "Hi"),)), Generations(tmp_path), []
+    for name, seconds in {"slow": 3600, "fast": 0.01}.items():
+        kept.keep(request_key(name, request), 0, Generation(name, Done(), seconds))
+    started = time.monotonic()
+    replay = Replay(kept, lambda source: source.model, replays=True, may_overlap=True)
+
+    async def ask(name):
+        ended.append([event async for event in replay.generate(Source("a", name, "edge"), False, None, request)])
+
+    slow = asyncio.create_task(ask("slow"))
+    await ask("fast")
+    slow.cancel()
+    await asyncio.wait([slow])
+    assert [events[0].text for events in ended] == ["fast"] and replay.replayed_seconds == 0.01
+    assert replay.seconds <= time.monotonic() - started
 
 
 def test_names_stay_text_in_the_chart():

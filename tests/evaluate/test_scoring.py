@@ -33,6 +33,18 @@ JAVASCRIPT = {
     "test": "const testHalf = () => {\n  console.assert(half(10) === 5)\n}\ntestHalf()\n",
 }
 BATCH = {"id": "a", "task": "Write half(n)", "hidden_tests": "def test_half():\n    assert half(10) == 5"}
+MBPP = {
+    "task_id": 6,
+    "prompt": "Write a function to add the whole square roots of two numbers.",
+    "code": "import math\ndef sum(a, b):\n    return math.isqrt(a) + math.isqrt(b)\n",
+    "test_imports": ["import math"],
+    "test_list": ["assert math.isclose(sum(4, 9), 5)", "assert sum(1, 1) == 2"],
+    "test": (
+        "from math import inf\ndef assertion(out, exp, atol):\n    assert out == exp\n"
+        "inputs = [[16, 17], [0, 0], [inf, 'it\\'s \"odd\"']]\nresults = [8, 0]\n"
+        "for inp, exp in zip(inputs, results):\n    assertion(sum(*inp), exp, 0)\n"
+    ),
+}
 CLEAN = "\n".join(map(json.dumps, (PYTHON, JAVASCRIPT, BATCH)))
 
 
@@ -102,6 +114,20 @@ async def test_only_the_hidden_tests_decide(tmp_path, written, right, wrong):
     grader = await grader_for(read(tmp_path, json.dumps(written))[0])
     assert await grader.fault_in(right) is None
     assert all([await grader.fault_in(code) for code in wrong])
+
+
+async def test_mbpp_plus_shows_its_assertions_and_hides_its_test(tmp_path):
+    (problem,) = read(tmp_path, json.dumps(MBPP))
+    assert problem.id == "Mbpp/6" and "17" not in repr(problem.task) and "isqrt" not in repr(problem.task)
+    grader = await grader_for(problem)
+    assert grader.visible_checks == 2 and await grader.fault_in("def sum(a, b): return a ** 0.5 + b ** 0.5")
+
+
+async def test_an_answer_is_scored_once(tmp_path):
+    grader = await grader_for(read(tmp_path, json.dumps(BATCH))[0])
+    code = "import uuid\ndef half(n): raise ValueError(uuid.uuid4())"
+    faults = [await grader.fault_in(each) for each in (code, code, code + "\n")]
+    assert faults[0] == faults[1] != faults[2]
 
 
 async def test_scoring_is_sandboxed(tmp_path):
