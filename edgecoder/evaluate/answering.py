@@ -1,7 +1,7 @@
 """Answers one task in one way, with live models or with recorded ones."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
@@ -9,7 +9,7 @@ from typing import Protocol
 from edgecoder.core.chat import Output, Request
 from edgecoder.core.config import Config
 from edgecoder.core.events import Emit
-from edgecoder.core.task import Attempt, Options, Tier
+from edgecoder.core.task import Attempt, Options, Result, Tier
 from edgecoder.evaluate.baselines import Baseline
 from edgecoder.evaluate.trial import AgreementStatus, Claim, EvalModel, Trial
 from edgecoder.evaluate.ways import BASELINES, is_mesh
@@ -33,15 +33,23 @@ class Answered:
     code: str
     claim: Claim
     attempts: list[Attempt] = field(default_factory=list)
-    agreement: AgreementStatus = "alone"
+    result: Result | None = None  # a baseline has none
+
+    @property
+    def agreement(self) -> AgreementStatus:
+        return self.result.agreement.status if self.result else "alone"
 
 
-async def answer_task(config: Config, sandboxes: Sandboxes, pool: EvalPool, trial: Trial, emit: Emit) -> Answered:
+async def answer_task(
+    config: Config, sandboxes: Sandboxes, pool: EvalPool, trial: Trial, emit: Emit, latest: Sequence[Result] = ()
+) -> Answered:
+    """`latest` are the results from which the solver judges whether the edge is worth waiting for."""
     python = trial.setup.python
     if trial.way not in BASELINES:
         options = Options(escalate=is_mesh(trial.way), python=python, effort=trial.setup.effort_of(trial.way))
-        result = await Solver(config, sandboxes, pool).solve(SolveOrder("eval", trial.task, options), emit)
-        return Answered(result.code, result.verdict.value, result.attempts, result.agreement.status)
+        order = SolveOrder("eval", trial.task, options, latest=latest)
+        result = await Solver(config, sandboxes, pool).solve(order, emit)
+        return Answered(result.code, result.verdict.value, result.attempts, result)
     (model,) = pool.models.values()
     parsed = await asyncio.to_thread(parse_task, trial.task)
     baseline = Baseline(config, sandboxes, parsed, model.source, partial(pool.generate, model), emit, python)

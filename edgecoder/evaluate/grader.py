@@ -1,6 +1,7 @@
 """Runs an answer's hidden tests, in the command's own sandbox and with no gate, alike for every way."""
 
 import asyncio
+import os
 from dataclasses import dataclass, field, replace
 
 from edgecoder.core.config import SandboxConfig
@@ -17,6 +18,7 @@ from edgecoder.solver.verifier import Verifier, open_verifier
 
 # Hidden tests are longer than the visible ones, and a busy machine must not make a right answer wrong.
 _LEAST_SECONDS = 15.0
+_MOST_CROWDING = 8
 _LEAST_MEMORY_MB = 1024
 
 
@@ -29,6 +31,7 @@ class Grader:
     problem: EvalTask
     visible_checks: int
     verifier: Verifier
+    sandboxes: Sandboxes
     _faults: dict[str, str | None] = field(default_factory=dict)  # by code, since ways often give the same answer
 
     async def fault_in(self, code: str) -> str | None:
@@ -39,11 +42,17 @@ class Grader:
     async def _run(self, code: str) -> str | None:
         if not code:
             return "there is no code"
+        self.sandboxes.limits = replace(self.sandboxes.limits, seconds=self.sandboxes.config.timeout * _crowding())
         try:
             found = await self.verifier.run_checks(code)
         except BadSyntax as error:
             return str(error)
         return None if found.outcome == "passed" else found.detail or found.outcome
+
+
+def _crowding() -> int:
+    """How many programs share each core just now. The time limit is in wall-clock seconds, so it grows with this."""
+    return min(max(round(os.getloadavg()[0] / (os.cpu_count() or 1)), 1), _MOST_CROWDING)
 
 
 def scoring_sandboxes(config: SandboxConfig, python: str | None = None) -> Sandboxes:
@@ -66,7 +75,7 @@ async def open_grader(problem: EvalTask, sandboxes: Sandboxes, emit: Emit) -> Gr
         raise LacksPackage(
             verifier.cannot_run if interpreter.takes_path else verifier.cannot_run.partition(". ")[0] + "."
         )
-    grader = Grader(problem, visible.suite.total, verifier)
+    grader = Grader(problem, visible.suite.total, verifier, sandboxes)
     if problem.reference is not None and (fault := await grader.fault_in(problem.reference)):
         raise InputError(f"Its own solution fails its hidden tests in this sandbox: {fault}")
     return grader

@@ -1,20 +1,21 @@
 """Answers trials from a recording, in the command's own process. It takes the place of a node's EvalRunner."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from edgecoder.core.config import Config
 from edgecoder.core.events import Emit
-from edgecoder.core.task import Source
+from edgecoder.core.task import Result, Source
 from edgecoder.evaluate.answering import answer_task
 from edgecoder.evaluate.recorded_pool import RecordedPool
 from edgecoder.evaluate.recording import Recording
 from edgecoder.evaluate.runner import setup_of
 from edgecoder.evaluate.trial import EvalModel, EvalSetup, RecordedSetup, Trial, TrialAnswer
 from edgecoder.evaluate.usage import UsageCounter
-from edgecoder.evaluate.ways import TIERS
+from edgecoder.evaluate.ways import TIERS, Way
 from edgecoder.languages.solvable import interpreter_for
 from edgecoder.sandbox.choose import Sandboxes
+from edgecoder.solver.track_record import TASKS_REMEMBERED
 
 _NODES = {"edge": "laptop", "coordinator": "box"}
 _CONTEXT = 1_000_000  # no prompt is too long for a reply that is written already
@@ -26,6 +27,7 @@ class RecordedRunner:
     sandboxes: Sandboxes
     recording: Recording
     chosen: RecordedSetup
+    _results: dict[Way, list[Result]] = field(default_factory=dict)  # as if each way had a node of its own
 
     @property
     def setup(self) -> EvalSetup:
@@ -45,8 +47,12 @@ class RecordedRunner:
         counter = UsageCounter(models.get("coordinator"), listener)
         # Done here, since its probe would slow the first way alone.
         await self.sandboxes.choose(interpreter_for(trial.task.language), None, listener)
-        started = time.monotonic()
-        answered = await answer_task(self._config, self.sandboxes, pool, trial, counter.hear)
+        results, started = self._results.setdefault(trial.way, []), time.monotonic()
+        latest = results[-TASKS_REMEMBERED:]
+        answered = await answer_task(self._config, self.sandboxes, pool, trial, counter.hear, latest)
+        # Beside a coordinator that takes no time, any edge would seem only to add delay.
+        if answered.result and self.chosen.delays["coordinator"]:
+            results.append(answered.result)
         calls = pool.calls["coordinator"]
         return TrialAnswer(
             answered.code,

@@ -194,3 +194,20 @@ def test_hidden_tests_that_import_a_package_need_an_interpreter_that_has_it(clus
     assert ran.returncode == 2 and "is not a Python 3 interpreter" in ran.stderr
     figures = evaluated(node, *arguments, "--python", str(tmp_path / "venv/bin/python"))["ways"]["edge-loop"]
     assert (figures["right"], figures["verified"]) == (1, 1)
+
+
+@pytest.mark.long
+def test_one_reply_cannot_agree_with_itself(cluster, tmp_path):
+    replies = recording_file(
+        tmp_path,
+        row("double", "small:1b", 0, code("double", "2 * n")),
+        row("double", "large:7b", 0, code("double", "n + n")),
+        row("triple", "small:1b", 0, code("triple", "n")),
+        row("triple", "large:7b", 0, code("triple", "3 * n")),
+        row("square", "small:1b", 0, code("square", "n + 2")),
+        row("square", "large:7b", 0, code("square", "n * n")),
+    )
+    file = task_file(tmp_path, "double", "triple", "square")
+    summary = evaluated(cluster.add("solo"), file, "--recorded", replies, "--effort", "thorough")
+    ends = [each["answer"]["agreement"] for each in trials(summary) if each["way"] == "mesh"]
+    assert ends == ["agreed", "alone", "disputed"] and summary["efforts"]["thorough"]["coordinator_calls_per_task"] == 1

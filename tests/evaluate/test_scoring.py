@@ -130,6 +130,13 @@ async def test_an_answer_is_scored_once(tmp_path):
     assert faults[0] == faults[1] != faults[2]
 
 
+@pytest.mark.parametrize(("load", "seconds"), [(0.1, 15), (12, 45), (500, 120)])
+async def test_a_crowded_machine_gives_an_answer_more_time(tmp_path, monkeypatch, load, seconds):
+    monkeypatch.setattr(os, "getloadavg", lambda: (load, 0, 0))
+    monkeypatch.setattr(os, "cpu_count", lambda: 4)
+    assert (await grader_for(read(tmp_path, json.dumps(PYTHON))[0])).sandboxes.limits.seconds == seconds
+
+
 async def test_scoring_is_sandboxed(tmp_path):
     grader = await grader_for(read(tmp_path, json.dumps(PYTHON))[0])
     assert await grader.fault_in(f"open({str(tmp_path / 'set.jsonl')!r}).read()\ndef half(n): return n // 2")

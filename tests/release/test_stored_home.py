@@ -104,7 +104,7 @@ def test_its_eval_run_is_kept_apart_from_a_new_one(laptop):
 def test_while_the_prompts_are_the_releases_its_generations_give_the_same_scores(laptop):
     # A deliberate change to a prompt retires this test, and no other here: test_generations.py holds the format.
     shutil.rmtree(laptop.home / "eval")
-    summary = evaluate(laptop)
+    summary = evaluate(laptop, "--effort", "quick")  # the only one that the release had
     assert differences(scores(SUMMARY), scores(summary)) == []
 
 
