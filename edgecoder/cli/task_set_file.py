@@ -13,6 +13,8 @@ from edgecoder.evaluate.tasks import EvalTask
 from edgecoder.languages.names import DEFAULT_LANGUAGE
 
 _EVALPLUS_MARK = "def assertion(out, exp, atol):"
+# Three of MBPP+'s tests end with this line, and never assert its result.
+_UNASSERTED = "        exact_match = exp == (out is not None)\n"
 _EVALPLUS_TABLE = re.compile(r"^( *(?:inputs|results) = )(\[.*\])$", re.M)
 
 
@@ -73,12 +75,13 @@ def _from_mbpp(fields: dict[str, Any]) -> dict[str, Any]:
     imports, visible = texts_in(fields, "test_imports"), texts_in(fields, "test_list")
     # Checks that call `sum` are taken to mean Python's own, unless the task asks for one.
     headers = re.findall(r"^def ((\w+)\(.*\))", str(fields.get("code", "")), re.M)
-    named = [f"Define {header}." for header, name in headers if hasattr(builtins, name)]
+    shadowing = {name: header for header, name in headers if hasattr(builtins, name)}
+    hidden = "".join(f"from solution import {name}\n" for name in shadowing) + test
     return {
         **({"id": f"Mbpp/{number}" if number.isdecimal() else number} if number else {}),
-        "task": " ".join([prompt, *named]),
+        "task": " ".join([prompt, *(f"Define {header}." for header in shadowing.values())]),
         "language": DEFAULT_LANGUAGE,
         "tests": "\n".join([*imports, *visible]) if visible else [],
-        "hidden_tests": test,
+        "hidden_tests": hidden.replace(f"{_UNASSERTED}\n\n", f"{_UNASSERTED}    assert exact_match\n\n\n"),
         "solution": fields.get("code"),
     }

@@ -40,7 +40,7 @@ MBPP = {
     "test_imports": ["import math"],
     "test_list": ["assert math.isclose(sum(4, 9), 5)", "assert sum(1, 1) == 2"],
     "test": (
-        "from math import inf\ndef assertion(out, exp, atol):\n    assert out == exp\n"
+        "import decimal\nfrom math import inf\ndef assertion(out, exp, atol):\n    assert out == decimal.Decimal(exp)\n"
         "inputs = [[16, 17], [0, 0], [inf, 'it\\'s \"odd\"']]\nresults = [8, 0]\n"
         "for inp, exp in zip(inputs, results):\n    assertion(sum(*inp), exp, 0)\n"
     ),
@@ -121,6 +121,13 @@ async def test_mbpp_plus_shows_its_assertions_and_hides_its_test(tmp_path):
     assert problem.id == "Mbpp/6" and "17" not in repr(problem.task) and "isqrt" not in repr(problem.task)
     grader = await grader_for(problem)
     assert grader.visible_checks == 2 and await grader.fault_in("def sum(a, b): return a ** 0.5 + b ** 0.5")
+
+
+async def test_a_comparison_that_mbpp_plus_forgot_to_assert_counts(tmp_path):
+    helper = "def assertion(out, exp, atol):\n    if True:\n        exact_match = exp == (out is not None)\n\n\n"
+    written = {"prompt": "Write find(s).", "test_list": [], "test": helper + "assertion(find('a'), True, 0)\n"}
+    grader = await grader_for(read(tmp_path, json.dumps(written))[0])
+    assert await grader.fault_in("def find(s): return s") is None and await grader.fault_in("def find(s): return None")
 
 
 async def test_an_answer_is_scored_once(tmp_path):
