@@ -40,7 +40,10 @@ def read_recording(path: Path) -> list[RecordedRow]:
     rows: list[RecordedRow] = []
     seen: dict[tuple[str, str, float], int] = {}
     bad = []
-    for number, line in enumerate(text_of(path, MAX_RECORDING_BYTES).split("\n"), 1):
+    text = text_of(path, MAX_RECORDING_BYTES)
+    if text.lstrip().startswith("["):
+        raise InputError(f"{path} is a JSON array. Write one object on each line, with no brackets around them.")
+    for number, line in enumerate(text.split("\n"), 1):
         try:
             if line.strip():
                 rows.append(row := _row_of(line))

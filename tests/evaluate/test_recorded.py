@@ -92,7 +92,8 @@ def test_a_recording_as_people_save_it(tmp_path):
     ("rows", "said"),
     [
         ([], "has no replies"),
-        ([[1]], "line 1: not a JSON object"),
+        ([1], "line 1: not a JSON object"),
+        ([[row("a", "m", 0, "x")]], "is a JSON array"),
         ([{"task_id": "a", "model": "m", "replies": []}], "temperature: Field required"),
         ([row("a", "m", 0, 5)], "replies.0"),
         ([row("a", "m", -1, "x")], "0 or more"),
