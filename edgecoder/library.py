@@ -9,7 +9,7 @@ from typing import Any, ParamSpec
 
 from edgecoder.core import codec
 from edgecoder.core.errors import InputError
-from edgecoder.core.task import Budget, Options, Result, Task, language_for
+from edgecoder.core.task import Budget, Effort, Options, Result, Task, language_for
 from edgecoder.languages.names import LanguageName
 from edgecoder.node import client
 
@@ -31,6 +31,7 @@ async def asolve(
     max_steps: int | None = None,
     max_tokens: int | None = None,
     max_seconds: float | None = None,
+    effort: Effort | None = None,
 ) -> Result:
     """Solve one task, through the daemon if one is running.
 
@@ -42,7 +43,8 @@ async def asolve(
     elif tests or language not in (None, task.language):
         raise InputError("Give the tests and the language inside the Task, or pass the task as text.")
     budget = Budget(max_steps, max_tokens, max_seconds)
-    options = Options(model, attempts, escalate, os.fspath(python) if python else None, split, budget).anchored()
+    interpreter = os.fspath(python) if python else None
+    options = Options(model, attempts, escalate, interpreter, split, budget, effort).anchored()
     plain = await client.call("solve", Path(config) if config else None, {"tasks": [task], "options": options})
     return codec.load(Result, plain)
 

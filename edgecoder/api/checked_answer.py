@@ -1,14 +1,16 @@
-"""The loop's answer as a chat reply: the code in a fence, then one line on what was checked and where."""
+"""The loop's answer as a chat reply: the code in a fence, one line on what was checked and where, and any dispute."""
 
 import asyncio
 import re
+import textwrap
 from collections.abc import Callable
 
 from edgecoder.api.dialects.base import Reply
 from edgecoder.core.chat import ChatRequest, Delta, Done, Output, Thought
 from edgecoder.core.events import Attempted, Escalated, Event, Notice, UnreadExample
-from edgecoder.core.task import Options, Result, Verdict
-from edgecoder.core.text import plural
+from edgecoder.core.task import Dispute, Options, Result, Verdict
+from edgecoder.core.text import plural, printable
+from edgecoder.jobs.agreement import describe_agreement
 from edgecoder.jobs.service import Jobs
 from edgecoder.models.pool import NothingFits, Placement
 from edgecoder.models.tokens import likely_tokens
@@ -34,18 +36,29 @@ async def answer_with_loop(
     if result.solved_by:
         add(Placement(result.solved_by, "", True, " ".join(result.routes[-1:])))
     reply.extra = {"edgecoder": result.to_dict()}
-    text = as_markdown(result, jobs.solver.config.node.name)
-    add(Delta(text + _UNREAD if has_unread else text))
+    add(Delta(as_markdown(result, jobs.solver.config.node.name, has_unread)))
     # Editors read the prompt's count as the conversation's size, so report the request's own, not a sum over attempts.
     assert isinstance(reply.request, ChatRequest)
     add(Done(likely_tokens(reply.request), (result.usage.edge + result.usage.coordinator).completion_tokens))
 
 
-def as_markdown(result: Result, here: str) -> str:
+def as_markdown(result: Result, here: str, has_unread: bool = False) -> str:
+    unread = _UNREAD if has_unread else ""
     if not result.code:
-        return "Failed: no model gave any code."
-    fence = "`" * max(3, _longest_backticks(result.code) + 1)
-    return f"{fence}{result.language}\n{result.code.rstrip()}\n{fence}\n\n{_verdict(result, here)}"
+        return f"Failed: no model gave any code.{unread}"
+    line = f"{_verdict(result, here)} {describe_agreement(result.agreement)}".rstrip() + unread
+    questions = [_question(result.id, dispute) for dispute in result.agreement.disputes[:1]]
+    return "\n\n".join([_fenced(result.code, result.language), line, *questions])
+
+
+def _question(job_id: str, dispute: Dispute) -> str:
+    lines = [f"What should {_span(printable(dispute.call))} give?", ""]
+    for number, (outcome, check) in enumerate(zip(dispute.outcomes, dispute.checks, strict=True), 1):
+        # Editors offer to apply each fenced block, so a check gets one only if it needs one.
+        shown = f" {_span(check)}" if check.isprintable() else "\n" + textwrap.indent(_fenced(check), "   ")
+        lines.append(f"{number}. {_span(printable(outcome))}{' (this answer)' if number == 1 else ''}:{shown}")
+    command = f"edgecoder solve --continue {job_id[:12]} --test CHECK"
+    return "\n".join([*lines, "", f"Ask again with the right check added, or run `{command}`."])
 
 
 def _verdict(result: Result, here: str) -> str:
@@ -78,9 +91,18 @@ def _longest_backticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
 
 
+def _fenced(code: str, language: str = "") -> str:
+    fence = "`" * max(3, _longest_backticks(code) + 1)
+    return f"{fence}{language}\n{code.rstrip()}\n{fence}"
+
+
 def _literal(text: str) -> str:
     """Editors render Markdown, and would fetch an image that a peer's name or a program's output spelt."""
-    marks, line = "`" * (_longest_backticks(text) + 1), " ".join(text.split())
+    return _span(" ".join(text.split()))
+
+
+def _span(line: str) -> str:
+    marks = "`" * (_longest_backticks(line) + 1)
     return f"{marks} {line} {marks}" if "`" in line else f"`{line}`"
 
 

@@ -1,8 +1,9 @@
 """The routes under /v1/jobs."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,13 +17,14 @@ from edgecoder.api.guard import FROM_DASHBOARD
 from edgecoder.core import codec
 from edgecoder.core.errors import InputError
 from edgecoder.core.events import Writing
-from edgecoder.core.task import Budget, Options, Task, language_for
+from edgecoder.core.task import Options, Task, language_for
 from edgecoder.jobs import receipts, views
+from edgecoder.jobs.continuing_task import finished_task
 from edgecoder.jobs.following import follow
 from edgecoder.jobs.job import Job, statuses_named
 from edgecoder.jobs.service import Jobs
 from edgecoder.jobs.transaction import LedgerTransaction
-from edgecoder.jobs.transitions import Submission
+from edgecoder.jobs.transitions import Conflict, Submission
 from edgecoder.mesh.membership.state import own_identity
 
 _LONGEST_KEY = 255
@@ -40,19 +42,34 @@ class _Budget(_Strict):
     seconds: float | None = None
 
 
-class _NewJob(_Strict):
-    kind: Literal["solve"] = "solve"
-    task: str
-    language: str | None = None
+class _ChecksAndOptions(_Strict):
     tests: Texts = Field(default=[], max_length=20_000)
     attempts: int | None = None
     escalate: bool = True
     split: bool = False
     budget: _Budget = _Budget()
+    effort: str | None = None
+
+    @property
+    def checks(self) -> list[str]:
+        return [test for test in self.tests if test.strip()]
+
+    def over(self, defaults: Options) -> Options:
+        given = self.model_dump(include={"attempts", "escalate", "split", "effort"}, exclude_unset=True)
+        return replace(defaults, **given, budget=replace(defaults.budget, **self.budget.model_dump(exclude_unset=True)))
+
+
+class _NewJob(_ChecksAndOptions):
+    kind: Literal["solve"] = "solve"
+    task: str
+    language: str | None = None
 
     def as_ours(self) -> tuple[Task, Options]:
-        task = Task(self.task, language_for(self.task, self.language), [test for test in self.tests if test.strip()])
-        return task, Options(None, self.attempts, self.escalate, None, self.split, Budget(**self.budget.model_dump()))
+        return Task(self.task, language_for(self.task, self.language), self.checks), self.over(Options())
+
+
+class _ContinuedJob(_ChecksAndOptions):
+    wish: str = ""
 
 
 class _Answer(_Strict):
@@ -71,13 +88,17 @@ class JobRoutes:
     home: Path
 
     async def submit(self, request: web.Request) -> web.Response:
-        key = request.headers.get("Idempotency-Key") or None
-        if key and not (len(key) <= _LONGEST_KEY and key.isascii()):
-            raise InputError(f"An Idempotency-Key may be up to {_LONGEST_KEY} ASCII characters. Use a UUID.")
-        task, options = await read_json(request, _NewJob, _NewJob.as_ours)
-        origin = "dashboard" if request.get(FROM_DASHBOARD) else "api"
-        job = await self.jobs.submit(Submission("solve", origin, task, options=options, key=key))
-        return await self._accepted(job, headers={"Location": f"/v1/jobs/{job.id}"})
+        return await self._queue(request, *await read_json(request, _NewJob, _NewJob.as_ours))
+
+    async def continue_job(self, request: web.Request) -> web.Response:
+        given = await read_json(request, _ContinuedJob, lambda body: body)
+        earlier = await self.jobs.runs.ledger.read(lambda tx: finished_task(tx, request.match_info["id"]))
+        # The other file may keep the task from peers, or from an engine, that this one would send it to.
+        if earlier.settings != Path(self.jobs.settings) and earlier.settings.is_file():
+            command = f"edgecoder solve --continue {earlier.job.id[:12]}"
+            raise Conflict(f"That job was begun under another configuration file. Use `{command}`, which keeps to it.")
+        task, options = await asyncio.to_thread(earlier.sequel, given.wish, given.checks)
+        return await self._queue(request, task, given.over(options))
 
     async def list_jobs(self, request: web.Request) -> web.Response:
         asked = request.query
@@ -120,6 +141,14 @@ class JobRoutes:
                         yield f"id: {event.seq}\n{server_event(event.kind, event.to_dict())}"
 
         return await send_events(request, stream())
+
+    async def _queue(self, request: web.Request, task: Task, options: Options) -> web.Response:
+        key = request.headers.get("Idempotency-Key") or None
+        if key and not (len(key) <= _LONGEST_KEY and key.isascii()):
+            raise InputError(f"An Idempotency-Key may be up to {_LONGEST_KEY} ASCII characters. Use a UUID.")
+        origin = "dashboard" if request.get(FROM_DASHBOARD) else "api"
+        job = await self.jobs.submit(Submission("solve", origin, task, options=options, key=key))
+        return await self._accepted(job, headers={"Location": f"/v1/jobs/{job.id}"})
 
     async def _read(self, view: Callable[[LedgerTransaction], object], **response: Any) -> web.Response:
         return web.json_response(await self.jobs.runs.ledger.read(view), **response)

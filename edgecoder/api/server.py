@@ -55,6 +55,7 @@ def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) 
         ("POST", "jobs/{id}/cancel", "jobs", jobs.cancel),
         ("POST", "jobs/{id}/retry", "jobs", jobs.retry),
         ("POST", "jobs/{id}/answer", "jobs", jobs.answer),
+        ("POST", "jobs/{id}/continue", "jobs", jobs.continue_job),
         ("GET", "events", "jobs", monitoring.feed),
         ("POST", "dashboard/session", "anyone", monitoring.sign_in),
         ("POST", "control/{name}", "token", control_route(controls)),

@@ -15,10 +15,11 @@ from edgecoder.cli.display import Display
 from edgecoder.cli.streams import OutputError
 from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
 from edgecoder.core.task import Options
-from edgecoder.core.text import plural
+from edgecoder.core.text import plural, printable
 from edgecoder.node import client
 
 _BAD_LINE = "bad line"
+_DISPUTES_NAMED = 10
 
 
 @dataclass
@@ -29,6 +30,7 @@ class BatchWatch:
     # Tasks are counted by verdict. Bad lines are entered first, so that they lead the summary in a tie.
     _tally: Counter[str] = field(default_factory=lambda: Counter({_BAD_LINE: 0}))
     _missing: dict[str, None] = field(default_factory=dict)  # messages about what this machine lacks, each once
+    _disputed: list[str] = field(default_factory=list)  # a line for each task whose answers differ
     _job: str = ""
     _ended: set[int] = field(default_factory=set)
 
@@ -77,7 +79,10 @@ class BatchWatch:
         if self._missing:
             self.display.line(f"When that is mended: edgecoder jobs retry {job[:12] or self._job}")
         counts = [plural(n, kind) if kind == _BAD_LINE else f"{n} {kind}" for kind, n in self._tally.most_common() if n]
-        self.display.line(", ".join(counts))
+        for line in self._disputed[:_DISPUTES_NAMED]:
+            self.display.line(line, "yellow")
+        disputed = f" ({len(self._disputed)} disputed)" if self._disputed else ""
+        self.display.line(", ".join(counts) + disputed)
 
     def _on_item(self, item: dict[str, Any]) -> None:
         if "job" in item:
@@ -99,5 +104,8 @@ class BatchWatch:
         self._tally[result["verdict"]] += 1
         if status == MissingError.exit_status:
             self._missing[result["notes"][0]] = None
+        if result.get("agreement", {}).get("status") == "disputed":
+            advice = f"To choose: edgecoder jobs show {result['id'][:12]}"
+            self._disputed.append(f"{printable(name)}: answers that pass differ on other inputs. {advice}")
         self.display.pause()
         print_json(result)

@@ -1,6 +1,7 @@
 """Shows events on standard error as lines, with a live progress line if it is a terminal."""
 
 import time
+from pathlib import Path
 from typing import Self
 
 from rich import progress
@@ -8,9 +9,11 @@ from rich.console import Console
 from rich.text import Text
 
 from edgecoder.cli.common import escape_controls, one_line
+from edgecoder.cli.disputes import dispute_lines
 from edgecoder.core.events import Attempted, Escalated, Event, Notice, Progress, Writing
 from edgecoder.core.task import Attempt, Result, Verdict
 from edgecoder.core.text import plural
+from edgecoder.jobs.agreement import describe_agreement
 from edgecoder.languages.names import NAMES
 
 _VERDICT_STYLES = {"verified": "bold green", "ran": "bold yellow", "failed": "bold red", "unchecked": "bold yellow"}
@@ -74,7 +77,7 @@ class Display:
         if done >= total:
             self.pause()
 
-    def verdict(self, result: Result) -> None:
+    def verdict(self, result: Result, out: Path | None = None) -> None:
         checks = f"{result.checks.passed} of {plural(result.checks.total, 'check')} passed"
         source = f" Written by {result.solved_by.model} on {result.solved_by.node}." if result.solved_by else ""
         failed = f"no attempt passed. For the best one, {checks}." if result.checks.total else "no attempt ran cleanly."
@@ -90,6 +93,7 @@ class Display:
             self.line(f"Nothing parsed as {result.language}. Only {' and '.join(NAMES)} can be run; --lang chooses.")
         if result.verdict is Verdict.VERIFIED and result.checks.total < 3:
             self.line("So few checks are weak evidence. Read the code, or add more.", "dim")
+        self._agreement(result, out)
 
     def labelled(self, verdict: str, text: str) -> None:
         self.pause()
@@ -97,6 +101,16 @@ class Display:
 
     def has_shown(self, note: str) -> bool:
         return note in self._shown_notices
+
+    def _agreement(self, result: Result, out: Path | None) -> None:
+        agreement = result.agreement
+        if sentence := describe_agreement(agreement):
+            self.line(sentence, {"agreed": "", "disputed": "yellow", "alone": "dim"}[agreement.status])
+        if agreement.disputes:
+            first, *others = agreement.disputes
+            self.line("\n".join(dispute_lines(result.id, first, out)))
+            if others:
+                self.line(f"For {plural(len(others), 'more such input')}: edgecoder jobs show {result.id[:12]}", "dim")
 
     def _update_live(self, label: str, total: int | None, done: int, amount: str) -> None:
         if not self._console.is_interactive:

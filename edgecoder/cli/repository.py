@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, TypeVar, get_args
 
 import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, call_node, print_result, read_input
 from edgecoder.cli.consent import ask_to_bring
+from edgecoder.cli.continuing import Follows, config_for, with_given
 from edgecoder.cli.repo_result import print_repo_result
 from edgecoder.cli.solve import MaxSeconds, MaxSteps, MaxTokens, ModelName, NoEscalate
 from edgecoder.core.errors import InputError
-from edgecoder.core.task import Budget, Options
+from edgecoder.core.task import Options
 from edgecoder.repo.request import MAX_GOAL_BYTES, AgentName, Command, Mode, RepoRequest
 
 Repo = Annotated[Path, typer.Option(metavar="DIR", help="The repository, or a project's folder in it.")]
@@ -20,11 +21,7 @@ Python = Annotated[str | None, typer.Option(metavar="PATH", help="The project's 
 Bring = Annotated[
     list[str] | None, typer.Option(metavar="PATH", help="An ignored file or folder that the tests need. Repeatable.")
 ]
-Follows = Annotated[
-    str | None, typer.Option("--continue", metavar="JOB", help="Go on from that job, with its options.")
-]
 T = TypeVar("T")
-Settings = TypeVar("Settings", RepoRequest, Options, Budget)
 
 
 def fix(
@@ -65,7 +62,7 @@ def fix(
         request, options = RepoRequest("fix", text, str(repo), may_widen=True), Options()
     else:
         request, options, config = _sequel("fix", follows, text, config)
-    request = _with_given(
+    request = with_given(
         request,
         folder=str(repo) if _is_typed(context, "repo") else None,
         test_command=test_command,
@@ -75,31 +72,25 @@ def fix(
     )
     if _is_typed(context, "mode"):
         request = replace(request, mode=_one_of(get_args(Mode), mode, "mode"), may_widen=False)
-    budget = _with_given(options.budget, steps=max_steps, tokens=max_tokens, seconds=max_seconds)
+    budget = with_given(options.budget, steps=max_steps, tokens=max_tokens, seconds=max_seconds)
     escalate = options.escalate and not no_escalate
-    options = _with_given(options, model=model, attempts=attempts, escalate=escalate, python=python, budget=budget)
+    options = with_given(options, model=model, attempts=attempts, escalate=escalate, python=python, budget=budget)
     (_detach if detach else _run)(request, options, as_json, config)
 
 
 def _sequel(command: Command, follows: str, text: str, config: Path | None) -> tuple[RepoRequest, Options, Path | None]:
-    from edgecoder.core.config import config_path, home
+    from edgecoder.core.config import home
     from edgecoder.jobs.continuing import sequel_to
     from edgecoder.jobs.ledger import reading
 
     with reading(home()) as tx:
         sequel = sequel_to(tx, follows, text, command)
-    settings = Path(sequel.settings)
-    has_its_own = settings != config_path(None) and settings.is_file()
-    return sequel.request, sequel.options, config or (settings if has_its_own else None)
+    return sequel.request, sequel.options, config_for(config, Path(sequel.settings))
 
 
 def _is_typed(context: typer.Context, name: str) -> bool:
     source = context.get_parameter_source(name)
     return source is not None and source.name != "DEFAULT"
-
-
-def _with_given(defaults: Settings, **flags: Any) -> Settings:
-    return replace(defaults, **{name: value for name, value in flags.items() if value is not None})
 
 
 def review(
@@ -136,8 +127,8 @@ def ask(
         request, options = RepoRequest("ask", text, str(repo)), Options()
     else:
         request, options, config = _sequel("ask", follows, text, config)
-    request = _with_given(request, folder=str(repo) if _is_typed(context, "repo") else None)
-    _run(request, _with_given(options, model=model, escalate=options.escalate and not no_escalate), as_json, config)
+    request = with_given(request, folder=str(repo) if _is_typed(context, "repo") else None)
+    _run(request, with_given(options, model=model, escalate=options.escalate and not no_escalate), as_json, config)
 
 
 def _one_of(names: tuple[T, ...], typed: str, what: str) -> T:

@@ -1,6 +1,5 @@
 """`edgecoder solve`."""
 
-import asyncio
 import os
 import sys
 import textwrap
@@ -11,10 +10,11 @@ from typing import Annotated
 import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, print_err, print_json, read_input, write_out
+from edgecoder.cli.continuing import Follows, config_for, with_given
 from edgecoder.cli.streams import OutputError
 from edgecoder.core.errors import InputError, MissingError
 from edgecoder.core.files import replace_file
-from edgecoder.core.task import MAX_TASK_BYTES, Budget, Options, Result, Task, Verdict, language_for
+from edgecoder.core.task import EFFORTS, MAX_TASK_BYTES, Options, Result, Task, Verdict, language_for, read_language
 from edgecoder.languages.names import NAMES, LanguageName, language_named
 
 ModelName = Annotated[str | None, typer.Option(metavar="NAME", help="Start with this model.")]
@@ -24,6 +24,9 @@ Python = Annotated[str | None, typer.Option(metavar="PATH", help="Check with thi
 MaxSteps = Annotated[int | None, typer.Option(metavar="N", help="A task's budget of generations, on all nodes.")]
 MaxTokens = Annotated[int | None, typer.Option(metavar="N", help="A task's budget of generated tokens.")]
 MaxSeconds = Annotated[float | None, typer.Option(metavar="N", help="A task's budget of time.")]
+EffortName = Annotated[
+    str | None, typer.Option(metavar="|".join(EFFORTS), help="How far to seek a second opinion. Default: balanced.")
+]
 
 
 def solve(
@@ -34,6 +37,8 @@ def solve(
     ] = None,
     test: Annotated[list[str] | None, typer.Option(metavar="CODE", help="A check. Repeatable.")] = None,
     tests: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A file of checks.")] = None,
+    follows: Follows = None,
+    effort: EffortName = None,
     model: ModelName = None,
     attempts: Attempts = None,
     no_escalate: NoEscalate = False,
@@ -47,35 +52,61 @@ def solve(
     config: ConfigFile = None,
 ) -> None:
     """Solve one task, and run the answer against your checks. Task and checks may be up to 1 MB."""
-    if task is None and file is None:
+    if task is None and file is None and follows is None:
         raise InputError('Say what to write, as in: edgecoder solve "Write add(a, b)" --test "assert add(2, 3) == 5"')
     said = read_input(Path("-"), MAX_TASK_BYTES) if task == "-" else task or ""
-    endings = (language_named(path.suffix) for path in (file, *(tests or ()), out) if path)
-    language = language_for(said, lang or next(filter(None, endings), None))
     checks = [*(test or ()), *(read_input(path, MAX_TASK_BYTES) for path in tests or ())]
-    wanted = Task(_with_file(said, file, language), language, checks)
-    options = Options(
-        model, attempts, not no_escalate, python, split, Budget(max_steps, max_tokens, max_seconds)
+    if follows is None:
+        endings = (language_named(path.suffix) for path in (file, *(tests or ()), out) if path)
+        language = language_for(said, lang or next(filter(None, endings), None))
+        wanted, options = Task(_with_file(said, file, language), language, checks), Options()
+    else:
+        wish = f"{said}\n\n{read_input(file, MAX_TASK_BYTES)}" if file else said
+        wanted, options, config = _sequel(follows, wish, checks, lang, config)
+    options = with_given(
+        options,
+        model=model,
+        attempts=attempts,
+        escalate=options.escalate and not no_escalate,
+        python=python,
+        split=options.split or split,
+        budget=with_given(options.budget, steps=max_steps, tokens=max_tokens, seconds=max_seconds),
+        effort=effort,
     ).anchored()
     if out and not _is_writable(out):
         raise InputError(f"Cannot write to {out}. Name a file in a folder that exists, and that you may write to.")
 
     from edgecoder.cli.display import Display
-    from edgecoder.core import codec
-    from edgecoder.node import client
+    from edgecoder.cli.solve_run import SolveRun
 
     with Display() as display:
-        plain = asyncio.run(client.call("solve", config, {"tasks": [wanted], "options": options}, display))
-        result = codec.load(Result, plain)
-        display.pause()
+        run = SolveRun.start(wanted, options, display, config, out)
         try:
-            failure = _deliver(result, out, plain if as_json else None)
-        except (OutputError, BrokenPipeError):
-            failure = "Cannot write the answer to standard output, which is full or closed."
-        display.verdict(result)
-    if failure:
-        raise MissingError(f"{failure} To get it again: edgecoder jobs export {result.id[:12]} --results")
+            if not as_json:
+                run.settle_disputes()
+        finally:  # Ctrl-C at the question must not lose the answer
+            result = run.result
+            try:
+                failure = _deliver(result, out, run.plain if as_json else None)
+            except (OutputError, BrokenPipeError):
+                failure = "Cannot write the answer to standard output, which is full or closed."
+            run.report()
+            if failure:
+                raise MissingError(f"{failure} To get it again: edgecoder jobs export {result.id[:12]} --results")
     raise typer.Exit(0 if result.verdict in (Verdict.VERIFIED, Verdict.RAN) else 1)
+
+
+def _sequel(
+    follows: str, wish: str, checks: list[str], lang: str | None, config: Path | None
+) -> tuple[Task, Options, Path | None]:
+    from edgecoder.core.config import home
+    from edgecoder.jobs.continuing_task import finished_task
+    from edgecoder.jobs.ledger import reading
+
+    with reading(home()) as tx:
+        earlier = finished_task(tx, follows)
+    task, options = earlier.sequel(wish, checks, read_language(lang) if lang else None)
+    return task, options, config_for(config, earlier.settings)
 
 
 def _with_file(said: str, file: Path | None, language: LanguageName) -> str:

@@ -5,8 +5,11 @@ import time
 from typing import Any
 
 from edgecoder.cli.common import one_line, table
+from edgecoder.cli.disputes import dispute_lines
 from edgecoder.cli.repo_result import answer_text, gates_table
+from edgecoder.core.task import Agreement
 from edgecoder.core.text import plural
+from edgecoder.jobs.agreement import describe_agreement
 
 
 def _clock(at: float, layout: str = "%Y-%m-%d %H:%M:%S") -> str:
@@ -53,6 +56,15 @@ def _repo_result(result: dict[str, Any]) -> list[str]:
     return lines
 
 
+def _agreement(result: dict[str, Any]) -> list[str]:
+    from edgecoder.core import codec
+
+    agreement = codec.load(Agreement, result.get("agreement", {}))
+    sentence = describe_agreement(agreement)
+    questions = [line for dispute in agreement.disputes for line in dispute_lines(result["id"], dispute)]
+    return ["", sentence, *questions] if sentence else []
+
+
 def _sent(content: dict[str, Any]) -> list[str]:
     if "messages" in content:
         return [line for message in content["messages"] for line in _quoted(message["role"], message["content"])]
@@ -67,6 +79,8 @@ def _describe_entry(kind: str, data: dict[str, Any]) -> tuple[str, list[str]]:
     match kind:
         case "submitted":
             asked = _request(data["request"]) if "request" in data else _task(data["task"]) if data["task"] else []
+            if earlier := data["options"].get("follows"):
+                asked = [*_quoted("continues", earlier["id"][:12]), *asked]
             return f"submitted ({data['origin']})", asked
         case "logged":
             ending = "was stopped" if data["exit_code"] is None else f"exited {data['exit_code']}"
@@ -124,7 +138,7 @@ def timeline(job: dict[str, Any]) -> str:
     elif result and "intent" in result:
         lines += ["", *_repo_result(result), "Each command's whole output is in this, with --json."]
     elif result and result["code"]:
-        lines += ["", *_quoted(f"the answer ({result['verdict']})", result["code"])]
+        lines += ["", *_quoted(f"the answer ({result['verdict']})", result["code"]), *_agreement(result)]
     if job["status"] == "dead":
         lines += ["", f"When the cause is mended: edgecoder jobs retry {short}"]
     return "\n".join(lines)

@@ -7,8 +7,9 @@ import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, one_line, print_result, read_input
 from edgecoder.cli.solve import Python
-from edgecoder.core.task import CheckCount, Options, Verdict
+from edgecoder.core.task import Agreement, CheckCount, Options, Verdict
 from edgecoder.core.text import plural
+from edgecoder.jobs.agreement import describe_agreement
 
 _STANDINGS = {
     "self": "this node",
@@ -20,6 +21,13 @@ _STANDINGS = {
 
 def _outcome(verdict: Verdict, checks: CheckCount) -> str:
     return f"{verdict}, {checks.passed} of {plural(checks.total, 'check')} passed."
+
+
+def _claimed_agreement(agreement: Agreement | None) -> list[str]:
+    if agreement is None or not (sentence := describe_agreement(agreement)):
+        return []
+    inputs = "".join(f" One is {dispute.call}." for dispute in agreement.disputes[:1])
+    return [f"On the signer's word alone: {sentence}{inputs}"]
 
 
 def verify(
@@ -53,12 +61,18 @@ def verify(
         f"Task: {one_line(signed.task.text)[:100]}",
         f"Written by {signed.solved_by.model} on {signed.solved_by.node}, at {signed.finished}.",
         f"It says: {_outcome(signed.verdict, signed.checks)}",
+        *_claimed_agreement(signed.agreement),
         f"Run again here: {_outcome(verdict, checked.checks)} {checked.detail}",
         *([] if agrees or verdict is Verdict.UNCHECKED else ["That is not what the receipt says."]),
     ]
     found = {
         "signer": {"id": signed.node.id, "name": name, "standing": standing},
-        "claimed": {"verdict": signed.verdict, "checks": asdict(signed.checks), "solved_by": asdict(signed.solved_by)},
+        "claimed": {
+            "verdict": signed.verdict,
+            "checks": asdict(signed.checks),
+            "solved_by": asdict(signed.solved_by),
+            "agreement": asdict(signed.agreement) if signed.agreement else None,
+        },
         "verdict": verdict,
         "checks": asdict(checked.checks),
         "detail": checked.detail,

@@ -12,3 +12,8 @@ def list_some(names: Sequence[str], most: int) -> str:
     """Join the first `most` names and count the rest: "a, b, c and 3 more"."""
     shown = ", ".join(names[:most])
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
+
+
+def printable(text: str) -> str:
+    """Put text on one line by escaping whatever cannot be seen. Its spaces stay, since in a value they matter."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -49,5 +49,6 @@ export async function request(path, options = {}) {
 
 export const get = async (path, signal) => (await request(path, { signal })).json();
 export const post = async (path, body = {}, headers = {}) => (await request(path, posting(body, headers))).json();
+export const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 export const jobPath = (id, tail = "") => `/v1/jobs/${encodeURIComponent(id)}${tail}`;
 export const listJobs = (filter, signal) => get(`/v1/jobs?${new URLSearchParams(filter)}`, signal);

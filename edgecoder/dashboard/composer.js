@@ -1,6 +1,6 @@
 // The box that submits a task.
 
-import { post } from "./api.js";
+import { post, randomKey } from "./api.js";
 import { byId } from "./dom.js";
 import { act, announce } from "./widgets.js";
 
@@ -15,11 +15,9 @@ const [form, task, checks, language] = ["composer", "task", "checks", "language"
 // A submission is kept until the daemon acknowledges it, so that resending after a lost reply makes no second job.
 let pending = null;
 
-const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
-
 function draft() {
   const tests = checks.value.trim() ? [checks.value] : [];
-  return { kind: "solve", task: task.value, language: language.value, tests };
+  return { kind: "solve", task: task.value, language: language.value, tests, effort: byId("effort").value || null };
 }
 
 function refreshHints() {

@@ -1,6 +1,6 @@
 // The open job: its state, what can be done with it, its result and its timeline.
 
-import { get, jobPath, post, request } from "./api.js";
+import { get, jobPath, post, randomKey, request } from "./api.js";
 import { BatchTasks } from "./batch-tasks.js";
 import { coalesced } from "./coalesce.js";
 import { fillComposer } from "./composer.js";
@@ -78,7 +78,7 @@ export class JobView {
     this.#job = job;
     this.#draw();
     if (job.status !== previous?.status || (hasEnded(job) && job.updated !== previous.updated)) {
-      this.#result.replaceChildren(...resultOf(job));
+      this.#result.replaceChildren(...resultOf(job, (check) => this.#settleWith(check)));
       const send = (answer) => this.#command("/answer", { answer });
       if (job.question) this.#result.append(questionForm(job.question, this.#problem, send));
       if (previous) announce(`${stateOf(job).text}: ${titleOf(job)}`);
@@ -118,14 +118,16 @@ export class JobView {
 
   #draw() {
     const job = this.#job;
-    const { task } = this.#timeline;
+    const { task, follows } = this.#timeline;
     const hadFocus = this.#actions.contains(document.activeElement);
     const isOurs = job.kind !== "subtask";
     const canRetry = isOurs && ["dead", "failed", "cancelled"].includes(job.status);
     const parent = job.parent && html("a", { href: linkTo(job.parent) }, "part of a batch");
+    const earlier = follows && html("a", { href: linkTo(follows) }, `continues ${follows.slice(0, 12)}`);
     const id = html("span", { class: "mono", title: `Trace ${job.trace}` }, job.id);
     update(this.#title, titleOf(job));
-    update(this.#facts, badge(stateOf(job)), " ", dotted(timeOf(job.created), named(originOf(job)), parent, id));
+    const facts = dotted(timeOf(job.created), named(originOf(job)), parent, earlier, id);
+    update(this.#facts, badge(stateOf(job)), " ", facts);
     update(
       this.#actions,
       !hasEnded(job) && job.status !== "cancelling" && this.#button("Cancel", () => this.#command("/cancel")),
@@ -139,6 +141,16 @@ export class JobView {
   #button(label, work) {
     const click = ({ currentTarget }) => act(currentTarget, this.#problem, work);
     return html("button", { type: "button", "data-key": label, click }, label);
+  }
+
+  /** Each button keeps one key, so that a second click after a lost reply makes no second job. */
+  #settleWith(check) {
+    const headers = { "Idempotency-Key": randomKey() };
+    return ({ currentTarget }) =>
+      act(currentTarget, this.#problem, async () => {
+        const job = await post(jobPath(this.id, "/continue"), { tests: [check] }, headers);
+        location.hash = linkTo(job.id);
+      });
   }
 
   async #command(tail, body) {

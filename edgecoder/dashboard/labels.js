@@ -20,6 +20,10 @@ const VERDICTS = {
   unchecked: { text: "Unchecked", tone: "warn" },
 };
 
+// These escalations follow no failure.
+const ESCALATIONS = { second_opinion: "Asked for a second opinion", edge_skipped: "Skipped the small model" };
+
+export const escalationOf = ({ reason }) => ESCALATIONS[reason] ?? "Escalated";
 export const hasEnded = ({ status }) => ["succeeded", "failed", "cancelled", "dead"].includes(status);
 export const needsAttention = ({ status }) => ["dead", "waiting_human"].includes(status);
 export const titleOf = (job) => job.summary || `Untitled ${job.kind}`;

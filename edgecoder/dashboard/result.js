@@ -1,5 +1,6 @@
 // How a job ended: the verdict in plain words, and the code.
 
+import { agreementParts } from "./agreement.js";
 import { html } from "./dom.js";
 import { counted, number } from "./format.js";
 import { stateOf } from "./labels.js";
@@ -31,7 +32,7 @@ function creditsOf({ solved_by: source, usage, intent }) {
   ];
 }
 
-function resultParts(result) {
+function resultParts(result, settleWith) {
   const credits = html("div", { class: "hint" }, creditsOf(result));
   const hint = (note) => html("p", { class: "hint" }, withCommands(note));
   if (result.intent === "question") return [...answerParts(result), credits, ...result.notes.map(hint)];
@@ -46,16 +47,17 @@ function resultParts(result) {
     result.budget_ended && html("p", { class: "callout warn" }, budget),
     ...(isChange ? changeParts(result) : [result.code && textBlock(label, result.code, result.language)]),
     credits,
+    ...agreementParts(result.agreement, settleWith),
     ...notes.map(hint),
     result.plan && disclosure("The plan", () => textBlock("Plan", result.plan)),
   ];
 }
 
-export function resultOf(job) {
+export function resultOf(job, settleWith) {
   const parts = [
     job.error && html("p", { class: "callout bad" }, withCommands(job.error)),
     job.status === "dead" && html("p", { class: "hint" }, "It will not run again until you retry it."),
-    ...(job.result ? resultParts(job.result) : []),
+    ...(job.result ? resultParts(job.result, settleWith) : []),
   ].filter(Boolean);
   return parts.length ? [html("h3", {}, "Result"), ...parts] : [];
 }

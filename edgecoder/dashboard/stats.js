@@ -66,6 +66,7 @@ const COLUMNS = {
   Solved: (bucket) => number(bucket.solved),
   Locally: (bucket) => number(bucket.solved_locally),
   Escalated: (bucket) => number(bucket.escalated),
+  "For a second opinion": (bucket) => number(bucket.second_opinions),
   "Edge tokens": (bucket) => number(bucket.edge_tokens),
   "Coordinator tokens": (bucket) => number(bucket.coordinator_tokens),
   Median: (bucket) => duration(bucket.median_seconds),

@@ -9,7 +9,7 @@ const FIRST_PART = 20_000; // characters; the rest is laid out only on request, 
 // This matches masked secrets, and the invisible characters that can make code read differently from how it runs.
 const MARKED = /(__(?:SECRET|USER)_\d{1,9}__|[\u202a-\u202e\u2066-\u2069])/;
 
-function marked(text) {
+export function marked(text) {
   const mark = (part) => html("mark", { class: part.length === 1 ? "direction" : "masked" }, part);
   return text.split(MARKED).map((part, at) => (at % 2 ? mark(part) : part));
 }

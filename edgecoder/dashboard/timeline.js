@@ -3,7 +3,7 @@
 import { attemptEntry } from "./attempt.js";
 import { html, update } from "./dom.js";
 import { counted, duration, spaced } from "./format.js";
-import { originOf, stateOf } from "./labels.js";
+import { escalationOf, originOf, stateOf } from "./labels.js";
 import { gatesTable } from "./repository.js";
 import { sentEntry } from "./sent.js";
 import { textBlock } from "./text-block.js";
@@ -26,6 +26,7 @@ export class Timeline {
   lastSeq = 0;
   hasEnded = false;
   task = null;
+  follows = null;
 
   add({ seq, at, kind, data }, job) {
     if (seq <= this.lastSeq) return;
@@ -61,6 +62,7 @@ export class Timeline {
     switch (kind) {
       case "submitted":
         this.task = data.task ?? null;
+        this.follows = data.options?.follows?.id ?? data.request?.chain?.follows ?? null;
         return {
           head: ["Submitted ", named(originOf(job))],
           body: data.request
@@ -102,7 +104,7 @@ export class Timeline {
         return { tone: tier, head: ["Given to ", named(model), " on ", place], body: remark(data.reason) };
       }
       case "escalated":
-        return { tone: "coordinator", head: html("strong", {}, "Escalated"), body: remark(data.text) };
+        return { tone: "coordinator", head: html("strong", {}, escalationOf(data)), body: remark(data.text) };
       case "sent":
         this.#peers.add(data.node);
         return sentEntry(data);

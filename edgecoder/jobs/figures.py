@@ -9,7 +9,7 @@ from edgecoder.jobs.transaction import LedgerTransaction, now
 
 # Each range has a length and a bucket size, both in minutes.
 RANGES = {"hour": (60, 2), "day": (1440, 60), "week": (10_080, 360)}
-_SUMS = ("solves", "solved", "solved_locally", "escalated", "edge_tokens", "coordinator_tokens")
+_SUMS = ("solves", "solved", "solved_locally", "escalated", "second_opinions", "edge_tokens", "coordinator_tokens")
 _REPEATS = 3
 _SPIKE_MINUTES, _SPIKE_RATIO, _SMALLEST_SPIKE = 10, 3, 2000
 _FEWEST_SOLVES, _RISE = 10, 0.25
@@ -95,7 +95,9 @@ def _rising_escalation(day: Minutes, minute: int) -> str:
             before.update(day[at])
     if min(recent["solves"], before["solves"]) < _FEWEST_SOLVES:
         return ""
-    rate, earlier_rate = (each["escalated"] / each["solves"] for each in (recent, before))
+    # A second opinion follows from the effort that was asked for, and is no sign of trouble.
+    rate, earlier_rate = ((each["escalated"] - each["second_opinions"]) / each["solves"] for each in (recent, before))
     if rate < earlier_rate + _RISE:
         return ""
-    return f"{rate:.0%} of the last {recent['solves']} tasks escalated, against {earlier_rate:.0%} earlier in the day."
+    latest = f"{rate:.0%} of the last {recent['solves']} tasks had to escalate"
+    return f"{latest}, against {earlier_rate:.0%} earlier in the day."

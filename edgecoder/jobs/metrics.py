@@ -18,7 +18,7 @@ class Metrics:
         histogram = partial(Histogram, namespace="edgecoder", registry=registry, buckets=_SECONDS)
         self._finished = counter("jobs_finished", "Jobs that ended", ["kind", "status"])
         self._attempts = counter("attempts", "Candidates that were judged", ["outcome"])
-        self._escalations = counter("escalations", "Tasks that needed a larger model", ["reason"])
+        self._escalations = counter("escalations", "Times that a task turned to a larger model", ["reason"])
         self._tokens = counter("tokens", "Tokens read and generated", ["tier", "type"])
         self._sent = counter("sent_bytes", "Bytes of tasks that left this machine")
         self._requests = counter("requests", "Plain editor requests, our own and peers'", ["route", "outcome"])

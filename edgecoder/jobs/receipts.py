@@ -9,7 +9,7 @@ from typing import Any
 
 from edgecoder.core import codec
 from edgecoder.core.errors import EdgeCoderError, InputError
-from edgecoder.core.task import CheckCount, Source, Task, Verdict
+from edgecoder.core.task import Agreement, CheckCount, Source, Task, Verdict
 from edgecoder.jobs.audit import checked_history
 from edgecoder.jobs.job import ON_A_REPOSITORY, Job
 from edgecoder.jobs.transaction import LedgerTransaction
@@ -51,6 +51,7 @@ class Receipt:
     checks: CheckCount
     solved_by: Source
     node: Signer
+    agreement: Agreement | None = None  # the first release did not compare answers
 
 
 def _signed_bytes(receipt: dict[str, Any]) -> bytes:
@@ -75,7 +76,7 @@ def issue(tx: LedgerTransaction, job: Job, identity: Identity) -> dict[str, Any]
         "job": job.id,
         "finished": datetime.fromtimestamp(ending.at / 1000, UTC).isoformat(timespec="seconds"),
         "task": history[0].data["task"],
-        **{key: result[key] for key in ("code", "verdict", "checks", "solved_by")},
+        **{key: result[key] for key in ("code", "verdict", "checks", "solved_by", "agreement") if key in result},
         "node": {
             "name": ending.data["node"],
             "id": identity.id,

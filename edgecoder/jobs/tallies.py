@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from edgecoder.jobs.job import Entry
 
@@ -32,13 +33,22 @@ def tallies_for(entry: Entry) -> Iterator[tuple[str, int]]:
         yield f"bytes:{sent['node']}", sent["bytes"]
     if error := _error_in(entry):
         yield f"error:{re.sub(r'[0-9a-f]{12,}', '…', ' '.join(error.split()))[:200]}", 1
-    if entry.kind == "finished" and (result := data["result"]) and result.get("intent") not in ("review", "question"):
+    if entry.kind == "finished" and (result := data["result"]) and _is_a_solve(result):
         is_solved = data["status"] == "succeeded"
         yield "solves", 1
         yield "solved", is_solved
         yield "solved_locally", is_solved and (result["solved_by"] or data)["node"] == data["node"]
         yield "escalated", result["escalated"]
+        yield "second_opinions", result["escalated"] and result.get("escalation_reason") == "second_opinion"
         yield f"seconds:{round(math.log(max(data['seconds'], 0.001), BIN_RATIO))}", 1
+
+
+def _is_a_solve(result: dict[str, Any]) -> bool:
+    """A job that only chose among earlier answers would count their task twice, and as solved in no time."""
+    if "intent" in result:
+        return result["intent"] not in ("review", "question")
+    has_only_chosen = result.get("follows") and all(attempt["step"] == "recheck" for attempt in result["attempts"])
+    return not has_only_chosen
 
 
 def _error_in(entry: Entry) -> str | None:

@@ -25,6 +25,8 @@ TASKS_A_STEP = 250
 _CHARACTERS_A_STEP = 1_000_000
 TOLD_TO_STOP = "It was told to stop."
 _SUMMARY_LENGTH = 120
+# Any other option counts in a fingerprint only when it is set, so that the fingerprints of older jobs still match.
+_FIRST_OPTIONS = ("model", "attempts", "escalate", "python", "split", "budget")
 
 Cause = Literal["crash", "stop", "error"]
 
@@ -64,7 +66,9 @@ class Submission:
     @cached_property
     def fingerprint(self) -> str:
         """Hash the JSON of [content, lines, settings]. One call for all the lines would hold the GIL throughout."""
-        digest = hashlib.sha256(f"[{json.dumps(self.content)}, [".encode())
+        given = self.content["options"].items()
+        options = {name: value for name, value in given if name in _FIRST_OPTIONS or value is not None}
+        digest = hashlib.sha256(f"[{json.dumps(self.content | {'options': options})}, [".encode())
         for index, line in enumerate(self.lines):
             digest.update(f"{', ' if index else ''}{json.dumps(codec.dump(line))}".encode())
         digest.update(f"], {json.dumps(self.settings)}]".encode())

@@ -43,7 +43,9 @@ def changes(value):
     """The value with each of its leaves changed in turn."""
     if isinstance(value, dict):
         return [value | {key: new} for key, item in value.items() for new in changes(item)] + [value | {"more": 1}]
-    return [[]] if isinstance(value, list) else [value - 1] if isinstance(value, int) else [value + "A", value[1:]]
+    if isinstance(value, list):
+        return [value[1:] if value else ["more"]]
+    return [value - 1] if isinstance(value, int) else [value + "A", value[1:]]
 
 
 def test_any_change_is_detected(cluster):
