@@ -69,6 +69,7 @@ def _sent(content: dict[str, Any]) -> list[str]:
     if "messages" in content:
         return [line for message in content["messages"] for line in _quoted(message["role"], message["content"])]
     lines = [*_task(content["task"]), *_quoted("code to build on", content["given"])]
+    lines += _quoted("code to change", content.get("draft", ""))
     for attempt in content["failed"]:
         lines += [*_quoted("failed code", attempt["code"]), *_quoted("its error", attempt["detail"])]
     return lines

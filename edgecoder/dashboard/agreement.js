@@ -8,7 +8,7 @@ function sentenceOf({ status, answers, models, inputs }) {
   const compared = `${counted(answers, "answer")} from ${counted(models, "model")}`;
   if (status === "agreed") return `${compared} agree on ${counted(inputs, "input")} beyond the checks.`;
   if (status === "disputed") return `${compared} pass the checks, but differ on other inputs.`;
-  return answers > 0 && "It was not compared with another answer.";
+  return answers > 0 && "There is no second opinion on this answer.";
 }
 
 function disputeOf({ call, outcomes, checks }, settleWith) {

@@ -7,7 +7,7 @@ import { badge, disclosure, named } from "./widgets.js";
 
 const LONGEST_FAILURE = 300;
 const RERUNS = { recheck: "Run again on this node", assemble: "Assembled on this node" };
-const STEPS = { generate: "first try", resample: "fresh try", repair: "repair" };
+const STEPS = { generate: "new answer", resample: "fresh try", repair: "repair" };
 
 function outcomeOf({ outcome, checks }, isPeersWord) {
   if (outcome === "unchecked") return { text: "not run", tone: "warn" };

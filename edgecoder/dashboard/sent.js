@@ -5,7 +5,7 @@ import { bytes, counted, dotted } from "./format.js";
 import { textBlock } from "./text-block.js";
 import { disclosure, named } from "./widgets.js";
 
-const CODE_FIELDS = /(^|\.)(tests\[\d+\]|code|given)$/;
+const CODE_FIELDS = /(^|\.)(tests\[\d+\]|code|given|draft)$/;
 
 export const secretsNote = (count) => (count ? `${counted(count, "secret")} masked` : "nothing masked");
 

@@ -11,4 +11,4 @@ def describe_agreement(agreement: Agreement) -> str:
         return f"{answers} agree on {plural(agreement.inputs, 'input')} beyond the checks."
     if agreement.status == "disputed":
         return f"{answers} pass the checks, but differ on other inputs."
-    return "It was not compared with another answer." if agreement.answers else ""
+    return "There is no second opinion on this answer." if agreement.answers else ""

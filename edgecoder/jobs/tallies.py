@@ -47,8 +47,7 @@ def _is_a_solve(result: dict[str, Any]) -> bool:
     """A job that only chose among earlier answers would count their task twice, and as solved in no time."""
     if "intent" in result:
         return result["intent"] not in ("review", "question")
-    has_only_chosen = result.get("follows") and all(attempt["step"] == "recheck" for attempt in result["attempts"])
-    return not has_only_chosen
+    return not result.get("follows") or {attempt["step"] for attempt in result["attempts"]} != {"recheck"}
 
 
 def _error_in(entry: Entry) -> str | None:

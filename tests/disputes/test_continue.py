@@ -77,13 +77,15 @@ def test_a_new_check_chooses_among_the_answers_already_written(laptop, has_daemo
         assert [answer.code for answer in finished_task(tx, second["id"]).answers] == [second["code"], first["code"]]
 
 
-def test_a_peers_answer_keeps_its_source(cluster):
+def test_a_peers_answer_keeps_its_source_and_a_draft_that_left_is_shown(cluster):
     laptop, gpu = cluster.add("laptop", in_turn(fenced(SIGNED))), cluster.add("gpu", None, in_turn(fenced(UNSIGNED)))
     cluster.form(gpu, laptop)
     first = result_of(laptop, *DISPUTED)
     with reading(laptop.home) as tx:
         nodes = {answer.code: answer.source.node for answer in finished_task(tx, first["id"]).answers}
     assert nodes == {SIGNED: "laptop", UNSIGNED: "gpu"}
+    second = result_of(laptop, "solve", "--continue", first["id"], "also be brief")
+    assert "code to change:" in laptop.cli("jobs", "show", second["id"]).stdout
     ran = gpu.cli("solve", "--continue", first["id"], "also this")
     assert ran.returncode == 2 and "Continue the job there" in ran.stderr
 
@@ -137,7 +139,7 @@ def test_the_releases_jobs_are_continued_or_refused_with_advice(cluster):
     assert (new["code"], new["solved_by"], new["checks"]["passed"]) == (old["code"], old["solved_by"], 2)
     assert asked(laptop) == 0
     waited = laptop.cli("jobs", "wait", ids["escalated"])
-    assert (waited.returncode, waited.stdout) == (0, old["code"]) and "compared" not in waited.stderr
+    assert (waited.returncode, waited.stdout) == (0, old["code"]) and "second opinion" not in waited.stderr
 
     advice = {
         ids["escalated"]: "Say what comes next",

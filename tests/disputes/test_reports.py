@@ -47,8 +47,10 @@ def test_one_plain_line_follows_the_verdict(cluster):
     agreed = laptop.cli(*DISPUTED).stderr.splitlines()[-1]
     assert re.fullmatch(r"\d+ answers from 2 models agree on \d+ inputs beyond the checks\.", agreed)
     alone = laptop.cli("solve", TASK, "--test", CHECK, "--effort", "quick").stderr
-    assert alone.endswith("It was not compared with another answer.\n")
-    assert "compared" not in laptop.cli("solve", TASK, "--test", "assert size(1) == 7", "--effort", "quick").stderr
+    assert alone.endswith("There is no second opinion on this answer.\n")
+    assert (
+        "second opinion" not in laptop.cli("solve", TASK, "--test", "assert size(1) == 7", "--effort", "quick").stderr
+    )
 
 
 def test_a_batch_names_its_disputed_tasks(laptop):

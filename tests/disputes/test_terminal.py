@@ -14,6 +14,7 @@ import pytest
 from tests.disputes.conftest import DISPUTED, SIGNED, UNSIGNED, asked, other_than
 from tests.jobs.helpers import listed
 from tests.rig.lan import wait_for
+from tests.rig.scripted import fenced, in_turn
 
 QUESTION = "Press a number"
 # Only a key can then end the question.
@@ -84,6 +85,17 @@ def test_a_key_makes_an_outcome_a_check_and_only_the_final_code_is_printed(lapto
     assert (second["follows"], second["checks"]["passed"], asked(laptop)) == (first["id"], 2, before)
     assert terminal.output.read_text() == (first["code"] if key == b"1" else other_than(first["code"]))
     assert terminal.screen.count("in this node's sandbox") == 2
+
+
+def test_it_asks_again_while_the_remaining_answers_differ(laptop):
+    unless_zero = "def size(n):\n    if n == 0:\n        raise ValueError\n    return abs(n)\n"
+    laptop.models["small-1b"].script = in_turn(fenced(SIGNED), fenced(unless_zero))
+    with Terminal(laptop, *DISPUTED) as terminal:
+        terminal.answer(b"1")
+        terminal.answer(b"2", times_asked=2)
+        assert terminal.finish() == 0
+    last, *earlier = (job["result"] for job in listed(laptop))
+    assert (len(earlier), last["checks"]["passed"], terminal.output.read_text()) == (2, 3, last["code"])
 
 
 def test_the_file_is_not_written_until_the_question_is_settled(laptop, tmp_path):
