@@ -25,8 +25,8 @@ TASKS_A_STEP = 250
 _CHARACTERS_A_STEP = 1_000_000
 TOLD_TO_STOP = "It was told to stop."
 _SUMMARY_LENGTH = 120
-# Any other option counts in a fingerprint only when it is set, so that the fingerprints of older jobs still match.
-_FIRST_OPTIONS = ("model", "attempts", "escalate", "python", "split", "budget")
+# These count in a fingerprint only when they are set, so that the fingerprints of older jobs still match.
+_OPTIONS_SINCE_THE_FIRST_RELEASE = ("effort", "follows")
 
 Cause = Literal["crash", "stop", "error"]
 
@@ -67,7 +67,7 @@ class Submission:
     def fingerprint(self) -> str:
         """Hash the JSON of [content, lines, settings]. One call for all the lines would hold the GIL throughout."""
         given = self.content["options"].items()
-        options = {name: value for name, value in given if name in _FIRST_OPTIONS or value is not None}
+        options = {name: value for name, value in given if value or name not in _OPTIONS_SINCE_THE_FIRST_RELEASE}
         digest = hashlib.sha256(f"[{json.dumps(self.content | {'options': options})}, [".encode())
         for index, line in enumerate(self.lines):
             digest.update(f"{', ' if index else ''}{json.dumps(codec.dump(line))}".encode())

@@ -19,6 +19,7 @@ def test_a_task_comes_back_as_code_and_one_line(local, peer):
     assert body["choices"][0]["message"]["content"] == (
         f"```python\n{RIGHT}\n```\n\n"
         f"Verified: 2 of 2 checks passed in the sandbox on `laptop`. Written by `{LARGE}` on `gpu`."
+        " There is no second opinion on this answer."
     )
     assert (body["model"], response.headers["x-edgecoder-node"], body["edgecoder"]["escalated"]) == (LARGE, "gpu", True)
     assert body["usage"]["prompt_tokens"] < body["edgecoder"]["usage"]["edge"]["prompt_tokens"] / 3
