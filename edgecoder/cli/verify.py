@@ -39,12 +39,13 @@ def verify(
     signed = receipts.read_receipt(read_input(receipt, receipts.MAX_RECEIPT_BYTES))
     standing, name = receipts.standing_of(signed.node, home())
 
-    async def run_again(display: Display) -> Verification:
+    async def run_again(display: Display) -> tuple[Verification, list[str]]:
         sandboxes, interpreter = Sandboxes(load_config(config).sandbox), Options(python=python).anchored().python
-        return await (await open_verifier(parse_task(signed.task), sandboxes, interpreter, display)).judge(signed.code)
+        verifier = await open_verifier(parse_task(signed.task), sandboxes, interpreter, display)
+        return await verifier.judge(signed.code), verifier.notes
 
     with Display() as display:
-        checked = asyncio.run(run_again(display))
+        checked, notes = asyncio.run(run_again(display))
     passed = Verdict.VERIFIED if checked.checks.total else Verdict.RAN
     verdict = {"passed": passed, "unchecked": Verdict.UNCHECKED}.get(checked.outcome, Verdict.FAILED)
     agrees = (verdict, checked.checks) == (signed.verdict, signed.checks)
@@ -54,6 +55,7 @@ def verify(
         f"Written by {signed.solved_by.model} on {signed.solved_by.node}, at {signed.finished}.",
         f"It says: {_outcome(signed.verdict, signed.checks)}",
         f"Run again here: {_outcome(verdict, checked.checks)} {checked.detail}",
+        *notes,
         *([] if agrees or verdict is Verdict.UNCHECKED else ["That is not what the receipt says."]),
     ]
     found = {
@@ -63,6 +65,7 @@ def verify(
         "checks": asdict(checked.checks),
         "detail": checked.detail,
         "agrees": agrees,
+        "notes": notes,
     }
     print_result(as_json, found, "\n".join(map(one_line, lines)))
     raise typer.Exit(0 if agrees and verdict is passed else 1)

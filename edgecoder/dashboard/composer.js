@@ -8,6 +8,7 @@ const EXAMPLE_TASK = "Write clock(seconds), which formats a duration as HH:MM:SS
 const EXAMPLE_CHECKS = {
   python: ['assert clock(0) == "00:00:00"', 'assert clock(3725) == "01:02:05"', 'assert clock(60) == "00:01:00"'],
   javascript: ['assert.equal(clock(0), "00:00:00");', 'assert.equal(clock(3725), "01:02:05");'],
+  typescript: ['assert.strictEqual(clock(0), "00:00:00");', 'assert.strictEqual(clock(3725), "01:02:05");'],
 };
 
 const [form, task, checks, language] = ["composer", "task", "checks", "language"].map(byId);

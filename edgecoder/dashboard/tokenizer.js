@@ -1,4 +1,4 @@
-// Splits Python and JavaScript into tokens to colour. No input makes it read a character more than a few times.
+// Splits source code into tokens to colour. No input makes it read a character more than a few times.
 
 const words = (text) => new Set(text.trim().split(/\s+/));
 
@@ -21,6 +21,13 @@ const GRAMMARS = {
       for from function if import in instanceof let new of return static super switch throw try typeof var void while
       yield`),
   },
+};
+GRAMMARS.typescript = {
+  ...GRAMMARS.javascript,
+  definers: words("function class interface enum type"),
+  constants: words(`${[...GRAMMARS.javascript.constants].join(" ")} any bigint boolean never number string unknown`),
+  keywords: words(`${[...GRAMMARS.javascript.keywords].join(" ")} abstract as declare enum implements infer interface
+    keyof namespace override private protected public readonly satisfies type`),
 };
 
 const SPACE = /\s+/y;

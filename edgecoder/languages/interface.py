@@ -18,7 +18,17 @@ from edgecoder.languages.objection import Level, Objection
 from edgecoder.languages.syntax import Piece
 from edgecoder.languages.toolchain import Checkout, ProjectTool, Toolchain
 from edgecoder.languages.wording import Wording
-from edgecoder.sandbox.base import Interpreter
+from edgecoder.sandbox.base import Interpreter, Program, Run, Runtime
+
+RunTool = Callable[[Program], Awaitable[Run]]  # runs a tool on these files, in a sandbox
+
+
+@dataclass(frozen=True, kw_only=True)
+class TypeChecker:
+    """A tool that the user may have installed. Both functions raise MissingError if it cannot give a verdict."""
+
+    find: Callable[[Runtime], Runtime]  # is given the language's interpreter
+    errors: Callable[[str, str, RunTool], Awaitable[str | None]]  # describes an answer's errors, given the task's text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +60,7 @@ class SolveSupport:
     harness: tuple[Path, ...]  # the program that runs the checks; the first file is its entry point
     for_harness: Callable[[str], str]  # turns an answer into the form that the harness loads
     lacks_module: str  # ends the sentence "The tests need numpy, ..."
+    type_checker: TypeChecker | None = None  # an answer that passes the checks must then pass this too
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from edgecoder.languages import gate
 from edgecoder.languages.names import LanguageName
 from edgecoder.languages.objection import Level
 from edgecoder.languages.solvable import SOLVABLE, interpreter_for
+from edgecoder.languages.syntax import BadSyntax
 from edgecoder.sandbox.base import Program, Run
 from edgecoder.sandbox.choose import Sandboxes
 
@@ -23,5 +24,9 @@ async def run_script(
     objection = gate.check(code, language, "standard" if level == "off" else level, sandbox.runtime.packages)
     if objection and (level != "off" or objection.outcome == "syntax_error"):
         return Run(objection.outcome, sandbox.name, None, "", f"{objection.message}\n", 0.0)
-    entry = SOLVABLE[language].solve.script_name(code)
-    return await sandbox.run(Program({entry: code}, entry), sandboxes.limits)
+    support = SOLVABLE[language].solve
+    try:
+        entry, runnable = support.script_name(code), support.for_harness(code)
+    except BadSyntax as error:
+        return Run("syntax_error", sandbox.name, None, "", f"{error}\n", 0.0)
+    return await sandbox.run(Program({entry: runnable}, entry), sandboxes.limits)

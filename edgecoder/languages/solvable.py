@@ -16,7 +16,7 @@ def interpreter_for(name: LanguageName) -> Interpreter:
 
 
 def in_any_solvable(pattern_of: Callable[[SolveLanguage], str]) -> str:
-    return f"(?:{'|'.join(filter(None, map(pattern_of, SOLVABLE.values())))})"
+    return f"(?:{'|'.join(dict.fromkeys(filter(None, map(pattern_of, SOLVABLE.values()))))})"
 
 
 COMMENT = in_any_solvable(lambda language: re.escape(language.comment))

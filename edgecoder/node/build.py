@@ -36,7 +36,7 @@ async def open_node(config: Config, config_file: Path, home: Path, emit: Emit, s
         sandboxes = await parts.enter_async_context(aclosing(Sandboxes(config.sandbox, starts_ahead=True)))
         mesh = Mesh(config, home, Worker(local_models, sandboxes, TrafficRecorder(runs)), emit, serves)
         parts.push_async_callback(mesh.close)
-        dispatcher = Dispatcher(local_models, mesh)
+        dispatcher = Dispatcher(local_models, mesh, sandboxes)
         # The default configuration file is recorded as "", so that the home folder can be moved.
         settings = "" if config_file.resolve() == config_path(None).resolve() else str(config_file.resolve())
         repositories = RepositoryJobs(runs.ledger, RepoService(config, dispatcher, home / "work"))

@@ -9,7 +9,7 @@ from dataclasses import replace
 from edgecoder.core.config import SandboxConfig
 from edgecoder.core.errors import MissingError
 from edgecoder.core.events import Emit
-from edgecoder.sandbox.base import Interpreter, Limits, Program, Sandbox
+from edgecoder.sandbox.base import Interpreter, Limits, Program, Runtime, Sandbox
 from edgecoder.sandbox.bubblewrap import Bubblewrap
 from edgecoder.sandbox.docker import open_docker
 from edgecoder.sandbox.native import Native
@@ -18,6 +18,13 @@ from edgecoder.sandbox.process import require_confined
 
 # Docker is last: it is the slowest to start, and its first use downloads an image.
 BACKENDS = ("bubblewrap", "native", "docker")
+
+
+def for_tool(sandbox: Sandbox, tool: Runtime) -> Sandbox:
+    """Return a sandbox of the same backend, for a tool that is installed on the host. Raises MissingError."""
+    if sandbox.name == "docker":
+        raise MissingError("a container cannot use this machine's tools")
+    return Bubblewrap(tool) if sandbox.name == "bubblewrap" else Native(tool)
 
 
 class Sandboxes:

@@ -84,8 +84,8 @@ class Solver:
 
         ended = None if record.settled else session.ended or session.used_up
         cascade.explain(ended)
-        if verifier.skip_note:
-            record.note(verifier.skip_note)
+        for note in verifier.notes:
+            record.note(note)
         return record.result(order.id, order.task.language, verifier, session.usage, ended)
 
 

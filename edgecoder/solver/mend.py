@@ -55,7 +55,8 @@ def _with_right_name(pieces: list[Piece], parsed: ParsedTask) -> list[Piece]:
         return pieces  # the new name would capture a call to something else
     old = re.escape(min(functions[0].binds))
     name = re.compile(
-        rf"(?<![\w$.]){old}(?=\s*\()|(?<=const ){old}\b|(?<=class ){old}\b|(?<=exports = ){old}\b|(?<={{ ){old}(?= }})"
+        rf"(?<![\w$.]){old}(?=\s*\(|<)|(?<=const ){old}\b|(?<=class ){old}\b|(?<=exports = ){old}\b"
+        rf"|(?<={{ ){old}(?= }})"
     )
     return [replace(piece, text=name.sub(absent[0], piece.text)) for piece in pieces if not piece.empty]
 

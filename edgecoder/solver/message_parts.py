@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from edgecoder.core.task import Task, language_for
-from edgecoder.languages.names import LanguageName, language_named
+from edgecoder.languages.names import LanguageName, language_named, languages_mentioned, narrowed
 from edgecoder.languages.solvable import COMMENT, FUNCTION_KEYWORD, SOLVABLE, in_any_solvable
 from edgecoder.languages.syntax import Piece
 from edgecoder.solver.outline import outline_if_valid
@@ -123,10 +123,12 @@ def _sections(text: str) -> Iterator[tuple[str | None, str]]:
 def parts_of(message: str) -> MessageParts:
     sections = list(_sections(message.replace("\r\n", "\n")))
     tags = {tag for tag, _ in sections if tag and tag != "text"}
-    tagged = next(filter(None, map(language_named, sorted(tags))), None)
+    tagged = list(filter(None, map(language_named, sorted(tags))))
     telltales = {name: language.solve.telltale for name, language in SOLVABLE.items() if language.solve.telltale}
-    recognised = next((name for name, telltale in telltales.items() if re.search(telltale, message, re.M)), None)
-    parts = MessageParts(language_for(message, tagged or recognised), tags)
+    shown = [*tagged, *(name for name, telltale in telltales.items() if re.search(telltale, message, re.M))]
+    # Code with no types in it looks like JavaScript, even if the task is in TypeScript.
+    language = narrowed(next(iter(shown), None), [*shown, *languages_mentioned(message)])
+    parts = MessageParts(language_for(message, language), tags)
     for tag, text in sections:
         (parts.add_prose if tag is None else parts.add_block)(text)
     return parts

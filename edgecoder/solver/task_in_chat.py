@@ -16,7 +16,7 @@ _LONGEST_SYSTEM_PROMPT = 2000  # longer ones are agents', and set a format for t
 
 _OUR_LANGUAGE = "|".join(NAMES)
 _ASKS_FOR_CODE = re.compile(
-    rf"\W*(?:(?:hi|hey|hello|ok|now|please|task|(?:can|could|would) you|in (?:{_OUR_LANGUAGE}|js))\W+){{0,4}}"
+    rf"\W*(?:(?:hi|hey|hello|ok|now|please|task|(?:can|could|would) you|in (?:{_OUR_LANGUAGE}|[jt]s))\W+){{0,4}}"
     r"(?:write|implement|create|define|complete|finish|make an?|give me an?|i (?:need|want) an?)\b",
     re.I,
 )
@@ -33,10 +33,10 @@ _IS_OTHER_WORK = re.compile(
 _FILE_NAME = re.compile(rf"(?<![\w./-])[\w/-]++\.{FILE_ENDING}\b", re.I)
 _OTHER_LANGUAGE = re.compile(
     rf"""\b(?!{_OUR_LANGUAGE})
-         (?:typescript|rust|golang|java|kotlin|swift|ruby|php|perl|scala|haskell|lua|bash|sql|dart|elixir|julia|zig
+         (?:rust|golang|java|kotlin|swift|ruby|php|perl|scala|haskell|lua|bash|sql|dart|elixir|julia|zig
             |powershell|clojure|erlang|ocaml|fortran|cobol|matlab|lisp|scheme|prolog|solidity|groovy|pseudo-?code)\b
-      | \b(?:in|an?|use|using)\ (?-i:C|R|Go|TS|Nim)\b | \b(?:in\ go|go\ func\w*)\b | \b[cf](?:\+\+|\#)
-      | ```(?!py|js\b|{_OUR_LANGUAGE}|json|text)\w""",
+      | \b(?:in|an?|use|using)\ (?-i:C|R|Go|Nim)\b | \b(?:in\ go|go\ func\w*)\b | \b[cf](?:\+\+|\#)
+      | ```(?!py|[jt]s\b|{_OUR_LANGUAGE}|json|text)\w""",
     re.I | re.X,
 )
 _NAMES_CODE = re.compile(r"\b(?:function|class|method|generator|implement)\b", re.I)

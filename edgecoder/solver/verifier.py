@@ -19,6 +19,7 @@ from edgecoder.sandbox.base import Program, Run, Sandbox
 from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.sandbox.process import last_line
 from edgecoder.solver.parsed_task import ParsedTask
+from edgecoder.solver.type_check import type_errors
 
 _PROGRESS_LINE_BYTES = 64
 _USUAL_CHECKS = 125
@@ -75,6 +76,13 @@ class Verifier:
         self.skipped = 0
         self._skips: list[str] = []
         self._is_counted = False  # it stays False if setting the tests up needs the answer
+        self._types_note: str | None = None
+        self._has_passed = False
+
+    @property
+    def notes(self) -> list[str]:
+        """Ask after the last run."""
+        return [note for note in (self.skip_note, self._types_note) if note]
 
     @property
     def skip_note(self) -> str | None:
@@ -115,7 +123,25 @@ class Verifier:
         if objection or self.cannot_run:
             reason = self.cannot_run or self._lacking(str(objection and objection.missing), "answer needs")
             return Verification("unchecked", reason, none_passed)
-        return await self.run_checks(code)
+        found = await self.run_checks(code)
+        return await self._with_types_checked(code, found) if found.outcome == "passed" else found
+
+    async def _with_types_checked(self, code: str, passed: Verification) -> Verification:
+        checker = self._parsed.language.solve.type_checker
+        if not (checker and self._sandbox):
+            return passed
+        try:
+            errors = await type_errors(checker, self._sandboxes, self._sandbox, code, self._parsed.task.text)
+        except MissingError as error:
+            self._types_note, self._has_passed = f"Types were not checked: {str(error).rstrip('.')}.", True
+            return passed
+        if not errors:
+            self._types_note, self._has_passed = None, True
+            return passed
+        if not self._has_passed:
+            self._types_note = f"An answer passed the checks, but has a type error: {errors}"
+        # Peers know a fixed list of outcomes. This one ran, and is a slip that the model is asked to repair.
+        return Verification("name_error", f"type error, {errors}", passed.checks)
 
     async def run_checks(self, code: str) -> Verification:
         """Run the checks in the sandbox, without the gate. May raise BadSyntax."""

@@ -8,9 +8,11 @@ from edgecoder.languages.wording import Stub, Wording
 from edgecoder.solver.outline import outline_if_valid
 
 _NAME = r"[A-Za-z_$][\w$]*+"
-_SIGNATURE = re.compile(rf"(?<![\w$.])({_NAME})\(([^()\n]{{0,200}}+)\)(?! *+=(?!>))")
-_PARAMETER = re.compile(rf"\s*+[*.]*+({_NAME})\s*+(?:[:=].*+)?")
-_DEFINITION = re.compile(rf"^(?:async |export )?(?:class|{FUNCTION_KEYWORD}) +({_NAME}) *[(:{{]", re.M)
+_GENERICS = r"(?:<[A-Z][^()\n]{0,100}>)?"  # as in first<T>(items)
+_SIGNATURE = re.compile(rf"(?<![\w$.])({_NAME}){_GENERICS}\(([^()\n]{{0,200}}+)\)(?! *+=(?!>))")
+_PARAMETER = re.compile(rf"\s*+[*.]*+({_NAME})\s*+(?:\??[:=].*+)?")
+_DEFINITION = re.compile(rf"^(?:async |export )?(?:class|{FUNCTION_KEYWORD}) +({_NAME}) *[(:{{<]", re.M)
+_BRACKETED = re.compile(r"\[[^][]*+\]|(?<=\w)<[^<>]*+>")  # parts of a type, whose commas divide no parameters
 _LITERAL_WORDS = {"True", "False", "None", "true", "false", "null", "undefined"}
 
 
@@ -30,7 +32,7 @@ def read_wording(text: str, language: LanguageName) -> Wording:
 
 def parameters_of(function: str, text: str) -> tuple[str, ...]:
     """Read the parameters from the function's definition, or else its first signature. Return () if one is variadic."""
-    name, inside = re.escape(function), r"\(([^()]{0,200}+)\)"
+    name, inside = re.escape(function), rf"{_GENERICS}\(([^()]{{0,200}}+)\)"
     header = rf"{FUNCTION_KEYWORD} {name} ?|{VARIABLE_KEYWORD} {name} = (?:function ?)?"
     defined = re.findall(rf"(?:{header}){inside}", text)
     for listed in defined or re.findall(rf"(?<![\w$.]){name}{inside}", text):
@@ -42,7 +44,7 @@ def parameters_of(function: str, text: str) -> tuple[str, ...]:
 
 def _names_in(parameters: str) -> tuple[list[str], bool]:
     """Return the names in a parameter list, and whether it holds nothing else."""
-    listed = [_PARAMETER.fullmatch(part) for part in re.sub(r"\[[^][]*+\]", "", parameters).split(",") if part]
+    listed = [_PARAMETER.fullmatch(part) for part in _BRACKETED.sub("", parameters).split(",") if part]
     given = [match[1] for match in listed if match and match[1] not in _LITERAL_WORDS]
     return given, len(given) == len(listed)
 

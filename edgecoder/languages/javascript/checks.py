@@ -27,7 +27,7 @@ from edgecoder.languages.javascript.tree import FUNCTIONS, CheckTree, callee_of
 from edgecoder.languages.syntax import BadSyntax, field, statements, text_of, walk
 from edgecoder.languages.wording import Wording
 
-_GLOBALS = frozenset(
+GLOBALS = frozenset(
     re.findall(
         r"\S+",
         """AbortController AbortSignal AggregateError Array ArrayBuffer BigInt BigInt64Array Blob Boolean Buffer
@@ -56,7 +56,7 @@ def read_suite(sources: list[TestSource], wording: Wording) -> CheckSuite:
     tree = CheckTree(roots)
     mocked = mocked_names(tree.nodes)
     unbound = _unbound(roots, tree.nodes) - mocked.keys()
-    imports = answer_imports(tree, unbound - _GLOBALS, wording)
+    imports = answer_imports(tree, unbound - GLOBALS, wording)
     imported_names = {name for _, names in imports.values() for name in names}
     targets = _targets(roots, tree.nodes, unbound, imported_names, wording)
     found = AssertionFinder(tree, (*targets, *(name for node in imports for name in javascript_declarations(node))))
@@ -146,7 +146,7 @@ def _without_export(statement: Node, rewrite: Rewrite) -> str:
 
 def _settings(roots: list[Node], targets: tuple[str, ...]) -> set[str]:
     """Return the names whose values no answer can affect, such as `process` and `const SLOW = false`."""
-    names = set(_GLOBALS) - {*targets, "globalThis", "global"}
+    names = set(GLOBALS) - {*targets, "globalThis", "global"}
     for node in (node for root in roots for node in _statements(root) if field(node, "kind") == "const"):
         for name, value in javascript_declarations(node).items():
             is_fixed = value and not any(n.type in ("array", "object", "new_expression") for n in walk(value))
@@ -209,10 +209,10 @@ def _targets(
     called = {name for node in nodes if (name := callee_of(node))}
     if "expect" in unbound - wording.words:
         raise InputError("The tests use `expect`, but Jest and Vitest are not available. Use node:assert.")
-    undefined = unbound - _GLOBALS
+    undefined = unbound - GLOBALS
     # A check that uses nothing but `parseInt` is about the `parseInt` that the task asks for.
     checked = [used_in_javascript(node) for root in roots for node in _statements(root)]
-    own = {name for names in checked if names <= _GLOBALS for name in names} if imported or undefined else unbound
+    own = {name for names in checked if names <= GLOBALS for name in names} if imported or undefined else unbound
     imported |= own & called & set(wording.signatures)
     # The task may ask for a method, such as Array.prototype.last, which no name stands for.
     if not undefined and not imported and "prototype" in wording.words:

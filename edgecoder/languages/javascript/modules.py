@@ -6,9 +6,12 @@ from edgecoder.languages.javascript.syntax import script_name
 from edgecoder.languages.syntax import field, text_of, walk
 
 
+def is_forgotten_module(name: str, code: str) -> bool:
+    return name in ("fs", "path", "util", "crypto") and f"{name}." in code
+
+
 def missing_import(name: str, code: str) -> str | None:
-    is_module = name in ("fs", "path", "util", "crypto") and f"{name}." in code
-    if not is_module:
+    if not is_forgotten_module(name, code):
         return None
     return (
         f'import {name} from "node:{name}";'
@@ -17,8 +20,8 @@ def missing_import(name: str, code: str) -> str | None:
     )
 
 
-def as_require(statement: Node) -> str:
-    required = f"_edgecoder.require({field(statement, 'source')})"
+def as_require(statement: Node, loader: str = "_edgecoder.require") -> str:
+    required = f"{loader}({field(statement, 'source')})"
     lines = []
     for node in walk(statement):
         if node.type == "import_specifier":

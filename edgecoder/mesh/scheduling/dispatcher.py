@@ -10,7 +10,9 @@ from edgecoder.core.chat import CallDelta, ChatRequest, Delta, Output, Request
 from edgecoder.core.errors import EdgeCoderError, MissingError
 from edgecoder.core.events import Aside, Emit, ignore
 from edgecoder.core.text import plural
+from edgecoder.languages.names import NAMES
 from edgecoder.mesh.membership.peer import Peer, Unreachable
+from edgecoder.mesh.scheduling.borrowing import work_with_borrowed_model
 from edgecoder.mesh.scheduling.conversations import Conversations
 from edgecoder.mesh.scheduling.routing import RouteRequest, matching_offers
 from edgecoder.mesh.scheduling.scheduler import BUSY_PATIENCE, HERE, PlacementSearch, Scheduler
@@ -24,6 +26,7 @@ from edgecoder.models.offer import Offer
 from edgecoder.models.pool import Assignment, Delivery, Lease, ModelRequirements, Placement, broke_down
 from edgecoder.models.slots import Ticket, batch_share
 from edgecoder.models.tokens import fewest_tokens, prompt_text
+from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.solver.prompts import TESTS_SHOWN
 
 _FAULTS = (Unreachable, Refusal, EngineError)
@@ -36,10 +39,11 @@ class StreamBroken(EdgeCoderError):
 class Dispatcher:
     """A node's `ModelPool`."""
 
-    def __init__(self, local_models: LocalModels, mesh: Mesh) -> None:
+    def __init__(self, local_models: LocalModels, mesh: Mesh, sandboxes: Sandboxes) -> None:
         self.scheduler = Scheduler(local_models, mesh)
         self._local_models = local_models
         self._mesh = mesh
+        self._sandboxes = sandboxes
         self._conversations = Conversations()
         self._ever_offered: dict[str, Offer] = {}
 
@@ -100,7 +104,11 @@ class Dispatcher:
                     removed = redacted.redactor.counts["secrets"]
                     secrets = f", with {plural(removed, 'secret')} removed" if removed else ""
                     emit(Aside(f"Sending the task to {peer.name} ({placement.source.model}){secrets}."))
-                    report = await self._remote(peer, placement, redacted, need, assignment).work(emit)
+                    call = self._remote(peer, placement, redacted, need, assignment)
+                    if NAMES[assignment.task.language].goes_to_peers:
+                        report = await call.work(emit)
+                    else:
+                        report = await work_with_borrowed_model(self._local_models.config, self._sandboxes, call, emit)
                 break
             except _FAULTS as fault:
                 await self.scheduler.blame(choice, fault, search)

@@ -68,7 +68,8 @@ class _ExampleReader:
         arguments = self.checks.respelled(text[call.end() : end - 1])
         literal_arguments = self.checks.are_literals(arguments)
         line = self.checks.comparison(f"{call[1]}({arguments})", expected)
-        is_prose = line is None and (not literal_arguments or _TYPE_NAME.match(expected) or arrow["said"])
+        gives_a_type = _TYPE_NAME.match(expected) or (not arguments and arrow[0].startswith(":"))  # as in `peek(): T`
+        is_prose = line is None and (not literal_arguments or gives_a_type or arrow["said"])
         if _NOT_AN_EXAMPLE.search(before) or (is_prose and not _STARTS_A_VALUE.match(arguments)):
             return
         doubtful = _VALUE_GOES_ON.match(after) or before.endswith(".") or _DESCRIBES_A_BUG.search(before)
