@@ -67,6 +67,21 @@ def test_a_task_escalates_without_its_secret(pair, task):
     assert "__SECRET_1__" in seen and work.SECRET not in seen
 
 
+def test_a_released_peer_lends_its_model_for_a_language_that_it_does_not_know(pair):
+    if pair.released is pair.laptop:
+        assert pair.laptop.jobs("", work.HARD_TYPESCRIPT).status == 400
+        return
+    need_program("node")
+    asked = len(pair.box.model.generations)
+    result = escalate(pair, work.HARD_TYPESCRIPT)
+    assert outcome(result) == ("verified", True, "box", LARGE)
+    assert result["usage"]["coordinator"]["completion_tokens"] > 0
+    seen = "".join(each.prompt for each in pair.box.model.generations[asked:])
+    assert "TypeScript" in seen and "__SECRET_" in seen and work.SECRET not in seen
+    assert not [note for note in result["notes"] if "box" in note]
+    assert outcome(escalate(pair, work.HARD)) == ("verified", True, "box", LARGE)
+
+
 def test_an_editor_chats_and_calls_a_tool_through_the_peer(pair):
     response = pair.laptop.chat("edgecoder-coordinator", stream=True)
     assert response.headers["x-edgecoder-node"] == "box"

@@ -10,6 +10,7 @@ SECRET = "Zq8vLm2Xw9Rt4Kp7"
 EASY = {"task": "Write double(n)", "tests": ["assert double(4) == 8"]}
 HARD = {"task": f'Write add(a, b). Our config has API_TOKEN = "{SECRET}"', "tests": ["assert add(2, 3) == 5"]}
 HARD_JAVASCRIPT = HARD | {"language": "javascript", "tests": ["assert.equal(add(2, 3), 5)"]}
+HARD_TYPESCRIPT = HARD_JAVASCRIPT | {"language": "typescript"}
 ENDLESS = {"task": "Write forever()", "tests": ["assert forever() == 1"]}
 TASK_SET = [
     EASY | {"id": "double", "hidden_tests": ["assert double(0) == 0"]},

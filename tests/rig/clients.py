@@ -21,6 +21,8 @@ _PACKAGES = {
     "continue": ("@continuedev/cli@1.5.47", "node_modules/.bin/cn"),
     "litellm": ("litellm[proxy]==1.108.22", "bin/litellm"),
     "ollama-herd": ("ollama-herd==0.11.4", "bin/herd"),
+    "tsc-5": ("typescript@5.6.3", "node_modules/.bin/tsc"),
+    "tsc-7": ("typescript@7.1.2", "node_modules/.bin/tsc"),
 }
 
 

@@ -28,6 +28,9 @@ _NEED_SEMICOLON |= {"throw_statement", "export_statement"}
 _COMPARES_ON = re.compile(rb"[ \t]*[-+\[=<>]")
 # After a cast, one of these shows that the grammar took the end of the type for code.
 _TYPE_GOES_ON = re.compile(rb"[ \t]*\[|<|\s*(?:\.|\|(?!\|)|&(?!&))")
+_ARITHMETIC = re.compile(rb"\s*(?:[-+*%]|/(?![/*]))")
+# A cast cannot be called or indexed, so such a line starts a statement.
+_NEW_STATEMENT = re.compile(rb"(?:[ \t]*(?://.*)?\r?\n)+[ \t]*[(\[`]")
 _NEEDS_BRACKETS = re.compile(r"\{|(?:async|function|class)\b")
 
 
@@ -123,10 +126,7 @@ class _Eraser:
             case "import_alias":
                 edits.replace(node.children[0], "const")
             case "as_expression" | "satisfies_expression":
-                if _TYPE_GOES_ON.match(edits.source, node.end_byte):
-                    raise BadSyntax("this cast's type cannot be read: give it a name with `type`", line_of(node))
-                edits.replace_span(children[0].end_byte, node.end_byte)
-                return children[:1]
+                return self._cast(node)
             case "type_assertion":
                 value = children[-1]
                 if line_of(value) != line_of(node) or _NEEDS_BRACKETS.match(edits.text(value)):
@@ -141,6 +141,17 @@ class _Eraser:
             case kind if kind in _MARKED:
                 return self._marked(node)
         return children
+
+    def _cast(self, cast: Node) -> list[Node]:
+        edits, value = self._edits, cast.named_children[0]
+        if _TYPE_GOES_ON.match(edits.source, cast.end_byte):
+            raise BadSyntax("this cast's type cannot be read: give it a name with `type`", line_of(cast))
+        if value.type == "binary_expression" and _ARITHMETIC.match(edits.source, cast.end_byte):
+            edits.before(value, "(")  # `a + b as T * 2` doubles the sum
+            edits.after(value, ")")
+        ends_statement = _NEW_STATEMENT.match(edits.source, cast.end_byte)
+        edits.replace_span(value.end_byte, cast.end_byte, ";" if ends_statement else "")
+        return [value]
 
     def _enum(self, statement: Node, enum: Node) -> list[Node]:
         key = (statement.parent, field(enum, "name"))
