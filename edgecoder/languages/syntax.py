@@ -11,6 +11,7 @@ from tree_sitter import Node
 class BadSyntax(Exception):
     def __init__(self, message: str, line: int = 1) -> None:
         super().__init__(f"line {line}: {message}")
+        self.problem = message
         self.line = line
 
 

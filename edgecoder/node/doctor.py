@@ -132,7 +132,9 @@ async def _sandboxes(config: Config, emit: Emit) -> list[Finding]:
         try:
             sandbox = await sandboxes.choose(language.solve.interpreter, None, emit)
         except EdgeCoderError as error:
-            findings.append(_from_error("sandbox", "fail" if language.solve.is_required else "warn", error))
+            finding = _from_error("sandbox", "fail" if language.solve.is_required else "warn", error)
+            if finding not in findings:  # languages may share an interpreter
+                findings.append(finding)
         else:
             findings.append(Finding("sandbox", "ok", f"{name}: {sandbox.name}, {config.sandbox.gate} gate"))
             gaps |= dict.fromkeys(sandbox.gaps(), sandbox.name)

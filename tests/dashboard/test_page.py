@@ -111,7 +111,7 @@ async def test_the_tokenizer_and_the_event_parser_lose_nothing(laptop, visit):
         (await import("./tokenizer.js")).tokenize(source, language).map(({ kind, text }) => [kind, text])"""
     tokens = await page.evaluate(tokenize, ["const a = /['/]/.test(`x`) / 2; // it's", "javascript"])
     assert [text for kind, text in tokens if kind != "plain"] == ["const", "/['/]/", "test", "`x`", "2", "// it's"]
-    for language in ("python", "javascript"):
+    for language in ("python", "javascript", "typescript"):
         for piece in ('"\\', "'''\\", "/*", "(/[", " ", "😀"):
             source = piece * 100_000
             assert "".join(text for _, text in await page.evaluate(tokenize, [source, language])) == source

@@ -26,6 +26,10 @@ ENUMS_PRINT = (
 )
 CLASSES = """
 interface Sized { size(): number }
+interface Scale {
+  (by: number): number
+  <T>(by: T): T
+}
 abstract class Shape<in out T = number> implements Sized {
   abstract readonly kind: string
   declare hidden: T

@@ -56,12 +56,13 @@ async def test_each_backend_runs_it(tsc, backend):
         ("function add(a, b) {}", MISTYPED, "TS2322"),
         ("function add(a: Amount, b: Amount) {}", "function add(a: Amount, b: Amount) {\n  return a + b;\n}", None),
         ("Write add(a, b)", RIGHT.replace("a: number", "a: Amount"), "TS2304"),
+        ("Write add(a, b)", f"// @ts-nocheck\n{MISTYPED}", "TS2322"),
         ("Write add(a, b)", RIGHT + WITH_NODE, None),
         ("Write add(a, b)", MISTYPED + WITH_NODE, "TS2322"),
         ("Write add(a, b)", RIGHT + WITH_TIMERS, None),
         ("Write add(a, b)", EXTENDS_ARRAY, None),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 async def test_only_the_answers_own_errors_count(tsc, task, code, error):
     verifier = await verifier_for(TEST, text=task)

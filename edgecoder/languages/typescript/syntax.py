@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from edgecoder.languages.javascript import syntax as javascript
 from edgecoder.languages.javascript.tree import part
-from edgecoder.languages.syntax import Piece, field, statements, text_of, walk
+from edgecoder.languages.syntax import BadSyntax, Piece, field, statements, text_of, walk
 from edgecoder.languages.typescript.erasure import erase
 from edgecoder.languages.typescript.parsing import declared_by, parse_typescript
 
@@ -23,8 +23,7 @@ def outline(code: str) -> list[Piece]:
     for node in statements(parse_typescript(code)):
         line_end = _LINE_END.match(source, node.end_byte)
         end = line_end.end() if line_end else node.end_byte
-        # The line breaks keep an error's line number true.
-        alone = "\n" * node.start_point[0] + source[node.start_byte : node.end_byte].decode()
+        alone = source[node.start_byte : node.end_byte].decode()
         piece, start = _piece(node, alone, source[start:end].decode()), end
         if awaits_body and piece.kind == "definition" and piece.binds == pieces[-1].binds:
             overloads = pieces.pop()
@@ -41,13 +40,16 @@ def _piece(statement: Node, alone: str, text: str) -> Piece:
     if _is_signature(statement):
         return Piece("definition", text, name, types, empty=True)
     if statement.type == "import_statement":
-        names = {text_of(node) for node in walk(statement) if node.type == "identifier"}
+        names = javascript.used_in_javascript(statement)  # for `import fs = require("fs")`
         return Piece("import", text, frozenset(javascript.bound_in_javascript(statement) or names), frozenset())
     is_exported = statement.type == "export_statement"
     if declared.type in (*_NAMED_TYPES, "enum_declaration"):
         uses = javascript.used_in_javascript(declared) - javascript.bound_in_javascript(declared)
         return Piece("statement", text, name, (types | uses) - name, exports=is_exported)
-    first = javascript.outline(erase(alone).code)[0]
+    try:
+        first = javascript.outline(erase(alone).code)[0]
+    except BadSyntax as error:
+        raise BadSyntax(error.problem, statement.start_point[0] + error.line) from None
     is_kept = first.kind == "statement" and (is_exported or declared.type == "ambient_declaration")
     return replace(first, text=text, uses=first.uses | types - first.binds, exports=first.exports or is_kept)
 

@@ -16,10 +16,11 @@ from edgecoder.sandbox.process import last_line
 
 _ERROR = re.compile(r"^\S*solution\.ts\((\d+),\d+\): error TS(\d+): (.*)", re.M)
 _FENCED = re.compile(r"^ *```\w*\n(.*?)^ *```", re.M | re.S)
+_SUPPRESSION = re.compile(r"@ts-(?:ignore|nocheck|expect-error)")
 _ERRORS_SHOWN = 3
 
-_NO_MODULE = {2307, 2792, 2882}  # the gate has already refused all modules but Node's own
-_NO_NAME = {2304, 2503, 2552, 2580, 2584, 2591}
+_NO_MODULE = {2307, 2580, 2591, 2792, 2882}  # the gate has already refused all modules but Node's own
+_NO_NAME = {2304, 2503, 2552, 2584}
 _NODE_TYPES = {"NodeJS", "BufferEncoding", "BodyInit", "HeadersInit", "RequestInfo", "RequestInit", "ResponseInit"}
 _NODE_NAMES = GLOBALS | _NODE_TYPES | {"fetch", "FormData", "BufferSource", "CryptoKey"}
 _MODULE_STYLE = {1202, 1203, 2309}  # `import x = require()` and `export =`, which the eraser accepts
@@ -46,7 +47,9 @@ async def type_errors(code: str, task: str, run: RunTool) -> str | None:
     The check is strict unless the answer uses Node's own API, whose types are absent, or the task's code is not strict.
     An answer with no errors costs one run.
     """
-    found = await _diagnose(code, run, is_strict=True)
+    # A model may not silence the checker, unless the task does.
+    checked = _SUPPRESSION.sub(lambda comment: comment[0] if comment[0] in task else comment[0][1:], code)
+    found = await _diagnose(checked, run, is_strict=True)
     if all(each.is_for_want_of_node_types for each in found):
         return None
     uses_node = any(each.is_for_want_of_node_types for each in found)
@@ -54,7 +57,7 @@ async def type_errors(code: str, task: str, run: RunTool) -> str | None:
     in_task = await _own_errors(given, run, is_strict=True) if given else set()
     in_task_anyhow = await _own_errors(given, run, is_strict=False) if in_task else set()
     if uses_node or in_task - in_task_anyhow:
-        found = await _diagnose(code, run, is_strict=False)
+        found = await _diagnose(checked, run, is_strict=False)
     errors = [
         each
         for each in found
@@ -86,7 +89,7 @@ async def _own_errors(given: str, run: RunTool, is_strict: bool) -> set[_Diagnos
 
 @cache
 def _globals() -> str:
-    return Path(__file__).with_name("globals.d.ts").read_text(encoding="utf-8")
+    return (Path(__file__).parent / "harness/globals.d.ts").read_text(encoding="utf-8")
 
 
 def _as_module(code: str) -> str:
