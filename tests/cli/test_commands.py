@@ -54,7 +54,7 @@ def test_a_task_can_name_its_language(task, language):
 def test_an_answer_in_another_language_gets_a_hint(laptop):
     laptop.model.script = in_turn(fenced("fn add(a: i32, b: i32) -> i32 { a + b }"))
     ran = laptop.cli("solve", "Write add(a, b) in Rust", "--test", TEST, "--attempts", "2")
-    assert "Only python and javascript can be run" in ran.stderr
+    assert "Nothing parsed as python" in ran.stderr and "typescript can be run" in ran.stderr
 
 
 def test_a_mistyped_model_is_answered_with_the_real_ones(laptop):
