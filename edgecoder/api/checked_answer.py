@@ -15,6 +15,7 @@ from edgecoder.jobs.service import Jobs
 from edgecoder.models.pool import NothingFits, Placement
 from edgecoder.models.tokens import likely_tokens
 from edgecoder.solver.message_parts import MessageParts
+from edgecoder.solver.verifier import TYPE_ERROR, TYPES_UNCHECKED
 
 _UNREAD = " Some of your examples could not be read, and were not checked."
 
@@ -73,7 +74,8 @@ def _verdict(result: Result, here: str) -> str:
     }
     ended = f" The budget of {result.budget_ended} ran out." if result.budget_ended else ""
     written = f" Written by {_literal(source.model)} on {_literal(source.node)}." if source else ""
-    return sentences[result.verdict] + ended + written
+    types = [f" {_escaped(note)}" for note in result.notes if note.startswith((TYPES_UNCHECKED, TYPE_ERROR))]
+    return sentences[result.verdict] + ended + written + "".join(types)
 
 
 def _progress(event: Event) -> str | None:

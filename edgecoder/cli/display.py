@@ -90,7 +90,7 @@ class Display:
         text = texts[result.verdict] if result.code else "no model gave any code."
         self.labelled(result.verdict.value, text)
         if {attempt.outcome for attempt in result.attempts} - {"duplicate"} == {"syntax_error"}:
-            self.line(f"Nothing parsed as {result.language}. Only {' and '.join(NAMES)} can be run; --lang chooses.")
+            self.line(f"Nothing parsed as {result.language}. Choose with --lang: {', '.join(NAMES)}.")
         if result.verdict is Verdict.VERIFIED and result.checks.total < 3:
             self.line("So few checks are weak evidence. Read the code, or add more.", "dim")
         self._agreement(result, out)

@@ -53,7 +53,7 @@ Outcome = Literal[
 def read_language(name: str) -> LanguageName:
     language = language_named(name)
     if language is None:
-        raise InputError(f"Unknown language {name!r}. Use {' or '.join(NAMES)}.")
+        raise InputError(f"Unknown language {name!r}. Use one of {', '.join(NAMES)}.")
     return language
 
 

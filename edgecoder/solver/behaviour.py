@@ -4,7 +4,6 @@ A value is described by a tree: None, a number, a string, or a kind with a list 
 checks' own arguments is one that the user accepts, so answers are compared by the strictest `Equality` that hides it.
 """
 
-import json
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -53,9 +52,15 @@ def _truth(tree: Any) -> Any:
 
 def _normal(tree: Any, kinds: Mapping[str, str]) -> Any:
     if not isinstance(tree, list):
-        return int(tree) if isinstance(tree, bool) or (isinstance(tree, float) and tree.is_integer()) else tree
+        return tree
     kind, items = kinds.get(tree[0], tree[0]), [_normal(item, kinds) for item in tree[1]]
-    return [kind, sorted(items, key=json.dumps) if kind in _UNORDERED else items]
+    return [kind, sorted(items, key=_sort_key) if kind in _UNORDERED else items]
+
+
+def _sort_key(tree: Any) -> tuple[int, Any]:
+    if isinstance(tree, list):
+        return 2, [_sort_key(item) for item in tree]
+    return (0, tree) if isinstance(tree, int | float) else (1, str(tree))
 
 
 def is_same(first: Any, second: Any) -> bool:

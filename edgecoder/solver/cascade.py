@@ -110,13 +110,16 @@ class Cascade:
                 need = replace(first, place="anywhere") if stage.asks_peers else first
                 author = await self.delegator.work(need, stage.turn)
             await self.compare()
+            made = [attempt for attempt in record.attempts[earlier:] if attempt.step != "recheck"]
+            alongside = sum(not author or attempt.model != author.model for attempt in made) if stage.alongside else 0
             result = StageResult(
                 stage,
                 answered_by=author.tier if author else None,
                 is_unavailable=author is None,
                 is_too_large=any(isinstance(refusal, NothingFits) for refusal in self.delegator.refusals),
                 is_settled=record.settled,
-                attempts=sum(attempt.step != "recheck" for attempt in record.attempts[earlier:]),
+                attempts=len(made) - alongside,
+                attempts_alongside=alongside,
                 outcomes=tuple(attempt.outcome for attempt, _ in record.checked[checked_earlier:]),
                 vote=record.vote,
             )
@@ -147,12 +150,11 @@ class Cascade:
             record.emit(Escalated(stage.reason, _ANNOUNCEMENTS[stage.reason]))
         delegator.gave_code.clear()
         coordinator = asyncio.create_task(delegator.work(need, stage.turn))
-        awaited = {coordinator}
-        if stage.alongside:
-            awaited.add(asyncio.create_task(delegator.work(replace(first, tier="edge"), stage.alongside)))
+        edge = replace(first, tier="edge")
+        beside = {asyncio.create_task(delegator.work(edge, stage.alongside))} if stage.alongside else set()
         idle_peer, sampling = ModelRequirements("batch", "idle_peer"), Turn(stage.sampler_attempts, greedy_first=False)
         samplers = {asyncio.create_task(delegator.work(idle_peer, sampling)) for _ in range(stage.samplers)}
-        running = awaited | samplers
+        running = {coordinator} | beside | samplers
         try:
             while running and not (stage.first_pass_wins and record.settled):
                 done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
@@ -162,7 +164,8 @@ class Cascade:
                 if coordinator in done and not coordinator.result() and "coordinator" not in delegator.gave_code:
                     why = without_problems(delegator.refusals[-1], self.problems)
                     record.note(f"No coordinator could be reached. {why}")
-                if not running & awaited and (coordinator.result() or record.settled):
+                waits = bool(running & beside) and (stage.awaits_alongside or not record.settled)
+                if coordinator.done() and (coordinator.result() or record.settled) and not waits:
                     break  # a slow sampler must not hold up the answer
         finally:
             for task in running:

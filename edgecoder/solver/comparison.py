@@ -10,7 +10,7 @@ from edgecoder.solver.behaviour import Behaviour, Facet
 from edgecoder.solver.inputs import MOST_SEEDS, inputs_like
 from edgecoder.solver.parsed_task import ParsedTask
 from edgecoder.solver.verifier import Verifier
-from edgecoder.solver.vote import Answer, Inputs, Vote, count_votes
+from edgecoder.solver.vote import Inputs, PassingAnswer, Vote, count_votes
 
 
 class Comparer:
@@ -21,7 +21,7 @@ class Comparer:
         self._inputs: Inputs | None = None
         self._behaviours: dict[str, Behaviour] = {}
 
-    async def vote(self, answers: Sequence[Answer]) -> Vote:
+    async def vote(self, answers: Sequence[PassingAnswer]) -> Vote:
         if self._inputs is None and answers:
             self._inputs = await self._make_inputs(answers[0].code)
         if self._inputs and self._inputs.beyond and len(answers) > 1:

@@ -56,6 +56,7 @@ class Stage:
     answers: int = 1
     patience: int | None = None
     alongside: Turn | None = None  # the first model's turn, at the same time as the coordinator's
+    awaits_alongside: bool = False  # otherwise the coordinator's answer ends it
     first_pass_wins: bool = True  # a sampler's answer stops the coordinator
     is_optional: bool = False  # with no coordinator, it is passed over in silence
 
@@ -73,6 +74,7 @@ class StageResult:
     is_too_large: bool = False  # a model refused the prompt as too long
     is_settled: bool = False  # no further attempt could give a better verdict
     attempts: int = 0
+    attempts_alongside: int = 0
     outcomes: tuple[Outcome, ...] = ()  # of the attempts that this node checked, in order
     vote: Vote = field(default_factory=Vote)  # of all the job's answers that have passed
 
@@ -90,6 +92,8 @@ class CascadeOptions:
     can_shorten: bool = False  # after one prompt was too long, the next may fit
     reason_by_outcomes: bool = False  # attempts that all failed alike give the escalation a reason of its own
     effort: Effort = "quick"
+    tier_attempts: int = 0
+    thorough_attempts: int = 0  # for the model that settles a dispute, in all
     starts_on_both: bool = False
     skips_edge: bool = False
 
@@ -103,31 +107,52 @@ def next_stage(history: Sequence[StageResult], options: CascadeOptions) -> Stage
     stage = _towards_an_answer(history, options) if history else _opening(options)
     if stage is None:
         return None
+    if stage.reason == "attempts_exhausted" and _attempts_of_first(history) < options.tier_attempts:
+        stage = replace(stage, alongside=Turn(1, greedy_first=False))
     patience = _PATIENCE_ALONE if stage.action is Action.RETRY or not options.may_escalate else _PATIENCE
     return replace(stage, patience=patience, first_pass_wins=False)
 
 
 def _opening(options: CascadeOptions) -> Stage:
-    attempts = options.coordinator_attempts
+    attempts = options.tier_attempts
     if options.starts_on_both:
-        alongside = Turn(options.first_attempts, answers=2, patience=_PATIENCE)
-        return Stage(Action.START, attempts, True, reason="second_opinion", alongside=alongside)
+        alongside = Turn(attempts, answers=2, patience=_PATIENCE)
+        return Stage(Action.START, attempts, True, reason="second_opinion", alongside=alongside, awaits_alongside=True)
     if options.skips_edge:
         return Stage(Action.START, attempts, True, reason="edge_skipped", is_optional=True)
-    return Stage(Action.START, options.first_attempts)
+    # With one attempt left the first model cannot give two answers, so a coordinator will be heard anyway.
+    most = max(1, attempts - 1) if options.may_escalate else attempts
+    return Stage(Action.START, min(options.first_attempts, most))
 
 
 def _second_opinion(history: Sequence[StageResult], options: CascadeOptions) -> Stage | None:
-    vote = history[-1].vote
+    vote, is_thorough = history[-1].vote, options.effort == "thorough"
+    is_alone = vote.agreement.status == "alone"
     if not vote.can_compare or vote.agreement.status == "agreed":
         return None
-    asked = [result for result in history if result.stage.action is Action.SECOND_OPINION]
-    has_escalated = any(result.stage.asks_coordinator for result in history)
-    if not asked and not has_escalated:
-        return Stage(Action.SECOND_OPINION, 1, greedy_first=False)
-    if options.may_escalate and not has_escalated:
+    own = [result for result in history if not result.stage.asks_coordinator]
+    asked = [result for result in history if result.stage.asks_coordinator]
+    has_first, used = not any(result.is_unavailable for result in own), _attempts_of_first(history)
+    if is_alone and has_first and not asked and used < options.tier_attempts:
+        return Stage(Action.SECOND_OPINION, options.tier_attempts - used, greedy_first=False, patience=_PATIENCE)
+
+    is_coordinator = any(result.answered_by == "coordinator" for result in own)
+    has_coordinator = options.may_escalate and not is_coordinator and not any(each.is_unavailable for each in asked)
+    if has_coordinator and not asked:
         return Stage(Action.SECOND_OPINION, 1, True, reason="second_opinion", first_pass_wins=False, is_optional=True)
+    if not is_alone and vote.lead >= (2 if is_thorough else 1):
+        return None
+    if has_coordinator:
+        if is_thorough and sum(result.attempts for result in asked) < options.thorough_attempts:
+            return Stage(Action.SECOND_OPINION, 1, True, greedy_first=False, first_pass_wins=False, is_optional=True)
+        return None
+    if has_first and (is_thorough or not is_alone) and used < options.thorough_attempts:
+        return Stage(Action.SECOND_OPINION, 1, greedy_first=False)
     return None
+
+
+def _attempts_of_first(history: Sequence[StageResult]) -> int:
+    return sum(result.attempts_alongside if result.stage.asks_coordinator else result.attempts for result in history)
 
 
 def _towards_an_answer(history: Sequence[StageResult], options: CascadeOptions) -> Stage | None:
@@ -150,9 +175,9 @@ def _towards_an_answer(history: Sequence[StageResult], options: CascadeOptions) 
         return None
     # No coordinator would take the job, so it goes back to the first model if that can help.
     if first is last:
-        return _retry(options, 0)
+        return _retry(options, last.attempts_alongside)
     if not first.is_unavailable or (first.is_too_large and options.can_shorten):
-        return _retry(options, first.attempts)
+        return _retry(options, first.attempts + last.attempts_alongside)
     if options.can_ask_peers:  # a peer's small model is better than none
         return Stage(Action.RETRY, options.attempts_alone, asks_peers=True)
     return None
@@ -204,6 +229,8 @@ def options_for_task(
         can_ask_peers=first.place == "here",
         reason_by_outcomes=True,
         effort=(effort := options.effort or settings.effort),
+        tier_attempts=attempts,
+        thorough_attempts=options.attempts or attempts + 2,
         starts_on_both=options.escalate and has_edge and effort == "thorough",
         skips_edge=options.escalate and past is not None and past.only_delays,
     )

@@ -17,6 +17,7 @@ from edgecoder.languages.calls import Call
 INPUTS = 150
 MOST_SEEDS = 30
 _LONGEST = 12  # a list grows to this, or to twice the longest in the checks
+_DIGITS = re.compile("[0-9]{1,18}")
 _COLLECTIONS = (list, tuple, set)
 
 
@@ -62,6 +63,8 @@ class Variety:
         self._numbers = [value for value in seen if _is_number(value)]
         self._texts = [value for value in seen if isinstance(value, str)]
         self._collections = [value for value in seen if isinstance(value, _COLLECTIONS)]
+        forms = {_DIGITS.sub("0", text) for text in self._texts}
+        self._is_format = len(set(self._texts)) > len(forms) == 1 and forms != {"0"}
         self._inner: dict[object, Variety] = {}
 
     def varied(self, value: Any) -> Any:
@@ -79,7 +82,7 @@ class Variety:
         """The smallest values of its kind, which make the shortest questions."""
         if _is_number(value):
             return [type(value)(number) for number in (0, 1, 2, 3, -1) if self._allows(number)]
-        if isinstance(value, str | list | tuple) and not self._is_record(value):
+        if isinstance(value, str | list | tuple) and not (self._is_record(value) or self._is_format):
             shortest = 1 if self._promises.is_filled else 0
             return [value[:size] for size in range(shortest, 3)]
         return []
@@ -111,6 +114,11 @@ class Variety:
         chance = self._chance
         if self._texts and all(len(each) == 1 for each in self._texts):
             return chance.choice(self._texts)
+        numbers = list(_DIGITS.finditer(text))
+        if numbers and not text.isdigit() and (self._is_format or chance.random() < 0.3):  # as in a date or a version
+            found = chance.choice(numbers)
+            digits = self._within("digits", [int(number[0]) for number in numbers]).varied(int(found[0]))
+            return f"{text[: found.start()]}{abs(digits):0{len(found[0])}}{text[found.end() :]}"
         if " " in text and chance.random() < 0.5:
             words = " ".join(self._texts).split() or [text]
             return " ".join(self._rearranged(text.split(" "), lambda _: chance.choice(words)))

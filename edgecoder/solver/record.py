@@ -17,7 +17,7 @@ from edgecoder.core.task import (
 )
 from edgecoder.languages.names import LanguageName
 from edgecoder.solver.verifier import Verifier
-from edgecoder.solver.vote import Answer, Vote
+from edgecoder.solver.vote import PassingAnswer, Vote
 
 _NEVER_RAN: set[Outcome] = {"syntax_error", "refused", "duplicate"}
 
@@ -88,8 +88,8 @@ class TaskRecord:
         return any(attempt.outcome in ("passed", "unchecked") for attempt, _ in self.checked)
 
     @property
-    def answers(self) -> list[Answer]:
-        return [Answer(attempt.code, source) for attempt, source in self.checked if attempt.outcome == "passed"]
+    def answers(self) -> list[PassingAnswer]:
+        return [PassingAnswer(attempt.code, source) for attempt, source in self.checked if attempt.outcome == "passed"]
 
     def ranked(self) -> list[tuple[Attempt, Source]]:
         """The distinct candidates, best first. Among equals the vote's winner goes first, and then a coordinator's."""
@@ -97,7 +97,7 @@ class TaskRecord:
 
         def rank(entry: tuple[Attempt, Source]) -> tuple[object, ...]:
             attempt, source = entry
-            is_winner = attempt.outcome == "passed" and Answer(attempt.code, source) == self.vote.winner
+            is_winner = attempt.outcome == "passed" and PassingAnswer(attempt.code, source) == self.vote.winner
             return is_winner, merit(attempt), source.tier == "coordinator"
 
         return sorted(written, key=rank, reverse=True)

@@ -24,6 +24,7 @@ from edgecoder.solver.type_check import type_errors
 
 _PROGRESS_LINE_BYTES = 64
 _USUAL_CHECKS = 125
+TYPES_UNCHECKED, TYPE_ERROR = "Types were not checked", "An answer passed the checks, but has a type error"
 
 
 @dataclass(frozen=True)
@@ -134,13 +135,13 @@ class Verifier:
         try:
             errors = await type_errors(checker, self._sandboxes, self._sandbox, code, self._parsed.task.text)
         except MissingError as error:
-            self._types_note, self._has_passed = f"Types were not checked: {str(error).rstrip('.')}.", True
+            self._types_note, self._has_passed = f"{TYPES_UNCHECKED}: {str(error).rstrip('.')}.", True
             return passed
         if not errors:
             self._types_note, self._has_passed = None, True
             return passed
         if not self._has_passed:
-            self._types_note = f"An answer passed the checks, but has a type error: {errors}"
+            self._types_note = f"{TYPE_ERROR}: {errors}"
         # Peers know a fixed list of outcomes. This one ran, and is a slip that the model is asked to repair.
         return Verification("name_error", f"type error, {errors}", passed.checks)
 

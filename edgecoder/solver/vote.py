@@ -13,7 +13,7 @@ _LONGEST_SHOWN = 200
 
 
 @dataclass(frozen=True)
-class Answer:
+class PassingAnswer:
     """Code that passed the checks on this node. The same code counts once for each time that a model wrote it."""
 
     code: str
@@ -28,16 +28,15 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Vote:
-    winner: Answer | None = None
+    winner: PassingAnswer | None = None
     agreement: Agreement = field(default_factory=Agreement)
     can_compare: bool = False  # a further answer could be compared with these
     lead: int = 0  # how many more answers the winner's group has than the next
-    tiers: frozenset[str] = frozenset()  # of the winner's group
 
 
 @dataclass(frozen=True)
 class _Voter:
-    answer: Answer
+    answer: PassingAnswer
     outcomes: Mapping[str, Any]
     facets: Mapping[str, Facet]
 
@@ -48,7 +47,7 @@ class _Voter:
 
 
 def count_votes(
-    answers: Sequence[Answer], behaviours: Mapping[str, Behaviour] | None = None, inputs: Inputs | None = None
+    answers: Sequence[PassingAnswer], behaviours: Mapping[str, Behaviour] | None = None, inputs: Inputs | None = None
 ) -> Vote:
     if not answers:
         return Vote()
@@ -73,18 +72,17 @@ def count_votes(
     disputes = _disputes([voter for group in groups for voter in group], inputs)
     return Vote(
         groups[0][0].answer,
-        Agreement("disputed" if disputes else "agreed", len(compared), _models(compared), tried, disputes),
+        Agreement("disputed" if groups[1:] else "agreed", len(compared), _models(compared), tried, disputes),
         can_compare=True,
         lead=len(groups[0]) - max(map(len, groups[1:]), default=0),
-        tiers=frozenset(voter.answer.source.tier for voter in groups[0]),
     )
 
 
-def _is_coordinators(answer: Answer) -> bool:
+def _is_coordinators(answer: PassingAnswer) -> bool:
     return answer.source.tier == "coordinator"
 
 
-def _models(answers: Sequence[Answer]) -> int:
+def _models(answers: Sequence[PassingAnswer]) -> int:
     return len({answer.source.model for answer in answers})
 
 
@@ -94,7 +92,7 @@ def _strength(group: Sequence[_Voter]) -> tuple[int, int, int]:
     return len(group), sum(_is_coordinators(voter.answer) for voter in group), -raised
 
 
-def _voters(answers: Sequence[Answer], behaviours: Mapping[str, Behaviour], inputs: Inputs) -> list[_Voter]:
+def _voters(answers: Sequence[PassingAnswer], behaviours: Mapping[str, Behaviour], inputs: Inputs) -> list[_Voter]:
     """An answer has a vote only if it gave an outcome for more than half the inputs, and not always an exception."""
     seen = {answer.code: behaviours[answer.code] for answer in answers if behaviours.get(answer.code)}
     outcomes: dict[str, dict[str, Any]] = {code: {} for code in seen}
@@ -124,8 +122,8 @@ def _function(call: str) -> str:
 
 def _disputes(voters: Sequence[_Voter], inputs: Inputs) -> list[Dispute]:
     """Give the shortest input for each way in which the answers split. `voters` has the winner first."""
-    found: dict[object, Dispute] = {}
-    for call in inputs.beyond:
+    found: dict[tuple[int, ...], Dispute] = {}
+    for call in (call for call in inputs.beyond if call in voters[0].outcomes):
         sides: list[_Voter] = []
         split = []
         for voter in (voter for voter in voters if call in voter.outcomes):
@@ -136,11 +134,10 @@ def _disputes(voters: Sequence[_Voter], inputs: Inputs) -> list[Dispute]:
         if len(sides) > 1:
             facets = [side.facets[call] for side in sides]
             outcomes, checks = [_short(facet.shown) for facet in facets], [encodable(facet.check) for facet in facets]
-            kind = (call not in voters[0].outcomes, *split, any(facet.is_raised for facet in facets))
-            found.setdefault(kind, Dispute(encodable(call), outcomes, checks))
-    # Where the winner hung, the first outcome would not be its own, so such an input is a last resort.
-    own = [dispute for dispute in found.values() if dispute.call in voters[0].outcomes]
-    return (own or list(found.values()))[:_MOST_DISPUTES]
+            has_exception = any(facet.is_raised for facet in facets)
+            found.setdefault((has_exception, *split), Dispute(encodable(call), outcomes, checks))
+    # Two values show a wrong answer, where an exception may show only an input that the task does not mean.
+    return [found[kind] for kind in sorted(list(found)[:_MOST_DISPUTES], key=lambda kind: kind[0])]
 
 
 def _short(text: str) -> str:

@@ -7,7 +7,7 @@ from edgecoder.core.task import Source, Task
 from edgecoder.solver.comparison import Comparer
 from edgecoder.solver.parsed_task import parse_task
 from edgecoder.solver.verifier import open_verifier
-from edgecoder.solver.vote import Answer
+from edgecoder.solver.vote import PassingAnswer
 from tests.conftest import shared_sandbox
 
 SMALL, LARGE = Source("laptop", "small", "edge"), Source("box", "large", "coordinator")
@@ -24,7 +24,7 @@ async def vote_on(test, *codes, language="python"):
     parsed, verifier = await verifier_for([test], language)
     for code in codes:
         assert (found := await verifier.judge(code)).outcome == "passed", (code, found)
-    answers = [*(Answer(code, SMALL) for code in codes[:-1]), Answer(codes[-1], LARGE)]
+    answers = [*(PassingAnswer(code, SMALL) for code in codes[:-1]), PassingAnswer(codes[-1], LARGE)]
     return await Comparer(parsed, verifier).vote(answers)
 
 
