@@ -107,7 +107,7 @@ def next_stage(history: Sequence[StageResult], options: CascadeOptions) -> Stage
     stage = _towards_an_answer(history, options) if history else _opening(options)
     if stage is None:
         return None
-    if stage.reason == "attempts_exhausted" and _attempts_of_first(history) < options.tier_attempts:
+    if stage.reason == "attempts_exhausted" and _attempts_of_first(history) == options.first_attempts - 1:
         stage = replace(stage, alongside=Turn(1, greedy_first=False))
     patience = _PATIENCE_ALONE if stage.action is Action.RETRY or not options.may_escalate else _PATIENCE
     return replace(stage, patience=patience, first_pass_wins=False)

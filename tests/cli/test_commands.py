@@ -54,7 +54,7 @@ def test_a_task_can_name_its_language(task, language):
 def test_an_answer_in_another_language_gets_a_hint(laptop):
     laptop.model.script = in_turn(fenced("fn add(a: i32, b: i32) -> i32 { a + b }"))
     ran = laptop.cli("solve", "Write add(a, b) in Rust", "--test", TEST, "--attempts", "2")
-    assert "Nothing parsed as python" in ran.stderr and "typescript can be run" in ran.stderr
+    assert "Nothing parsed as python" in ran.stderr and "javascript, typescript." in ran.stderr
 
 
 def test_a_mistyped_model_is_answered_with_the_real_ones(laptop):
@@ -84,7 +84,7 @@ def test_a_models_text_cannot_drive_the_terminal(laptop):
     ("arguments", "status", "advice"),
     [
         (["solve"], 2, "Say what to write"),
-        (["solve", "x", "--lang", "rust"], 2, "python or javascript"),
+        (["solve", "x", "--lang", "rust"], 2, "python, javascript, typescript"),
         (["solve", "x", "--attempts", "0"], 2, "from 1 to 50"),
         (["solve", "x", "--test", "assert f("], 2, "check is broken"),
         (["solve", "--file", "/no/such/file"], 2, "Check the path"),
