@@ -63,6 +63,7 @@ class Assignment:
     budget: Budget = field(default_factory=Budget)
     patience: int | None = None  # it stops once this many attempts in a row have failed in the same way
     draft: str = ""  # an answer to an earlier form of the task, to be changed
+    no_opening_for: tuple[str, ...] = ()  # models whose servers seem unable to continue a reply that we begin
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ class AttemptLoop:
         plan = await self._plan()
         handed_over = await self._handed_over()
         attempts: list[Attempt] = []
-        while sampling := next_sampling(attempts, self.assignment, bool(handed_over), self._was_cut):
+        while sampling := next_sampling(attempts, self.assignment, self.source.model, bool(handed_over), self._was_cut):
             started, shown = time.monotonic(), None
             if not attempts:
                 shown = handed_over

@@ -90,6 +90,7 @@ class Delegator:
         async with self.session.share(steps, settings.max_tokens, emit) as share:
             # A second opinion is worth something only if its writer has seen no other answer.
             failed = () if record.answers else tuple(attempt for attempt, _ in record.ranked()[:_FAILURES_CARRIED])
+            firsts = {attempt.model: attempt.outcome for attempt in reversed(record.attempts)}
             assignment = Assignment(
                 self.parsed.task,
                 turn.attempts,
@@ -100,6 +101,7 @@ class Delegator:
                 share.budget,
                 turn.patience,
                 self.draft,
+                tuple(model for model, outcome in firsts.items() if outcome == "no_code"),
             )
             try:
                 async with self.pool.assign(need, assignment, share.hear) as assigned:

@@ -133,8 +133,8 @@ def _second_opinion(history: Sequence[StageResult], options: CascadeOptions) -> 
     own = [result for result in history if not result.stage.asks_coordinator]
     asked = [result for result in history if result.stage.asks_coordinator]
     has_first, used = not any(result.is_unavailable for result in own), _attempts_of_first(history)
-    if is_alone and has_first and not asked and used < options.tier_attempts:
-        return Stage(Action.SECOND_OPINION, options.tier_attempts - used, greedy_first=False, patience=_PATIENCE)
+    if is_alone and has_first and not asked and (left := max(2, options.tier_attempts) - used) > 0:
+        return Stage(Action.SECOND_OPINION, left, greedy_first=False, patience=_PATIENCE)
 
     is_coordinator = any(result.answered_by == "coordinator" for result in own)
     has_coordinator = options.may_escalate and not is_coordinator and not any(each.is_unavailable for each in asked)

@@ -18,22 +18,24 @@ class Sampling:
 
 
 def next_sampling(
-    attempts: Sequence[Attempt], assignment: Assignment, saw_a_failure: bool, was_cut: bool
+    attempts: Sequence[Attempt], assignment: Assignment, model: str, saw_a_failure: bool, was_cut: bool
 ) -> Sampling | None:
     """None ends the model's turn.
 
     `saw_a_failure` says that its first prompt held another model's attempt, and `was_cut` that its last reply
     reached the limit of tokens.
     """
+    begin_reply = model not in assignment.no_opening_for
     if not attempts:
-        return Sampling("generate", 0.0 if assignment.greedy_first else 0.8, begin_reply=True)
+        step: Step = "generate" if assignment.greedy_first else "resample"
+        return Sampling(step, 0.0 if assignment.greedy_first else 0.8, begin_reply)
     last = attempts[-1]
     if len(attempts) >= assignment.attempts or last.outcome in _FINAL or broke_down(last):
         return None
     if assignment.patience and _failures_alike(attempts) >= assignment.patience:
         return None
     # If the first reply had no code, the server may be unable to continue an opening, so stop writing one.
-    begin_reply = attempts[0].outcome != "no_code"
+    begin_reply &= attempts[0].outcome != "no_code"
     # Small models mend a named slip, but hardly ever their own logic: a fresh sample does better.
     if last.outcome in _REPAIRABLE and last.step != "repair" and not was_cut:
         return Sampling("repair", 0.2, begin_reply)

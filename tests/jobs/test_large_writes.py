@@ -97,7 +97,9 @@ def test_long_tasks_make_for_short_steps(tx):
 
 def test_a_batch_has_the_fingerprint_that_a_stored_one_has():
     asked = Submission("batch", "command", lines=[(1, TASK), ("é", Task("naïve", tests=["f()"]))], settings="/a")
-    whole = [codec.dump({"task": None, "options": asked.options}), codec.dump(asked.lines), "/a"]
+    released = ("model", "attempts", "escalate", "python", "split", "budget")
+    options = {name: codec.dump(asked.options)[name] for name in released}
+    whole = [{"task": None, "options": options}, codec.dump(asked.lines), "/a"]
     assert asked.fingerprint == hashlib.sha256(json.dumps(whole).encode()).hexdigest()[:32]
 
 

@@ -1,4 +1,4 @@
-"""The whole loop on one node, through the Python interface."""
+"""The whole loop on one node, through the Python interface. test_second_opinions.py has the other efforts."""
 
 import asyncio
 import json
@@ -35,8 +35,8 @@ def node(sandboxed, request):
     return configure
 
 
-def solve(text="Write add(a, b)", tests=(TEST,), **options):
-    return edgecoder.solve(text, tests=tests, **options)
+def solve(text="Write add(a, b)", tests=(TEST,), effort="quick", **options):
+    return edgecoder.solve(text, tests=tests, effort=effort, **options)
 
 
 def steps(result):
@@ -62,6 +62,12 @@ def test_a_model_that_repeats_itself_is_stopped_and_sampled_afresh(node):
     assert steps(result) == [("generate", "output_limit"), ("resample", "passed")]
     assert "repeating" in result.attempts[0].detail and result.usage.edge.completion_tokens < 120
     assert model.generations[0].cancelled
+
+
+def test_a_second_opinion_remembers_that_the_server_cannot_continue_a_reply(node):
+    (model,) = node(in_turn("", RIGHT))
+    assert solve(effort="balanced").agreement.status == "agreed"
+    assert [each.body["messages"][-1]["role"] for each in model.generations] == ["assistant", "user", "user"]
 
 
 def test_a_reply_that_was_cut_off_is_not_repaired(node):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecoder.core.config import Config
-from edgecoder.core.task import Options
+from edgecoder.core.task import Agreement, Options, Source
 from edgecoder.models.pool import ModelRequirements
 from edgecoder.solver.escalation import (
     Action,
@@ -17,10 +17,12 @@ from edgecoder.solver.escalation import (
     options_for_repository,
     options_for_task,
 )
+from edgecoder.solver.track_record import TrackRecord
+from edgecoder.solver.vote import PassingAnswer, Vote
 
-TASK = options_for_task(Config(), Options(), ModelRequirements("solve", "here"))
-BATCH = options_for_task(Config(), Options(), ModelRequirements("batch"))
-NAMED = options_for_task(Config(), Options(model="m"), ModelRequirements("solve", model="m"))
+TASK = options_for_task(Config(), Options(effort="quick"), ModelRequirements("solve", "here"))
+BATCH = options_for_task(Config(), Options(effort="quick"), ModelRequirements("batch"))
+NAMED = options_for_task(Config(), Options(model="m", effort="quick"), ModelRequirements("solve", model="m"))
 FIX = options_for_repository(Config(), Options(), wants_best_model=False)
 ASK = options_for_repository(Config(), Options(), wants_best_model=True)
 
@@ -121,3 +123,60 @@ def test_every_job_stops_and_escalates_at_most_once(options, endings):
 def test_a_repository_job_gives_one_reason_however_its_attempts_failed():
     assert after(FIX, WRONG | {"outcomes": ("refused",)}).reason == "attempts_exhausted"
     assert after(FIX, ABSENT | {"outcomes": ("timeout",)}).reason == "no_local_model"
+
+
+def policy(effort, past=None, **options):
+    return options_for_task(Config(), Options(effort=effort, **options), ModelRequirements("solve", "here"), True, past)
+
+
+def voted(status, lead=0, by="edge", attempts=1):
+    vote = Vote(PassingAnswer("", Source("n", "m", by)), Agreement(status), can_compare=True, lead=lead)
+    return {"answered_by": by, "attempts": attempts, "is_settled": True, "vote": vote}
+
+
+ALONE, AGREED, TIED = voted("alone"), voted("agreed", 2), voted("disputed")
+FIRST, COORDINATOR = False, True
+
+
+@pytest.mark.parametrize(
+    ("effort", "endings", "asks"),
+    [
+        ("balanced", [ALONE], FIRST),
+        ("balanced", [ALONE, AGREED], None),
+        ("balanced", [ALONE, TIED], COORDINATOR),
+        ("balanced", [ALONE, voted("alone", attempts=2)], COORDINATOR),
+        ("balanced", [ALONE, TIED, voted("disputed", by="coordinator")], None),
+        ("balanced", [ALONE, TIED, TIED | ABSENT], FIRST),
+        ("balanced", [ALONE, TIED, TIED | ABSENT, voted("disputed", 1)], None),
+        ("balanced", [voted("alone", by="coordinator"), voted("disputed", by="coordinator")], FIRST),
+        ("thorough", [voted("agreed", 3, "coordinator")], None),
+        ("thorough", [voted("disputed", 1, "coordinator")], COORDINATOR),
+        ("thorough", [voted("disputed", 2, "coordinator")], None),
+    ],
+)
+def test_who_gives_the_next_opinion(effort, endings, asks):
+    stage = after(policy(effort), *endings)
+    assert (stage and stage.asks_coordinator) == asks
+
+
+def test_the_first_model_makes_its_last_attempt_beside_the_coordinator():
+    assert after(policy("balanced")).attempts == 2
+    assert after(policy("balanced"), WRONG | {"attempts": 2}).alongside.attempts == 1
+
+
+def test_only_balanced_skips_a_model_that_adds_delay():
+    slow, useful = TrackRecord(20, 0.5, 4), TrackRecord(1.5, 0.5, 4)
+    assert after(policy("balanced", slow)).reason == "edge_skipped"
+    assert not after(policy("balanced", slow), ABSENT).asks_coordinator
+    assert after(policy("thorough", slow)).alongside
+    others = [policy("balanced", useful), policy("quick", slow), policy("balanced", slow, escalate=False)]
+    assert not any(after(each).asks_coordinator for each in others)
+
+
+@given(st.sampled_from(["balanced", "thorough"]), st.booleans(), st.none() | st.integers(1, 4), st.data())
+def test_second_opinions_come_to_an_end(effort, escalate, attempts, data):
+    options, history = policy(effort, escalate=escalate, attempts=attempts), []
+    while stage := next_stage(history, options):
+        assert len(history) < 12 and stage.attempts > 0 and (escalate or not stage.asks_coordinator)
+        ending = data.draw(st.sampled_from([ALONE, TIED, voted("disputed", 1), TIED | ABSENT | {"attempts": 0}]))
+        history.append(StageResult(stage, **ending))

@@ -87,7 +87,8 @@ def _redact_assignment(work: Assignment, redactor: Redactor) -> Assignment:
     )
     try:
         task, draft = Task(text, task.language, tests), "" if redactor.holds_a_fragment(draft) else draft
-        return Assignment(task, work.attempts, failed, work.greedy_first, given, (), work.budget, work.patience, draft)
+        turn = Assignment(task, work.attempts, failed, work.greedy_first, given, (), work.budget, work.patience, draft)
+        return replace(turn, no_opening_for=work.no_opening_for)
     except InputError:
         raise Refusal("too_large", "with its placeholders, the task is over the limit") from None
 
