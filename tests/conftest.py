@@ -109,22 +109,28 @@ def sandboxed():
         asyncio.run(need_sandbox())
 
 
-def _cluster(folder, on_lan):
-    with Cluster(folder, on_lan) as cluster:
+@pytest.fixture
+def effort():
+    """The effort of `cluster`'s nodes. A test of the product's default overrides it with None."""
+    return "quick"
+
+
+def _cluster(folder, on_lan, effort):
+    with Cluster(folder, on_lan, effort) as cluster:
         yield cluster
     for node in cluster.nodes:
         assert not node.process or "Traceback" not in node.log, node.log
 
 
 @pytest.fixture
-def cluster(tmp_path, sandboxed):
-    yield from _cluster(tmp_path, on_lan=False)
+def cluster(tmp_path, sandboxed, effort):
+    yield from _cluster(tmp_path, False, effort)
 
 
 @pytest.fixture
-def lan_cluster(tmp_path, sandboxed):
+def lan_cluster(tmp_path, sandboxed, effort):
     need_lan()
-    yield from _cluster(tmp_path, on_lan=True)
+    yield from _cluster(tmp_path, True, effort)
 
 
 @pytest.fixture(scope="module")

@@ -71,7 +71,7 @@ def _site(cluster, name, usual, size):
 @pytest.fixture(scope="package")
 def running_sites(tmp_path_factory):
     asyncio.run(need_sandbox())
-    with Cluster(tmp_path_factory.mktemp("team"), on_lan=False) as cluster:
+    with Cluster(tmp_path_factory.mktemp("team"), on_lan=False, effort=None) as cluster:
         sites = {"local": _site(cluster, "laptop", SMALL, "1b"), "peer": _site(cluster, "gpu", LARGE, "7b")}
         cluster.form(*cluster.nodes)
         yield sites

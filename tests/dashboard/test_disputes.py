@@ -46,3 +46,8 @@ async def test_a_result_from_the_release_opens_with_no_agreement(lan_cluster, vi
     await expect(page.locator(".verdict")).to_contain_text("Verified")
     await expect(button(page, "Download receipt")).to_be_visible()
     await expect(page.locator(".agreement")).to_have_count(0)
+
+
+@pytest.fixture
+def effort():
+    return None

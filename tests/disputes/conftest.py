@@ -28,3 +28,8 @@ def other_than(code):
 def laptop(cluster):
     """A node whose two models disagree."""
     return cluster.add("laptop", in_turn(fenced(SIGNED)), in_turn(fenced(UNSIGNED)))
+
+
+@pytest.fixture
+def effort():
+    return None

@@ -21,8 +21,7 @@ def test_a_job_over_http(laptop):
     job = json.load(accepted)
     assert (accepted.status, accepted.headers["Location"], job["result"]) == (202, f"/v1/jobs/{job['id']}", None)
     events = [event for event in stream_of(laptop.jobs(f"/{job['id']}/events")) if "seq" in event]
-    answer = ["routed", "spent", "attempted"]
-    assert [event["kind"] for event in events] == ["submitted", "started", *answer, *answer, "finished"]
+    assert [event["kind"] for event in events] == ["submitted", "started", "routed", "spent", "attempted", "finished"]
     resumed = stream_of(laptop.jobs(f"/{job['id']}/events", headers={"Last-Event-ID": str(events[-2]["seq"])}))
     assert list(resumed) == events[-1:]
     (done,) = json.load(laptop.jobs("?status=Succeeded,dead"))

@@ -37,7 +37,7 @@ def pair(cluster, small=None, large=None, **gpu_settings):
 
 def test_a_task_escalates_and_is_run_again_at_home(cluster):
     laptop, gpu = pair(cluster)
-    ran = laptop.cli("solve", "Write add(a, b)", "--test", TEST, "--effort", "quick", "--json")
+    ran = laptop.cli("solve", "Write add(a, b)", "--test", TEST, "--json")
     result = json.loads(ran.stdout)
     assert (ran.returncode, result["verdict"], result["escalated"]) == (0, "verified", True)
     assert result["solved_by"] == {"node": "gpu", "model": LARGE, "tier": "coordinator"}

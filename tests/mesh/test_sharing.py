@@ -48,7 +48,7 @@ def test_a_batch_that_may_not_escalate_stays_at_home(cluster):
     peer = cluster.add("peer", in_turn(RIGHT), in_turn(RIGHT))
     cluster.form(home, peer)
     ran = home.cli("batch", "-", "--no-escalate", stdin=batch_of(8))
-    assert (ran.returncode, len(home.model.generations), peer.model.generations) == (0, 2 * 8, [])
+    assert (ran.returncode, len(home.model.generations), peer.model.generations) == (0, 8, [])
 
 
 def test_a_chat_goes_before_a_colleagues_batch(cluster):

@@ -12,3 +12,8 @@ def git_and_sandbox():
     need_program("git")
     with patch.dict(os.environ, DOCKER_HOST=f"tcp://{NOTHING_LISTENS}"):
         asyncio.run(need_sandbox())
+
+
+@pytest.fixture
+def effort():
+    return None

@@ -29,7 +29,7 @@ def private_cluster(folder):
         "DOCKER_HOST": f"unix://{folder}/no-docker.sock",
         "GIT_CONFIG_GLOBAL": os.devnull,
     }
-    with patch.dict(os.environ, environment, clear=True), Cluster(folder, on_lan=False) as cluster:
+    with patch.dict(os.environ, environment, clear=True), Cluster(folder, on_lan=False, effort=None) as cluster:
         yield cluster
     for node in cluster.nodes:
         assert not node.process or "Traceback" not in node.log, node.log

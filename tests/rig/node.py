@@ -178,9 +178,10 @@ class Node:
 
 
 class Cluster(ExitStack):
-    def __init__(self, folder: Path, on_lan: bool) -> None:
+    def __init__(self, folder: Path, on_lan: bool, effort: str | None = "quick") -> None:
+        """With `quick`, a script's replies are used in a fixed order. None leaves the product's default."""
         super().__init__()
-        self.folder = folder
+        self.folder, self.effort = folder, effort
         self.nodes: list[Node] = []
         self.lan = self.enter_context(closing(Lan())) if on_lan else None
 
@@ -199,6 +200,8 @@ class Cluster(ExitStack):
             model: self.enter_context(closing(ScriptedModel(model, script, host))) for model, script in scripts.items()
         }
         listed = sections.pop("models", None) or [model.config for model in models.values()]
+        if self.effort:
+            sections["solve"] = {"effort": self.effort} | sections.get("solve", {})
         node = Node(self.folder / name, host, listed, **sections)
         node.models = models
         self.callback(node.kill)
