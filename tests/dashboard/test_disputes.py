@@ -1,5 +1,6 @@
 """Settling a dispute with a click, in real Chromium."""
 
+import pytest
 from playwright.async_api import expect
 
 from tests.dashboard.conftest import FIXED_PORT
