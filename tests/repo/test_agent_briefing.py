@@ -58,3 +58,11 @@ async def test_a_model_that_only_quotes_its_change_is_made_to_call(repository):
     result = await model.fix(repository(), GOAL)
     assert result.verdict == "verified" and "are not run" in model.refusals[0]
     assert [request.must_call for request in model.requests] == [False, True, False]
+
+
+async def test_a_model_is_told_which_tool_it_meant(repository):
+    invented = '<tool_call>{"name": "import", "arguments": {"module": "os"}}</tool_call>'
+    model = ToolModel(invented, [("search", {"pattern": "calc.py"})], [MEND])
+    assert (await model.fix(repository(), GOAL)).verdict == "verified"
+    told = [request.messages[-1].content for request in model.requests]
+    assert "no tool called import" in told[1] and "call read_file" in told[2]

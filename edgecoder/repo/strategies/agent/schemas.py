@@ -1,6 +1,7 @@
 """The agent's six tools, as a model is told of them, and the reading of its calls."""
 
 import math
+import re
 from typing import Any
 
 from pydantic import AliasChoices, Field, ValidationError
@@ -91,10 +92,20 @@ def storable(call: ToolCall, taken_ids: set[str]) -> ToolCall:
     return ToolCall(encodable(call.name), arguments, call_id)
 
 
+def _no_tool(name: str) -> str:
+    return f"There is no tool called {name[:80]}. The tools are {', '.join(_TOOLS)}."
+
+
+def invented_tool(reply: str) -> str | None:
+    """Return what to tell a model whose text calls a tool that does not exist. Such text is not read as a call."""
+    names = re.findall(r'"name":\s*"([\w.-]{1,80})",\s*"(?:arguments|parameters)"', reply)
+    return next((_no_tool(name) for name in names if name not in _TOOLS), None)
+
+
 def action_of(call: ToolCall) -> Action:
     """Raises InputError, with a message for the model."""
     if call.name not in _TOOLS:
-        raise InputError(f"There is no tool called {call.name[:80]}. The tools are {', '.join(_TOOLS)}.")
+        raise InputError(_no_tool(call.name))
     if LEFT_OUT in call.arguments.values():
         raise InputError(f"{LEFT_OUT} only stands for the text of an earlier call. Write the text out in full.")
     action = _TOOLS[call.name][0]

@@ -17,7 +17,7 @@ from edgecoder.models.reply import ModelReply
 from edgecoder.repo.cascade import BudgetEnded, RepoCascade
 from edgecoder.repo.strategies.agent import briefing, journal
 from edgecoder.repo.strategies.agent.conversation import Conversation
-from edgecoder.repo.strategies.agent.schemas import headline, storable
+from edgecoder.repo.strategies.agent.schemas import headline, invented_tool, storable
 from edgecoder.repo.strategies.agent.tools import Toolbox
 from edgecoder.repo.strategies.base import Candidate, Draft, FixTask, Proposal
 from edgecoder.repo.strategies.candidates import Candidates
@@ -34,7 +34,10 @@ _REPEATED = "\n[You have made this call before, with the same result. Try someth
 _NOT_RUN = "\n[Your reply was too long, so the calls after this one were not run.]"
 _CUT = "Your reply reached its limit of tokens, and no call in it was run. Go on in smaller steps."
 _ONLY_WROTE = "Code or calls that you quote in a reply are not run, so no file has changed. Call the tools now."
-_IDLE = "No file has changed since the last time. Use the tools to make the change, or say why it cannot be made."
+_IDLE = (
+    "No file has changed since the last time. Look at the code with read_file, and change it with edit_file. "
+    "If the change cannot be made, say why."
+)
 
 
 class Agent:
@@ -81,8 +84,9 @@ class Agent:
             if stopped:
                 raise stopped
             has_ended_turn, step, idle_turns = False, "repair", 0 if judged else idle_turns + 1
-            self._must_call = not judged and "```" in self._conversation.last_reply
-            self._tell(self._findings_in(judged) if judged else _ONLY_WROTE if self._must_call else _IDLE)
+            slip = None if judged else self._slip_in(self._conversation.last_reply)
+            self._must_call = slip is not None
+            self._tell(self._findings_in(judged) if judged else slip or _IDLE)
         self._cascade.record.note("The agent stopped making changes.")
 
     async def revise(self, candidate: Candidate, advice: str) -> Proposal:
@@ -91,6 +95,10 @@ class Agent:
         self._tell(objection if advice else self._findings_in(candidate))
         await self._take_turn()
         return self._proposal("repair", started)
+
+    def _slip_in(self, reply: str) -> str | None:
+        """Say why a reply that was meant to change something did not."""
+        return invented_tool(reply) or (_ONLY_WROTE if "```" in reply else None)
 
     def _findings_in(self, refused: Candidate) -> str:
         return briefing.findings_in(refused.report, self._candidates.gates.baseline, self._tools.room)

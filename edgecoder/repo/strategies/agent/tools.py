@@ -156,7 +156,8 @@ class Toolbox:
             if name in names:
                 self.seen[names[name]] = None
         more = f"[and {len(found) - len(kept)} more. Narrow the pattern or the path.]" if found[len(kept) :] else ""
-        return "".join(kept) + more or "No line matches."
+        hint = " That is a file's path. To see the file, call read_file." if pattern in names else ""
+        return "".join(kept) + more or f"No line matches.{hint}"
 
     async def _edit(self, edit: schemas.EditFile) -> str:
         path = self._path(edit.path)
