@@ -6,6 +6,7 @@ checks' own arguments is one that the user accepts, so answers are compared by t
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,9 +51,15 @@ def _truth(tree: Any) -> Any:
     return tree if tree == _RAISED else tree[0] == "opaque" or tree[1] not in ([], ["false"], ["undefined"])
 
 
+def _is_yes_or_no(tree: Any) -> bool:
+    return tree is None or isinstance(tree, bool) or tree in (["text", ["true"]], ["text", ["false"]])
+
+
 def _normal(tree: Any, kinds: Mapping[str, str]) -> Any:
     if not isinstance(tree, list):
         return tree
+    if tree[0] == "decimal":  # JSON would make it a whole number, which has to match in every digit
+        return float(tree[1][0])
     kind, items = kinds.get(tree[0], tree[0]), [_normal(item, kinds) for item in tree[1]]
     return [kind, sorted(items, key=_sort_key) if kind in _UNORDERED else items]
 
@@ -68,7 +75,8 @@ def is_same(first: Any, second: Any) -> bool:
     if isinstance(first, list) and isinstance(second, list):
         return len(first) == len(second) and all(map(is_same, first, second))
     if float in (type(first), type(second)) and all(isinstance(each, int | float) for each in (first, second)):
-        return max(abs(first), abs(second)) < 1e300 and math.isclose(first, second, rel_tol=1e-6, abs_tol=1e-9)
+        with suppress(OverflowError):  # a whole number may be too large for a float
+            return math.isclose(first, second, rel_tol=1e-6, abs_tol=1e-9)
     return bool(first == second)
 
 
@@ -111,10 +119,12 @@ def equality_for(behaviours: Sequence[Behaviour], checked: Collection[str]) -> E
     for equality in _EQUALITIES:
         outcomes = [equality.outcomes(behaviour) for behaviour in on_checks]
         known = {call: tree for each in outcomes for call, tree in each.items()}
+        facets = [equality.facets(behaviour) for behaviour in on_checks]
         if equality.normalise is _truth:
-            is_telling = True in known.values() and False in known.values()
+            # Numbers or lists that differ do not agree merely by being other than zero or empty.
+            is_a_question = any(_is_yes_or_no(facet.value) for each in facets for facet in each.values())
+            is_telling = is_a_question and True in known.values() and False in known.values()
         else:
-            facets = [equality.facets(behaviour) for behaviour in on_checks]
             is_telling = any(each[call].is_telling for each in facets for call in each.keys() & known.keys())
         if is_telling and all(is_same(tree, known[call]) for each in outcomes for call, tree in each.items()):
             return equality

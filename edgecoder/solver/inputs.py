@@ -6,9 +6,10 @@ arguments together in every check, also holds in every new input.
 
 import random
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations, permutations
 from typing import Any
 
@@ -19,6 +20,7 @@ MOST_SEEDS = 30
 _LONGEST = 12  # a list grows to this, or to twice the longest in the checks
 _DIGITS = re.compile("[0-9]{1,18}")
 _COLLECTIONS = (list, tuple, set)
+_HUGE = 1e300  # twice as much may not fit a float
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,29 @@ class Variety:
         forms = {_DIGITS.sub("0", text) for text in self._texts}
         self._is_format = len(set(self._texts)) > len(forms) == 1 and forms != {"0"}
         self._inner: dict[object, Variety] = {}
+        # Checks with random data hold thousands of values, so what is true of them all is worked out once.
+        self._least = min(self._numbers, default=0)
+        self._reach = int(min(1000, max(10, 2 * max(map(abs, self._numbers), default=0))))
+        self._lengths = {len(each) for each in self._collections}
+        self._longest = max(_LONGEST, 2 * max([*self._lengths, *map(len, self._texts)], default=0))
+        self._letters, self._words = "".join(self._texts), " ".join(self._texts).split()
+        self._is_letter = set(map(len, self._texts)) == {1}
+
+    @cached_property
+    def _items(self) -> list[Any]:
+        return [item for each in self._collections for item in sorted(each, key=repr)]
+
+    @cached_property
+    def _keeps_sorted(self) -> bool:
+        return self._promises.is_sorted and all(map(_is_sorted, self._collections))
+
+    @cached_property
+    def _mappings(self) -> list[dict[Any, Any]]:
+        return [each for each in self._seen if isinstance(each, dict)]
+
+    @cached_property
+    def _entries(self) -> list[tuple[Any, Any]]:
+        return [entry for each in self._mappings for entry in each.items()]
 
     def varied(self, value: Any) -> Any:
         if isinstance(value, bool):
@@ -74,6 +99,9 @@ class Variety:
             return self._number(value)
         if isinstance(value, str):
             return self._text(value)
+        if isinstance(value, bytes):
+            texts = (each.decode("latin-1") for each in self._seen if isinstance(each, bytes))
+            return self._within("bytes", texts).varied(value.decode("latin-1")).encode("latin-1", "ignore")
         if isinstance(value, _COLLECTIONS):
             return self._collection(value)
         return self._mapping(value) if isinstance(value, dict) else self._chance.choice(self._seen)
@@ -82,37 +110,36 @@ class Variety:
         """The smallest values of its kind, which make the shortest questions."""
         if _is_number(value):
             return [type(value)(number) for number in (0, 1, 2, 3, -1) if self._allows(number)]
-        if isinstance(value, str | list | tuple) and not (self._is_record(value) or self._is_format):
+        if isinstance(value, str | bytes | list | tuple) and not (self._is_record(value) or self._is_format):
             shortest = 1 if self._promises.is_filled else 0
             return [value[:size] for size in range(shortest, 3)]
         return []
 
-    def _within(self, key: object, seen: Sequence[Any]) -> "Variety":
+    def _within(self, key: object, seen: Iterable[Any]) -> "Variety":
         if key not in self._inner:
-            self._inner[key] = Variety(seen, self._promises, self._chance, is_item=True)
+            self._inner[key] = Variety(list(seen), self._promises, self._chance, is_item=True)
         return self._inner[key]
 
     def _allows(self, number: float) -> bool:
-        promises, least = self._promises, min(self._numbers, default=0)
+        promises, least = self._promises, self._least
         if number < 0 <= least:
             return not (promises.is_positive or promises.is_unsigned)
         return not (number == 0 < least and promises.is_positive)
 
     def _number(self, value: float) -> float:
-        chance, reach = self._chance, int(min(1000, max(10, 2 * max(map(abs, self._numbers), default=0))))
+        chance, reach = self._chance, self._reach
         choices = [value + 1, value - 1, value * 2, value // 2, chance.randint(0, 10), chance.randint(0, reach)]
         choices += [chance.choice(self._numbers or [value])]
-        is_signed = min(self._numbers, default=0) < 0
-        if is_signed or chance.random() < 0.2:
+        if self._least < 0 or chance.random() < 0.2:
             choices.append(-value)
         if isinstance(value, float):
-            choices += [value + 0.5, value / 4]
+            choices = [number for number in (*choices, value + 0.5, value / 4) if abs(number) < _HUGE]
         found = chance.choice([number for number in choices if self._allows(number)] or [value])
         return round(float(found), 6) if isinstance(value, float) else int(found)
 
     def _text(self, text: str) -> str:
         chance = self._chance
-        if self._texts and all(len(each) == 1 for each in self._texts):
+        if self._is_letter:
             return chance.choice(self._texts)
         numbers = list(_DIGITS.finditer(text))
         if numbers and not text.isdigit() and (self._is_format or chance.random() < 0.3):  # as in a date or a version
@@ -120,26 +147,25 @@ class Variety:
             digits = self._within("digits", [int(number[0]) for number in numbers]).varied(int(found[0]))
             return f"{text[: found.start()]}{abs(digits):0{len(found[0])}}{text[found.end() :]}"
         if " " in text and chance.random() < 0.5:
-            words = " ".join(self._texts).split() or [text]
+            words = self._words or [text]
             return " ".join(self._rearranged(text.split(" "), lambda _: chance.choice(words)))
         if chance.random() < 0.15 and not self._promises.is_lower_case:
             return chance.choice([text.upper(), text.lower(), text.capitalize()])
-        letters = "".join(self._texts) or "ab"
+        letters = self._letters or "ab"
         return "".join(self._rearranged(list(text), lambda _: chance.choice(letters))) or text
 
     def _is_record(self, value: Any) -> bool:
         """A row or a pair keeps its length."""
-        lengths = [len(each) for each in self._collections]
-        is_uniform = len(set(lengths)) == 1 and len(lengths) > 1 and not isinstance(value, set | str)
-        return is_uniform and (self._is_item or lengths[0] == 2)
+        is_uniform = len(self._lengths) == 1 and len(self._collections) > 1 and not isinstance(value, set | str | bytes)
+        return is_uniform and (self._is_item or self._lengths == {2})
 
     def _collection(self, value: Any) -> Any:
         items = sorted(value, key=repr) if isinstance(value, set) else list(value)
         if self._is_record(value) and items and len(items) == len(self._collections[0]):
             at = self._chance.randrange(len(items))
-            items[at] = self._within(at, [list(each)[at] for each in self._collections]).varied(items[at])
+            items[at] = self._within(at, (list(each)[at] for each in self._collections)).varied(items[at])
         else:
-            seen = [item for each in self._collections for item in sorted(each, key=repr)]
+            seen = self._items
             if not seen:
                 return value
             inner = self._within(None, seen)
@@ -147,21 +173,20 @@ class Variety:
                 items, lambda item: inner.varied(self._chance.choice(seen) if item is None else item)
             )
         with suppress(TypeError):  # items of several types cannot be sorted, nor lists be put in a set
-            if self._promises.is_sorted and all(map(_is_sorted, self._collections)):
+            if self._keeps_sorted:
                 items.sort()
             return type(value)(items)
         return value
 
     def _mapping(self, value: dict[Any, Any]) -> dict[Any, Any]:
-        seen = [each for each in self._seen if isinstance(each, dict)]
-        entries = [entry for each in seen for entry in each.items()]
+        seen, entries = self._mappings, self._entries
         if not entries:
             return value
         key, item = self._chance.choice(entries)
         is_field = all(key in each for each in seen)
         if not is_field and key in value and self._chance.random() < 0.3:
             return {name: each for name, each in value.items() if name != key}
-        alike = [each for name, each in entries if name == key or type(each) is type(item)]
+        alike = (each for name, each in entries if name == key or type(each) is type(item))
         return {**value, key: self._within(("key", key), alike).varied(value.get(key, item))}
 
     def _rearranged(self, items: list[Any], fresh: Callable[[Any], Any]) -> list[Any]:
@@ -169,7 +194,6 @@ class Variety:
         if not items:
             return [fresh(None)]
         at, to = chance.randrange(len(items)), chance.randint(0, len(items))
-        longest = max(_LONGEST, 2 * max(map(len, [*self._collections, *self._texts]), default=0))
         changes: list[Callable[[], list[Any]]] = [
             lambda: [*items[:at], fresh(items[at]), *items[at + 1 :]],
             lambda: [*items[:to], fresh(None), *items[to:]],
@@ -182,7 +206,7 @@ class Variety:
             lambda: [fresh(item) for item in items],
             lambda: [*items, *(fresh(None) for _ in items)],
         ]
-        return chance.choice(changes)()[:longest] or items
+        return chance.choice(changes)()[: self._longest] or items
 
 
 class Ties:
@@ -190,7 +214,7 @@ class Ties:
 
     def __init__(self, seeds: Sequence[tuple[Any, ...]]) -> None:
         places = range(len(seeds[0]))
-        sized = [at for at in places if all(isinstance(seed[at], str | list | tuple) for seed in seeds)]
+        sized = [at for at in places if all(isinstance(seed[at], str | bytes | list | tuple) for seed in seeds)]
         whole = [at for at in places if all(type(seed[at]) is int for seed in seeds)]
         pairs = [(number, held) for number in whole for held in sized]
         self._lengths = [(n, held) for n, held in pairs if all(seed[n] == len(seed[held]) for seed in seeds)]

@@ -40,6 +40,7 @@ with contextlib.redirect_stdout(io.StringIO()) as out:
     f([1, 2])
 assert out.getvalue() == "3\\n"
 """
+SHARE = "from dataclasses import dataclass\n@dataclass\nclass Share:\n    part: float"
 JS_DOUBLES = "assert.deepStrictEqual([...f([1, 2, 3])], [2, 4, 6]);"
 JS_DOUBLE = "const f = (xs) => xs.map((x) => 2 * x);"
 JS_IN_PLACE = "const xs = [2, 1, 3]; f(xs); assert.deepStrictEqual(xs, [1, 2, 3]);"
@@ -89,6 +90,26 @@ ALIKE = {
         python("return collections.Counter(xs)", "import collections"),
     ),
     "works in place, and prints": (IN_PLACE, python("xs.sort()"), python("print(xs)\nxs[:] = sorted(xs)")),
+    "rounds otherwise in a dataclass": (
+        "assert f([1, 4]).part == 0.5",
+        python("return Share(sum(xs) / 10)", SHARE),
+        python("return Share(sum(x * 0.1 for x in xs))", SHARE),
+    ),
+    "gives a huge decimal": (
+        "assert f([1]) == 1e301",
+        python("return 1e301 * sum(xs)"),
+        python("return sum(1e301 * x for x in xs)"),
+    ),
+    "is given a huge number and a decimal": (
+        "assert f(1.5) == 1.5\nassert f(10**400) == 10**400",
+        python("return xs"),
+        python("return +xs"),
+    ),
+    "js rounds a huge number otherwise": (
+        "assert.strictEqual(f([2]), 2e19);",
+        "const f = (xs) => 1e19 * xs.reduce((a, b) => a + b, 0);",
+        "const f = (xs) => xs.reduce((a, b) => a + (b / 10) * 1e20, 0);",
+    ),
     "js prints": (JS_DOUBLES, JS_DOUBLE, "function f(xs) { console.log(xs); return xs.map((x) => x + x); }"),
     "js empties its argument": (JS_DOUBLES, JS_DOUBLE, "const f = (xs) => xs.splice(0).map((x) => x + x);"),
     "js is a generator": (JS_DOUBLES, JS_DOUBLE, "function* f(xs) { for (const x of xs) yield 2 * x; }"),
@@ -110,6 +131,33 @@ UNLIKE = {
         DOUBLES,
         python("yield from (2 * x for x in xs)"),
         python("xs[0]\nyield from (2 * x for x in xs)"),
+    ),
+    "a lazy value that raises": (
+        "assert list(f([1, 2])) == [2, 1]",
+        python("return (2 // x if x else 0 for x in xs)"),
+        python("return (2 // x for x in xs)"),
+    ),
+    "an exception of its own": (
+        "assert f(2) == 2",
+        python("return xs"),
+        python("if xs < 0:\n    raise Negative\nreturn xs", "class Negative(Exception): pass"),
+    ),
+    "a set in place": (
+        "xs = {9, 10, 11}\nf(xs)\nassert xs == {9, 11}",
+        python("xs -= {x for x in xs if x % 2 == 0}"),
+        python("xs -= {x for x in xs if x % 2 == 0 and (x == 10 or len(xs) < 3)}"),
+    ),
+    "in place, by keyword": (
+        IN_PLACE.replace("f(xs)", "f(xs=xs)"),
+        python("xs.sort()"),
+        python("xs[:] = sorted(set(xs))"),
+    ),
+    "bytes": ('assert f(b"ab c") == b"AB C"', python("return xs.upper()"), python("return xs.upper().strip()")),
+    "dataclasses": ("assert f(2).part == 2", python("return Share(xs)", SHARE), python("return Share(abs(xs))", SHARE)),
+    "a unittest class, and a cache": (
+        "import unittest\nclass T(unittest.TestCase):\n    def test(self):\n        self.assertEqual(f(2), 2)",
+        python("return xs", "import functools\n@functools.cache"),
+        python("return abs(xs)"),
     ),
     "endless generators": (
         "assert next(f(3)) == 3",
@@ -154,6 +202,16 @@ UNLIKE = {
         "function* f(xs) { for (const x of xs) yield 2 * x; }",
         "function* f(xs) { for (const i of xs.keys()) yield 2 * i + 2; }",
     ),
+    "js throws on a bracket": (
+        'assert.strictEqual(await f("( ", 1), 1);',
+        "const f = async (text, n) => n;",
+        'async function f(text, n) { if (text === "( " && n < 0) throw new RangeError(); return n; }',
+    ),
+    "js maps": (
+        "assert.strictEqual(f(2).get(2), 1);",
+        "const f = (n) => new Map([[n, 1]]);",
+        "const f = (n) => new Map([[Math.abs(n), 1]]);",
+    ),
     "js in place": (JS_IN_PLACE, "function f(xs) { xs.sort((a, b) => a - b); }", "function f(xs) { xs.sort(); }"),
     "js async": (
         "assert.deepStrictEqual(await f(2), { n: 2 });",
@@ -174,6 +232,11 @@ NOT_COMPARABLE = {
         "assert f(1).n == 1",
         "class f:\n    def __init__(self, n): self.n = n",
         "class f:\n    def __init__(self, n): self.n = 1",
+    ),
+    "is only near on the checks": (
+        "assert f(0) == 0\nassert abs(f(2) - 1.414) < 0.01",
+        python("return xs**0.5"),
+        python("return xs * 0.707"),
     ),
     "takes no literal": ("assert f(len) == 1", python("return 1"), python("return xs('a')")),
     "js is random": ("assert.ok(f(2) < 2);", "const f = (n) => Math.round(Math.random());", "const f = (n) => 1;"),

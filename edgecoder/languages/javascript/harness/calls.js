@@ -38,6 +38,7 @@ function recorded(answer, tell) {
 }
 
 function tree(value) {
+  if (Number.isInteger(value) && !Number.isSafeInteger(value)) return ["decimal", [String(value)]];
   if (value === null || typeof value === "string" || Number.isFinite(value)) return value;
   if (Object(value) !== value || types.isDate(value) || types.isRegExp(value)) return ["text", [inspect(value)]];
   if (typeof value === "function" || value[Symbol.asyncIterator] || value.then) return ["opaque", []];
@@ -78,8 +79,8 @@ function raised(error, subject) {
   const kind = ERRORS.find((each) => error instanceof each);
   const ending = kind ? `, ${kind.name});` : ");";
   const isAwaited = subject.startsWith("await");
-  const check = `${isAwaited ? "await assert.rejects(async" : "assert.throws("} () => ${subject}${ending}`;
-  return { value: ["raised", []], shown: `throws ${error?.name ?? written(error)}`, check: check.replace("( ", "(") };
+  const check = `${isAwaited ? "await assert.rejects(async " : "assert.throws("}() => ${subject}${ending}`;
+  return { value: ["raised", []], shown: `throws ${error?.name ?? written(error)}`, check };
 }
 
 // Only a script's timeout can stop a loop that never yields.

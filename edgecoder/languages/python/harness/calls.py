@@ -102,33 +102,42 @@ def _in_time(names: dict[str, Any], source: str, seconds: float) -> dict[str, An
 def _facets(names: dict[str, Any], source: str) -> dict[str, Any]:
     name, _, arguments = source.partition("(")
     given, named = eval(f"(lambda *given, **named: (given, named))({arguments}", {})
-    before, printed, subject, imports = repr(given), io.StringIO(), source, ""
+    values = [*given, *named.values()]
+    before, printed, subject, imports, is_lazy = repr(values), io.StringIO(), source, "", False
     try:
         with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(io.StringIO()):
             value = names[name](*given, **named)
             if hasattr(value, "cr_frame"):
-                value, subject, imports = _awaited(value), f"asyncio.run({subject})", "import asyncio\n"
+                subject, imports = f"asyncio.run({subject})", "import asyncio\n"
+                value = _awaited(value)
             is_lazy = isinstance(value, Iterator)
             if is_lazy:
                 value = list(islice(value, _ITEMS_TAKEN))
     except (MemoryError, RecursionError):
         raise
     except (Exception, SystemExit) as error:
-        return {"returned": _raised(error, names[name], source)}
+        return {"returned": _raised(error, f"list({subject})" if is_lazy else subject, imports)}
     if is_lazy and len(value) == _ITEMS_TAKEN:
         subject, imports = f"itertools.islice({subject}, {_ITEMS_TAKEN})", f"{imports}import itertools\n"
     facets = {"returned": _facet(value, f"list({subject})" if is_lazy else subject, imports)}
     if value is None:  # its work may be to change an argument, or to print
-        if given:
-            start = f"{imports}given = {ast.literal_eval(before)[0]!r}\n"
-            changing = subject.replace(f"({ast.literal_eval(before)[0]!r}", "(given", 1)
-            facets["changed"] = _facet(given[0], "given", f"{start}{changing}\n", "leaves ")
-            facets["changed"]["is_telling"] = repr(given) != before
+        if values:
+            opening, first, rest = _around_first_argument(source)
+            changing = subject.replace(source, f"{opening}given{rest}")
+            facets["changed"] = _facet(values[0], "given", f"{imports}given = {first}\n{changing}\n", "leaves ")
+            facets["changed"]["is_telling"] = repr(values) != before
         capture = f"{imports}import contextlib, io\nwith contextlib.redirect_stdout(io.StringIO()) as out:\n"
         with contextlib.suppress(OverflowError):
             facets["printed"] = _facet(printed.getvalue(), "out.getvalue()", f"{capture}    {subject}\n", "prints ")
             facets["printed"]["is_telling"] = bool(printed.getvalue())
     return facets
+
+
+def _around_first_argument(source: str) -> tuple[str, str, str]:
+    call: Any = ast.parse(source, mode="eval").body
+    first, text = call.args[0] if call.args else call.keywords[0].value, source.encode()  # offsets count bytes
+    start, end = first.col_offset, first.end_col_offset
+    return text[:start].decode(), text[start:end].decode(), text[end:].decode()
 
 
 def _awaited(coroutine: Any) -> Any:
@@ -137,15 +146,9 @@ def _awaited(coroutine: Any) -> Any:
     return asyncio.run(coroutine)
 
 
-def _raised(error: BaseException, function: Any, source: str) -> dict[str, Any]:
+def _raised(error: BaseException, subject: str, imports: str) -> dict[str, Any]:
     kind = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins").__name__
-    flags = getattr(getattr(function, "__code__", None), "co_flags", 0)
-    imports = "import pytest\n"
-    if flags & 0x20:  # a generator runs only when it is read
-        source = f"list({source})"
-    elif flags & 0x80:  # and a coroutine when it is awaited
-        source, imports = f"asyncio.run({source})", "import asyncio, pytest\n"
-    check = f"{imports}with pytest.raises({kind}):\n    {source}"
+    check = f"{imports}import pytest\nwith pytest.raises({kind}):\n    {subject}"
     return {"value": ["raised", []], "shown": f"raises {type(error).__name__}", "check": check}
 
 
@@ -195,4 +198,7 @@ def _tree(value: Any) -> Any:
         return ["set", list(map(_tree, value))]
     if isinstance(value, Sequence) and not isinstance(value, (bytes, bytearray)):
         return ["tuple" if isinstance(value, tuple) else "list", list(map(_tree, value))]
+    if hasattr(type(value), "__dataclass_fields__"):
+        fields = [name for name, field in value.__dataclass_fields__.items() if field.compare and hasattr(value, name)]
+        return ["object", [type(value).__name__, *(_tree(getattr(value, name)) for name in fields)]]
     return ["opaque", []] if " at 0x" in repr(value) else ["text", [repr(value)]]
