@@ -1,6 +1,7 @@
 """Runs the answers that pass on inputs beyond the checks. Nothing here can change a verdict."""
 
 import asyncio
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -22,6 +23,14 @@ class Comparer:
         self._behaviours: dict[str, Behaviour] = {}
 
     async def vote(self, answers: Sequence[PassingAnswer]) -> Vote:
+        try:
+            return await self._vote(answers)
+        except Exception:  # the answers have passed, and must not be lost for want of a comparison
+            logging.getLogger(__name__).exception("The answers could not be compared")
+            self._inputs = Inputs()
+            return count_votes(answers)
+
+    async def _vote(self, answers: Sequence[PassingAnswer]) -> Vote:
         if self._inputs is None and answers:
             self._inputs = await self._make_inputs(answers[0].code)
         if self._inputs and self._inputs.beyond and len(answers) > 1:

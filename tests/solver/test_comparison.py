@@ -291,6 +291,12 @@ async def test_an_answer_that_hangs_loses_to_one_that_does_not():
     assert (await vote_on(test, sound, hanging)).winner.code == sound
 
 
+async def test_a_fault_in_comparing_does_not_lose_an_answer(monkeypatch):
+    monkeypatch.setattr("edgecoder.solver.comparison.inputs_like", lambda *_: 1 / 0)
+    vote = await vote_on(*UNLIKE["raises"])
+    assert (vote.winner.source, vote.agreement.status, vote.can_compare) == (LARGE, "alone", False)
+
+
 async def test_a_secret_is_never_varied():
     token = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
     test = f'assert f("{token}") == 40'
