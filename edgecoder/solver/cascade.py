@@ -4,6 +4,7 @@ The cascade carries out the stages that `escalation.next_stage` chooses.
 """
 
 import asyncio
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -155,9 +156,16 @@ class Cascade:
         idle_peer, sampling = ModelRequirements("batch", "idle_peer"), Turn(stage.sampler_attempts, greedy_first=False)
         samplers = {asyncio.create_task(delegator.work(idle_peer, sampling)) for _ in range(stage.samplers)}
         running = {coordinator} | beside | samplers
+        patience, delegator.heard_at = delegator.config.solve.generation_timeout, time.monotonic()
         try:
             while running and not (stage.first_pass_wins and record.settled):
-                done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+                # A busy peer's queue can take half an hour, which is too long to keep back an answer that has passed.
+                is_limited = record.answers and first.urgency != "batch"
+                left = delegator.heard_at + patience - time.monotonic() if is_limited else None
+                if left is not None and left <= 0:
+                    record.note(f"No second opinion came in {patience:g} s (generation_timeout under [solve]).")
+                    break
+                done, running = await asyncio.wait(running, timeout=left, return_when=asyncio.FIRST_COMPLETED)
                 authors = {task: task.result() for task in done}
                 gave_code = delegator.gave_code - {"edge"} if stage.alongside else delegator.gave_code
                 record.escalated |= any(authors.get(task) for task in (coordinator, *samplers)) or bool(gave_code)

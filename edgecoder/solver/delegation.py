@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field, replace
 
 from edgecoder.core.config import Config
-from edgecoder.core.events import Attempted, Event, Spent
+from edgecoder.core.events import Attempted, Event, Spent, Writing
 from edgecoder.core.task import Attempt, Outcome, Source, Step, Tier
 from edgecoder.models.pool import (
     Assignment,
@@ -43,6 +43,7 @@ class Delegator:
     refusals: list[NobodyCan] = field(default_factory=list)
     distrusted: set[str] = field(default_factory=set)  # workers that broke down, or claimed a false pass
     gave_code: set[Tier] = field(default_factory=set)
+    heard_at: float = 0.0  # when a model was last seen at work
 
     async def work(self, need: ModelRequirements, turn: Turn) -> Source | None:
         """Spends the attempts, failing over from a model that breaks down or misleads. Returns the last one used."""
@@ -84,6 +85,8 @@ class Delegator:
         def emit(event: Event) -> None:
             if isinstance(event, Spent | Attempted):
                 heard.append(event)
+            if isinstance(event, Writing | Attempted):
+                self.heard_at = time.monotonic()
             record.emit(event)
 
         steps = turn.attempts if settings.plan == "never" else turn.attempts + 1

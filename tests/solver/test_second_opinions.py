@@ -2,8 +2,11 @@
 
 import pytest
 
+from edgecoder.solver.escalation import Action
+from edgecoder.solver.track_record import TrackRecord
 from tests.rig.node import Cluster
 from tests.rig.scripted import FOREVER, Reply, fenced, in_turn
+from tests.solver.test_next_stage import ABSENT, ALONE, after, policy
 
 TASK, TEST = "Write largest(xs)", "assert largest([1, 4]) == 4"
 CAREFUL = fenced("def largest(xs):\n    return max(xs, default=0)")
@@ -116,3 +119,17 @@ def test_a_small_model_that_only_adds_delay_is_skipped(cluster):
     reasons = [laptop.solve(TASK, TEST, effort="balanced")["escalation_reason"] for _ in range(9)]
     assert reasons == ["attempts_exhausted"] * 8 + ["edge_skipped"]
     assert laptop.solve(TASK, TEST, effort="quick")["escalation_reason"] == "attempts_exhausted"
+
+
+def test_a_skipped_model_gives_two_answers_when_no_coordinator_is_there():
+    stage = after(policy("balanced", TrackRecord(20, 0.5, 4)), ABSENT, ALONE)
+    assert (stage.action, stage.asks_coordinator) == (Action.SECOND_OPINION, False)
+
+
+def test_an_answer_does_not_wait_long_for_a_coordinator_that_never_replies(tmp_path, sandboxed):
+    with Cluster(tmp_path, on_lan=False) as cluster:
+        laptop = cluster.add("laptop", small=in_turn(LUCKY, CAREFUL, CAREFUL_TOO), solve={"generation_timeout": 3})
+        cluster.form(laptop, cluster.add("box", large=in_turn(Reply(CAREFUL, delay=FOREVER))))
+        result = laptop.solve(TASK, TEST, effort="balanced")
+    assert summary(result) == ("verified", "disputed", 3, 1) and result["code"].strip() in CAREFUL
+    assert any("No second opinion came" in note for note in result["notes"])
