@@ -144,7 +144,7 @@ class Cascade:
         """A coordinator works, and the first model and idle peers may work beside it."""
         delegator, record = self.delegator, self.delegator.record
         need = ModelRequirements(first.urgency, tier="coordinator")
-        if stage.is_optional and not await delegator.pool.offers(need):
+        if stage.is_optional and (delegator.session.used_up or not await delegator.pool.offers(need)):
             return None
         if stage.reason:
             record.escalation_reason = stage.reason

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from edgecoder.core import codec
 from edgecoder.privacy.redactor import Redactor
@@ -35,7 +36,20 @@ class Comparer:
             self._inputs = await self._make_inputs(answers[0].code)
         if self._inputs and self._inputs.beyond and len(answers) > 1:
             await asyncio.gather(*map(self._observe, {answer.code for answer in answers} - self._behaviours.keys()))
-        return await asyncio.to_thread(count_votes, answers, self._behaviours, self._inputs)
+        return await asyncio.to_thread(self._count, answers)
+
+    def _count(self, answers: Sequence[PassingAnswer]) -> Vote:
+        vote = count_votes(answers, self._behaviours, self._inputs)
+        # An answer that holds a secret may give part of it as an outcome, which must not become a check either.
+        if vote.agreement.disputes and len(self._without_secrets([each.code for each in answers])) < len(answers):
+            return replace(vote, agreement=replace(vote.agreement, disputes=[]))
+        return vote
+
+    def _without_secrets(self, texts: list[str]) -> list[str]:
+        task, redactor = self._parsed.task, Redactor()
+        redacted = redactor.redact([task.text, *task.tests, *texts])[1 + len(task.tests) :]
+        has_secrets = redactor.counts["secrets"]
+        return [text for text, after in zip(texts, redacted, strict=True) if text == after or not has_secrets]
 
     async def _make_inputs(self, code: str) -> Inputs:
         if not self._parsed.suite.total:
@@ -47,10 +61,7 @@ class Comparer:
     def _inputs_from(self, sources: list[str]) -> Inputs:
         task, syntax = self._parsed.task, self._parsed.language.solve.calls
         # A varied secret would not be known for one, and could reach a peer in a check that the user picks.
-        redactor = Redactor()
-        redacted = redactor.redact([task.text, *task.tests, *sources])[1 + len(task.tests) :]
-        has_secrets = redactor.counts["secrets"]
-        safe = [source for source, after in zip(sources, redacted, strict=True) if source == after or not has_secrets]
+        safe = self._without_secrets(sources)
         calls = [call for call in map(syntax.read, safe) if call and call.name in self._parsed.targets]
         seeds = calls[:: 1 + len(calls) // MOST_SEEDS]
         checked = tuple(dict.fromkeys(map(syntax.write, seeds)))

@@ -134,7 +134,8 @@ def _second_opinion(history: Sequence[StageResult], options: CascadeOptions) -> 
     asked = [result for result in history if result.stage.asks_coordinator]
     has_first, used = not any(result.is_unavailable for result in own), _attempts_of_first(history)
     was_heard = not all(result.is_unavailable for result in asked)
-    if is_alone and has_first and not was_heard and (left := max(2, options.tier_attempts) - used) > 0:
+    gave_up = any(each.stage.action is Action.SECOND_OPINION and "passed" not in each.outcomes for each in own)
+    if is_alone and has_first and not (was_heard or gave_up) and (left := max(2, options.tier_attempts) - used) > 0:
         return Stage(Action.SECOND_OPINION, left, greedy_first=False, patience=_PATIENCE)
 
     is_coordinator = any(result.answered_by == "coordinator" for result in own)

@@ -302,3 +302,10 @@ async def test_a_secret_is_never_varied():
     test = f'assert f("{token}") == 40'
     agreement = (await vote_on(test, python("return len(xs)"), python("return 40"))).agreement
     assert agreement.status == "alone"
+
+
+async def test_part_of_a_secret_is_never_offered_as_a_check():
+    head = 'KEY = "ghp_' + 'aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"'
+    answers = python("return KEY[:xs]", head), python("return KEY[: abs(xs)]", head)
+    agreement = (await vote_on('assert f(3) == "ghp"', *answers)).agreement
+    assert (agreement.status, agreement.disputes) == ("disputed", [])

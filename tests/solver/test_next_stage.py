@@ -164,6 +164,11 @@ def test_the_first_model_makes_its_last_attempt_beside_the_coordinator():
     assert after(policy("balanced"), WRONG | {"attempts": 2}).alongside.attempts == 1
 
 
+def test_a_model_that_gave_up_on_a_second_answer_is_not_asked_again():
+    gave_up = voted("alone", attempts=2) | {"outcomes": ("wrong_answer", "duplicate")}
+    assert after(policy("balanced", attempts=8), ALONE, gave_up).asks_coordinator
+
+
 def test_only_balanced_skips_a_model_that_adds_delay():
     slow, useful = TrackRecord(20, 0.5, 4), TrackRecord(1.5, 0.5, 4)
     assert after(policy("balanced", slow)).reason == "edge_skipped"
