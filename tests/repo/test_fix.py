@@ -155,6 +155,7 @@ def test_the_judge_objects_and_the_fixer_revises(cluster, repository):
     result = run(node, repository(), "fix", GOAL)
     assert (result["code"], gates(result)["review"]["status"]) == (revised, "passed")
     assert "Use sum." in node.model.generations[2].prompt
+    assert "failed before this change, and pass with it" in node.model.generations[1].prompt
 
 
 @pytest.mark.long

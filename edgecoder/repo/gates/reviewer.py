@@ -34,8 +34,13 @@ class Opinion:
     advice: str = ""  # for the strategy, if it objects
 
 
-async def opinion_on(change: Change, goal: str, cascade: RepoCascade, may_fail: bool = False) -> Opinion:
-    """With `may_fail`, a large model that has seen the whole diff can fail a change that does not meet the goal."""
+async def opinion_on(
+    change: Change, goal: str, cascade: RepoCascade, may_fail: bool = False, tested: str = ""
+) -> Opinion:
+    """With `may_fail`, a large model that has seen the whole diff can fail a change that does not meet the goal.
+
+    `tested` says what the tests showed. Without it, a goal such as "make the tests pass" looks unmet.
+    """
     snapshot = change.after.snapshot
     # A change can take a file out of git, and ignore it.
     private = snapshot.frozen | await snapshot.git.ignored(file.path for file in change.files)
@@ -50,7 +55,7 @@ async def opinion_on(change: Change, goal: str, cascade: RepoCascade, may_fail: 
         shown = shortened(diff, 600 + 2 * room, max(300, room // 8))
         questions = "\n".join(f"{name}: {question}" for name, (question, _) in _QUESTIONS.items())
         text = (
-            f"{goal_shown(goal, room)}\n\n{fenced(shown)}\n\nAnswer yes or no, in JSON:\n{questions}\n"
+            f"{goal_shown(goal, room)}\n\n{fenced(shown)}\n\n{tested}Answer yes or no, in JSON:\n{questions}\n"
             "fix_plan: if any answer is no, one sentence on what to change. Otherwise leave it empty."
         )
         system = system_message("You are a careful code reviewer.", change.after, change.files[0].path, room)

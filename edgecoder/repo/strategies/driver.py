@@ -34,6 +34,7 @@ async def review_the_best(strategy: Strategy, candidates: Candidates, cascade: R
     """
     current, mode = candidates.best, candidates.gates.mode
     doubt = _CUT_SHORT if may_fail and current and current.proposal.is_cut_short else None
+    tested = "" if may_fail else "The tests that the goal is about failed before this change, and pass with it.\n\n"
     for review in range(1, _MOST_REVIEWS + 1):
         if current is None or current.report.failed:
             return
@@ -42,7 +43,7 @@ async def review_the_best(strategy: Strategy, candidates: Candidates, cascade: R
         if cascade.session.steps_left <= 0 and mode.widens_freely:
             mode.widen("more steps")
         try:
-            opinion = await opinion_on(current.report.change, candidates.gates.goal.text, cascade, may_fail)
+            opinion = await opinion_on(current.report.change, candidates.gates.goal.text, cascade, may_fail, tested)
         except EdgeCoderError as error:
             current.report.add(doubt or Gate("review", "skipped", str(error)))
             return

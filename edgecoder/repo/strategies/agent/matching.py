@@ -107,7 +107,8 @@ def _reindented(new: str, pairs: list[tuple[str, str]], step: str) -> str:
 
 def _ambiguous(lines: list[int]) -> InputError:
     places = list_some(list(map(str, lines)), 10)
-    return InputError(f"`old` occurs more than once, at lines {places}. Add a line or two around it, to pick one.")
+    advice = "To pick one, put its whole line in `old`, and the lines around it if need be."
+    return InputError(f"`old` occurs more than once, at lines {places}. {advice}")
 
 
 def _not_found(lines: list[str], filled: list[int], keys: list[str], wanted: list[str]) -> InputError:
