@@ -47,6 +47,8 @@ class AttemptLoop:
         for old in self.assignment.failed:
             if old.outcome != "unchecked":  # code that a peer could not run does not count as a duplicate
                 self._seen.add(await asyncio.to_thread(fingerprint, old.code, self.parsed.task.language))
+        if self.assignment.draft:  # it may still pass the checks, but the task asks for a change
+            self._seen.add(await asyncio.to_thread(fingerprint, self.assignment.draft, self.parsed.task.language))
         plan = await self._plan()
         handed_over = await self._handed_over()
         attempts: list[Attempt] = []

@@ -81,6 +81,8 @@ class Solver:
                     await cascade.run(first)
         if session.ended:
             await delegator.recheck_unverified()
+        if draft and not (earlier and earlier.answers):
+            await delegator.recheck_unchanged_draft()
         await cascade.compare(is_last=True)
 
         ended = None if record.settled else session.ended or session.used_up

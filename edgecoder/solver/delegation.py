@@ -20,6 +20,7 @@ from edgecoder.models.pool import (
 from edgecoder.models.session import ModelSession
 from edgecoder.solver.attempts import AttemptLoop
 from edgecoder.solver.escalation import Turn
+from edgecoder.solver.mend import fingerprint
 from edgecoder.solver.parsed_task import ParsedTask
 from edgecoder.solver.record import TaskRecord, merit
 from edgecoder.solver.verifier import Verifier
@@ -173,3 +174,17 @@ class Delegator:
             passed = [max(written, key=lambda entry: merit(entry[0]))]
         for attempt, author in passed:
             await self.check_here(attempt.code, author)
+
+    async def recheck_unchanged_draft(self) -> None:
+        """If the models would only write the draft again, it may do what was asked already. The user is told."""
+        record, language = self.record, self.parsed.task.language
+
+        def unchanged() -> list[tuple[Attempt, Source]]:
+            mark = fingerprint(self.draft, language)
+            return [entry for entry in record.checked if fingerprint(entry[0].code, language) == mark]
+
+        repeats = await asyncio.to_thread(unchanged)
+        if repeats and not record.settled:
+            await self.check_here(repeats[-1][0].code, repeats[-1][1])
+        if record.answers and {answer.code for answer in record.answers} <= {attempt.code for attempt, _ in repeats}:
+            record.note("The answer has not changed, so it may lack what you added. A --test for that would show.")

@@ -75,8 +75,8 @@ def code_request(
     if given:
         parts.append(f"This code exists already. Use it, and do not repeat it:\n\n{_fenced(given, language)}")
     if draft:
-        ask = "This answer was written before the task was extended. Write it again in full, to do all of the task"
-        parts.append(f"{ask}:\n\n{_fenced(draft, language)}")
+        ask = "Write it again in full, changed so that it does all that the task now asks."
+        parts.append(f"This answer was written before the task was extended:\n\n{_fenced(draft, language)}\n\n{ask}")
     if plan:
         parts.append(f"Follow this plan:\n{plan}")
     if failed and len(failed.code) <= _FAILED_CODE_SHOWN:

@@ -106,6 +106,15 @@ def test_a_picked_check_is_settled_by_the_answers_already_written(solve):
     assert (result["verdict"], result["code"], result["follows"], calls) == ("verified", codes[1], first["id"], (0, 0))
 
 
+def test_a_wish_is_not_met_by_writing_the_draft_again(solve):
+    follows = {"id": "1", "draft": "def largest(xs):\n    return xs[-1] if xs else 0\n"}
+    changed, _ = solve([LUCKY], [CAREFUL], follows=follows)
+    assert changed["code"].strip() in CAREFUL and not changed["notes"]
+    for escalate in (True, False):
+        same, _ = solve([LUCKY], [LUCKY], follows=follows, escalate=escalate)
+        assert same["verdict"] == "verified" and "has not changed" in same["notes"][-1]
+
+
 def test_a_draft_reaches_a_peer_without_its_secrets(solve, nodes):
     token = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
     solve([WRONG], [CAREFUL], follows={"id": "1", "draft": f'KEY = "{token}"\ndef largest(xs): ...'})
