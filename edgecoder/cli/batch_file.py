@@ -37,7 +37,7 @@ def read_lines(text: str, read: Callable[[int, dict[str, Any]], BatchLine]) -> t
     for number, source in enumerate(text.split("\n"), 1):
         try:
             if source.strip():
-                line = read(number, _fields_of(source))
+                line = read(number, fields_of(source, _EXAMPLE))
                 if line.id in lines:
                     raise InputError(f"the id {line.id!r} is on line {lines[line.id].number} too. Give each its own.")
                 lines[line.id] = line
@@ -46,13 +46,14 @@ def read_lines(text: str, read: Callable[[int, dict[str, Any]], BatchLine]) -> t
     return list(lines.values()), problems
 
 
-def _fields_of(source: str) -> dict[str, Any]:
+def fields_of(source: str, example: str) -> dict[str, Any]:
+    """Read one line's JSON object. An error ends with `example`."""
     try:
         written = json.loads(source.strip().removeprefix("\ufeff"))  # each of several joined files may have a BOM
     except (ValueError, RecursionError) as error:
-        raise InputError(f"not JSON ({getattr(error, 'msg', 'too large or too deep')}). {_EXAMPLE}") from None
+        raise InputError(f"not JSON ({getattr(error, 'msg', 'too large or too deep')}). {example}") from None
     if not isinstance(written, dict):
-        raise InputError(f"not a JSON object. {_EXAMPLE}")
+        raise InputError(f"not a JSON object. {example}")
     return {key.strip().lower(): value for key, value in written.items() if value is not None}
 
 

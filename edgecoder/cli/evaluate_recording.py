@@ -1,11 +1,11 @@
 """Reads a file of recorded replies, and the options that say how to serve them."""
 
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from edgecoder.cli.batch_file import fields_of
 from edgecoder.cli.evaluate_input import refuse_bad_lines, text_of
 from edgecoder.core import codec
 from edgecoder.core.errors import InputError
@@ -58,13 +58,7 @@ def read_recording(path: Path) -> list[RecordedRow]:
 
 
 def _row_of(line: str) -> RecordedRow:
-    try:
-        written = json.loads(line.strip().removeprefix("\ufeff"))  # each of several joined files may have a BOM
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"not JSON ({getattr(error, 'msg', 'too large or too deep')}). {_EXAMPLE}") from None
-    if not isinstance(written, dict):
-        raise InputError(f"not a JSON object. {_EXAMPLE}")
-    fields = {key.strip().lower(): value for key, value in written.items() if value is not None}
+    fields = fields_of(line, _EXAMPLE)
     if isinstance(fields.get("task_id"), int):
         fields["task_id"] = str(fields["task_id"])
     try:

@@ -29,6 +29,7 @@ Step = Literal["generate", "resample", "repair", "recheck", "assemble"]
 EscalationReason = Literal[
     "attempts_exhausted", "outside_subset", "timeout", "too_large", "no_local_model", "second_opinion", "edge_skipped"
 ]
+AgreementStatus = Literal["agreed", "disputed", "alone"]
 Effort = Literal["quick", "balanced", "thorough"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
 BudgetName = Literal["steps", "tokens", "time"]
@@ -225,7 +226,7 @@ class Dispute:
 class Agreement:
     """How the answers that pass compare on inputs beyond the checks. It has no part in the verdict."""
 
-    status: Literal["agreed", "disputed", "alone"] = "alone"
+    status: AgreementStatus = "alone"
     answers: int = 0
     models: int = 0
     inputs: int = 0

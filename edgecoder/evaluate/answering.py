@@ -9,9 +9,9 @@ from typing import Protocol
 from edgecoder.core.chat import Output, Request
 from edgecoder.core.config import Config
 from edgecoder.core.events import Emit
-from edgecoder.core.task import Attempt, Options, Result, Tier
+from edgecoder.core.task import AgreementStatus, Attempt, Options, Result, Tier
 from edgecoder.evaluate.baselines import Baseline
-from edgecoder.evaluate.trial import AgreementStatus, Claim, EvalModel, Trial
+from edgecoder.evaluate.trial import Claim, EvalModel, Trial
 from edgecoder.evaluate.ways import BASELINES, is_mesh
 from edgecoder.models.pool import ModelPool
 from edgecoder.sandbox.choose import Sandboxes

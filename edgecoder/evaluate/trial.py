@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from edgecoder.core import codec
-from edgecoder.core.task import Attempt, Effort, Source, Task, Tier, Usage, read_effort
+from edgecoder.core.task import AgreementStatus, Attempt, Effort, Source, Task, Tier, Usage, read_effort
 from edgecoder.evaluate.ways import EFFORT_WAYS, Way
 
 # The loop's verdicts, and then those of the baselines.
 Claim = Literal["verified", "ran", "failed", "unchecked", "exited_0", "none"]
-AgreementStatus = Literal["agreed", "disputed", "alone"]
 
 
 @dataclass(frozen=True)

@@ -22,12 +22,11 @@ from edgecoder.solver.attempts import AttemptLoop
 from edgecoder.solver.escalation import Turn
 from edgecoder.solver.mend import fingerprint
 from edgecoder.solver.parsed_task import ParsedTask
-from edgecoder.solver.record import TaskRecord, merit
+from edgecoder.solver.record import SETTLING, TaskRecord, merit
 from edgecoder.solver.verifier import Verifier
 
 _FAILURES_CARRIED = 3
 _ENGINE_RETRIES = 3
-_SETTLING: tuple[Outcome, ...] = ("passed", "unchecked")
 
 
 @dataclass
@@ -134,12 +133,12 @@ class Delegator:
             self.gave_code.add(report.source.tier)
         if delivery.placement.is_local:
             record.checked += [(attempt, report.source) for attempt in report.attempts]
-            return report.attempts[-1].outcome in _SETTLING
+            return report.attempts[-1].outcome in SETTLING
         codes = list(dict.fromkeys(attempt.code for attempt in sorted(offered, key=merit, reverse=True)))
         # Placeholders can make a right answer fail at the peer, so then each one gets its run here.
         try:
             for code in codes if delivery.redacted else codes[:1]:
-                if await self.check_here(code, report.source) in _SETTLING:
+                if await self.check_here(code, report.source) in SETTLING:
                     return True
         except asyncio.CancelledError:
             record.unverified += [(attempt, report.source) for attempt in offered]

@@ -20,6 +20,7 @@ from edgecoder.solver.verifier import Verifier
 from edgecoder.solver.vote import PassingAnswer, Vote
 
 _NEVER_RAN: set[Outcome] = {"syntax_error", "refused", "duplicate"}
+SETTLING: set[Outcome] = {"passed", "unchecked"}
 
 
 def merit(attempt: Attempt) -> tuple[bool, bool, bool, int, bool]:
@@ -85,7 +86,7 @@ class TaskRecord:
     @property
     def settled(self) -> bool:
         """No further attempt could give a better verdict."""
-        return any(attempt.outcome in ("passed", "unchecked") for attempt, _ in self.checked)
+        return any(attempt.outcome in SETTLING for attempt, _ in self.checked)
 
     @property
     def answers(self) -> list[PassingAnswer]:
