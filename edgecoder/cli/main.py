@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from edgecoder.cli import (
+    agents,
     batch,
     dashboard,
     diagnose,
@@ -41,7 +42,8 @@ for command in (
 ):
     app.command()(command)
 app.command("eval")(evaluate.evaluate)
-for name, commands in {"node": node, "mesh": mesh, "jobs": jobs, "models": models, "sandbox": sandbox}.items():
+_GROUPS = {"node": node, "mesh": mesh, "jobs": jobs, "models": models, "agents": agents, "sandbox": sandbox}
+for name, commands in _GROUPS.items():
     app.add_typer(commands.app, name=name)
 
 

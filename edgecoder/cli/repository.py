@@ -11,9 +11,10 @@ from edgecoder.cli.consent import ask_to_bring
 from edgecoder.cli.continuing import Follows, config_for, with_given
 from edgecoder.cli.repo_result import print_repo_result
 from edgecoder.cli.solve import MaxSeconds, MaxSteps, MaxTokens, ModelName, NoEscalate
+from edgecoder.core.agents import NAMED_AGENTS
 from edgecoder.core.errors import InputError
 from edgecoder.core.task import Options
-from edgecoder.repo.request import MAX_GOAL_BYTES, AgentName, Command, Mode, RepoRequest
+from edgecoder.repo.request import MAX_GOAL_BYTES, Command, Mode, RepoRequest
 
 Repo = Annotated[Path, typer.Option(metavar="DIR", help="The repository, or a project's folder in it.")]
 TestCommand = Annotated[str | None, typer.Option("--test-cmd", metavar="CMD", help="Run the tests with this.")]
@@ -36,9 +37,17 @@ def fix(
     files: Annotated[
         list[str] | None, typer.Option("--file", metavar="PATH", help="Look here first. Repeatable.")
     ] = None,
-    agent: Annotated[
-        str, typer.Option(metavar="auto|workflow|builtin", help="The fixed workflow, or the agent with tools.")
-    ] = "auto",
+    agents: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--agent",
+            metavar="NAME",
+            help=f"Who writes the change: {', '.join(NAMED_AGENTS)}. Default: auto. Repeat it, and the best wins.",
+        ),
+    ] = None,
+    agent_command: Annotated[
+        str | None, typer.Option("--agent-cmd", metavar="CMD", help="Any other agent, as a shell command.")
+    ] = None,
     mode: Annotated[
         str,
         typer.Option(
@@ -68,8 +77,10 @@ def fix(
         test_command=test_command,
         bring=tuple(bring) if bring else None,
         files=tuple(files) if files else None,
-        agent=_one_of(get_args(AgentName), agent, "agent") if _is_typed(context, "agent") else None,
     )
+    if agents or agent_command is not None:
+        first, *others = [_one_of(NAMED_AGENTS, typed, "agent") for typed in agents or ["auto"]]
+        request = replace(request, agent=first, other_agents=tuple(others), agent_command=agent_command)
     if _is_typed(context, "mode"):
         request = replace(request, mode=_one_of(get_args(Mode), mode, "mode"), may_widen=False)
     budget = with_given(options.budget, steps=max_steps, tokens=max_tokens, seconds=max_seconds)

@@ -5,6 +5,7 @@ import shutil
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from edgecoder.core.agents import AgentName as AgentName
 from edgecoder.core.errors import InputError
 from edgecoder.core.task import Gate, Result, Source, Usage
 
@@ -13,7 +14,6 @@ MAX_GOAL_BYTES = 100_000
 Command = Literal["fix", "review", "ask"]
 Mode = Literal["mechanic", "genius"]
 Intent = Literal["fix", "feature", "refactor", "tests", "docs", "review", "question"]
-AgentName = Literal["auto", "workflow", "builtin"]
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,13 @@ class RepoRequest:
     may_widen: bool = False  # the user chose no mode, so the job may move on to genius mode
     search_path: str = ""  # the user's PATH
     chain: Chain | None = None
+    other_agents: tuple[AgentName, ...] = ()  # each works on a copy of its own, as `agent` does, and the best wins
+    agent_command: str | None = None  # the shell command of the agent that is named "command"
 
     def __post_init__(self) -> None:
         try:
-            size = len(f"{self.text}{self.folder}{self.test_command}{''.join(self.bring + self.files)}".encode())
+            texts = (self.text, self.folder, self.test_command, self.agent_command, *self.bring, *self.files)
+            size = len("".join(filter(None, texts)).encode())
         except UnicodeEncodeError:
             raise InputError("The request, or its folder's name, is not valid Unicode. Use UTF-8.") from None
         if size > MAX_GOAL_BYTES:
@@ -83,10 +86,21 @@ class RepoRequest:
             raise InputError(f"Say what you want, as in: edgecoder {example}")
         if self.test_command is not None and not self.test_command.strip():
             raise InputError("The test command is empty. Give one, or leave --test-cmd out.")
+        has_command = bool(self.agent_command and self.agent_command.strip() and "\0" not in self.agent_command)
+        if "command" in self.agents and not has_command:
+            raise InputError('--agent-cmd needs a shell command, as in: --agent-cmd \'my-agent "$EDGECODER_TASK_FILE"\'')
         if not all(path.strip() and "\0" not in path for path in self.bring):
             raise InputError("--bring needs a path, as in: --bring tests/data")
         if not all(path.strip() and "\0" not in path for path in self.files):
             raise InputError("--file needs a path, as in: --file src/dates.py")
+
+    @property
+    def agents(self) -> tuple[AgentName, ...]:
+        """A command that was given is always run. It takes the place of `auto` if no other agent was named."""
+        named: list[AgentName] = [self.agent, *self.other_agents]
+        if self.agent_command is not None:
+            named = ["command"] if named == ["auto"] else [*named, "command"]
+        return tuple(dict.fromkeys(named))
 
     def anchored(self) -> "RepoRequest":
         """Makes its paths absolute, since a daemon has another working folder and another PATH."""
