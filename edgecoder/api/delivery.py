@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from functools import partial
 from urllib.parse import quote
@@ -26,6 +26,16 @@ Batches = AsyncGenerator[list[Placement | Output]]
 def _source_headers(placement: Placement) -> dict[str, str]:
     named = {"node": placement.source.node, "model": placement.source.model, "route": placement.reason[:1000]}
     return {f"x-edgecoder-{name}": quote(value, safe=" :/@,;()") for name, value in named.items()}
+
+
+async def send(
+    request: web.Request, reply: Reply, feed: Feed[Placement | Output], produce: Callable[[], Awaitable[None]]
+) -> web.StreamResponse:
+    """Send what `produce` adds to the feed."""
+    async with aclosing(feed.batches(produce, HEARTBEAT_SECONDS)) as batches:
+        if isinstance(reply, StreamedReply) and reply.is_streamed:
+            return await send_stream(request, reply, batches)
+        return await send_whole(reply, batches)
 
 
 async def send_whole(reply: Reply, batches: Batches) -> web.Response:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -13,9 +12,9 @@ from aiohttp.typedefs import Handler
 from edgecoder.api import delivery
 from edgecoder.api.body import RequestModel, read_json
 from edgecoder.api.checked_answer import answer_with_loop
-from edgecoder.api.dialects.base import Reply, StreamedReply
+from edgecoder.api.dialects.base import Reply
 from edgecoder.api.dialects.messages import Messages
-from edgecoder.api.models import ModelResolver, listing_of
+from edgecoder.api.models import ModelResolver, listing_of, page_of
 from edgecoder.api.served_model import AUTOMATIC, VERIFIED, alias_in
 from edgecoder.api.shown_events import shown_events
 from edgecoder.core.chat import ChatRequest, EmbedRequest, Output, Request
@@ -37,16 +36,10 @@ class EditorRoutes:
     jobs: Jobs
 
     async def list_models(self, request: web.Request) -> web.Response:
-        listed = list(map(listing_of, self.models.served_models()))
-        page = {"has_more": False, "first_id": listed[0]["id"], "last_id": listed[-1]["id"]}
-        return web.json_response({"object": "list", "data": listed, **page})
+        return web.json_response(page_of(self.models.served_models()))
 
     async def show_model(self, request: web.Request) -> web.Response:
         return web.json_response(listing_of(await self.models.served_model(request.match_info["name"])))
-
-    async def count_tokens(self, request: web.Request) -> web.Response:
-        count = await read_json(request, Messages, lambda asked: likely_tokens(asked.as_ours()))
-        return web.json_response({"input_tokens": count})
 
     def handler_for(self, name: str, schema: type[S], translate: Callable[[S], Reply]) -> Handler:
         async def handle(request: web.Request) -> web.StreamResponse:
@@ -57,7 +50,7 @@ class EditorRoutes:
     async def answer(self, request: web.Request, name: str, reply: Reply) -> web.StreamResponse:
         """`name` is the route's, in the record of traffic."""
         reply.model = alias_in(reply.model) or reply.model
-        _refuse_unreadable_parts(reply.request)
+        refuse_unreadable_parts(reply.request)
         feed: Feed[Placement | Output] = Feed()
         if parts := await _task_to_verify(reply):
             produce = partial(answer_with_loop, self.jobs, parts, reply, feed.add)
@@ -68,13 +61,15 @@ class EditorRoutes:
             )
             events = shown_events(self.models.dispatcher.stream(needs, asked, reply.streams_calls), reply)
             produce = partial(feed.pour, TrafficRecorder(self.jobs.runs).count(events, name))
-        async with aclosing(feed.batches(produce, delivery.HEARTBEAT_SECONDS)) as batches:
-            if isinstance(reply, StreamedReply) and reply.is_streamed:
-                return await delivery.send_stream(request, reply, batches)
-            return await delivery.send_whole(reply, batches)
+        return await delivery.send(request, reply, feed, produce)
 
 
-def _refuse_unreadable_parts(chat: Request) -> None:
+async def count_tokens(request: web.Request) -> web.Response:
+    count = await read_json(request, Messages, lambda asked: likely_tokens(asked.as_ours()))
+    return web.json_response({"input_tokens": count})
+
+
+def refuse_unreadable_parts(chat: Request) -> None:
     """Refuse a part that no model can read, if the user has just sent it. Elsewhere, a note replaces it."""
     newest = chat.newest if isinstance(chat, ChatRequest) else []
     if kind := next((message.left_out for message in newest if message.role == "user"), None):

@@ -25,6 +25,7 @@ _ANTHROPIC_TYPES = {
     413: "request_too_large",
     429: "rate_limit_error",
 }
+_GEMINI_STATUSES = {401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
 
 
 def is_for_ollama(request: web.Request) -> bool:
@@ -51,7 +52,13 @@ class ApiError(EdgeCoderError):
         """Ollama's errors have no code, so its clients look for the words "not found"."""
         return {"error": f"Model not found. {self}" if self.code == "model_not_found" else str(self)}
 
+    def for_gemini(self) -> dict[str, Any]:
+        status = _GEMINI_STATUSES.get(self.status, "UNAVAILABLE" if self.status >= 500 else "INVALID_ARGUMENT")
+        return {"error": {"code": self.status, "message": str(self), "status": status}}
+
     def response_to(self, request: web.Request) -> web.Response:
+        if "/v1beta/" in request.path:
+            return web.json_response(self.for_gemini(), status=self.status)
         if is_for_ollama(request):
             return web.json_response(self.for_ollama(), status=self.status)
         is_anthropic = "anthropic-version" in request.headers or "/messages" in request.path

@@ -19,12 +19,27 @@ FROM_DASHBOARD = web.RequestKey("from_dashboard", bool)
 
 # These are the origins of editors that are built on a browser. No web page can have such an origin.
 _EDITOR_ORIGINS = ("vscode-file://", "vscode-webview://", "app://", "tauri://")
+_KEY_HEADERS = ("x-api-key", "x-goog-api-key")
 
 
-def _has_secret(request: web.Request, secret: str) -> bool:
+def has_secret(request: web.Request, secret: str) -> bool:
     scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
-    given = [bearer if scheme.lower() == "bearer" else "", request.headers.get("x-api-key", "")]
+    given = [bearer if scheme.lower() == "bearer" else "", *(request.headers.get(name, "") for name in _KEY_HEADERS)]
     return any(hmac.compare_digest(each.strip().encode(errors="replace"), secret.encode()) for each in given)
+
+
+def with_errors_answered(handler: Handler) -> Handler:
+    async def answering(request: web.Request) -> web.StreamResponse:
+        try:
+            return await handler(request)
+        except EdgeCoderError as error:
+            return as_api_error(error).response_to(request)
+        except ConnectionError:
+            raise
+        except Exception as error:
+            return log_internal_error(request, error).response_to(request)
+
+    return answering
 
 
 def _refuse_loop(request: web.Request) -> None:
@@ -50,21 +65,14 @@ class Guard:
 
     def protect(self, access: Access, handler: Handler) -> Handler:
         async def guarded(request: web.Request) -> web.StreamResponse:
-            try:
-                self._check_caller(request, access)
-                _refuse_loop(request)
-                if request.method == "OPTIONS":
-                    return web.Response(status=204)
-                self._check_key(request, access)
-                return await handler(request)
-            except EdgeCoderError as error:
-                return as_api_error(error).response_to(request)
-            except ConnectionError:
-                raise
-            except Exception as error:
-                return log_internal_error(request, error).response_to(request)
+            self._check_caller(request, access)
+            _refuse_loop(request)
+            if request.method == "OPTIONS":
+                return web.Response(status=204)
+            self._check_key(request, access)
+            return await handler(request)
 
-        return guarded
+        return with_errors_answered(guarded)
 
     async def allow_origin(self, request: web.Request, response: web.StreamResponse) -> None:
         """A browser shows the reply to an editor's own page only if we say so."""
@@ -95,8 +103,8 @@ class Guard:
             )
 
     def _check_key(self, request: web.Request, access: Access) -> None:
-        request[FROM_DASHBOARD] = access == "jobs" and _has_secret(request, self.dashboard_key)
-        if access in ("jobs", "token") and not request[FROM_DASHBOARD] and not _has_secret(request, self.token):
+        request[FROM_DASHBOARD] = access == "jobs" and has_secret(request, self.dashboard_key)
+        if access in ("jobs", "token") and not request[FROM_DASHBOARD] and not has_secret(request, self.token):
             raise ApiError("Send the text of the node's `token` file as a bearer token.", "invalid_api_key", 401)
-        if access == "key" and self.config.key and not _has_secret(request, self.config.key):
+        if access == "key" and self.config.key and not has_secret(request, self.config.key):
             raise ApiError("Send the node's [api] key, as a bearer token or in x-api-key.", "invalid_api_key", 401)

@@ -119,3 +119,8 @@ def listing_of(model: ServedModel) -> dict[str, Any]:
         "context_length": model.context,
         "abilities": model.abilities,
     }
+
+
+def page_of(models: list[ServedModel]) -> dict[str, Any]:
+    listed = list(map(listing_of, models))
+    return {"object": "list", "data": listed, "has_more": False, "first_id": models[0].id, "last_id": models[-1].id}

@@ -29,12 +29,13 @@ _PING = ChatRequest((Message("user", "Hi"),), max_tokens=1)
 _SHORTEST_CUT = 100  # characters
 
 
+async def version(request: web.Request) -> web.Response:
+    return web.json_response({"version": OLLAMA_VERSION, "edgecoder": RELEASE})
+
+
 @dataclass(frozen=True)
 class OllamaRoutes:
     editor: EditorRoutes
-
-    async def version(self, request: web.Request) -> web.Response:
-        return web.json_response({"version": OLLAMA_VERSION, "edgecoder": RELEASE})
 
     async def tags(self, request: web.Request) -> web.Response:
         served = [model for model in self.editor.models.served_models() if model.model]

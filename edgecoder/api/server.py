@@ -15,13 +15,14 @@ from edgecoder.api.dialects.embeddings import Embeddings
 from edgecoder.api.dialects.messages import Messages
 from edgecoder.api.dialects.ollama import OllamaChat, OllamaEmbed, OllamaEmbeddings, OllamaGenerate
 from edgecoder.api.dialects.responses import Responses
-from edgecoder.api.editor import EditorRoutes
+from edgecoder.api.editor import EditorRoutes, count_tokens
 from edgecoder.api.errors import ApiError
 from edgecoder.api.guard import Access, Guard
 from edgecoder.api.job_routes import JobRoutes
 from edgecoder.api.models import ModelResolver
 from edgecoder.api.monitoring import MonitoringRoutes
-from edgecoder.api.ollama_routes import OllamaRoutes
+from edgecoder.api.ollama_routes import OllamaRoutes, version
+from edgecoder.api.paths import lenient_pattern
 from edgecoder.core import serving
 from edgecoder.core.config import ApiConfig
 from edgecoder.jobs.metrics import Metrics
@@ -44,7 +45,7 @@ def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) 
         ("POST", "embeddings", "key", editor.handler_for("embeddings", Embeddings, Embeddings.reply)),
         ("POST", "responses", "key", editor.handler_for("responses", Responses, Responses.reply)),
         ("POST", "messages", "key", editor.handler_for("messages", Messages, Messages.reply)),
-        ("POST", "messages/count_tokens", "key", editor.count_tokens),
+        ("POST", "messages/count_tokens", "key", count_tokens),
         *_ollama_routes(OllamaRoutes(editor)),
         ("GET", "metrics", "key", monitoring.prometheus),
         ("POST", "jobs", "jobs", jobs.submit),
@@ -62,7 +63,7 @@ def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) 
     ]
     app = web.Application(client_max_size=MAX_CONTROL_BYTES)
     for method, path, access, handler in routes:
-        app.router.add_route(method, _lenient_pattern(path), guard.protect(access, handler))
+        app.router.add_route(method, lenient_pattern(path), guard.protect(access, handler))
     app.router.add_get("/dashboard/{name:[^/]*}", guard.protect("anyone", monitoring.page))
     app.router.add_get("/dashboard", guard.protect("anyone", monitoring.redirect))
     app.router.add_get("/", guard.protect("anyone", partial(_root, monitoring)))
@@ -81,19 +82,11 @@ def _ollama_routes(ollama: OllamaRoutes) -> list[_Route]:
         ("GET", "api/ps", "key", ollama.running),
         ("GET", "api/tags", "key", ollama.tags),
         ("HEAD", "api/tags", "key", ollama.tags),
-        ("GET", "api/version", "key", ollama.version),
-        ("HEAD", "api/version", "key", ollama.version),
+        ("GET", "api/version", "key", version),
+        ("HEAD", "api/version", "key", version),
         ("*", "api/{change:pull|push|create|copy|delete}", "key", ollama.refuse_change),
         ("*", "api/blobs/{digest}", "key", ollama.refuse_change),
     ]
-
-
-def _lenient_pattern(path: str) -> str:
-    """People leave `/v1` out of a base URL, double it, or add a slash. Clients do not follow a POST's redirect."""
-    steps = re.split(r"/(?![^{]*})", path)
-    return "/{base:(?:/|v1/)*}" + "".join(
-        f"{step}{{slashes{n}:/{'+' if n < len(steps) else '*'}}}" for n, step in enumerate(steps, 1)
-    )
 
 
 async def _health(request: web.Request) -> web.Response:

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import platformdirs
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from edgecoder.core.agents import AgentName
 from edgecoder.core.chat import Ability
 from edgecoder.core.errors import InputError
 from edgecoder.core.files import read_text
@@ -136,6 +137,47 @@ class RepoConfig(_Section):
     thinking: Annotated[Literal["none", "low", "medium", "high"] | None, _AnyCase] = None
 
 
+_Agents = Annotated[
+    tuple[Annotated[AgentName, _AnyCase], ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    Field(min_length=1),
+]
+
+
+def _absolute(path: str) -> str:
+    if not (path.isprintable() and os.path.isabs(os.path.expanduser(path))):
+        raise ValueError("write a whole path, such as ~/tools/my-agent")
+    return os.path.expanduser(path)
+
+
+def _command(text: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError("write a shell command, or leave this line out")
+    if "\xa0" in text:
+        raise ValueError("it holds a no-break space, as text copied from a web page may. Type the spaces again")
+    return text
+
+
+class AgentsConfig(_Section):
+    """The first five say who takes each kind of goal when `fix` is not told."""
+
+    bug: _Agents = ("auto",)
+    feature: _Agents = ("auto",)
+    refactor: _Agents = ("auto",)
+    tests: _Agents = ("auto",)
+    docs: _Agents = ("auto",)
+    command: Annotated[str, AfterValidator(_command)] | None = None
+    readable: tuple[Annotated[str, AfterValidator(_absolute)], ...] = ()
+    rounds: int = Field(default=5, ge=1, le=100)
+    idle_seconds: float = Field(default=600.0, gt=0, le=86400)
+
+    @model_validator(mode="after")
+    def _command_is_given(self) -> Self:
+        if self.command is None and "command" in (*self.bug, *self.feature, *self.refactor, *self.tests, *self.docs):
+            raise ValueError('the agent "command" needs a shell command. Set `command` in this section')
+        return self
+
+
 def _pattern(text: str) -> str:
     try:
         return re.compile(text).pattern
@@ -249,6 +291,7 @@ class Config(_Section):
     solve: SolveConfig = SolveConfig()
     jobs: JobsConfig = JobsConfig()
     repo: RepoConfig = RepoConfig()
+    agents: AgentsConfig = AgentsConfig()
     # Absent: find a suitable model. Empty: this node has none.
     models: tuple[ModelConfig, ...] | None = None
     families: Annotated[dict[str, Family], BeforeValidator(_named_rows)] = {}
@@ -258,14 +301,6 @@ def _inside_project(path: str) -> str:
     if not path.strip() or not path.isprintable() or os.path.isabs(path) or path.startswith("~"):
         raise ValueError("write a path from the project's folder, such as tests/data")
     return path
-
-
-def _command(text: str) -> str:
-    if not text.strip() or "\0" in text:
-        raise ValueError("write a shell command, or leave this line out")
-    if "\xa0" in text:
-        raise ValueError("it holds a no-break space, as text copied from a web page may. Type the spaces again")
-    return text
 
 
 class ProjectSettings(_Section):

@@ -7,8 +7,8 @@ share spends, on this node or on a peer, is also counted against the session tha
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from dataclasses import replace
 
 from edgecoder.core.chat import ChatRequest, Delta, Output
@@ -38,6 +38,8 @@ class ModelSession:
         self._seconds_left = budget.seconds or MAX_BUDGET
         self._seconds_left -= sum(event.attempt.seconds for event in past if isinstance(event, Attempted))
         self._created_at = time.monotonic()
+        self._seconds_held: float = 0
+        self._is_holding_back = False
         for event in past:
             self._count(event)
 
@@ -48,6 +50,7 @@ class ModelSession:
         source: Source | None = None,
         stop_when: Callable[[str], bool] | None = None,
         on_placed: Callable[[Placement], None] | None = None,
+        on_event: Callable[[Placement | Output], None] | None = None,
     ) -> ModelReply:
         """Streams one reply, and charges for it even if it breaks off.
 
@@ -70,6 +73,8 @@ class ModelSession:
                     has_begun = has_begun or event != Delta("")  # an empty one says only that a slot was free
                     if not isinstance(event, Placement):
                         reply.add(event)
+                    if on_event:
+                        on_event(event)
                     if not reply.done and time.monotonic() > reported_at + _PROGRESS_SECONDS:
                         reported_at = time.monotonic()
                         self.hear(Writing(reply.source.node, reply.source.model, reply.tokens.completion_tokens))
@@ -95,6 +100,22 @@ class ModelSession:
         if self.steps_left <= 0:
             return "steps"
         return "tokens" if self.tokens_left <= 0 else None
+
+    @property
+    def seconds_left(self) -> float:
+        return self._created_at + self._seconds_left - self._seconds_held - time.monotonic()
+
+    @contextmanager
+    def using_only(self, part: float) -> Iterator[None]:
+        """Keeps the rest of what is left for later work. The caller has to watch `seconds_left` itself."""
+        steps, tokens = (int(max(0, left) * (1 - part)) for left in (self.steps_left, self.tokens_left))
+        self.steps_left, self.tokens_left = self.steps_left - steps, self.tokens_left - tokens
+        self._seconds_held, self._is_holding_back = self.seconds_left * (1 - part), part < 1
+        try:
+            yield
+        finally:
+            self.steps_left, self.tokens_left = self.steps_left + steps, self.tokens_left + tokens
+            self._seconds_held, self._is_holding_back = 0, False
 
     @property
     def has_spare(self) -> bool:
@@ -154,7 +175,7 @@ class ModelSession:
             self._is_writing = isinstance(event, Writing)
             self._set_clock()
         # A peer can overspend its share. The job then stops at the next attempt that does not pass.
-        is_overspent = min(self.steps_left, self.tokens_left) < 0
+        is_overspent = min(self.steps_left, self.tokens_left) < 0 and not self._is_holding_back
         if is_overspent and isinstance(event, Attempted) and event.attempt.outcome != "passed":
             self._stop()
 

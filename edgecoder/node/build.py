@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
 from pathlib import Path
 
 from edgecoder.api.control import Controls
+from edgecoder.api.job_endpoint import serve_job
 from edgecoder.core.config import Config, config_path
 from edgecoder.core.events import Emit
 from edgecoder.evaluate.runner import EvalRunner
@@ -39,7 +40,7 @@ async def open_node(config: Config, config_file: Path, home: Path, emit: Emit, s
         dispatcher = Dispatcher(local_models, mesh, sandboxes)
         # The default configuration file is recorded as "", so that the home folder can be moved.
         settings = "" if config_file.resolve() == config_path(None).resolve() else str(config_file.resolve())
-        repositories = RepositoryJobs(runs.ledger, RepoService(config, dispatcher, home / "work"))
+        repositories = RepositoryJobs(runs.ledger, RepoService(config, dispatcher, home / "work", serve_job))
         jobs = Jobs(runs, Solver(config, sandboxes, dispatcher), repositories, dispatcher.capacity, settings, serves)
         if serves:
             await runs.ledger.read(LedgerTransaction.head)  # a damaged file stops the daemon before it takes work

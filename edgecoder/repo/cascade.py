@@ -70,11 +70,13 @@ class RepoCascade:
                     raise
                 self._fail_over(error)
 
-    async def ask_once(self, request: ChatRequest) -> ModelReply:
+    async def ask_once(
+        self, request: ChatRequest, on_event: Callable[[Placement | Output], None] | None = None
+    ) -> ModelReply:
         if self.session.used_up:
             raise BudgetEnded
         request = replace(request, context=tuple(dict.fromkeys([*request.context, *self.context])))
-        reply = await self.session.ask(self._stream, request, on_placed=self._note_route)
+        reply = await self.session.ask(self._stream, request, on_placed=self._note_route, on_event=on_event)
         is_larger = self._stage.asks_coordinator or self._pinned is not None
         self.record.escalated |= is_larger and self.record.escalation_reason is not None
         for problem in self._problems or ():

@@ -39,9 +39,9 @@ class Conclusion:
         said: dict[str, Any] = {"agent": last.agent, "summary": last.summary} if last else {}
         unjudged = self.candidates.unjudged if self.candidates else None
         if self.candidates is None or best is None or (unjudged and best.report.failed):
-            if unjudged:
+            if self.candidates and unjudged:
                 change = Change(self.job.index, unjudged)
-                said |= {"agent": "builtin", "diff": change.diff()}
+                said |= {"agent": self.candidates.unjudged_by, "diff": change.diff()}
                 self.job.emit(to_keep(change))
             return self.ending(Verdict.FAILED, out_of, budget_ended=ended, **said)
         report, author = best.report, best.proposal.author

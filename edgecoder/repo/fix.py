@@ -11,34 +11,31 @@ from typing import Any
 from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
 from edgecoder.core.events import Notice
 from edgecoder.core.task import BudgetName, CheckCount, Verdict
-from edgecoder.core.text import list_some
 from edgecoder.models.pool import NothingFits
 from edgecoder.repo.ask.command import ask
 from edgecoder.repo.cascade import BudgetEnded
 from edgecoder.repo.conclusion import Conclusion
+from edgecoder.repo.contest import Contest, NothingToTry
 from edgecoder.repo.gates.own_tests import own_tests
 from edgecoder.repo.gates.reruns import Reruns
-from edgecoder.repo.gates.runner import GateRunner
 from edgecoder.repo.goal import Goal, question_about, read_goal
 from edgecoder.repo.goal_reader import read_with_a_model
 from edgecoder.repo.job import RepoJob
 from edgecoder.repo.left_out import LeftOutFiles
-from edgecoder.repo.model_tests import write_tests
+from edgecoder.repo.project_context import ProjectContext
 from edgecoder.repo.request import Answer, RepoResult
 from edgecoder.repo.search.suspects import find_suspects
+from edgecoder.repo.status_log import StatusLog
 from edgecoder.repo.strategies.base import FixTask
 from edgecoder.repo.strategies.candidates import Candidates
-from edgecoder.repo.strategies.choose import MeshModels, agent_model, choose_strategy, survey
-from edgecoder.repo.strategies.driver import review_the_best, run_strategy
+from edgecoder.repo.strategies.choose import MeshModels, agents_for, require_agents, survey
 from edgecoder.repo.targets import named_tests, related_failures, unmet_by_skips
 from edgecoder.repo.trust import Untrusted, notes_on, why_blocked, why_flaky, why_skipped, why_untrusted
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.project import Project
-from edgecoder.repo.workspace.source import has_workflow
 from edgecoder.repo.workspace.workspace import Workspace
 
-_NAMES_TOLD = 3
 _MOST_IN_A_FOLDER = 30
 
 
@@ -76,16 +73,24 @@ class FixRun:
     job: RepoJob
     goal: Goal
     project: Project
-    candidates: Candidates | None = None
+    contest: Contest | None = None
     targets: list[TestOutcome] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)  # what was left out, and may be why the job fails
     places: list[str] = field(default_factory=list)
-    model_tests: list[str] = field(default_factory=list)
     _models: MeshModels | None = None
+
+    @property
+    def candidates(self) -> Candidates | None:
+        return best.candidates if self.contest and (best := self.contest.best) else None
+
+    @property
+    def model_tests(self) -> list[str]:
+        return best.model_tests if self.contest and (best := self.contest.best) else []
 
     async def run(self) -> RepoResult | Answer:
         job = self.job
         ended: BudgetName | None = None
+        await require_agents(job, job.order.request.agents)
         try:
             workspace = await job.workspace(self.project)
         except MissingError as error:
@@ -99,6 +104,8 @@ class FixRun:
             ended = job.session.ended
         except BudgetEnded:
             ended = job.session.used_up or "steps"
+        except NothingToTry as error:
+            return self._ending(error.verdict, str(error))
         except Untrusted as error:
             return self._ending(Verdict.UNCHECKED, str(error))
         except NothingFits as error:
@@ -158,8 +165,14 @@ class FixRun:
             raise InputError(f"That is still too little to act on. {question} Run `edgecoder fix` with that goal.")
         if question:
             return self._ending(Verdict.UNCHECKED, question=question)
-        task = FixTask(goal, workspace, index, targets, suspects, thinking=job.config.repo.thinking)
-        return await self._make_changes(task, baseline)
+        await require_agents(job, agents := agents_for(job, goal.intent))
+        context, node = ProjectContext(job.agents.context_file, job.record.note), job.config.node.name
+        task = FixTask(goal, workspace, index, targets, suspects, context, StatusLog(job.emit), node)
+        self.contest = Contest(job, await self._mesh_models(), self.hints)
+        await self.contest.run(agents, replace(task, thinking=job.config.repo.thinking), baseline)
+        if (best := self.candidates and self.candidates.best) and not best.report.failed:
+            await context.learn_from(best.proposal.summary)
+        return None
 
     async def _read_again(self, baseline: TestRun, workspace: Workspace) -> Goal:
         """A capable model reads the goal, unless it plainly asks for failing tests to pass."""
@@ -170,7 +183,7 @@ class FixRun:
             if goal.intent == "fix" and any(each.has_failed for each in named_tests(goal, baseline, job.index)):
                 return goal
         models = await self._mesh_models()
-        if not (models.for_agent and models.is_capable) or job.order.request.agent == "workflow":
+        if not (models.for_agent and models.is_capable) or job.order.request.agents == ("workflow",):
             return goal
         if job.session.steps_left <= 0:  # a job that resumes may have moved on before
             job.mode.widen("more steps")
@@ -183,50 +196,6 @@ class FixRun:
     async def _mesh_models(self) -> MeshModels:
         self._models = self._models or await survey(self.job)
         return self._models
-
-    async def _make_changes(self, task: FixTask, baseline: TestRun) -> RepoResult | None:
-        job, goal, suspects = self.job, task.goal, task.suspects
-        models = await self._mesh_models()
-        is_editable = self.project.language and self.project.language.repo.workflow
-        editable = [each for each in suspects if is_editable and has_workflow(each.place.path)]
-        model = agent_model(job, models, goal, can_splice=bool(editable))
-        if model is None and not is_editable:
-            advice = "Leave out --agent workflow." if models.for_agent else "See `edgecoder doctor`."
-            raise MissingError(f"This project needs the agent, and so a model that calls tools. {advice}")
-        if editable or model is None:
-            suspects = editable
-        if model is None and goal.intent in ("tests", "docs"):
-            raise MissingError("This goal needs the agent, and so a model that calls tools. See `edgecoder doctor`.")
-        if not (suspects or model) and self.hints:
-            return self._ending(Verdict.UNCHECKED, "Nothing leads to code that may be changed. " + self.hints.pop(0))
-        if not (suspects or model) and (problem := why_blocked(task.targets, certain=False)):
-            return self._ending(Verdict.UNCHECKED, problem)
-        if not (suspects or model):
-            return self._ending(Verdict.FAILED, "Nothing leads to the code at fault. Name its function or file.")
-        if task.targets:
-            job.emit(Notice(f"To make pass: {list_some([each.test for each in task.targets], _NAMES_TOLD)}"))
-        if suspects:
-            job.emit(Notice(f"Likeliest places: {', '.join(self.places[:_NAMES_TOLD])}"))
-        may_try_here = bool(task.targets and editable and models.has_small_one_here and not goal.edits_tests)
-        task = replace(task, suspects=suspects, agent_model=model, may_try_here=may_try_here and not job.earlier.kept)
-
-        if not (model or task.targets or goal.intent == "refactor"):
-            if not (written := await write_tests(task.workspace, goal, suspects[0].place, baseline, job.cascade)):
-                return self._ending(Verdict.FAILED, "No model wrote a test that fails. Write one, and name it.")
-            task, baseline = replace(task, base=written.index, targets=written.failures), written.baseline
-            self.model_tests = list(written.index.overlay)
-        kept = job.earlier.kept and job.earlier.kept.with_overlay(task.base.overlay)
-        task = replace(task, done=job.earlier.done, kept=kept)
-        job.mode.widens_freely = goal.intent != "fix"
-        gates = GateRunner(task.workspace, baseline, task.targets, goal, job.mode, task.base)
-        self.candidates = Candidates(gates, job.record)
-        if not self.model_tests:
-            await self.candidates.recheck(job.order.past)
-        strategy = choose_strategy(job, task, self.candidates)
-        await run_strategy(strategy, self.candidates)
-        is_guess = goal.failures is not None  # a model chose the targets, and they may be only part of the goal
-        await review_the_best(strategy, self.candidates, job.cascade, may_fail=not self.targets or is_guess)
-        return None
 
     async def _nothing_to_do(self, named: list[TestOutcome], workspace: Workspace) -> RepoResult:
         if any(each.is_command for each in named):

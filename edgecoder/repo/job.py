@@ -13,7 +13,9 @@ from edgecoder.models.session import ModelSession
 from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.earlier import Earlier
 from edgecoder.repo.mode import JobMode
+from edgecoder.repo.project_context import ContextFile
 from edgecoder.repo.request import RepoRequest, RepoResult
+from edgecoder.repo.strategies.outside.models import ServeModels
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.project import Project, find_project
 from edgecoder.repo.workspace.workspace import Workspace, open_workspace
@@ -30,6 +32,13 @@ class RepoOrder:
 
 
 @dataclass(frozen=True)
+class AgentSupport:
+    search_path: str  # the user's PATH, where an outside agent is looked for
+    serve_models: ServeModels | None
+    context_file: ContextFile
+
+
+@dataclass(frozen=True)
 class RepoJob:
     order: RepoOrder
     config: Config
@@ -40,6 +49,7 @@ class RepoJob:
     emit: Emit
     mode: JobMode
     earlier: Earlier
+    agents: AgentSupport
 
     def project(self, hints: Iterable[str]) -> Project:
         request = self.order.request

@@ -88,7 +88,9 @@ class RepoRequest:
             raise InputError("The test command is empty. Give one, or leave --test-cmd out.")
         has_command = bool(self.agent_command and self.agent_command.strip() and "\0" not in self.agent_command)
         if "command" in self.agents and not has_command:
-            raise InputError('--agent-cmd needs a shell command, as in: --agent-cmd \'my-agent "$EDGECODER_TASK_FILE"\'')
+            raise InputError(
+                "--agent-cmd needs a shell command, as in: --agent-cmd 'my-agent \"$EDGECODER_TASK_FILE\"'"
+            )
         if not all(path.strip() and "\0" not in path for path in self.bring):
             raise InputError("--bring needs a path, as in: --bring tests/data")
         if not all(path.strip() and "\0" not in path for path in self.files):

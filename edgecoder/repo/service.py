@@ -19,11 +19,13 @@ from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.earlier import starting_point
 from edgecoder.repo.fix import fix
 from edgecoder.repo.goal import intent_of
-from edgecoder.repo.job import RepoJob, RepoOrder
+from edgecoder.repo.job import AgentSupport, RepoJob, RepoOrder
 from edgecoder.repo.mode import JobMode
+from edgecoder.repo.project_context import ContextFile
 from edgecoder.repo.project_file import with_project_file
 from edgecoder.repo.request import ALLOWANCES, Answer, RepoResult
 from edgecoder.repo.review.command import review
+from edgecoder.repo.strategies.outside.models import ServeModels
 from edgecoder.repo.workspace.git import open_repository
 from edgecoder.sandbox.process import finish
 from edgecoder.solver.escalation import options_for_repository
@@ -34,7 +36,8 @@ from edgecoder.solver.record import TaskRecord
 class RepoService:
     config: Config
     pool: ModelStreams
-    folder: Path
+    folder: Path  # in the node's home folder
+    serve_models: ServeModels | None = None  # outside agents need it
 
     async def work(self, order: RepoOrder, emit: Emit) -> RepoResult | Answer:
         request, options = order.request, order.options
@@ -53,7 +56,8 @@ class RepoService:
             earlier = await starting_point(git, private / "snapshot", request.chain, record.note)
             cascade = RepoCascade(self.pool, options, policy, session, record, earlier.context)
             mode = JobMode(request.mode, request.may_widen, most_steps, session, record)
-            job = RepoJob(order, self.config, earlier.done.after, session, record, cascade, emit, mode, earlier)
+            agents = AgentSupport(request.search_path, self.serve_models, ContextFile.of(git.root, self.folder.parent))
+            job = RepoJob(order, self.config, earlier.done.after, session, record, cascade, emit, mode, earlier, agents)
             if intent == "question":
                 return await ask(job, request.text)
             if intent == "review":

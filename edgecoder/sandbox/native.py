@@ -61,8 +61,10 @@ class Native:
             return await launch(self.name, plan, self.runtime, program.stdin, limits)
 
 
-def seatbelt_command(readable: tuple[str, ...], scratch: str, forks: bool = False) -> list[str]:
-    """The profile denies all else, sockets included. Paths go in as parameters, so none can alter the profile."""
+def seatbelt_command(
+    readable: tuple[str, ...], scratch: str, forks: bool = False, port: int | None = None
+) -> list[str]:
+    """The profile denies all else, and every socket but `port`. Paths are parameters, so none can alter it."""
     paths = [os.path.realpath(path) for path in (*readable, *_MACOS_LIBRARIES, *(_MACOS_TOOLS if forks else ()))]
     libraries = " ".join(f'(subpath (param "READ{index}"))' for index in range(len(paths)))
     profile = f"""
@@ -79,5 +81,7 @@ def seatbelt_command(readable: tuple[str, ...], scratch: str, forks: bool = Fals
     """
     if forks:
         profile += _PROJECT_RULES
+    if port:
+        profile += f'(allow network-outbound (remote tcp "localhost:{port:d}"))'
     parameters = [f"SCRATCH={scratch}", *(f"READ{index}={path}" for index, path in enumerate(paths))]
     return ["/usr/bin/sandbox-exec", "-p", profile, *(word for given in parameters for word in ("-D", given))]

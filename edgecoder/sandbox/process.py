@@ -111,10 +111,11 @@ async def supervise(
     limits: Limits,
     watch: Watch,
     env: Mapping[str, str] | None = None,
+    descriptors: Sequence[int] = (),
 ) -> Run:
     """`watch` is given the process id, and returns if the process goes past a limit."""
     started = time.monotonic()
-    process = await _start(command, env)
+    process = await _start(command, env, descriptors)
     stdout, stderr = bytearray(), bytearray()
     flooded = asyncio.Event()
 
@@ -170,11 +171,15 @@ def stopped(run: Run, breach: Breach) -> Run:
     return Run(breach.outcome, run.backend, None, run.stdout, stderr, run.seconds)
 
 
-async def _start(command: Sequence[str], env: Mapping[str, str] | None = None) -> asyncio.subprocess.Process:
+async def _start(
+    command: Sequence[str], env: Mapping[str, str] | None = None, descriptors: Sequence[int] = ()
+) -> asyncio.subprocess.Process:
     """If asyncio is cancelled while it starts a process, it kills that one alone and then waits for its children."""
     pipe = asyncio.subprocess.PIPE
     starting = asyncio.ensure_future(
-        asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True)
+        asyncio.create_subprocess_exec(
+            *command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True, pass_fds=descriptors
+        )
     )
 
     async def abandon() -> None:

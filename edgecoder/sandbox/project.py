@@ -3,18 +3,20 @@
 import os
 import platform
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from edgecoder.core.errors import MissingError
+from edgecoder.core.pacing import first_of
 from edgecoder.sandbox import watchdog
 from edgecoder.sandbox.base import Limits, Run
 from edgecoder.sandbox.bubblewrap import bwrap_command
 from edgecoder.sandbox.host import Launch, launcher_command
 from edgecoder.sandbox.native import seatbelt_command
-from edgecoder.sandbox.process import require_confined, supervise
+from edgecoder.sandbox.port import HostPort, NamespacePort, SandboxPort
+from edgecoder.sandbox.process import Breach, require_confined, supervise
 from edgecoder.sandbox.readable import SYSTEM_LIBRARIES, outermost
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
@@ -26,6 +28,12 @@ _SYSTEM = (
     *("/etc/passwd", "/etc/group", "/etc/mime.types", "/etc/os-release", "/etc/ssl/certs"),
     *("/usr/include", "/usr/local/include"),
 )
+_NO_AGENTS = (
+    "The {} sandbox cannot give an outside agent a way to the models and no other. On Linux, only bubblewrap can. "
+    'Install it (package: bubblewrap) and set backend = "auto" under [sandbox], or use --agent builtin.'
+)
+
+CallerWatch = Callable[[], Awaitable[Breach]]  # returns when the caller has a reason of its own to stop the run
 
 
 @dataclass(frozen=True)
@@ -37,26 +45,43 @@ class Command:
     temporary: Path  # within the area
     readable: Sequence[str] = ()
     stdin: bytes = b""
+    port: SandboxPort | None = None
 
 
 @dataclass(frozen=True)
 class ProjectSandbox:
     name: str
 
-    async def run(self, command: Command, limits: Limits) -> Run:
-        readable = outermost([*_SYSTEM, *command.readable])
+    def open_port(self) -> SandboxPort:
+        """Raises MissingError if this backend cannot allow one port and deny the rest."""
+        if self.name == "bubblewrap":
+            return NamespacePort()
+        if platform.system() == "Linux":  # Landlock's rules name a port, but not the host that it is on
+            raise MissingError(_NO_AGENTS.format(self.name))
+        return HostPort()
+
+    async def run(self, command: Command, limits: Limits, also_watch: CallerWatch | None = None) -> Run:
+        port = command.port
+        readable = outermost([*_SYSTEM, *command.readable, *(port.readable if port else ())])
         # The launcher does not search PATH, and a project's tools are found only inside.
         words = ["/usr/bin/env", "--", *command.words]
+        words = port.wrap(words) if port else words
         plan = partial(Launch, env=dict(command.env), scratch=command.area)
         if self.name == "bubblewrap":
             launch = plan([*_bubblewrap(command, readable), *words], confine="bubblewrap")
         elif platform.system() == "Linux":
             launch = plan(words, confine="landlock", readable=(*readable, "/dev/zero", "/sys/devices/system/cpu"))
         else:
-            launch = plan([*seatbelt_command(readable, str(command.area), forks=True), *words], confine="seatbelt")
+            seatbelt = seatbelt_command(readable, str(command.area), forks=True, port=port.number if port else None)
+            launch = plan([*seatbelt, *words], confine="seatbelt")
         started = launcher_command(launch, limits, None, project_folder=command.folder)
-        watch = partial(watchdog.watch_family, area=command.area, limits=limits)
-        return await supervise(self.name, started, command.stdin, limits, watch, env={})
+
+        async def watch(pid: int) -> Breach:
+            return await first_of(
+                watchdog.watch_family(pid, command.area, limits), *([also_watch()] if also_watch else [])
+            )
+
+        return await supervise(self.name, started, command.stdin, limits, watch, {}, port.descriptors if port else ())
 
 
 def _bubblewrap(command: Command, readable: Sequence[str]) -> list[str]:
@@ -83,6 +108,15 @@ async def open_project_sandbox(backend: str) -> ProjectSandbox:
         except MissingError as error:
             reasons.append(f"\n  {name}: {str(error).rstrip('.')}.")
     raise MissingError(f"No sandbox can run a project's tests here.{''.join(reasons)}\nMend one of these.")
+
+
+async def open_agent_sandbox(backend: str) -> ProjectSandbox:
+    """Raises MissingError unless the sandbox for projects can also hold an outside agent."""
+    if backend == "docker":
+        raise MissingError(_NO_AGENTS.format(backend))
+    sandbox = await open_project_sandbox(backend)
+    sandbox.open_port().close()
+    return sandbox
 
 
 async def _probed(sandbox: ProjectSandbox) -> ProjectSandbox:

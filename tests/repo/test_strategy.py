@@ -5,7 +5,7 @@ import time
 from edgecoder.core.config import Config
 from edgecoder.core.events import ignore
 from edgecoder.core.task import Options, Source
-from edgecoder.repo import fix
+from edgecoder.repo import contest
 from edgecoder.repo.job import RepoOrder
 from edgecoder.repo.request import RepoRequest
 from edgecoder.repo.service import RepoService
@@ -31,7 +31,9 @@ class WholeFiles:
 async def test_the_gates_judge_any_strategy_and_tell_it_what_they_found(repository, tmp_path, monkeypatch):
     repo, made = repository(), []
     files = [("calc.py", "def add(a, b):\n    return 0\n" + REST), ("calc.py", RIGHT + REST)]
-    monkeypatch.setattr(fix, "choose_strategy", lambda job, task, _: made.append(WholeFiles(task, files)) or made[0])
+    monkeypatch.setattr(
+        contest, "choose_strategy", lambda job, task, _: made.append(WholeFiles(task, files)) or made[0]
+    )
     order = RepoOrder("0" * 32, RepoRequest("fix", GOAL, str(repo.folder)), Options(python=str(repo.python)))
     result = await RepoService(Config(), NoModels(), tmp_path / "work").work(order, ignore)
     assert made[0].failed_gates == ["target tests", None]

@@ -17,6 +17,8 @@ _PACKAGES = {
     "codex": ("@openai/codex@0.177.3", "node_modules/@openai/codex-linux-*/vendor/*/bin/codex"),
     "claude-code": ("@anthropic-ai/claude-code@2.1.358", "node_modules/@anthropic-ai/claude-code-linux-*/claude"),
     "opencode": ("opencode-ai@1.19.5", "node_modules/opencode-linux-*/bin/opencode"),
+    "qwen-code": ("@qwen-code/qwen-code@0.24.4", "node_modules/.bin/qwen"),
+    "gemini": ("@google/gemini-cli@0.72.0", "node_modules/.bin/gemini"),
     "cline": ("cline@3.0.76", "node_modules/@cline/cli-linux-*/bin/cline"),
     "continue": ("@continuedev/cli@1.5.47", "node_modules/.bin/cn"),
     "litellm": ("litellm[proxy]==1.108.22", "bin/litellm"),
@@ -80,3 +82,14 @@ def run(host: Host, command: list[str], home: Path, folder: Path, seconds: float
         text=True,
         errors="replace",
     )
+
+
+def new_node() -> Path:
+    """The folder of a Node that is new enough for every agent."""
+    folder = CACHE / "node22"
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "bin/node").exists():
+            command = ["micromamba", "create", "-qy", "-p", str(folder), "-c", "conda-forge", "nodejs=22"]
+            if not shutil.which(command[0]) or subprocess.run(command).returncode:
+                raise InstallError("Node 22 cannot be installed. It needs micromamba")
+    return folder / "bin"

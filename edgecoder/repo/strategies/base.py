@@ -4,12 +4,14 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from edgecoder.core.agents import OUTSIDE_AGENTS, AgentName
 from edgecoder.core.task import Source, Step
 from edgecoder.models.offer import Offer
 from edgecoder.repo.gates.runner import GateReport
 from edgecoder.repo.goal import Goal
-from edgecoder.repo.request import AgentName
+from edgecoder.repo.project_context import ProjectContext
 from edgecoder.repo.search.locate import Suspect
+from edgecoder.repo.status_log import StatusLog
 from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.editing.omissions import Omission
 from edgecoder.repo.workspace.index import Index
@@ -27,11 +29,23 @@ class FixTask:
     base: Index  # the workspace's files, with any tests that a model wrote for the goal
     targets: list[TestOutcome]  # the failing tests that must pass
     suspects: list[Suspect]  # where the change is likeliest to belong
-    agent_model: Offer | None = None  # None leaves the job to the workflow
+    context: ProjectContext
+    status: StatusLog
+    node: str  # this node's name
+    agent: AgentName = "auto"
+    agent_model: Offer | None = None
     may_try_here: bool = False  # this node has a smaller model, and the workflow could meet the goal
     done: Change | None = None  # what the jobs that this one continues have committed
     kept: Index | None = None  # `base` with a failed job's best change in place
     thinking: str | None = None  # the agent's effort. None leaves it to the model
+
+    @property
+    def is_for_workflow(self) -> bool:
+        return self.agent_model is None and self.agent not in OUTSIDE_AGENTS
+
+    @property
+    def likeliest_path(self) -> str:
+        return self.suspects[0].place.path if self.suspects else self.workspace.project.path("file")
 
 
 @dataclass(frozen=True)
@@ -57,6 +71,16 @@ class Proposal:
     summary: str = ""  # what its author says of it
     agent: AgentName = "workflow"
     is_cut_short: bool = False  # its author was stopped before it was done
+
+
+def proposal_of(
+    base: Index, files: Index, author: Source, step: Step, started: float, summary: str, agent: AgentName
+) -> Proposal:
+    """Propose the files exactly as an agent has left them."""
+    change = Change(base, files)
+    drafts = [Draft(files, change.diff(as_saved=False))] if change.files else []
+    place = Place(change.files[0].path if len(change.files) == 1 else "", "", "file", 1, 0)
+    return Proposal(drafts, base, author, step, place, started, is_exact=True, summary=summary, agent=agent)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from edgecoder.core.agents import AgentName
 from edgecoder.core.events import Attempted, Event, Gated, Notice, Spent
 from edgecoder.core.task import Attempt, CheckCount, Outcome
 from edgecoder.core.text import plural
@@ -40,16 +41,17 @@ class Candidates:
     record: TaskRecord
     all: list[Candidate] = field(default_factory=list)
     unjudged: Index | None = None  # work in progress, to show if the job ends before it is proposed
+    unjudged_by: AgentName = "builtin"
     last: Proposal | None = None
     _seen: set[int] = field(default_factory=set)
 
     @property
     def best(self) -> Candidate | None:
         def rank(at: int) -> tuple[bool, bool, float, int]:
-            report, is_built_up = self.all[at].report, self.all[at].proposal.agent == "builtin"
+            report, is_built_up = self.all[at].report, self.all[at].proposal.agent != "workflow"
             has_passed, score, smallness = report.merit
             review = report.found.get("review")
-            # The agent builds on its earlier tries, so of two that are as good the later holds more of its work.
+            # An agent builds on its earlier tries, so of two that are as good the later holds more of its work.
             return has_passed, bool(review and review.status == "passed"), score, at if is_built_up else smallness
 
         return self.all[max(range(len(self.all)), key=rank)] if self.all else None

@@ -61,7 +61,7 @@ async def _revised(candidate: Candidate, advice: str, strategy: Strategy, candid
     """The agent hears what the gates find in its revision, as it did for its first change."""
     revised = await candidates.judge(await strategy.revise(candidate, advice))
     for _ in range(_MOST_REPAIRS):
-        if not (revised and revised.report.failed and revised.proposal.agent == "builtin"):
+        if not (revised and revised.report.failed and revised.proposal.agent != "workflow"):
             break
         revised = await candidates.judge(await strategy.revise(revised, ""))
     return revised

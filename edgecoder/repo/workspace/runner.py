@@ -21,7 +21,7 @@ from edgecoder.repo.workspace.snapshot import Snapshot
 from edgecoder.repo.workspace.tree import Overlay, Tree
 from edgecoder.sandbox.base import Limits, Run, environment
 from edgecoder.sandbox.process import finish
-from edgecoder.sandbox.project import SYSTEM_PATH, Command, ProjectSandbox
+from edgecoder.sandbox.project import SYSTEM_PATH, CallerWatch, Command, ProjectSandbox
 
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,40}m")
 _SPARE_DISK_MB = 2048
@@ -42,10 +42,10 @@ class CommandRunner:
     brought: Brought
 
     def __post_init__(self) -> None:
-        self._area = self.snapshot.folder.parent / "area"
-        self._area.mkdir()
-        self.reports = self._area / "reports"
-        self.tree = Tree(self.snapshot.folder, self._area / "copy")
+        self.area = self.snapshot.folder.parent / "area"
+        self.area.mkdir()
+        self.reports = self.area / "reports"
+        self.tree = Tree(self.snapshot.folder, self.area / "copy")
         self.probes = self.snapshot.folder.parent / "probes"
         self.probes.mkdir()
         for probe in self.probe_source.iterdir() if self.probe_source else ():
@@ -60,7 +60,7 @@ class CommandRunner:
         self._cache = None
         if layout := self.toolchain.cache:
             shelf = self.snapshot.folder.parent / "caches"
-            self._cache = BuildCache(layout, self._area / "cache", shelf, may_share=not self.withheld)
+            self._cache = BuildCache(layout, self.area / "cache", shelf, may_share=not self.withheld)
 
     @property
     def withheld(self) -> list[str]:
@@ -77,8 +77,15 @@ class CommandRunner:
         seconds: float | None = None,
         user: CacheUser = "gates",
     ) -> Run:
+        await self.prepare(overlay, user)
+        return await self.execute(label, self.command(words, env, stdin), seconds)
+
+    async def prepare(self, overlay: Overlay, user: CacheUser) -> None:
+        """Put the copy back with these files laid over it, and remove all else that a run has left."""
         await finish(asyncio.to_thread(self._prepare, overlay, user))
-        temporary, copy = self._area / "tmp", self.tree.folder
+
+    def command(self, words: Sequence[str], env: Mapping[str, str] | None = None, stdin: bytes = b"") -> Command:
+        temporary, copy = self.area / "tmp", self.tree.folder
         path = [str(copy / self.project / folder) for folder in self.toolchain.project_tool_folders]
         path += [*self.toolchain.tool_folders, *SYSTEM_PATH]
         common = {name: value for each in LANGUAGES.values() for name, value in each.repo.environment.items()}
@@ -86,15 +93,18 @@ class CommandRunner:
         known |= {"PATH": os.pathsep.join(path), "LANG": "C.UTF-8"}
         known |= self._cache.environment if self._cache else {}
         readable = (*self.toolchain.readable, str(self.probes))
-        command = Command(words, copy / self.project, known | dict(env or {}), self._area, temporary, readable, stdin)
+        return Command(words, copy / self.project, known | dict(env or {}), self.area, temporary, readable, stdin)
+
+    async def execute(
+        self, label: str, command: Command, seconds: float | None = None, also_watch: CallerWatch | None = None
+    ) -> Run:
         disk_mb = _SPARE_DISK_MB + (sum([*self.snapshot.sizes.values(), *self.brought.sizes.values()]) >> 20)
         disk_mb += self.toolchain.cache.most_mb if self.toolchain.cache else 0
         seconds = seconds or self.config.suite_timeout
-        run = await self.sandbox.run(
-            command, Limits(seconds, self.config.memory_mb, _MOST_PROCESSES, disk_mb, _MOST_OUTPUT)
-        )
+        limits = Limits(seconds, self.config.memory_mb, _MOST_PROCESSES, disk_mb, _MOST_OUTPUT)
+        run = await self.sandbox.run(command, limits, also_watch)
         output = self.relative(run.stdout + run.stderr)
-        self.emit(Logged(label, self.relative(shlex.join(words)), output, run.exit_code, run.seconds))
+        self.emit(Logged(label, self.relative(shlex.join(command.words)), output, run.exit_code, run.seconds))
         return replace(run, stderr=self.relative(run.stderr))
 
     def relative(self, text: str) -> str:
@@ -122,16 +132,16 @@ class CommandRunner:
         return texts
 
     def _prepare(self, overlay: Overlay, user: CacheUser) -> None:
-        self._area.chmod(0o700)
+        self.area.chmod(0o700)
         kept = [self.tree.folder]
         if self._cache:
             self._cache.hand_to(user)
             self.tree.renew(self._cache.outdated_by(overlay, self.snapshot.sizes))
             kept.append(self._cache.folder)
-        remove(*(path for path in self._area.iterdir() if path not in kept))
+        remove(*(path for path in self.area.iterdir() if path not in kept))
         self.reports.mkdir()
-        Path(self._area, "tmp").mkdir()
+        Path(self.area, "tmp").mkdir()
         for name, text in self.toolchain.fences.items():
-            Path(self._area, name).write_text(text, encoding="utf-8")
+            Path(self.area, name).write_text(text, encoding="utf-8")
         stale = dict.fromkeys([*self._stale, *filter(self.toolchain.is_stale, overlay)])
         self.tree.prepare({**overlay, **stale})

@@ -44,15 +44,21 @@ async def run_shell(workspace: Workspace, files: Index, command: str, seconds: f
     words = [shell, "-c", f"exec 2>&1; {command}"]
     env = {"CI": "true", "NO_COLOR": "1"}
     run = await runner.run("the agent's command", words, overlay, env, seconds=seconds, user="agent")
-    changed = await asyncio.to_thread(_changed_files, workspace, files)
-    new, rest = await _new_files(workspace, files), files.with_overlay(changed)
+    after, dropped = await read_back(workspace, files)
+    ending = ". ".join(filter(None, [_ending(run, seconds), dropped]))
+    return ShellRun(runner.relative(run.stdout) + run.stderr, ending, after)
+
+
+async def read_back(workspace: Workspace, files: Index) -> tuple[Index, str]:
+    """Return the files as the last run left them, which began with `files`, and a sentence on any that were dropped."""
+    changes = await asyncio.to_thread(_changed_files, workspace, files)
+    new, rest = await _new_files(workspace, files), files.with_overlay(changes)
     new = {path: data for path, data in new.items() if not lies_under_a_file(path, rest)}
-    changes = changed | (new if len(new) <= _MOST_NEW_FILES else {})
-    ending = _ending(run, seconds)
-    if len(new) > _MOST_NEW_FILES:
-        ending += f". It made over {_MOST_NEW_FILES} new files, so none of them was kept"
-    output = runner.relative(run.stdout) + run.stderr
-    return ShellRun(output, ending, files.with_overlay(changes) if changes else files)
+    dropped = (
+        f"It made over {_MOST_NEW_FILES} new files, so none of them was kept" if len(new) > _MOST_NEW_FILES else ""
+    )
+    changes |= {} if dropped else new
+    return files.with_overlay(changes) if changes else files, dropped
 
 
 def _ending(run: Run, seconds: float) -> str:

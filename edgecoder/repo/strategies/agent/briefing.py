@@ -1,4 +1,4 @@
-"""What the agent is told: at the start, and when the gates refuse its change."""
+"""What an agent is told: at the start, and when the gates refuse its change."""
 
 import posixpath
 import re
@@ -12,6 +12,7 @@ from edgecoder.languages.registry import language_of
 from edgecoder.repo.excerpts import failure_shown, fenced, goal_shown, shortened, system_message
 from edgecoder.repo.gates.runner import GateReport
 from edgecoder.repo.gates.testing import regressions
+from edgecoder.repo.project_context import HOW_TO_ADD
 from edgecoder.repo.request import Intent
 from edgecoder.repo.strategies.agent.matching import numbered
 from edgecoder.repo.strategies.agent.tools import LONGEST_LINE, Toolbox
@@ -44,20 +45,21 @@ _MOST_MAPPED = 400
 
 
 def system_for(task: FixTask, room: int) -> str:
-    path = task.suspects[0].place.path if task.suspects else task.workspace.project.path("file")
-    return system_message(_ROLE, task.base, path, 2 * room).content
+    system = system_message(f"{_ROLE}\n{HOW_TO_ADD}", task.base, task.likeliest_path, 2 * room).content
+    known = shortened(task.context.text.strip(), room // 2, room // 2)
+    return f"{system}\n\nEarlier jobs learned this about the project:\n{known}" if known else system
 
 
 def opening_for(task: FixTask, tools: Toolbox, earlier: list[Candidate], room: int) -> str:
     """`earlier` are the workflow's failed tries. `room` is in characters."""
     goal, workspace = task.goal, task.workspace
-    parts = [goal_shown(goal.text, room // 2), _what_is_expected(task)]
-    parts += _earlier_work(task, room // 4)
+    parts = [goal_shown(goal.text, room // 2), what_is_expected(task)]
+    parts += earlier_work(task, room // 4)
     if command := workspace.runner.toolchain.usual_test_command(task.base):
         parts.append(f"The tests run with: {command}")
     if hidden := workspace.runner.withheld:
         parts.append(f"{plural(len(hidden), 'private file')} will be missing for your commands, but not at the end.")
-    parts += _failures(task.targets, task.base, room // 2)
+    parts += failures_shown(task.targets, task.base, room // 2)
     if places := "\n".join(_within(_excerpts(task, tools, room // 4), room // 2)):
         parts.append(f"These places look likeliest, which is only a guess:\n{places}")
     if not task.targets and goal.intent in ("fix", "feature", "tests"):
@@ -78,10 +80,16 @@ def findings_in(report: GateReport, baseline: TestRun, room: int) -> str:
     failures = [each for each in report.targets if each.has_failed]
     failures += regressions(baseline, report.run) if report.run else []
     parts = ["\n".join(["Your change was refused. It is still in place.", *failed])]
-    return "\n\n".join([*parts, *_failures(failures, report.change.after, room), "Mend that, and end your turn again."])
+    return "\n\n".join(
+        [*parts, *failures_shown(failures, report.change.after, room), "Mend that, and end your turn again."]
+    )
 
 
-def _earlier_work(task: FixTask, room: int) -> Iterator[str]:
+def objection(advice: str) -> str:
+    return f"The tests pass. {advice}\nIf that is right, mend it. If not, say why, and change nothing."
+
+
+def earlier_work(task: FixTask, room: int) -> Iterator[str]:
     if task.goal.story:
         yield shortened(task.goal.story, room, room)
     if task.done and task.done.files:
@@ -91,7 +99,7 @@ def _earlier_work(task: FixTask, room: int) -> Iterator[str]:
         yield f"The failed try is still in place. Mend it or undo it. Failures below are from before it.\n{diff}"
 
 
-def _what_is_expected(task: FixTask) -> str:
+def what_is_expected(task: FixTask) -> str:
     if task.goal.edits_tests:
         tests = "Edit existing tests only where the goal makes them wrong."
     elif task.targets or task.goal.intent in ("refactor", "docs"):
@@ -104,7 +112,7 @@ def _what_is_expected(task: FixTask) -> str:
     return f"{_PROOF[task.goal.intent]} {tests}"
 
 
-def _failures(failures: list[TestOutcome], index: Index, room: int) -> list[str]:
+def failures_shown(failures: list[TestOutcome], index: Index, room: int) -> list[str]:
     """One case of each test is shown in full."""
     families = {each.test.partition("[")[0]: each for each in reversed(failures)}
     chosen = list(reversed(families.values()))[:_FAILURES_SHOWN]

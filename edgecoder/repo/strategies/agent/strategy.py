@@ -19,10 +19,8 @@ from edgecoder.repo.strategies.agent import briefing, journal
 from edgecoder.repo.strategies.agent.conversation import Conversation
 from edgecoder.repo.strategies.agent.schemas import headline, invented_tool, storable
 from edgecoder.repo.strategies.agent.tools import Toolbox
-from edgecoder.repo.strategies.base import Candidate, Draft, FixTask, Proposal
+from edgecoder.repo.strategies.base import Candidate, FixTask, Proposal, proposal_of
 from edgecoder.repo.strategies.candidates import Candidates
-from edgecoder.repo.workspace.change import Change
-from edgecoder.repo.workspace.outline import Place
 
 _MOST_IDLE_TURNS = 3  # in a row, that end with no change that is new
 _MOST_REPEATS = 3  # steps in a row, each of which only repeats earlier calls
@@ -91,8 +89,7 @@ class Agent:
 
     async def revise(self, candidate: Candidate, advice: str) -> Proposal:
         started = time.monotonic()
-        objection = f"The tests pass. {advice}\nIf that is right, mend it. If not, say why, and change nothing."
-        self._tell(objection if advice else self._findings_in(candidate))
+        self._tell(briefing.objection(advice) if advice else self._findings_in(candidate))
         await self._take_turn()
         return self._proposal("repair", started)
 
@@ -196,11 +193,5 @@ class Agent:
 
     def _proposal(self, step: Step, started: float) -> Proposal:
         assert self._author
-        base, files = self._task.base, self._tools.files
-        change = Change(base, files)
-        drafts = [Draft(files, change.diff(as_saved=False))] if change.files else []
-        place = Place(change.files[0].path if len(change.files) == 1 else "", "", "file", 1, 0)
         summary = self._conversation.last_reply
-        return Proposal(
-            drafts, base, self._author, step, place, started, is_exact=True, summary=summary, agent="builtin"
-        )
+        return proposal_of(self._task.base, self._tools.files, self._author, step, started, summary, "builtin")

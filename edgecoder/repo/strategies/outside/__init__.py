@@ -1,0 +1,1 @@
+"""Runs someone else's coding agent in the sandbox, as a `Strategy`."""
