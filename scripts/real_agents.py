@@ -1,7 +1,7 @@
 """Each real outside agent mends a bug in the sandbox, through a two-node mesh with a scripted model on the peer.
 
-The scripted model reads the file, edits it and runs the tests, each with the agent's own tool. With --real, the peer runs
-real SmolLM3, which is a download of 6 GB. Everything runs in private network namespaces. Needs root, and git, npm,
+The scripted model reads the file, edits it and runs the tests, each with the agent's own tool. With --real, the peer
+runs real SmolLM3, which is a download of 6 GB. Everything runs in private network namespaces. Needs root, and git, npm,
 bwrap, ip and nft on PATH, and micromamba for the Node 22 that Qwen Code needs.
 """
 
@@ -63,7 +63,7 @@ def scripted_peer(cluster: Cluster, agent: str) -> Node:
     host = cluster.lan.add_host() if cluster.lan else None
     model = ScriptedModel("coder-30b", lambda prompt: _reply(agent, model.generations[-1].body, prompt), host)
     cluster.enter_context(closing(model))
-    peer = cluster.add("gpu-box", host=host, models=[model.config | {"context": 65536}])
+    peer = cluster.add("gpu-box", host=host, models=[model.config | {"context": 32768}])
     peer.models = {model.name: model}
     return peer
 
@@ -109,7 +109,7 @@ def mend_a_bug(agent: str, cluster: Cluster, peer: Node) -> str:
         checks["it ran the tests"] = agent == "aider" or ("1 passed" in prompts and "the tests have run" in ran.stderr)
     if failed := [name for name, holds in checks.items() if not holds]:
         shown = laptop.cli("jobs", "show", result["id"], "--json").stdout if result else "{}"
-        logs = [each["data"] for each in json.loads(shown).get("entries", []) if each["kind"] == "logged"]
+        logs = [each["data"] for each in json.loads(shown).get("timeline", []) if each["kind"] == "logged"]
         output = "".join(each["output"] for each in logs if each["label"] == agent)
         raise AgentFailure(f"it is not true that {' and '.join(failed)}\n{ran.stderr}\n{output}")
     if not peer.models:

@@ -43,15 +43,15 @@ class ContextFile:
         with FileLock(f"{self.path}.lock"):
             text = self.read()
             text += "\n" if text and not text.endswith("\n") else ""
-            known, added = {_plain(line) for line in text.splitlines()}, list[str]()
-            new = [line for line in {_plain(line): line for line in lines}.values() if _plain(line) not in known]
-            for line in new:
-                if len(text) + len(line) < MOST_CHARACTERS:
+            known, added, has_room = {_plain(line) for line in text.splitlines()}, list[str](), True
+            for line in (line for line in lines if _plain(line) not in known):
+                if has_room := has_room and len(text) + len(line) < MOST_CHARACTERS:
                     text += f"{line}\n"
                     added.append(line)
+                    known.add(_plain(line))
             if added:
                 write_private(self.path, text)
-        return added, len(added) == len(new)
+        return added, has_room
 
 
 def _plain(line: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 
+from edgecoder.api.job_endpoint import serve_job
 from edgecoder.core.chat import Delta, Done, ToolCall
 from edgecoder.core.config import Config
 from edgecoder.core.task import Options, Source
@@ -76,7 +77,7 @@ class ToolModel:
     async def fix(self, repo, goal, budget=None, past=(), folder="", config=None, **more):
         request = RepoRequest("fix", goal, str(repo.folder / folder), **{"may_widen": True} | more).anchored()
         options = Options(python=repo.python, **({"budget": budget} if budget else {}))
-        service = RepoService(config or Config(), self, repo.folder.parent / "work")
+        service = RepoService(config or Config(), self, repo.folder.parent / "work", serve_job)
         return await service.work(RepoOrder("0" * 32, request, options, past=past), self.events.append)
 
 
