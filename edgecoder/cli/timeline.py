@@ -104,11 +104,13 @@ def _describe_entry(kind: str, data: dict[str, Any]) -> tuple[str, list[str]]:
         case "spent":
             line = "{model} on {node} read {prompt_tokens} tokens and wrote {completion_tokens}"
             return line.format(**data["source"], **data["tokens"]), []
-        case "attempted":
+        case "attempted" | "reported":
             attempt = data["attempt"]
             checks = ", {passed}/{total} checks".format(**attempt["checks"]) if attempt["checks"]["total"] else ""
             line = f"{attempt['step']} on {attempt['node']}: {attempt['outcome'].replace('_', ' ')}{checks}"
             code = _quoted("code", attempt["code"]) if attempt["step"] != "recheck" else []
+            if kind == "reported":
+                line += ", by its own account"
             return line, [*code, *_quoted("error", attempt["detail"])]
         case "requeued":
             return f"queued again. {data['text']}", []
@@ -125,9 +127,11 @@ def timeline(job: dict[str, Any]) -> str:
     if job["parent"]:
         lines.append(f"Part of batch {job['parent'][:12]}")
     lines.append("")
+    width = max((len(entry["role"]) + 2 for entry in job["timeline"] if entry["role"]), default=0)
     for entry in job["timeline"]:
         line, below = _describe_entry(entry["kind"], entry["data"])
-        lines.append(f"{_clock(entry['at'], '%H:%M:%S')} {one_line(line)}")
+        role = f"{entry['role'] or '':<{width}}"
+        lines.append(f"{_clock(entry['at'], '%H:%M:%S')} {role}{one_line(line)}")
         lines += [textwrap.indent(each, " " * 7) for each in below]
     if job["kind"] == "batch":
         lines += ["", f"Its tasks: edgecoder jobs list --batch {short}"]

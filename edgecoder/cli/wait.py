@@ -84,9 +84,9 @@ def _show_progress(tx: "LedgerTransaction", job: "Job", since: int, display: "Di
     from edgecoder.core import codec
     from edgecoder.core.events import Attempted, Notice
 
-    shown = "job = ? AND seq > ? AND kind IN ('notice', 'escalated', 'attempted', 'requeued') ORDER BY seq"
+    shown = "job = ? AND seq > ? AND kind IN ('notice', 'escalated', 'attempted', 'reported', 'requeued') ORDER BY seq"
     for entry in tx.entries(shown, [job.id, since]):
-        display(codec.load(Attempted, entry.data) if entry.kind == "attempted" else Notice(entry.data["text"]))
+        display(codec.load(Attempted, entry.data) if "attempt" in entry.data else Notice(entry.data["text"]))
 
 
 def _report(job: "Job", ending: dict[str, Any], as_json: bool, display: "Display") -> int:

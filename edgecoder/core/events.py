@@ -51,6 +51,10 @@ class Attempted:
     kind: Literal["attempted"] = "attempted"
 
 
+class Reported(Attempted):
+    """A peer says how its own attempt went. The ledger keeps this apart from what this node's sandbox found."""
+
+
 @dataclass(frozen=True)
 class Spent:
     """One generation has ended."""

@@ -28,17 +28,18 @@ export class Timeline {
   task = null;
   follows = null;
 
-  add({ seq, at, kind, data }, job) {
+  add({ seq, at, kind, role, data }, job) {
     if (seq <= this.lastSeq) return;
     this.lastSeq = seq;
     this.#start ??= at;
     if (kind === "finished" || kind === "revived") this.hasEnded = kind === "finished";
-    if (["attempted", "requeued", "finished"].includes(kind)) this.showWriting(null);
+    if (["attempted", "reported", "requeued", "finished"].includes(kind)) this.showWriting(null);
     const entry = this.#describe(kind, data, job);
     if (!entry) return;
     const clock = new Date(at * 1000).toLocaleString();
     const offset = html("span", { class: "offset hint", title: clock }, duration(at - this.#start));
-    const body = html("div", { class: "entry" }, html("p", {}, entry.head), entry.body);
+    const writer = role && html("span", { class: "role hint", title: "The role that wrote this entry" }, role);
+    const body = html("div", { class: "entry" }, html("p", {}, entry.head, writer), entry.body);
     this.#entries.append(html("li", { class: entry.tone, "data-seq": seq, "data-kind": kind }, offset, body));
     if (seq === this.#wanted) this.reveal(seq);
   }
@@ -109,6 +110,7 @@ export class Timeline {
         this.#peers.add(data.node);
         return sentEntry(data);
       case "attempted":
+      case "reported":
         return this.#describeAttempt(data.attempt);
       case "requeued":
         return { tone: "warn", head: "Put back in the queue", body: remark(data.text ?? spaced(data.cause)) };

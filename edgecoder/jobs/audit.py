@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from edgecoder.core.errors import EdgeCoderError
+from edgecoder.core.roles import is_foreign
 from edgecoder.jobs import witness
 from edgecoder.jobs.database import FILE
 from edgecoder.jobs.job import NO_HASH, Entry, Job, after, submitted_by
@@ -36,6 +37,8 @@ def _check_link(entry: Entry, seq: int, hash: str) -> None:
         raise Tampered(f"entry {seq + 1} is missing")
     if entry.hash != entry.hash_after(hash):
         raise Tampered(f"entry {entry.seq} does not match its hash")
+    if is_foreign(entry.kind, entry.role):
+        raise Tampered(f"entry {entry.seq} is of the kind {entry.kind!r}, which the role {entry.role!r} may not write")
 
 
 def _check_status(job: Job, history: list[Entry]) -> None:

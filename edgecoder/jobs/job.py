@@ -42,12 +42,22 @@ class Entry:
     job: str  # empty for editor traffic, and for the ledger's own notes
     trace: str
     kind: str
-    body: str  # JSON
+    body: str  # JSON. It holds the role too, so that the hash covers that and the first release can check it.
     hash: str = ""
 
     @cached_property
+    def _content(self) -> tuple[str | None, dict[str, Any]]:
+        data = dict(json.loads(self.body))
+        return data.pop("role", None), data
+
+    @property
+    def role(self) -> str | None:
+        """None for an entry from a release that recorded no roles."""
+        return self._content[0]
+
+    @property
     def data(self) -> dict[str, Any]:
-        return dict(json.loads(self.body))
+        return self._content[1]
 
     def hash_after(self, previous: str) -> str:
         fields = json.dumps([previous, self.seq, self.at, self.job, self.trace, self.kind, self.body], default=repr)
@@ -55,7 +65,7 @@ class Entry:
 
     def to_dict(self) -> dict[str, Any]:
         head = {"seq": self.seq, "at": self.at / 1000, "job": self.job or None, "trace": self.trace or None}
-        return head | {"kind": self.kind, "data": self.data, "hash": self.hash}
+        return head | {"kind": self.kind, "role": self.role, "data": self.data, "hash": self.hash}
 
 
 @dataclass(frozen=True)

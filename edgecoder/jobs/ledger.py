@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from edgecoder.core.pacing import cancel_all, wait_at_most
+from edgecoder.core.roles import NotItsKind
 from edgecoder.jobs.audit import holds_witnessed
 from edgecoder.jobs.database import (
     FILE,
@@ -223,7 +224,7 @@ def _apply_all(changes: Iterable[Change], tx: LedgerTransaction) -> None:
         tx.db.execute("SAVEPOINT change")
         try:
             change(tx)
-        except (ValueError, LookupError, TypeError, OverflowError):
+        except (ValueError, LookupError, TypeError, OverflowError, NotItsKind):
             _LOG.exception("An entry could not be recorded")
             tx.db.execute("ROLLBACK TO change")
             del tx.appended[kept:]

@@ -39,7 +39,7 @@ class Metrics:
                 self._finished.labels(job.kind, job.status).inc()
                 if "seconds" in data:
                     self._job_seconds.observe(data["seconds"])
-            case "attempted":
+            case "attempted" | "reported":
                 self._attempts.labels(data["attempt"]["outcome"]).inc()
             case "escalated":
                 self._escalations.labels(data["reason"]).inc()

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from edgecoder.core.chat import Output, Request
 from edgecoder.core.events import Emit, Event
 from edgecoder.core.pacing import Feed
+from edgecoder.core.roles import emitter_of
 from edgecoder.jobs.suspects import watch_loop
 from edgecoder.models.offer import Offer
 from edgecoder.models.pool import ModelRequirements, ModelStreams, Placement
@@ -36,6 +37,7 @@ async def on_own_loop(
             runner.run(stop.wait())
 
     def emit_on_node_loop(event: Event) -> None:
+        emitter_of(event)  # a refusal must stop the work, and not be lost on the node's loop
         node_loop.call_soon_threadsafe(emit, event)
 
     thread = ThreadPoolExecutor(1, "job")

@@ -9,6 +9,7 @@ from typing import Any
 
 from edgecoder.core import codec
 from edgecoder.core.errors import EdgeCoderError, InputError
+from edgecoder.core.roles import is_foreign
 from edgecoder.core.task import Agreement, CheckCount, Source, Task, Verdict
 from edgecoder.jobs.audit import checked_history
 from edgecoder.jobs.job import ON_A_REPOSITORY, Job
@@ -82,7 +83,7 @@ def issue(tx: LedgerTransaction, job: Job, identity: Identity) -> dict[str, Any]
             "id": identity.id,
             "public_key": base64.b64encode(identity.public_key).decode(),
         },
-        "ledger": {"seq": ending.seq, "hash": ending.hash},
+        "ledger": {"seq": ending.seq, "hash": ending.hash} | ({"role": ending.role} if ending.role else {}),
         "release": RELEASE,
     }
     signature = identity.sign(_LABEL, _signed_bytes(receipt))[:SIGNATURE_BYTES]
@@ -117,6 +118,9 @@ def read_receipt(text: str) -> Receipt:
         or not is_signed(key, _LABEL, signature + content)
     ):
         raise Forged("The signature does not match: this receipt has been changed. Its code was not run.")
+    ending = plain.get("ledger")
+    if isinstance(ending, dict) and is_foreign("finished", ending.get("role")):
+        raise Forged("This receipt's verdict was written by a role that may not write one. Its code was not run.")
     try:
         return codec.load(Receipt, plain)
     except ValueError as error:

@@ -9,6 +9,7 @@ from edgecoder.solver.cascade import SolveOrder
 _EVENTS: dict[str, type[Event]] = {
     "spent": Spent,
     "attempted": Attempted,
+    "reported": Attempted,
     "escalated": Escalated,
     "gated": Gated,
     "stepped": Stepped,

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from edgecoder.core import codec
 from edgecoder.core.errors import EdgeCoderError, MissingError
 from edgecoder.core.events import Aside, Emit, Event, Gated, Kept, Logged, Progress, Stepped, Writing, ignore
+from edgecoder.core.roles import Role, acting_as, emitter_of, kind_of
 from edgecoder.core.tracing import TRACE, Routed, Sent, Trace
 from edgecoder.jobs import transitions
 from edgecoder.jobs.database import StorageError
@@ -44,23 +45,28 @@ class JobRunner:
     def spawn(
         self, id: str, trace: str, kind: str, work: Work[T], tries: int, listener: Emit = ignore
     ) -> asyncio.Task[T]:
-        def note(event: Event | Routed | Sent) -> None:
+        def append(event: Event | Routed | Sent, kind: str, role: Role) -> None:
             data = {key: value for key, value in codec.dump(event).items() if key != "kind"}
-            self.ledger.write_later(lambda tx: tx.append(id, event.kind, data))
+            self.ledger.write_later(lambda tx: tx.append(id, kind, data, role=role))
+
+        def note(event: Routed | Sent) -> None:
+            append(event, event.kind, "coordinator")
 
         def emit(event: Event) -> None:
+            role = emitter_of(event)
             if isinstance(event, Writing):
                 run.writing = event
                 self.ledger.announce()
             elif not isinstance(event, Progress | Aside):
-                note(event)
+                append(event, kind_of(event), role)
             if not isinstance(event, Logged | Gated | Stepped | Kept):  # these are long, and only the ledger needs them
                 listener(event)
 
         async def traced() -> T:
             TRACE.set(Trace(trace, note, self.ledger.flush))
             try:
-                outcome, record = await work(emit)
+                with acting_as(None):  # whoever started the job, its own work begins with no role
+                    outcome, record = await work(emit)
             except EdgeCoderError:
                 raise
             except Exception as error:

@@ -30,7 +30,7 @@ def scores_for(history: list[Entry], result: dict[str, Any]) -> dict[str, float]
 
 def _claims_upheld(history: list[Entry], trials: list[list[dict[str, str]]], result: dict[str, Any]) -> list[bool]:
     """Check each claim in the result against the ledger."""
-    ran = {entry.data["label"] for entry in history if entry.kind == "logged"}
+    ran = {entry.data["label"] for entry in history if entry.kind == "logged" and entry.role != "builder"}
     shown = [gate for gate in result["gates"] if gate["name"] != "review"]
     is_good = result["verdict"] in ("verified", "ran")
     return [

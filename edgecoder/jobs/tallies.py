@@ -23,7 +23,7 @@ _TRAFFIC_ERRORS = {
 
 
 def tallies_for(entry: Entry) -> Iterator[tuple[str, int]]:
-    if entry.kind not in ("spent", "traffic", "attempted", "requeued", "finished"):
+    if entry.kind not in ("spent", "traffic", "attempted", "reported", "requeued", "finished"):
         return
     data = entry.data
     if data.get("tokens") and data.get("source"):
@@ -53,7 +53,7 @@ def _is_a_solve(result: dict[str, Any]) -> bool:
 def _error_in(entry: Entry) -> str | None:
     data = entry.data
     match entry.kind:
-        case "attempted" if data["attempt"]["outcome"] == "engine_error":
+        case "attempted" | "reported" if data["attempt"]["outcome"] == "engine_error":
             return f"{data['attempt']['node']}: {data['attempt']['detail']}".encode(errors="replace").decode()
         case "requeued" if data["cause"] == "error":
             return str(data["text"])

@@ -8,6 +8,7 @@ from dataclasses import fields
 from typing import Any
 
 from edgecoder.core.errors import InputError
+from edgecoder.core.roles import Role, writer_of
 from edgecoder.jobs.job import NO_HASH, Entry, Job, Status, after, submitted_by
 from edgecoder.jobs.tallies import tallies_for
 from edgecoder.jobs.witness import Head
@@ -35,8 +36,14 @@ class LedgerTransaction:
         # A large change does one step, and leaves the next here, under its job's id, for a later transaction.
         self.next_steps: dict[str, Change] = {}
 
-    def append(self, job_id: str, kind: str, data: dict[str, Any], trace: str = "") -> Job | None:
-        """Returns the job as it now stands, or None if the entry cannot follow its status and was left out."""
+    def append(
+        self, job_id: str, kind: str, data: dict[str, Any], trace: str = "", role: Role | None = None
+    ) -> Job | None:
+        """Returns the job as it now stands, or None if the entry cannot follow its status and was left out.
+
+        Raises NotItsKind if the role does not own the kind.
+        """
+        data = data | {"role": writer_of(kind, role)}
         before = self.get(job_id) if job_id else None
         is_allowed = before is None if kind == "submitted" else before is not None and before.allows(kind)
         if job_id and not is_allowed:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from edgecoder.core.chat import ChatRequest, Output
 from edgecoder.core.errors import EdgeCoderError, MissingError
 from edgecoder.core.events import Aside, Escalated
+from edgecoder.core.roles import emit_as
 from edgecoder.core.task import Options, Source, Tier
 from edgecoder.models.offer import Offer
 from edgecoder.models.pool import ModelRequirements, ModelStreams, NobodyCan, NothingFits, Placement, without_problems
@@ -108,7 +109,7 @@ class RepoCascade:
         self._stage, self._failures, self._earlier_attempts = stage, 0, len(self.record.attempts)
         if stage.reason:
             self.record.escalation_reason = stage.reason
-            self.record.emit(Escalated(stage.reason, f"Escalating: {why}."))
+            emit_as("coordinator", self.record.emit)(Escalated(stage.reason, f"Escalating: {why}."))
         return True
 
     def _fail_over(self, error: EdgeCoderError) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import ValidationError
 
 from edgecoder.core.chat import ChatRequest, Message
+from edgecoder.core.roles import acting_as
 from edgecoder.models.engines.base import Rejected
 from edgecoder.models.structured import ReplySchema, constrained, json_in
 from edgecoder.repo.cascade import RepoCascade
@@ -63,7 +64,8 @@ async def read_with_a_model(goal: Goal, baseline: TestRun, index: Index, cascade
         return ChatRequest(messages, 400, 0.0, schema=GoalReply.model_json_schema(), context=whole)
 
     try:
-        read = GoalReply.model_validate(json_in((await cascade.ask(prompt)).text))
+        with acting_as("planner"):
+            read = GoalReply.model_validate(json_in((await cascade.ask(prompt)).text))
     except (ValidationError, Rejected):
         return goal
     names = [name[:100] for name in read.names[:_MOST_NAMES] if name.strip()]

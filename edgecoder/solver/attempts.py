@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from edgecoder.core.config import Config
 from edgecoder.core.events import Attempted, Emit
+from edgecoder.core.roles import acting_as, emit_as
 from edgecoder.core.task import Attempt, CheckCount, Outcome, Source
 from edgecoder.models.engines.base import EngineError, GenerationTimeout, PromptTooLarge, parameters_in, tier_of
 from edgecoder.models.pool import Assignment, Generate, Report
@@ -65,7 +66,7 @@ class AttemptLoop:
             attempts.append(
                 Attempt(self.source.node, self.source.model, sampling.step, outcome, code, detail, seconds, checks)
             )
-            self.emit(Attempted(attempts[-1]))
+            emit_as("evaluator", self.emit)(Attempted(attempts[-1]))
             if self._session.used_up:
                 break
         return Report(self.source, attempts, plan)
@@ -77,7 +78,8 @@ class AttemptLoop:
         request = prompts.code_request(self.parsed, sampling, gate, self._max_tokens, plan, shown, given, draft)
         repetition = Repetition()
         try:
-            reply = await self._session.ask(self.generate, request, self.source, stop_when=repetition.read)
+            with acting_as("builder"):
+                reply = await self._session.ask(self.generate, request, self.source, stop_when=repetition.read)
         except EngineError as error:
             if shown and isinstance(error, PromptTooLarge):
                 return await self._attempt(sampling, plan, None)  # the task alone may still fit
@@ -122,7 +124,8 @@ class AttemptLoop:
         session, request = self._session, prompts.plan_request(self.parsed)
         can_afford = session.steps_left > 1 and session.tokens_left > 2 * prompts.PLAN_TOKENS
         if self.config.solve.plan in ("always", self.source.tier) and can_afford:
-            with suppress(EngineError):  # the first attempt will meet the same error, and report it
+            # The first attempt will meet the same error, and report it.
+            with suppress(EngineError), acting_as("planner"):
                 return (await session.ask(self.generate, request, self.source, Repetition().read)).text.strip() or None
         return None
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from edgecoder.core.config import Config
 from edgecoder.core.events import Attempted, Event, Spent, Writing
+from edgecoder.core.roles import emit_as
 from edgecoder.core.task import Attempt, Outcome, Source, Step, Tier
 from edgecoder.models.pool import (
     Assignment,
@@ -161,7 +162,7 @@ class Delegator:
         attempt = Attempt(here, author.model, step, found.outcome, code, found.detail, seconds, found.checks)
         self.record.attempts.append(attempt)
         self.record.checked.append((attempt, author))
-        self.record.emit(Attempted(attempt))
+        emit_as("evaluator", self.record.emit)(Attempted(attempt))
         return attempt.outcome
 
     async def recheck_unverified(self) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from edgecoder.core import codec
 from edgecoder.core.errors import EdgeCoderError, InputError
 from edgecoder.core.events import Attempted, Event, Notice
+from edgecoder.core.roles import acting_as, emit_as
 from edgecoder.core.task import Attempt, Source, Task
 from edgecoder.models.pool import ModelRequirements, Urgency
 from edgecoder.models.structured import ReplySchema, constrained, json_in
@@ -54,7 +55,9 @@ async def solve_in_parts(whole: "Cascade", sandboxes: Sandboxes, urgency: Urgenc
     try:
         parts = _independent(await _ask_for_parts(whole, need), parsed)
         record.plan = "\n".join(map(str, parts))
-        record.emit(Notice(f"Split into {len(parts)} parts: {', '.join(part.name for part in parts)}."))
+        emit_as("planner", record.emit)(
+            Notice(f"Split into {len(parts)} parts: {', '.join(part.name for part in parts)}.")
+        )
         for_a_part = ModelRequirements("batch", need.place, model=whole.options.model)
         async with asyncio.TaskGroup() as group:
             solving = [group.create_task(_solve_part(part, whole, sandboxes, for_a_part)) for part in parts]
@@ -76,7 +79,8 @@ async def _ask_for_parts(whole: "Cascade", need: ModelRequirements) -> list[Part
     request = prompts.split_request(whole.delegator.parsed, Split.model_json_schema(), prompts.SPLIT_TOKENS)
     generate, routes = partial(whole.delegator.pool.stream, [need]), whole.delegator.record.routes
     async with whole.delegator.session.share(1, prompts.SPLIT_TOKENS, whole.delegator.record.emit) as share:
-        reply = await share.ask(generate, request, on_placed=lambda placement: routes.append(placement.reason))
+        with acting_as("planner"):
+            reply = await share.ask(generate, request, on_placed=lambda placement: routes.append(placement.reason))
     try:
         return codec.load(Split, json_in(reply.text)).parts
     except (ValueError, RecursionError):
@@ -103,7 +107,7 @@ async def _solve_part(
 ) -> tuple[Attempt, Source]:
     def emit(event: Event) -> None:
         if isinstance(event, Attempted):
-            event = Attempted(replace(event.attempt, part=part.name))
+            event = replace(event, attempt=replace(event.attempt, part=part.name))
         whole.delegator.record.emit(event)
 
     parsed = replace(await asyncio.to_thread(_task_for, part, whole.delegator.parsed), targets=(part.name,))

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import aiohttp
 
 from edgecoder.core.chat import Done, Output
-from edgecoder.core.events import Attempted, Emit, Spent, Writing
+from edgecoder.core.events import Attempted, Emit, Reported, Spent, Writing
+from edgecoder.core.roles import emit_as
 from edgecoder.core.task import Source
 from edgecoder.mesh.membership.gossip import Gossip
 from edgecoder.mesh.membership.peer import Peer, Unreachable
@@ -43,6 +44,7 @@ class RemoteCall:
     async def work(self, emit: Emit) -> Report:
         assignment = self.redacted.work
         assert isinstance(assignment, Assignment)
+        emit = emit_as("builder", emit)  # whatever a peer says of its work, only this node judges it
         node, model, restore = self.source.node, self.source.model, self.redacted.redactor.restore
         async with aclosing(self._replies()) as replies:
             async for reply in replies:
@@ -50,7 +52,7 @@ class RemoteCall:
                     case Outcome():
                         report = reply.report
                     case Frame(event={"kind": "attempted"}):
-                        emit(Attempted(restored(shaped(Attempted, reply.event).attempt, restore, node, model)))
+                        emit(Reported(restored(shaped(Attempted, reply.event).attempt, restore, node, model)))
                     case Frame(event={"kind": "writing"}):
                         emit(Writing(node, model, shaped(Writing, reply.event).tokens))
                     case Frame(event={"kind": "spent"}):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from edgecoder.core.chat import ChatRequest, Message
+from edgecoder.core.roles import acting_as
 from edgecoder.core.task import Gate
 from edgecoder.models.structured import ReplySchema, constrained, json_in
 from edgecoder.repo.cascade import RepoCascade
@@ -62,7 +63,8 @@ async def opinion_on(
         whole = tuple(side.text for file in files[:50] for side in (file.old, file.new))
         return ChatRequest((system, Message("user", text)), 160, 0.0, schema=_SCHEMA, context=whole)
 
-    reply = await cascade.ask(prompt)
+    with acting_as("reviewer"):
+        reply = await cascade.ask(prompt)
     said, model = json_in(reply.text), reply.source.model
     answers = {name: str(said.get(name)).strip().lower() for name in _QUESTIONS}
     if not set(answers.values()) <= {"yes", "no", "true", "false"}:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from edgecoder.core.events import WHOLE_SUITE
+from edgecoder.core.roles import acting_as
 from edgecoder.core.task import NOT_REACHED, CheckCount, Gate
 from edgecoder.core.text import list_some
 from edgecoder.repo.gates import reading, testing
@@ -103,6 +104,10 @@ class GateRunner:
 
     async def judge(self, after: Index) -> GateReport:
         """Raises Untrusted if the tests turn out to be no judge of any change."""
+        with acting_as("evaluator"):
+            return await self._judge(after)
+
+    async def _judge(self, after: Index) -> GateReport:
         report = GateReport(Change(self.workspace.index, after))
         support = await asyncio.to_thread(support_changes, Change(self.base, after), self.workspace.roles)
         if not self._run_static(report, support) or not report.add(
