@@ -16,6 +16,7 @@ from edgecoder.cli.common import (
     print_result,
     write_out,
 )
+from edgecoder.cli.push import push
 from edgecoder.cli.repo_result import print_repo_result
 from edgecoder.cli.take import take
 from edgecoder.cli.timeline import jobs_table, timeline
@@ -113,6 +114,7 @@ def answer(
 
 app.command()(wait)
 app.command()(take)
+app.command()(push)
 
 
 @app.command()

@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING, Any
 
+from edgecoder.cli.cloning import clone_for
 from edgecoder.cli.common import one_line, print_json, print_out, table, write_out
 from edgecoder.core.task import NOT_REACHED
 from edgecoder.core.text import plural
@@ -51,12 +52,29 @@ def print_repo_result(result: dict[str, Any], as_json: bool, display: "Display")
         display.line(note)
     if result["verdict"] == "failed" and result.get("summary"):
         display.line(f"The agent's last words: {result['summary']}")
-    if result.get("branch"):
-        take = f"edgecoder jobs take {result['id'][:12]}"
-        display.line(f"The change is on the branch {result['branch']}. To take it: {take}")
-    elif result["verdict"] == "failed" and not is_review and "follows" in result:
-        display.line(f'To go on from here: edgecoder fix --continue {result["id"][:12]} "what to do differently"')
+    for line in _next_steps(result):
+        display.line(line)
     return 0 if result["verdict"] in ("verified", "ran") or result.get("citations") else 1
+
+
+def _next_steps(result: dict[str, Any]) -> list[str]:
+    short, branch, clone = result["id"][:12], result.get("branch"), clone_for(result["id"])
+    if branch and clone:
+        return [
+            f"The change is on the branch {branch}, in {clone}.",
+            f"To apply it to a checkout of your own, run this there: edgecoder jobs take {short}",
+            f"To push it: edgecoder jobs push {short}",
+        ]
+    if branch:
+        return [f"The change is on the branch {branch}. To take it: edgecoder jobs take {short}"]
+    if result["verdict"] == "unchecked" and clone:
+        return [
+            "A clone has no .venv or node_modules. If the tests lack packages, pass an interpreter that has them "
+            f"with --python, or install them in {clone}, where later jobs will find them."
+        ]
+    if result["verdict"] == "failed" and result["intent"] != "review" and "follows" in result:
+        return [f'To go on from here: edgecoder fix --continue {short} "what to do differently"']
+    return []
 
 
 def _print_diff(diff: str, edited_tests: list[str], display: "Display") -> None:

@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar, get_args
 
 import typer
 
+from edgecoder.cli.cloning import in_folder
 from edgecoder.cli.common import AsJson, ConfigFile, call_node, print_result, read_input
 from edgecoder.cli.consent import ask_to_bring
 from edgecoder.cli.continuing import Follows, config_for, with_given
@@ -16,7 +17,7 @@ from edgecoder.core.errors import InputError
 from edgecoder.core.task import Options
 from edgecoder.repo.request import MAX_GOAL_BYTES, Command, Mode, RepoRequest
 
-Repo = Annotated[Path, typer.Option(metavar="DIR", help="The repository, or a project's folder in it.")]
+Repo = Annotated[str, typer.Option(metavar="DIR|URL", help="The repository, a project's folder in it, or a URL.")]
 TestCommand = Annotated[str | None, typer.Option("--test-cmd", metavar="CMD", help="Run the tests with this.")]
 Python = Annotated[str | None, typer.Option(metavar="PATH", help="The project's interpreter. Default: its .venv.")]
 Bring = Annotated[
@@ -30,7 +31,7 @@ def fix(
     goal: Annotated[str, typer.Argument(help="What to change, or - for standard input.", show_default=False)] = "",
     follows: Follows = None,
     detach: Annotated[bool, typer.Option("--detach", help="Leave it to the daemon, and print the job.")] = False,
-    repo: Repo = Path("."),
+    repo: Repo = ".",
     test_command: TestCommand = None,
     python: Python = None,
     bring: Bring = None,
@@ -68,12 +69,11 @@ def fix(
     """Change a git repository, on a new branch. Its own tests are the judge."""
     text = _argument_or_stdin(goal)
     if follows is None:
-        request, options = RepoRequest("fix", text, str(repo), may_widen=True), Options()
+        request, options = RepoRequest("fix", text, ".", may_widen=True), Options()
     else:
         request, options, config = _sequel("fix", follows, text, config)
     request = with_given(
         request,
-        folder=str(repo) if _is_typed(context, "repo") else None,
         test_command=test_command,
         bring=tuple(bring) if bring else None,
         files=tuple(files) if files else None,
@@ -86,7 +86,8 @@ def fix(
     budget = with_given(options.budget, steps=max_steps, tokens=max_tokens, seconds=max_seconds)
     escalate = options.escalate and not no_escalate
     options = with_given(options, model=model, attempts=attempts, escalate=escalate, python=python, budget=budget)
-    (_detach if detach else _run)(request, options, as_json, config)
+    with in_folder(request, repo if _is_typed(context, "repo") else None) as request:
+        (_detach if detach else _run)(request, options, as_json, config)
 
 
 def _sequel(command: Command, follows: str, text: str, config: Path | None) -> tuple[RepoRequest, Options, Path | None]:
@@ -108,7 +109,7 @@ def review(
     revision: Annotated[
         str, typer.Argument(metavar="[REV]", help="What changed since REV, or in A..B. Default: what is uncommitted.")
     ] = "",
-    repo: Repo = Path("."),
+    repo: Repo = ".",
     test_command: TestCommand = None,
     python: Python = None,
     bring: Bring = None,
@@ -118,15 +119,16 @@ def review(
     config: ConfigFile = None,
 ) -> None:
     """Run the gates and the judge on your own change."""
-    request = RepoRequest("review", revision, str(repo), test_command, bring=tuple(bring or ()))
-    _run(request, Options(model, None, not no_escalate, python), as_json, config)
+    request = RepoRequest("review", revision, ".", test_command, bring=tuple(bring or ()))
+    with in_folder(request, repo) as request:
+        _run(request, Options(model, None, not no_escalate, python), as_json, config)
 
 
 def ask(
     context: typer.Context,
     question: Annotated[str, typer.Argument(help="A question, or - for standard input.")],
     follows: Follows = None,
-    repo: Repo = Path("."),
+    repo: Repo = ".",
     model: ModelName = None,
     no_escalate: NoEscalate = False,
     as_json: AsJson = False,
@@ -135,11 +137,12 @@ def ask(
     """Answer a question about a repository, citing lines that exist."""
     text = _argument_or_stdin(question)
     if follows is None:
-        request, options = RepoRequest("ask", text, str(repo)), Options()
+        request, options = RepoRequest("ask", text, "."), Options()
     else:
         request, options, config = _sequel("ask", follows, text, config)
-    request = with_given(request, folder=str(repo) if _is_typed(context, "repo") else None)
-    _run(request, with_given(options, model=model, escalate=options.escalate and not no_escalate), as_json, config)
+    options = with_given(options, model=model, escalate=options.escalate and not no_escalate)
+    with in_folder(request, repo if _is_typed(context, "repo") else None) as request:
+        _run(request, options, as_json, config)
 
 
 def _one_of(names: tuple[T, ...], typed: str, what: str) -> T:
@@ -156,14 +159,14 @@ def _argument_or_stdin(text: str) -> str:
 def _run(request: RepoRequest, options: Options, as_json: bool, config: Path | None) -> None:
     from edgecoder.cli.display import Display
 
-    ask_to_bring(request.anchored())
+    ask_to_bring(request)
     with Display() as display:
-        result = call_node("repository", config, display, request=request.anchored(), options=options.anchored())
+        result = call_node("repository", config, display, request=request, options=options.anchored())
         raise typer.Exit(print_repo_result(result, as_json, display))
 
 
 def _detach(request: RepoRequest, options: Options, as_json: bool, config: Path | None) -> None:
-    ask_to_bring(request.anchored())
-    job = call_node("detach", config, needs_daemon=True, request=request.anchored(), options=options.anchored())
+    ask_to_bring(request)
+    job = call_node("detach", config, needs_daemon=True, request=request, options=options.anchored())
     short = job["id"][:12]
     print_result(as_json, job, f"Job {short} is with the daemon. To get its result: edgecoder jobs wait {short}")

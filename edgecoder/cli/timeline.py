@@ -96,6 +96,8 @@ def _describe_entry(kind: str, data: dict[str, Any]) -> tuple[str, list[str]]:
             return "kept its best change, for `fix --continue`", []
         case "committed":
             return f"committed {data['result']['commit']}", []
+        case "pushed":
+            return f"pushed {data['branch']} to {data['url']}", []
         case "routed":
             return f"routed to {data['reason']}", []
         case "sent":
@@ -136,7 +138,7 @@ def timeline(job: dict[str, Any]) -> str:
     if job["kind"] == "batch":
         lines += ["", f"Its tasks: edgecoder jobs list --batch {short}"]
         lines.append(f"Its Results: edgecoder jobs export {short} --results")
-    elif job["kind"] != "subtask" and all(entry["kind"] != "sent" for entry in job["timeline"]):
+    elif job["kind"] != "subtask" and all(entry["kind"] not in ("sent", "pushed") for entry in job["timeline"]):
         lines += ["", "Nothing left this machine."]
     if job["question"]:
         lines += ["", f'It waits for you: edgecoder jobs answer {short} "..."']

@@ -23,10 +23,11 @@ export function meaningOfChange({ verdict, checks, intent }) {
   }[verdict];
 }
 
-export function changeParts({ branch, take, diff, gates, scores }) {
+export function changeParts({ id, branch, take, diff, gates, scores }) {
   const scored = Object.entries(scores).map(([name, score]) => `${name} ${score.toFixed(2)}`);
   return [
     branch && html("p", {}, "It is on the branch ", named(branch), ". To take it: ", html("code", {}, take)),
+    branch && html("p", {}, "To push it: ", html("code", {}, `edgecoder jobs push ${id.slice(0, 12)}`)),
     diff && textBlock("Diff", diff, "diff"),
     gates.length > 0 && gatesTable(gates),
     scored.length > 0 && html("p", { class: "hint" }, `Scores: ${scored.join(", ")}`),

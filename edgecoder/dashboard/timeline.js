@@ -40,7 +40,8 @@ export class Timeline {
     const offset = html("span", { class: "offset hint", title: clock }, duration(at - this.#start));
     const writer = role && html("span", { class: "role hint", title: "The role that wrote this entry" }, role);
     const body = html("div", { class: "entry" }, html("p", {}, entry.head, writer), entry.body);
-    this.#entries.append(html("li", { class: entry.tone, "data-seq": seq, "data-kind": kind }, offset, body));
+    const shownAs = kind === "reported" ? "attempted" : kind;
+    this.#entries.append(html("li", { class: entry.tone, "data-seq": seq, "data-kind": shownAs }, offset, body));
     if (seq === this.#wanted) this.reveal(seq);
   }
 
@@ -94,6 +95,8 @@ export class Timeline {
       case "asked":
       case "answered":
         return { tone: "warn", head: kind === "asked" ? "Asked you" : "You answered", body: remark(data.text) };
+      case "pushed":
+        return { tone: "info", head: ["Pushed ", named(data.branch), " to ", named(data.url)] };
       case "started":
         return { head: "Started" };
       case "notice":

@@ -14,9 +14,9 @@ from edgecoder.repo.workspace.tree import lay
 
 _DEFAULT_IDENTITY = {"NAME": "EdgeCoder", "EMAIL": "edgecoder@localhost"}
 _MOST_STEPS = 20
-_UNCOMMITTED = (
-    "Keep the uncommitted changes\n\nThe working tree as it stood when the next commit was made and tested.\n"
-)
+# `jobs push` knows that commit by its subject, so this must not change.
+UNCOMMITTED_SUBJECT = "Keep the uncommitted changes"
+_UNCOMMITTED = f"{UNCOMMITTED_SUBJECT}\n\nThe working tree as it stood when the next commit was made and tested.\n"
 
 
 def branch_for(job: str) -> str:

@@ -79,14 +79,23 @@ class Git:
         return {path for path, name in zip(found[::3], found[2::3], strict=True) if name in self.filters}
 
 
-async def open_repository(folder: Path) -> Git:
+def need_git() -> None:
     if shutil.which("git") is None:
         raise MissingError("git is not installed. Install git 2.31 or newer.")
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Name a git repository with --repo.")
-    release = (await Git(folder).text("version")).split()[2]
+
+
+def check_release(version: str) -> None:
+    """`version` is what `git version` prints."""
+    release = version.split()[2]
     if tuple(map(int, release.split(".")[:2])) < (2, 31):  # it would ignore our settings, and run hooks
         raise MissingError(f"git {release} is too old. Install git 2.31 or newer.")
+
+
+async def open_repository(folder: Path) -> Git:
+    need_git()
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Name a git repository with --repo.")
+    check_release(await Git(folder).text("version"))
     try:
         git = Git(Path(await Git(folder).text("rev-parse", "--show-toplevel")).resolve())
     except GitError as error:

@@ -43,6 +43,18 @@ async def repository_with(commit: str, folders: list[Path]) -> Git:
     raise InputError(f"No repository at {folders[0]} has the job's commit, {commit[:12]}. Name one with --repo.")
 
 
+async def checkout_beside(clone: Git, commit: str, folder: Path) -> Git | None:
+    """Open the folder if it shares history with the clone. It reads the clone's objects, and is given none."""
+    objects = await clone.text("rev-parse", "--path-format=absolute", "--git-path", "objects")
+    quoted = objects.replace("\\", "\\\\").replace('"', '\\"')  # or a colon would end the path
+    try:
+        git = (await open_repository(folder)).with_env(GIT_ALTERNATE_OBJECT_DIRECTORIES=f'"{quoted}"')
+        await git.run("merge-base", "HEAD", commit)
+    except (InputError, GitError):
+        return None
+    return git
+
+
 async def commits_from(git: Git, base: str, commit: str) -> list[str]:
     """List the commits from `base` to `commit`, with both."""
     return [base, *(await git.text("rev-list", "--first-parent", "--reverse", f"{base}..{commit}")).split()]
