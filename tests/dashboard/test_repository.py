@@ -18,5 +18,7 @@ async def test_a_question_is_answered_and_the_diff_and_gates_are_shown(laptop, v
     await expect(page.locator(".result")).to_contain_text(f"edgecoder/{asked['id'][:12]}")
     await expect(page.locator(".result .token-added", has_text="<b>bold</b>")).to_be_visible()
     await expect(page.locator(".result").get_by_role("row", name="suite")).to_contain_text("3 pass")
+    await expect(page.locator("[data-kind=gated] .role").first).to_have_text("evaluator")
+    await expect(page.locator(".result")).to_contain_text(f"edgecoder jobs push {asked['id'][:12]}")
     await page.get_by_text("Its output").first.click()
     await expect(page.locator("[data-kind=logged]").first).to_contain_text("2 passed")

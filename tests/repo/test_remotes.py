@@ -333,7 +333,7 @@ def test_an_interrupted_clone_is_begun_again(cluster, own, server, number):
     stopped.set()
     ran = node.cli(*command)
     assert (ran.returncode, "calc.py:1: def add" in ran.stdout) == (0, True), ran.stderr
-    assert len([path for path in (node.home / "clones").iterdir() if path.is_dir()]) == 1
+    assert len(list(node.home.glob("clones/*/calc.py"))) == 1
 
 
 @pytest.mark.long

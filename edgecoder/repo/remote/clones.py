@@ -8,6 +8,7 @@ import fcntl
 import hashlib
 import os
 import re
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -99,8 +100,9 @@ class Clones:
 
     def _make(self, clone: Path) -> None:
         """The clone gets its name only when it is whole."""
-        draft = self.folder / f"{_name_for(self.url)}.partial"
-        remove(draft)
+        name = _name_for(self.url)
+        remove(*self.folder.glob(f"{name}.partial-*"))
+        draft = self.folder / f"{name}.partial-{uuid.uuid4().hex[:8]}"  # a killed command's git may still be writing
         self.say(f"Cloning {self.url.plain} into {clone}.\n")
         try:
             self._download(self.folder, "clone", "--no-checkout", "--origin=origin", "--", self.url.plain, str(draft))
@@ -164,7 +166,8 @@ def _why_not_ours(git: UserGit) -> str | None:
     """Files that git does not track may stay, since installing a project's packages leaves some."""
     if not is_clone(git.folder) or (git.folder / ".git/index.lock").exists():
         return "is damaged, or git is at work in it"
-    changes = git.run("--no-optional-locks", "--git-dir=.git", "status", "--porcelain", "--untracked-files=no")
+    options = ("--porcelain", "--untracked-files=no", "--ignore-submodules")
+    changes = git.run("--no-optional-locks", "--git-dir=.git", "status", *options)
     if changes.status:
         return "is damaged"
     if changes.output:
