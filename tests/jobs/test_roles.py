@@ -21,7 +21,6 @@ from edgecoder.jobs.runner import JobRunner
 from edgecoder.jobs.transitions import Submission
 from edgecoder.mesh.membership.state import own_identity
 from tests.jobs.helpers import TASK, add_job, shown
-from tests.repo.conftest import GOAL, fixer, repository, run  # noqa: F401
 from tests.rig.node import FALSE_CLAIMS
 from tests.solver.test_cascade import RIGHT, TEST, wrong
 
@@ -128,10 +127,3 @@ def test_a_plan_is_the_planners_and_a_receipt_names_who_wrote_its_verdict(cluste
     for each, finding in ((receipt, "has been changed"), (signed_again, "may not write")):
         ran = laptop.cli("verify", "-", stdin=json.dumps(each))
         assert (ran.returncode, finding in ran.stderr) == (1, True)
-
-
-def test_a_fix_has_a_builder_an_evaluator_and_a_reviewer(cluster, repository):  # noqa: F811
-    node = cluster.add("laptop", fixer("def add(a, b):\n    return a + b\n"))
-    found = roles(shown(node, run(node, repository(), "fix", GOAL)["id"])["timeline"])
-    assert found >= {("spent", "builder"), ("spent", "reviewer"), ("gated", "evaluator"), ("committed", "coordinator")}
-    assert {role for kind, role in found if kind in ("attempted", "logged")} == {"evaluator"}

@@ -17,6 +17,7 @@ from edgecoder.repo.remote import push
 from edgecoder.repo.remote.clones import Clones
 from edgecoder.repo.remote.url import url_in
 from edgecoder.repo.remote.user_git import UserGit
+from tests.jobs.helpers import shown
 from tests.repo.conftest import CALC, GOAL, REST, RIGHT, Repository, fixer, run
 from tests.repo.git_server import PASSWORD, USER, GitServer
 from tests.rig.scripted import Reply
@@ -290,6 +291,8 @@ def test_clone_fix_push_and_take(cluster, python, own, bare, server, settings, t
     assert "Open a request" in sent.stderr and "\033" not in sent.stderr
     timeline = node.cli("jobs", "show", id).stdout
     assert f"pushed edgecoder/{id} to" in timeline and "Nothing left" not in timeline
+    roles = {(entry["kind"], entry["role"]) for entry in shown(node, id)["timeline"]}
+    assert roles >= {("spent", "builder"), ("spent", "reviewer"), ("gated", "evaluator"), ("pushed", "coordinator")}
     stored = b"".join(path.read_bytes() for path in node.home.rglob("*") if path.is_file())
     assert PASSWORD not in stored.decode("latin-1") + fixed.stderr + stranger.stderr + sent.stderr
     assert node.cli("jobs", "check").returncode == 0
