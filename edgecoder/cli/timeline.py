@@ -96,6 +96,8 @@ def _describe_entry(kind: str, data: dict[str, Any]) -> tuple[str, list[str]]:
             return "kept its best change, for `fix --continue`", []
         case "committed":
             return f"committed {data['result']['commit']}", []
+        case "pushed":
+            return f"pushed {data['branch']} to {data['url']}", []
         case "routed":
             return f"routed to {data['reason']}", []
         case "sent":
@@ -104,11 +106,13 @@ def _describe_entry(kind: str, data: dict[str, Any]) -> tuple[str, list[str]]:
         case "spent":
             line = "{model} on {node} read {prompt_tokens} tokens and wrote {completion_tokens}"
             return line.format(**data["source"], **data["tokens"]), []
-        case "attempted":
+        case "attempted" | "reported":
             attempt = data["attempt"]
             checks = ", {passed}/{total} checks".format(**attempt["checks"]) if attempt["checks"]["total"] else ""
             line = f"{attempt['step']} on {attempt['node']}: {attempt['outcome'].replace('_', ' ')}{checks}"
             code = _quoted("code", attempt["code"]) if attempt["step"] != "recheck" else []
+            if kind == "reported":
+                line += ", by its own account"
             return line, [*code, *_quoted("error", attempt["detail"])]
         case "requeued":
             return f"queued again. {data['text']}", []
@@ -125,14 +129,16 @@ def timeline(job: dict[str, Any]) -> str:
     if job["parent"]:
         lines.append(f"Part of batch {job['parent'][:12]}")
     lines.append("")
+    width = max((len(entry["role"]) + 2 for entry in job["timeline"] if entry["role"]), default=0)
     for entry in job["timeline"]:
         line, below = _describe_entry(entry["kind"], entry["data"])
-        lines.append(f"{_clock(entry['at'], '%H:%M:%S')} {one_line(line)}")
+        role = f"{entry['role'] or '':<{width}}"
+        lines.append(f"{_clock(entry['at'], '%H:%M:%S')} {role}{one_line(line)}")
         lines += [textwrap.indent(each, " " * 7) for each in below]
     if job["kind"] == "batch":
         lines += ["", f"Its tasks: edgecoder jobs list --batch {short}"]
         lines.append(f"Its Results: edgecoder jobs export {short} --results")
-    elif job["kind"] != "subtask" and all(entry["kind"] != "sent" for entry in job["timeline"]):
+    elif job["kind"] != "subtask" and all(entry["kind"] not in ("sent", "pushed") for entry in job["timeline"]):
         lines += ["", "Nothing left this machine."]
     if job["question"]:
         lines += ["", f'It waits for you: edgecoder jobs answer {short} "..."']
