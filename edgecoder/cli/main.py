@@ -24,6 +24,7 @@ from edgecoder.cli import (
     verify,
 )
 from edgecoder.cli.common import group, print_err, print_out
+from edgecoder.cli.mcp.command import mcp
 from edgecoder.cli.streams import open_standard_streams
 from edgecoder.core.errors import EdgeCoderError, MissingError
 
@@ -37,6 +38,7 @@ for command in (
     verify.verify,
     dashboard.dashboard,
     setup.setup,
+    mcp,
     diagnose.doctor,
     diagnose.redact,
 ):

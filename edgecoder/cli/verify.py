@@ -37,25 +37,20 @@ def verify(
     config: ConfigFile = None,
 ) -> None:
     """Check a receipt. Says who signed it, and runs its checks again in this machine's sandbox."""
+    from edgecoder.cli.checking import check_code, verdict_of
     from edgecoder.cli.display import Display
     from edgecoder.core.config import home, load_config
     from edgecoder.jobs import receipts
     from edgecoder.sandbox.choose import Sandboxes
     from edgecoder.solver.parsed_task import parse_task
-    from edgecoder.solver.verifier import Verification, open_verifier
 
     signed = receipts.read_receipt(read_input(receipt, receipts.MAX_RECEIPT_BYTES))
     standing, name = receipts.standing_of(signed.node, home())
 
-    async def run_again(display: Display) -> tuple[Verification, list[str]]:
-        sandboxes, interpreter = Sandboxes(load_config(config).sandbox), Options(python=python).anchored().python
-        verifier = await open_verifier(parse_task(signed.task), sandboxes, interpreter, display)
-        return await verifier.judge(signed.code), verifier.notes
-
+    sandboxes, interpreter = Sandboxes(load_config(config).sandbox), Options(python=python).anchored().python
     with Display() as display:
-        checked, notes = asyncio.run(run_again(display))
-    passed = Verdict.VERIFIED if checked.checks.total else Verdict.RAN
-    verdict = {"passed": passed, "unchecked": Verdict.UNCHECKED}.get(checked.outcome, Verdict.FAILED)
+        checked, notes = asyncio.run(check_code(signed.code, parse_task(signed.task), sandboxes, interpreter, display))
+    verdict = verdict_of(checked)
     agrees = (verdict, checked.checks) == (signed.verdict, signed.checks)
     lines = [
         f"The signature is good. Signed by {name} ({signed.node.id[:12]}): {_STANDINGS[standing]}.",
@@ -82,4 +77,4 @@ def verify(
         "notes": notes,
     }
     print_result(as_json, found, "\n".join(map(one_line, lines)))
-    raise typer.Exit(0 if agrees and verdict is passed else 1)
+    raise typer.Exit(0 if agrees and checked.outcome == "passed" else 1)

@@ -8,6 +8,7 @@ import typer
 from edgecoder.cli.common import AsJson, ConfigFile, JobId, print_json, print_result, write_out
 from edgecoder.cli.repo_result import print_repo_result
 from edgecoder.core.errors import MissingError, error_for
+from edgecoder.core.events import Emit
 
 if TYPE_CHECKING:
     from edgecoder.cli.batch_watch import BatchWatch
@@ -15,8 +16,8 @@ if TYPE_CHECKING:
     from edgecoder.jobs.job import Job
     from edgecoder.jobs.transaction import LedgerTransaction
 
-_POLL_SECONDS = 0.2
-_RESTART_SECONDS = 3.0  # how long a job may be unattended, as while the daemon restarts
+POLL_SECONDS = 0.2
+RESTART_SECONDS = 3.0  # how long a job may be unattended, as while the daemon restarts
 
 
 def wait(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None:
@@ -66,7 +67,7 @@ def _follow(id: str, display: "Display", watch: "BatchWatch") -> "Job":
             top = tx.find(job.parent) if job.parent else job
             has_stopped = job.status in (*ENDED, "waiting_human")
             if since or not has_stopped:
-                _show_progress(tx, job, since, display)
+                show_progress(tx, job, since, display)
             total = sum(tx.counts(job.id).values())
             for task in tx.jobs("parent = ? AND last > ? ORDER BY last", [job.id, since]):
                 watch.report_stored(views.answer_to(tx, task), total)
@@ -75,18 +76,18 @@ def _follow(id: str, display: "Display", watch: "BatchWatch") -> "Job":
             return job
         if (problem := why_unattended([top])) is None:
             attended_at = time.monotonic()
-        elif time.monotonic() > attended_at + _RESTART_SECONDS:
+        elif time.monotonic() > attended_at + RESTART_SECONDS:
             raise MissingError(problem)
-        time.sleep(_POLL_SECONDS)
+        time.sleep(POLL_SECONDS)
 
 
-def _show_progress(tx: "LedgerTransaction", job: "Job", since: int, display: "Display") -> None:
+def show_progress(tx: "LedgerTransaction", job: "Job", since: int, emit: Emit) -> None:
     from edgecoder.core import codec
     from edgecoder.core.events import Attempted, Notice
 
     shown = "job = ? AND seq > ? AND kind IN ('notice', 'escalated', 'attempted', 'requeued') ORDER BY seq"
     for entry in tx.entries(shown, [job.id, since]):
-        display(codec.load(Attempted, entry.data) if entry.kind == "attempted" else Notice(entry.data["text"]))
+        emit(codec.load(Attempted, entry.data) if entry.kind == "attempted" else Notice(entry.data["text"]))
 
 
 def _report(job: "Job", ending: dict[str, Any], as_json: bool, display: "Display") -> int:

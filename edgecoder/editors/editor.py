@@ -5,7 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from edgecoder.core.errors import InputError
 from edgecoder.editors.endpoint import Endpoint
+from edgecoder.editors.mcp_launch import McpLaunch
 from edgecoder.editors.settings_file import SettingsFile
 
 
@@ -22,6 +24,7 @@ class Editor:
     recipe: Callable[[Endpoint], Setup]
     prompt_tokens: int = 0  # the size of its own instructions and tool definitions
     needs_tools: bool = False
+    mcp_recipe: Callable[[McpLaunch], Setup] | None = None
 
     @property
     def enough_context(self) -> int:
@@ -33,6 +36,14 @@ class Editor:
             endpoint = endpoint.for_agents()
         setup = self.recipe(endpoint)
         return Setup(setup.files, setup.start, self._warnings(endpoint) + setup.warnings)
+
+    def add_mcp(self, launch: McpLaunch) -> Setup:
+        if self.mcp_recipe is None:
+            raise InputError(
+                f"{self.title} cannot use MCP servers. Leave out --mcp to give it this node's models, "
+                "and run `edgecoder review` for a verdict on its edits."
+            )
+        return self.mcp_recipe(launch)
 
     def _warnings(self, endpoint: Endpoint) -> list[str]:
         model = endpoint.main

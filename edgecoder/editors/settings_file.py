@@ -10,7 +10,7 @@ from typing import Any
 from edgecoder.core.errors import InputError, MissingError
 from edgecoder.core.files import read_stream, replace_after_backup
 from edgecoder.editors.changes import dotted, plain
-from edgecoder.editors.formats import BY_SUFFIX
+from edgecoder.editors.formats import BY_SUFFIX, Format
 
 _MAX_BYTES = 2_000_000
 _BY_HAND = "run this without --write and copy the settings in"
@@ -22,8 +22,13 @@ class SettingsFile:
     wanted: Any
 
     @property
+    def format(self) -> Format:
+        """A variable may name a file with any ending, and then it is JSON."""
+        return BY_SUFFIX.get(self.path.suffix, BY_SUFFIX[".json"])
+
+    @property
     def text(self) -> str:
-        return BY_SUFFIX[self.path.suffix].dump(plain(self.wanted))
+        return self.format.dump(plain(self.wanted))
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ def _merged(file: SettingsFile) -> tuple[bytes | None, list[str]]:
         raise InputError(f"{file.path} is over {_MAX_BYTES / 1e6:g} MB, so nothing was written. Instead, {_BY_HAND}.")
     text = read_stream(io.BytesIO(old), str(file.path), _MAX_BYTES)
     try:
-        text, changes = BY_SUFFIX[file.path.suffix].merge(text, file.wanted)
+        text, changes = file.format.merge(text, file.wanted)
     except ValueError as error:
         raise InputError(
             f"Cannot merge into {file.path}: {error}. Nothing was written. Mend the file, or {_BY_HAND}."

@@ -5,18 +5,21 @@ import io
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import aiohttp
 from pydantic import Field
 
 from edgecoder.core import codec
-from edgecoder.core.config import config_path, home, load_config
+from edgecoder.core.config import Config, config_path, home, load_config
 from edgecoder.core.errors import InputError, MissingError, error_for
 from edgecoder.core.events import Emit, Event, Notice, ignore
 from edgecoder.node import locator
+
+if TYPE_CHECKING:
+    from edgecoder.api.control import Controls
 
 NO_DAEMON = "The daemon is not running. Start it with `edgecoder node start`."
 _LONGEST_LINE = 1 << 27
@@ -26,6 +29,39 @@ _UNTIMED_CALLS = (*_WORK_CALLS, "cancel", "retry", "answer")
 _SHORT_CALL_SECONDS = 60
 
 OnItem = Callable[[dict[str, Any]], None]
+
+
+@dataclass
+class _SharedNode:
+    parts: AsyncExitStack = field(default_factory=AsyncExitStack)
+    opening: asyncio.Lock = field(default_factory=asyncio.Lock)
+    controls: "Controls | None" = None
+    callers: int = 0
+
+
+class TemporaryNodes:
+    """Calls that overlap share a node, and so its models and their slots. It closes when the last of them ends."""
+
+    def __init__(self) -> None:
+        self._by_file: dict[Path, _SharedNode] = {}
+
+    @asynccontextmanager
+    async def borrow(self, config: Config, config_file: Path) -> AsyncIterator["Controls"]:
+        from edgecoder.node.build import open_node  # slow to import, and the daemon's callers need none of it
+
+        shared = self._by_file.setdefault(config_file, _SharedNode())
+        shared.callers += 1
+        try:
+            async with shared.opening:
+                if shared.controls is None:
+                    node = open_node(config, config_file, home(), ignore, serves=False)
+                    shared.controls = await shared.parts.enter_async_context(node)
+            yield shared.controls
+        finally:
+            shared.callers -= 1
+            if not shared.callers:
+                del self._by_file[config_file]
+                await shared.parts.aclose()
 
 
 async def call(
@@ -42,7 +78,12 @@ async def call(
 
 @asynccontextmanager
 async def connected(
-    name: str, config_file: Path | None, emit: Emit, on_item: OnItem | None = None, needs_daemon: bool = False
+    name: str,
+    config_file: Path | None,
+    emit: Emit,
+    on_item: OnItem | None = None,
+    needs_daemon: bool = False,
+    nodes: TemporaryNodes | None = None,
 ) -> AsyncIterator[Callable[[dict[str, Any]], Awaitable[Any]]]:
     """Yield a function that makes the call, so that it can be repeated without loading a model each time."""
 
@@ -75,9 +116,7 @@ async def connected(
             config = load_config(config_file)
             if needs_daemon:
                 raise MissingError(NO_DAEMON)
-            from edgecoder.node.build import open_node  # slow to import, and the daemon's callers need none of it
-
-            node = open_node(config, config_path(config_file), home(), ignore, serves=False)
+            node = (nodes or TemporaryNodes()).borrow(config, config_path(config_file))
             controls = await opened.enter_async_context(node)
         return await controls.call(name, codec.dump(arguments), receive)
 

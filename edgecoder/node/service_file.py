@@ -9,8 +9,7 @@ from pathlib import Path
 
 from edgecoder.core.errors import InputError, MissingError
 
-_COPIED = (
-    "PATH",
+MODEL_VARIABLES = (
     "EDGECODER_MODELS",
     "OLLAMA_HOST",
     "OLLAMA_CONTEXT_LENGTH",
@@ -18,6 +17,7 @@ _COPIED = (
     "OLLAMA_COORDINATOR_MODEL",
     "HF_ENDPOINT",
 )
+_COPIED = ("PATH", *MODEL_VARIABLES)
 _LABEL = "edgecoder.node"
 
 

@@ -4,6 +4,7 @@ from edgecoder.api.served_model import AUTOMATIC
 from edgecoder.editors.changes import Default
 from edgecoder.editors.editor import Editor, Setup, folder
 from edgecoder.editors.endpoint import Endpoint
+from edgecoder.editors.mcp_launch import SERVER_NAME, McpLaunch
 from edgecoder.editors.settings_file import SettingsFile
 
 # Each of these otherwise names a Claude model, which the node does not have.
@@ -28,4 +29,10 @@ def _recipe(endpoint: Endpoint) -> Setup:
     return Setup([SettingsFile(path, {"env": environment})], "Run `claude`.")
 
 
-EDITOR = Editor("Claude Code", _recipe, prompt_tokens=12_500, needs_tools=True)
+def _mcp_recipe(launch: McpLaunch) -> Setup:
+    path = folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"  # it reads no servers from settings.json
+    settings = {"mcpServers": {SERVER_NAME: {"type": "stdio", **launch.settings}}}
+    return Setup([SettingsFile(path, settings)], "Restart Claude Code. `claude mcp list` shows whether it connects.")
+
+
+EDITOR = Editor("Claude Code", _recipe, prompt_tokens=12_500, needs_tools=True, mcp_recipe=_mcp_recipe)

@@ -6,7 +6,12 @@ from edgecoder.api.served_model import AUTOMATIC
 from edgecoder.editors.changes import Default
 from edgecoder.editors.editor import Editor, Setup, folder
 from edgecoder.editors.endpoint import Endpoint
+from edgecoder.editors.mcp_launch import CALL_SECONDS, SERVER_NAME, McpLaunch
 from edgecoder.editors.settings_file import SettingsFile
+
+
+def _path() -> Path:
+    return folder("CODEX_HOME", Path.home() / ".codex") / "config.toml"
 
 
 def _recipe(endpoint: Endpoint) -> Setup:
@@ -29,7 +34,16 @@ def _recipe(endpoint: Endpoint) -> Setup:
         "agents": {"enabled": Default(False)},
         "features": {"goals": Default(False), "plugins": Default(False), "view_image": endpoint.main.can("vision")},
     }
-    return Setup([SettingsFile(folder("CODEX_HOME", Path.home() / ".codex") / "config.toml", settings)], "Run `codex`.")
+    return Setup([SettingsFile(_path(), settings)], "Run `codex`.")
 
 
-EDITOR = Editor("Codex", _recipe, prompt_tokens=7000, needs_tools=True)
+def _mcp_recipe(launch: McpLaunch) -> Setup:
+    server = {"startup_timeout_sec": Default(30), "tool_timeout_sec": Default(CALL_SECONDS), **launch.settings}
+    settings = {
+        "mcp_optional_startup_grace_ms": Default(15_000),  # or the first turn goes without our tools
+        "mcp_servers": {SERVER_NAME: server},
+    }
+    return Setup([SettingsFile(_path(), settings)], "Run `codex`. `/mcp` lists the tools.")
+
+
+EDITOR = Editor("Codex", _recipe, prompt_tokens=7000, needs_tools=True, mcp_recipe=_mcp_recipe)

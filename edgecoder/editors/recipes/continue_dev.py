@@ -7,6 +7,7 @@ from edgecoder.api.served_model import AUTOMATIC, VERIFIED
 from edgecoder.editors.changes import Default
 from edgecoder.editors.editor import Editor, Setup, folder
 from edgecoder.editors.endpoint import EditorModel, Endpoint
+from edgecoder.editors.mcp_launch import SERVER_NAME, McpLaunch
 from edgecoder.editors.settings_file import SettingsFile
 
 _CAPABILITIES = {"tools": "tool_use", "vision": "image_input"}
@@ -43,15 +44,20 @@ def _recipe(endpoint: Endpoint) -> Setup:
         # Continue counts with another tokenizer, and we refuse a text that does not fit.
         chunks = {"maxChunkSize": min(512, model.window // 2)}
         models.append(entry("edgecoder embeddings", model, ["embed"], embedOptions=chunks))
-    settings = {"name": Default("EdgeCoder"), "version": Default("1.0.0"), "schema": Default("v1"), "models": models}
+    return _in_config({"models": models}, f"Choose {AUTOMATIC} in Continue's list of models, or run `cn`.")
+
+
+def _mcp_recipe(launch: McpLaunch) -> Setup:
+    servers = [{"name": SERVER_NAME, **launch.settings}]
+    return _in_config({"mcpServers": servers}, "Use Continue's agent mode, or run `cn`.")
+
+
+def _in_config(wanted: dict[str, Any], start: str) -> Setup:
+    settings = {"name": Default("EdgeCoder"), "version": Default("1.0.0"), "schema": Default("v1"), **wanted}
     path = folder("CONTINUE_GLOBAL_DIR", Path.home() / ".continue") / "config.yaml"
     older = path.with_suffix(".json")
     warning = f"Continue stops reading {older} once {path.name} exists. Move over the settings that you still want."
-    return Setup(
-        [SettingsFile(path, settings)],
-        f"Choose {AUTOMATIC} in Continue's list of models, or run `cn`.",
-        [warning] if older.exists() and not path.exists() else [],
-    )
+    return Setup([SettingsFile(path, settings)], start, [warning] if older.exists() and not path.exists() else [])
 
 
-EDITOR = Editor("Continue", _recipe, prompt_tokens=1500)
+EDITOR = Editor("Continue", _recipe, prompt_tokens=1500, mcp_recipe=_mcp_recipe)

@@ -1,8 +1,16 @@
+from pathlib import Path
+
 from edgecoder.api.served_model import AUTOMATIC, VERIFIED
 from edgecoder.editors.changes import Default
 from edgecoder.editors.editor import Editor, Setup, config_home
 from edgecoder.editors.endpoint import Endpoint
+from edgecoder.editors.mcp_launch import CALL_SECONDS, SERVER_NAME, McpLaunch
 from edgecoder.editors.settings_file import SettingsFile
+
+
+def _path() -> Path:
+    path = config_home() / "opencode" / "opencode.jsonc"  # opencode prefers this to opencode.json
+    return path if path.exists() else path.with_suffix(".json")
 
 
 def _recipe(endpoint: Endpoint) -> Setup:
@@ -29,11 +37,21 @@ def _recipe(endpoint: Endpoint) -> Setup:
         "share": Default("disabled"),
         "provider": {"edgecoder": provider},
     }
-    path = config_home() / "opencode" / "opencode.jsonc"  # opencode prefers this to opencode.json
     return Setup(
-        [SettingsFile(path if path.exists() else path.with_suffix(".json"), settings)],
+        [SettingsFile(_path(), settings)],
         "Run `OPENCODE_DISABLE_MODELS_FETCH=1 opencode`; the variable stops it from downloading a list of models.",
     )
 
 
-EDITOR = Editor("opencode", _recipe, prompt_tokens=8000, needs_tools=True)
+def _mcp_recipe(launch: McpLaunch) -> Setup:
+    server = {
+        "type": "local",
+        "command": [launch.command, *launch.args],
+        "environment": launch.env,
+        "timeout": Default(CALL_SECONDS * 1000),
+    }
+    start = "Run `opencode`. `opencode mcp list` shows whether it connects."
+    return Setup([SettingsFile(_path(), {"mcp": {SERVER_NAME: server}})], start)
+
+
+EDITOR = Editor("opencode", _recipe, prompt_tokens=8000, needs_tools=True, mcp_recipe=_mcp_recipe)

@@ -9,6 +9,7 @@ from edgecoder.api.served_model import AUTOMATIC
 from edgecoder.editors.changes import Default
 from edgecoder.editors.editor import Editor, Setup, config_home
 from edgecoder.editors.endpoint import Endpoint
+from edgecoder.editors.mcp_launch import CALL_SECONDS, SERVER_NAME, McpLaunch
 from edgecoder.editors.settings_file import SettingsFile
 
 # Zed has its own fill-in templates. Each is known here by the token that it starts with.
@@ -19,6 +20,10 @@ _PROMPT_FORMATS = {
     "<\uff5cfim\u2581begin\uff5c>": "deepseek_coder",
     "[SUFFIX]": "codestral",
 }
+
+
+def _path() -> Path:
+    return (Path.home() / ".config" if sys.platform == "darwin" else config_home()) / "zed" / "settings.json"
 
 
 def _predictions(endpoint: Endpoint) -> dict[str, Any]:
@@ -56,11 +61,17 @@ def _recipe(endpoint: Endpoint) -> Setup:
     if predictions and endpoint.secret:
         variables.append("ZED_OPEN_AI_COMPATIBLE_EDIT_PREDICTION_API_KEY")
     command = " ".join([*(f"{name}={shlex.quote(endpoint.key)}" for name in variables), "zed"])
-    path = (Path.home() / ".config" if sys.platform == "darwin" else config_home()) / "zed" / "settings.json"
     return Setup(
-        [SettingsFile(path, settings)],
+        [SettingsFile(_path(), settings)],
         f"Zed needs a key. Enter it once in the Agent panel's settings, or start Zed with:\n  {command}",
     )
 
 
-EDITOR = Editor("Zed", _recipe)
+def _mcp_recipe(launch: McpLaunch) -> Setup:
+    settings = {"context_servers": {SERVER_NAME: launch.settings | {"timeout": Default(CALL_SECONDS)}}}
+    return Setup(
+        [SettingsFile(_path(), settings)], "Zed's list of MCP servers, in its settings, shows whether it runs."
+    )
+
+
+EDITOR = Editor("Zed", _recipe, mcp_recipe=_mcp_recipe)
