@@ -10,17 +10,21 @@ import typer
 from edgecoder.cli import (
     agents,
     batch,
+    chat,
     dashboard,
     diagnose,
     evaluate,
+    insights,
     jobs,
     mesh,
     models,
     node,
+    projects,
     repository,
     sandbox,
     setup,
     solve,
+    usage,
     verify,
 )
 from edgecoder.cli.common import group, print_err, print_out
@@ -35,7 +39,10 @@ for command in (
     repository.fix,
     repository.review,
     repository.ask,
+    chat.chat,
     verify.verify,
+    usage.usage,
+    insights.insights,
     dashboard.dashboard,
     setup.setup,
     mcp,
@@ -44,9 +51,8 @@ for command in (
 ):
     app.command()(command)
 app.command("eval")(evaluate.evaluate)
-_GROUPS = {"node": node, "mesh": mesh, "jobs": jobs, "models": models, "agents": agents, "sandbox": sandbox}
-for name, commands in _GROUPS.items():
-    app.add_typer(commands.app, name=name)
+for commands in (node, mesh, jobs, projects, models, agents, sandbox):
+    app.add_typer(commands.app, name=commands.__name__.rpartition(".")[2])
 
 
 def _show_version(asked: bool) -> None:

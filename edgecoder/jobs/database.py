@@ -41,6 +41,10 @@ MIGRATIONS: list[list[str]] = [
         "CREATE TABLE tallies (minute INTEGER, name TEXT, amount INTEGER, PRIMARY KEY (minute, name)) WITHOUT ROWID",
     ],
 ]
+# These need no new format, since SQLite keeps an index in step for a release that does not know of it.
+INDEXES = {
+    "ledger_own": "ON ledger (kind) WHERE job = ''",
+}
 
 
 class StorageError(MissingError):
@@ -96,6 +100,7 @@ def connect(path: Path) -> sqlite3.Connection:
             db.execute(f"PRAGMA {pragma}")
         if version < len(MIGRATIONS):
             _upgrade(db, path)
+        _add_indexes(db)
         on_failure.pop_all()
     return db
 
@@ -122,6 +127,7 @@ def _create(path: Path) -> None:
         draft.touch(mode=0o600)  # SQLite gives its side files the same mode
         with closing(sqlite3.connect(draft, isolation_level=None)) as db:
             _upgrade(db, path)
+            _add_indexes(db)
             db.execute("PRAGMA journal_mode = WAL")
         with suppress(FileExistsError):
             os.link(draft, path)
@@ -146,3 +152,10 @@ def _upgrade(db: sqlite3.Connection, path: Path) -> None:
                 db.execute(step)
         db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def _add_indexes(db: sqlite3.Connection) -> None:
+    """Queries only run slower without them, so a full disk must not keep the ledger from being read."""
+    for name in INDEXES.keys() - {name for (name,) in db.execute("SELECT name FROM sqlite_master")}:
+        with suppress(sqlite3.OperationalError):
+            db.execute(f"CREATE INDEX IF NOT EXISTS {name} {INDEXES[name]}")
