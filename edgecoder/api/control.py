@@ -10,6 +10,8 @@ from typing import Any
 
 from edgecoder.api.models import ModelResolver
 from edgecoder.api.sign_ins import SignIns
+from edgecoder.conversation.history import Said
+from edgecoder.conversation.service import Conversation
 from edgecoder.core import codec
 from edgecoder.core.errors import InputError, MissingError
 from edgecoder.core.events import Emit, Notice, Writing, ignore
@@ -39,13 +41,16 @@ _MAY_ESCALATE = ("solve", "batch", "repository")
 class Arguments:
     tasks: list[Task] = field(default_factory=list)
     options: Options = field(default_factory=Options)
-    text: str = ""  # an invitation, a member's name, or a job's id
+    text: str = ""  # an invitation, a member's name, a job's id, or a speaker
     task_ids: list[str | int] = field(default_factory=list)
     detach: bool = False
     with_invitees: bool = False
     request: RepoRequest | None = None
     answer: str = ""
     trial: Trial | None = None
+    said: Said | None = None
+    since: int = 0  # the last entry that the caller has seen
+    history: int = 0  # how many earlier turns it wants, if it has seen none
 
 
 @dataclass
@@ -55,6 +60,7 @@ class Controls:
     dispatcher: Dispatcher
     jobs: Jobs
     evaluator: EvalRunner
+    conversation: Conversation
     sign_ins: SignIns = field(default_factory=SignIns)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     mesh_problem: str | None = None  # why the roster or the identity cannot be used
@@ -106,6 +112,8 @@ class Controls:
                 return await self.jobs.work_on(given.request, given.options, emit)
             case "answer":
                 return await self._answer(given, emit, send)
+            case "chat":
+                return await self._chat(given, emit, send)
             case "cancel":
                 return await self._cancel(given.text)
             case "retry":
@@ -167,6 +175,17 @@ class Controls:
             async with aclosing(answers(self.jobs.runs, job)) as ended:
                 async for answer in ended:
                     send({"item": answer})
+
+    async def _chat(self, given: Arguments, emit: Emit, send: Send) -> int | None:
+        """Take a message or, with none, send the conversation for as long as the caller listens."""
+        if given.said:
+            return await self.conversation.say(given.said)
+        if not self.jobs.is_daemon:
+            self.conversation.emit = emit
+        async with aclosing(self.conversation.follow(given.text, given.since, given.history)) as items:
+            async for item in items:
+                send({"item": item})
+        return None
 
     async def _answer(self, given: Arguments, emit: Emit, send: Send) -> dict[str, Any]:
         """The job goes on if its caller goes away from a daemon."""

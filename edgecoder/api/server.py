@@ -9,6 +9,7 @@ from aiohttp.typedefs import Handler
 
 from edgecoder.api.control import Controls
 from edgecoder.api.control_route import MAX_CONTROL_BYTES, control_route
+from edgecoder.api.conversation_routes import ConversationRoutes
 from edgecoder.api.dialects.chat import ChatCompletion
 from edgecoder.api.dialects.completions import TextCompletion
 from edgecoder.api.dialects.embeddings import Embeddings
@@ -36,6 +37,7 @@ def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) 
     controls.jobs.runs.ledger.listeners.append(metrics.observe)
     editor = EditorRoutes(ModelResolver(controls.dispatcher), controls.jobs)
     jobs, monitoring = JobRoutes(controls.jobs, home), MonitoringRoutes(controls, guard, metrics)
+    conversation = ConversationRoutes(controls.conversation)
     routes: list[_Route] = [
         ("GET", "health", "anyone", _health),
         ("GET", "models", "key", editor.list_models),
@@ -57,6 +59,9 @@ def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) 
         ("POST", "jobs/{id}/retry", "jobs", jobs.retry),
         ("POST", "jobs/{id}/answer", "jobs", jobs.answer),
         ("POST", "jobs/{id}/continue", "jobs", jobs.continue_job),
+        ("POST", "conversation", "jobs", conversation.say),
+        ("GET", "conversation", "jobs", conversation.read),
+        ("GET", "conversation/events", "jobs", conversation.events),
         ("GET", "events", "jobs", monitoring.feed),
         ("POST", "dashboard/session", "anyone", monitoring.sign_in),
         ("POST", "control/{name}", "token", control_route(controls)),

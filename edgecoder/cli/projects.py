@@ -1,5 +1,62 @@
 """The `projects` commands."""
 
-from edgecoder.cli.common import group
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edgecoder.cli.common import AsJson, group, print_result, table
+from edgecoder.cli.consent import ask_to_bring
+from edgecoder.cli.repository import Python, TestCommand
+
+if TYPE_CHECKING:
+    from edgecoder.conversation.projects import NamedProject, ProjectList
 
 app = group("The repositories that the dashboard may start jobs on.")
+
+
+def _list() -> "ProjectList":
+    from edgecoder.conversation.projects import ProjectList
+    from edgecoder.core.config import home
+
+    return ProjectList(home())
+
+
+def _shown(project: "NamedProject") -> dict[str, str | None]:
+    return {name: getattr(project, name) for name in ("name", "folder", "python", "test_command")}
+
+
+@app.command()
+def add(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A repository, or a project's folder in one.")] = Path(),
+    name: Annotated[str, typer.Option(help="What to call it. Default: the folder's name.", show_default=False)] = "",
+    python: Python = None,
+    test_command: TestCommand = None,
+    as_json: AsJson = False,
+) -> None:
+    """Let the dashboard start jobs on a repository, and the conversation switch to it by name."""
+    from edgecoder.conversation.projects import NamedProject
+    from edgecoder.repo.workspace.git import open_repository
+
+    asyncio.run(open_repository(folder))
+    project = NamedProject.at(folder, name.strip(), python, test_command)
+    ask_to_bring(project.request("review", ""))
+    _list().add(project)
+    print_result(as_json, _shown(project), f"Added {project.name}. The dashboard can now start jobs on {project.folder}.")
+
+
+@app.command("list")
+def list_projects(as_json: AsJson = False) -> None:
+    """Show the projects that have been added."""
+    projects = _list().all()
+    rows = [["NAME", "FOLDER"], *([each.name, each.folder] for each in projects)]
+    text = table(rows) if projects else "No project has been added. Run `edgecoder projects add` in one."
+    print_result(as_json, list(map(_shown, projects)), text)
+
+
+@app.command()
+def remove(name: Annotated[str, typer.Argument(help="Its name or its folder.")], as_json: AsJson = False) -> None:
+    """Take a project off the list. Its files and its jobs stay."""
+    project = _list().remove(name)
+    print_result(as_json, _shown(project), f"Removed {project.name}.")

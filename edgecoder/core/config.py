@@ -178,6 +178,17 @@ class AgentsConfig(_Section):
         return self
 
 
+def _program(words: tuple[str, ...]) -> tuple[str, ...]:
+    if any("\0" in word for word in words) or (words and not words[0].strip()):
+        raise ValueError('write a program and its arguments, such as ["my-notifier", "--quiet"]')
+    return (os.path.expanduser(words[0]), *words[1:]) if words else ()
+
+
+class NotifyConfig(_Section):
+    command: Annotated[tuple[str, ...], AfterValidator(_program)] = ()
+    desktop: bool = False
+
+
 def _pattern(text: str) -> str:
     try:
         return re.compile(text).pattern
@@ -292,6 +303,7 @@ class Config(_Section):
     jobs: JobsConfig = JobsConfig()
     repo: RepoConfig = RepoConfig()
     agents: AgentsConfig = AgentsConfig()
+    notify: NotifyConfig = NotifyConfig()
     # Absent: find a suitable model. Empty: this node has none.
     models: tuple[ModelConfig, ...] | None = None
     families: Annotated[dict[str, Family], BeforeValidator(_named_rows)] = {}

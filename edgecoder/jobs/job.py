@@ -14,6 +14,7 @@ UNENDED: tuple[Status, ...] = ("queued", "running", "cancelling", "waiting_human
 STATUSES = (*UNENDED, *ENDED)
 ON_A_REPOSITORY = ("fix", "review", "ask")
 NO_HASH = "0" * 64
+_PAUSED = -1  # as a job's `not_before`. It stays `queued`, since programs know only the statuses above
 
 # An entry that changes a job's status may follow only these statuses.
 _MAY_FOLLOW: dict[str, tuple[Status, ...]] = {
@@ -22,6 +23,8 @@ _MAY_FOLLOW: dict[str, tuple[Status, ...]] = {
     "asked": ("running",),
     "answered": ("waiting_human",),
     "cancel_requested": ("queued", "running", "waiting_human"),
+    "paused": ("queued", "running"),
+    "resumed": ("queued", "running"),
     "finished": UNENDED,
     "revived": ("failed", "cancelled", "dead"),
 }
@@ -91,6 +94,10 @@ class Job:
     verdict: str | None = None
     error: str | None = None
 
+    @property
+    def is_paused(self) -> bool:
+        return self.not_before == _PAUSED and self.status in ("queued", "running")
+
     def allows(self, kind: str) -> bool:
         return kind not in _MAY_FOLLOW or self.status in _MAY_FOLLOW[kind]
 
@@ -108,7 +115,7 @@ def after(job: Job, entry: Entry) -> Job:
         case "started":
             changes = {"status": "running", "owner": data["owner"], "error": None}
         case "requeued":
-            changes = {"status": "queued", "owner": "", "not_before": data["not_before"]}
+            changes = {"status": "queued", "owner": "", "not_before": _PAUSED if job.is_paused else data["not_before"]}
             if data["cause"] == "error":
                 changes |= {"errors": job.errors + 1, "error": data["text"]}
             elif data["cause"] == "crash":
@@ -116,7 +123,9 @@ def after(job: Job, entry: Entry) -> Job:
         case "asked":
             changes = {"status": "waiting_human", "owner": ""}
         case "answered":
-            changes = {"status": "queued"}
+            changes = {"status": "queued"} | ({"not_before": 0} if job.not_before == _PAUSED else {})
+        case "paused" | "resumed":
+            changes = {"not_before": _PAUSED if entry.kind == "paused" else 0}
         case "cancel_requested":
             changes = {"status": "cancelling"}
         case "escalated":

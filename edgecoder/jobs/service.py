@@ -98,9 +98,25 @@ class Jobs:
         self.runs.stop(job.id)
         return job
 
+    async def pause(self, typed: str) -> None:
+        """The work is stopped, and goes on as after a restart once the job is resumed."""
+
+        def hold(tx: LedgerTransaction, job: Job) -> None:
+            run = self.runs.active.get(job.id)
+            if job.parent or (job.status == "running" and (run is None or run.kind == "attended")):
+                raise transitions.Conflict(f"A command or a batch is waiting for job {job.id[:8]}, so it cannot pause.")
+            if not tx.append(job.id, "paused", {}):
+                raise transitions.Conflict(f"Job {job.id[:8]} cannot be paused: its status is {job.status}.")
+
+        self.runs.stop((await self._update(typed, hold)).id)
+
+    async def resume(self, typed: str) -> None:
+        await self._update(typed, _resume_if_paused)
+
     async def retry(self, typed: str) -> Job:
         def revive(tx: LedgerTransaction, job: Job) -> None:
             self._recover(tx)
+            _resume_if_paused(tx, job)
             transitions.revive(tx, tx.find(job.id))  # recovery may have changed its status
 
         job = await self._update(typed, revive)
@@ -183,9 +199,14 @@ class Jobs:
                 self._spawn(job, ignore)
 
     async def _start_foreground(self) -> None:
+        def start(id: str, tx: LedgerTransaction) -> Job | None:
+            job = tx.get(id)
+            if job is None or job.is_paused or (job.kind in ON_A_REPOSITORY and self.runs.count(job.kind)):
+                return None
+            return transitions.start(tx, id, self.runs.owners.own_id())
+
         for id, emit in list(self._foreground.items()):
-            start = partial(transitions.start, job_id=id, owner=self.runs.owners.own_id())
-            if job := await self.runs.ledger.write(start):
+            if job := await self.runs.ledger.write(partial(start, id)):
                 self._spawn(job, emit)
 
     def _take_next(self, kind: str, tx: LedgerTransaction) -> Job | None:
@@ -240,3 +261,8 @@ class Jobs:
         await self.solver.pool.prepare(options.model, emit)
         with suppress(MissingError):
             await self.solver.sandboxes.choose(interpreter_for(DEFAULT_LANGUAGE), options.python, emit)
+
+
+def _resume_if_paused(tx: LedgerTransaction, job: Job) -> None:
+    if job.is_paused:
+        tx.append(job.id, "resumed", {})

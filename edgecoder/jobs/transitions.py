@@ -136,7 +136,8 @@ def start(tx: LedgerTransaction, job_id: str, owner: str) -> Job | None:
 
 
 def start_next(tx: LedgerTransaction, parent: str, kind: str, owner: str) -> Job | None:
-    due = "status = 'queued' AND parent = ? AND kind = ? AND not_before NOT BETWEEN ? AND ? ORDER BY first LIMIT 1"
+    unpaused = "status = 'queued' AND parent = ? AND kind = ? AND not_before >= 0"
+    due = f"{unpaused} AND not_before NOT BETWEEN ? AND ? ORDER BY first LIMIT 1"
     # A time that is far ahead means that the clock has been set back.
     job = next(tx.jobs(due, [parent, kind, now() + 1, now() + 600_000]), None)
     return job and start(tx, job.id, owner)

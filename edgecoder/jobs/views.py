@@ -24,6 +24,7 @@ def brief(tx: LedgerTransaction, job: Job) -> dict[str, Any]:
         "verdict": job.verdict,
         "error": job.error,
         "escalated": bool(job.escalated),
+        "paused": job.is_paused,
         "question": _question(tx, job) if job.status == "waiting_human" else None,
         "tasks": tx.counts(job.id) if job.kind == "batch" else None,
     }

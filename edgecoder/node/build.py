@@ -7,6 +7,12 @@ from pathlib import Path
 
 from edgecoder.api.control import Controls
 from edgecoder.api.job_endpoint import serve_job
+from edgecoder.conversation.model import ConversationModel
+from edgecoder.conversation.notifier import Notifier
+from edgecoder.conversation.projects import ProjectList
+from edgecoder.conversation.service import Conversation
+from edgecoder.core.pacing import cancel_all
+from edgecoder.models.families import Families
 from edgecoder.core.config import Config, config_path
 from edgecoder.core.events import Emit
 from edgecoder.evaluate.runner import EvalRunner
@@ -45,10 +51,19 @@ async def open_node(config: Config, config_file: Path, home: Path, emit: Emit, s
         if serves:
             await runs.ledger.read(LedgerTransaction.head)  # a damaged file stops the daemon before it takes work
             await local_models.refresh()  # so that the first heartbeat names our models
-        controls = Controls(local_models, mesh, dispatcher, jobs, EvalRunner(config, sandboxes, dispatcher, home))
+        model = ConversationModel(dispatcher, TrafficRecorder(runs), Families(config.families))
+        conversation = Conversation(jobs, model, ProjectList(home))
+        evaluator = EvalRunner(config, sandboxes, dispatcher, home)
+        controls = Controls(local_models, mesh, dispatcher, jobs, evaluator, conversation)
         await controls.start_mesh()
+        notifier = await parts.enter_async_context(aclosing(Notifier(runs.ledger, config)))
         parts.push_async_callback(jobs.drain, 0)
-        tending = asyncio.create_task(jobs.run_queue())
-        parts.push_async_callback(asyncio.wait, [tending])
-        parts.callback(tending.cancel)
+        parts.push_async_callback(conversation.aclose)
+        tending = []
+        if serves:  # before any job can end, which would then be told of twice
+            await notifier.recover()
+            await conversation.recover()
+            tending.append(asyncio.create_task(notifier.watch_insights()))
+        tending.append(asyncio.create_task(jobs.run_queue()))
+        parts.push_async_callback(cancel_all, tending)
         yield controls

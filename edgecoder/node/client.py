@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 NO_DAEMON = "The daemon is not running. Start it with `edgecoder node start`."
 _LONGEST_LINE = 1 << 27
-_WORK_CALLS = ("solve", "batch", "repository", "detach", "eval")
+_WORK_CALLS = ("solve", "batch", "repository", "detach", "eval", "chat")
 # These calls may rightly take long. If any other call is slow, the daemon has hung.
 _UNTIMED_CALLS = (*_WORK_CALLS, "cancel", "retry", "answer")
 _SHORT_CALL_SECONDS = 60
@@ -122,6 +122,10 @@ async def connected(
 
     async with opened:
         yield make_call
+
+
+async def has_daemon_for(name: str, config_file: Path | None) -> bool:
+    return await _daemon_for(name, config_file, needs_daemon=False) is not None
 
 
 async def _daemon_for(name: str, config_file: Path | None, needs_daemon: bool) -> locator.DaemonInfo | None:

@@ -8,6 +8,8 @@ from edgecoder.core.errors import EdgeCoderError, MissingError
 from edgecoder.core.events import Notice
 from edgecoder.core.task import Verdict
 from edgecoder.core.text import list_some, plural
+from edgecoder.models.capable import is_capable
+from edgecoder.models.families import Families
 from edgecoder.repo.cascade import BudgetEnded
 from edgecoder.repo.gates.runner import GateRunner
 from edgecoder.repo.job import RepoJob
@@ -119,13 +121,18 @@ class Contest:
         strategy = choose_strategy(job, task, candidates)
         await run_strategy(strategy, candidates)
         await review_the_best(strategy, candidates, job.cascade, may_fail)
+        # A small model takes the offer every time, and only retells its change.
+        if task.is_model_capable and candidates.best and candidates.has_passed:
+            await task.context.learn_from(candidates.best.proposal.summary)
 
     def _fitted(self, task: FixTask) -> FixTask:
         """Give the task its model, and the places that this agent can work on."""
         goal, models, language = task.goal, self.models, task.workspace.project.language
         is_editable = language and language.repo.workflow
         editable = [each for each in task.suspects if is_editable and has_workflow(each.place.path)]
-        task = replace(task, agent_model=agent_model(task.agent, models, goal, can_splice=bool(editable)))
+        model = agent_model(task.agent, models, goal, can_splice=bool(editable))
+        is_large = bool(model and is_capable(model, Families(self.job.config.families)))
+        task = replace(task, agent_model=model, is_model_capable=is_large)
         if not task.is_for_workflow:
             may_try_here = bool(task.targets and editable and models.has_small_one_here and not goal.edits_tests)
             may_try_here &= not self.job.earlier.kept

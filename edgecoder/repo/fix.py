@@ -170,8 +170,6 @@ class FixRun:
         task = FixTask(goal, workspace, index, targets, suspects, context, StatusLog(job.emit), node)
         self.contest = Contest(job, await self._mesh_models(), self.hints)
         await self.contest.run(agents, replace(task, thinking=job.config.repo.thinking), baseline)
-        if (best := self.candidates and self.candidates.best) and not best.report.failed:
-            await context.learn_from(best.proposal.summary)
         return None
 
     async def _read_again(self, baseline: TestRun, workspace: Workspace) -> Goal:

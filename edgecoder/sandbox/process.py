@@ -66,7 +66,7 @@ async def tool_output(*command: str, stdin: bytes = b"", seconds: float = 20) ->
     except TimeoutError:
         raise MissingError(f"{command[0]} did not answer within {seconds:g} s") from None
     finally:
-        await finish(_end(process))
+        await finish(end_group(process))
     if process.returncode:
         raise MissingError(last_line(stderr.decode(errors="replace")) or f"{command[0]} failed")
     return stdout.decode(errors="replace")
@@ -151,7 +151,7 @@ async def supervise(
     finally:
         watching.cancel()
         flooding.cancel()
-        await finish(_end(process))
+        await finish(end_group(process))
         await ended
 
     if flooded.is_set():
@@ -184,7 +184,7 @@ async def _start(
 
     async def abandon() -> None:
         with suppress(OSError):
-            await _end(await starting)
+            await end_group(await starting)
 
     try:
         return await asyncio.shield(starting)
@@ -193,7 +193,7 @@ async def _start(
         raise
 
 
-async def _end(process: asyncio.subprocess.Process) -> None:
+async def end_group(process: asyncio.subprocess.Process) -> None:
     if process.returncode is None:
         # macOS answers EPERM for a group that holds only a zombie.
         with suppress(ProcessLookupError, PermissionError):

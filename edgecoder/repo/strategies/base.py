@@ -34,6 +34,7 @@ class FixTask:
     node: str  # this node's name
     agent: AgentName = "auto"
     agent_model: Offer | None = None
+    is_model_capable: bool = False
     may_try_here: bool = False  # this node has a smaller model, and the workflow could meet the goal
     done: Change | None = None  # what the jobs that this one continues have committed
     kept: Index | None = None  # `base` with a failed job's best change in place

@@ -99,10 +99,9 @@ def choose_strategy(job: RepoJob, task: FixTask, candidates: Candidates) -> Stra
     mode, model = job.order.request.mode, task.agent_model
     if task.agent in OUTSIDE_AGENTS:
         assert job.agents.serve_models
-        is_large = bool(model and is_capable(model, Families(job.config.families)))
         settings = job.config.agents
         process = AgentProcess(
-            _installed(job, task.agent), task, job.agents.serve_models, is_large, settings.idle_seconds
+            _installed(job, task.agent), task, job.agents.serve_models, settings.idle_seconds
         )
         return OutsideAgent(process, job.cascade, candidates, settings.rounds)
     if model is None:

@@ -45,7 +45,8 @@ _MOST_MAPPED = 400
 
 
 def system_for(task: FixTask, room: int) -> str:
-    system = system_message(f"{_ROLE}\n{HOW_TO_ADD}", task.base, task.likeliest_path, 2 * room).content
+    role = f"{_ROLE}\n{HOW_TO_ADD}" if task.is_model_capable else _ROLE
+    system = system_message(role, task.base, task.likeliest_path, 2 * room).content
     known = shortened(task.context.text.strip(), room // 2, room // 2)
     return f"{system}\n\nEarlier jobs learned this about the project:\n{known}" if known else system
 

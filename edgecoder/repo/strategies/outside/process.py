@@ -43,7 +43,6 @@ class AgentProcess:
     agent: InstalledAgent
     task: FixTask
     serve: ServeModels
-    is_model_capable: bool
     idle_seconds: float
 
     async def run(self, files: Index, text: str, models: AgentModels, seconds: float) -> RoundResult:
@@ -54,7 +53,7 @@ class AgentProcess:
         with closing(notes), closing(runner.sandbox.open_port()) as port:
             window = models.offer.context if models.offer else DEFAULT_CONTEXT
             url, key = f"http://127.0.0.1:{port.number}", f"job-{secrets.token_hex(16)}"
-            edit_format = "diff" if self.is_model_capable else "whole"  # small models cannot keep to a diff format
+            edit_format = "diff" if self.task.is_model_capable else "whole"  # a small model cannot keep to a diff
             values = RunValues(url, key, str(home), str(notes.folder), str(notes.task_file), window, edit_format)
             command = replace(self._command(values, notes, files, text), port=port)
             serving = asyncio.create_task(self._serve(port, key, models))

@@ -34,7 +34,8 @@ def task_text(task: FixTask, recipe: AgentRecipe, files: Index, feedback: str, r
         parts += ["## The project's own guidance", shortened(guidance, room // 2, room // 2)]
     if known := task.context.text.strip():
         parts += ["## What earlier jobs learned about this project", shortened(known, room // 2, room // 2)]
-    parts += ["## Rules", f"{_RULES}\n{_FILES if recipe.calls_tools else HOW_TO_ADD}"]
+    keeping = _FILES if recipe.calls_tools else HOW_TO_ADD if task.is_model_capable else ""
+    parts += ["## Rules", f"{_RULES}\n{keeping}".strip()]
     if feedback:
         parts.append("## The last round")
         if diff := Change(task.base, files).diff(as_saved=False):

@@ -1,0 +1,71 @@
+"""What the conversation asks of a model: to read a message that no rule does, and to answer plain talk."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+from edgecoder.conversation.history import Told
+from edgecoder.conversation.reader import reading_in, request_to_read
+from edgecoder.conversation.rules import Reading
+from edgecoder.core.chat import ChatRequest, Message, Output
+from edgecoder.core.errors import EdgeCoderError
+from edgecoder.core.events import Emit, ignore
+from edgecoder.core.task import Budget
+from edgecoder.jobs.traffic import TrafficRecorder
+from edgecoder.models.capable import is_capable
+from edgecoder.models.families import Families
+from edgecoder.models.pool import ModelRequirements, ModelStreams, NothingFits, Placement
+from edgecoder.models.reply import ModelReply
+from edgecoder.models.session import ModelSession
+from edgecoder.repo.excerpts import shortened
+
+_ANY = ModelRequirements("interactive")
+_BEST_FIRST = [replace(_ANY, tier="coordinator"), replace(_ANY, tier="edge")]
+_READING_SECONDS = 120  # later messages wait meanwhile
+_ROOM_A_TURN = 1500
+_ROLE = (
+    "You are EdgeCoder, a coding assistant on the user's own machines. This message is plain talk, so answer it "
+    "briefly, in the user's language. You cannot see or change their code in this reply, so never say that you have. "
+    "They can ask for a change, ask about their code, or say: status, pause, resume, cancel, take it, switch to NAME."
+)
+
+
+@dataclass(frozen=True)
+class ConversationModel:
+    pool: ModelStreams
+    traffic: TrafficRecorder
+    families: Families
+
+    async def read(self, text: str, projects: Collection[str], emit: Emit) -> Reading | None:
+        """Return None if the model is unsure, or if none answers in time."""
+        try:
+            await self.pool.prepare(None, emit)
+            async with asyncio.timeout(_READING_SECONDS):
+                reply = await self._ask(request_to_read(text))
+        except (EdgeCoderError, TimeoutError):
+            return None
+        offers = [offer for offer in await self.pool.offers(_BEST_FIRST[0]) if offer.name == reply.source.model]
+        return reading_in(reply.text, text, projects, any(is_capable(offer, self.families) for offer in offers))
+
+    async def talk(self, text: str, earlier: list[dict[str, Any]], emit: Emit) -> Told:
+        """`earlier` are the turns before the message."""
+        await self.pool.prepare(None, emit)
+        past = [
+            Message("user" if turn["kind"] == "said" else "assistant", shortened(turn["text"], _ROOM_A_TURN, _ROOM_A_TURN))
+            for turn in earlier
+        ]
+        past = past[next((at for at, turn in enumerate(past) if turn.role == "user"), len(past)) :]
+        whole = tuple(turn["text"] for turn in earlier)
+        try:
+            reply = await self._ask(ChatRequest((Message("system", _ROLE), *past, Message("user", text)), context=whole))
+        except NothingFits:
+            reply = await self._ask(ChatRequest((Message("system", _ROLE), Message("user", text)), context=whole))
+        return Told(reply.text.strip() or "The model said nothing.", by=reply.source.model)
+
+    async def _ask(self, request: ChatRequest) -> ModelReply:
+        def stream(request: ChatRequest) -> AsyncGenerator[Placement | Output]:
+            return self.traffic.count(self.pool.stream(_BEST_FIRST, request), "conversation")
+
+        # The record of traffic belongs to the running task, so each request has its own.
+        return await asyncio.create_task(ModelSession(Budget(tokens=2000), ignore).ask(stream, request))

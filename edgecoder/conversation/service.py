@@ -1,0 +1,226 @@
+"""Takes each message at once, reads it, and answers it. A restart goes on with those that had no answer."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from edgecoder.conversation import views
+from edgecoder.conversation.history import REMEMBERED, Proposed, RecentTalk, Said, Told
+from edgecoder.conversation.model import ConversationModel
+from edgecoder.conversation.projects import ProjectList
+from edgecoder.conversation.rules import Reading, read_by_rule
+from edgecoder.conversation.speaker import Speaker
+from edgecoder.conversation.starting import JobStarter, last_job
+from edgecoder.conversation.steering import JobSteering, status
+from edgecoder.core import codec
+from edgecoder.core.errors import EdgeCoderError, InputError
+from edgecoder.core.events import Emit, ignore
+from edgecoder.core.pacing import cancel_all
+from edgecoder.jobs.database import StorageError
+from edgecoder.jobs.following import await_change
+from edgecoder.jobs.job import ENDED, Entry, Job
+from edgecoder.jobs.service import Jobs
+from edgecoder.jobs.transaction import LedgerTransaction, now
+from edgecoder.jobs.transitions import QueueFull
+
+_MOST_UNANSWERED = 100
+_STALE_MILLISECONDS = 600_000
+_TURNS_FOR_TALK = 10
+_FEED_SECONDS = 0.1
+_MAY_BE_AN_ANSWER = ("job", "follow_up", "yes", "no", "pick")
+
+
+@dataclass
+class Conversation:
+    jobs: Jobs
+    model: ConversationModel
+    projects: ProjectList
+    emit: Emit = ignore  # in a command with no daemon, this shows a model's download
+    _answering: set[asyncio.Task[None]] = field(default_factory=set)
+    _in_order: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _thinking: int = 0  # requests to a model
+    _is_reading: bool = False
+
+    async def say(self, said: Said) -> int:
+        """Return the message's number, once it is on disk."""
+
+        def record(tx: LedgerTransaction) -> Entry:
+            tx.append("", "said", codec.dump(said))
+            return tx.appended[-1][0]
+
+        if len(self._answering) >= _MOST_UNANSWERED:
+            raise QueueFull(f"{_MOST_UNANSWERED} messages have no answer yet. Wait for some.")
+        entry = await self.jobs.runs.ledger.write(record)
+        self._begin(entry, None)
+        return entry.seq
+
+    async def recover(self) -> None:
+        for entry, put_off in await self.jobs.runs.ledger.read(lambda tx: RecentTalk(tx).unsettled()):
+            self._begin(entry, put_off)
+
+    async def aclose(self) -> None:
+        await cancel_all(list(self._answering))
+
+    async def follow(self, speaker: str, since: int, history: int) -> AsyncGenerator[dict[str, Any]]:
+        """Yield each turn after `since`, or the last `history` and all new ones, and what is being done meanwhile."""
+        runs, limit, shown = self.jobs.runs, REMEMBERED if since else history, None
+
+        def read(tx: LedgerTransaction) -> tuple[list[dict[str, Any]], dict[str, Any], int]:
+            return views.turns(tx, since, limit), views.activity(tx, speaker), tx.head()
+
+        while True:
+            change = runs.ledger.next_change()
+            turns, activity, since = await runs.ledger.read(read)
+            limit = REMEMBERED
+            for turn in turns:
+                yield {"turn": turn}
+            for job in activity["jobs"]:
+                job["writing"] = codec.dump(run.writing) if (run := runs.active.get(job["id"])) else None
+            activity["is_thinking"] = self._thinking > 0
+            if activity != shown:
+                yield {"activity": (shown := activity), "since": since}
+            await asyncio.sleep(_FEED_SECONDS)
+            await await_change(change)
+
+    def _begin(self, entry: Entry, put_off: Told | None) -> None:
+        task = asyncio.create_task(self._answer(entry, put_off))
+        self._answering.add(task)
+        task.add_done_callback(self._answering.discard)
+
+    async def _answer(self, entry: Entry, put_off: Told | None) -> None:
+        said, reading = codec.load(Said, entry.data), None
+        async with AsyncExitStack() as turn:
+            try:
+                if put_off is None:
+                    if now() > entry.at + _STALE_MILLISECONDS:
+                        raise InputError("The node stopped before it read that. If you still want it, say it again.")
+                    # A request for status changes nothing, so it need not wait for a model to read another message.
+                    if not (self._is_reading and (read_by_rule(said.text, ()) or Reading("talk")).kind == "status"):
+                        await turn.enter_async_context(self._in_order)
+                    reading, text = await self._read(said)
+                    if reading and reading.kind == "talk":
+                        await turn.aclose()
+                    told = await self._act(reading, text, said, entry)
+                    if told.waits_for:
+                        await self._tell(put_off := told, entry, "follow_up")
+                        await turn.aclose()
+                if put_off:
+                    reading, told = Reading("follow_up"), await self._follow_when_ended(put_off, said, entry)
+            except EdgeCoderError as error:
+                told = Told(str(error))
+            except Exception as error:
+                logging.getLogger(__name__).exception("Message %s could not be answered", entry.seq)
+                told = Told(f"EdgeCoder failed: {error!r}. The node's log has the details.")
+            await self._tell(told, entry, reading.kind if reading else "unclear")
+
+    async def _tell(self, told: Told, message: Entry, reading: str) -> None:
+        """If the disk is full, the reply is kept until there is room."""
+        text = told.text.encode(errors="replace").decode()
+        data = codec.dump(replace(told, text=text, to=message.seq, speaker=message.data["speaker"], reading=reading))
+        self.jobs.runs.ledger.write_later(lambda tx: tx.append("", "told", data))
+        with suppress(StorageError):
+            await self.jobs.runs.ledger.flush()
+
+    async def _speaker(self, said: Said) -> Speaker:
+        return await self.jobs.runs.ledger.read(lambda tx: Speaker.of(said, RecentTalk(tx), self.projects))
+
+    async def _read(self, said: Said) -> tuple[Reading | None, str]:
+        """Return what the message is, and its text. After a yes, these are what was proposed."""
+        talk, names = await self.jobs.runs.ledger.read(RecentTalk), (await self._speaker(said)).names
+        reading = read_by_rule(said.text, names)
+        if reading and reading.kind == "yes" and (proposed := talk.proposed_to(said.speaker)):
+            return replace(proposed.reading, is_sure=True), proposed.text
+        if reading and reading.kind == "no" and talk.proposed_to(said.speaker):
+            return reading, said.text
+        asker = await self.jobs.runs.ledger.read(lambda tx: RecentTalk(tx).asker_of(said.speaker))
+        if asker and (reading is None or reading.kind in _MAY_BE_AN_ANSWER):
+            return Reading("answer", asker.id), said.text
+        if reading is None:
+            self._is_reading = True
+            try:
+                with self._as_thinking():
+                    reading = await self.model.read(said.text, names, self.emit)
+            finally:
+                self._is_reading = False
+        return reading, said.text
+
+    async def _act(self, reading: Reading | None, text: str, said: Said, entry: Entry) -> Told:
+        speaker, ledger = await self._speaker(said), self.jobs.runs.ledger
+        starter, steering = self._starter(speaker, entry), JobSteering(self.jobs, speaker)
+        if reading is None or not reading.is_sure:
+            return _proposal(reading, text, speaker)
+        match reading.kind:
+            case "job":
+                return await starter.start(text)
+            case "follow_up":
+                if (job := await ledger.read(lambda tx: last_job(tx, speaker))) is None:
+                    return _proposal(Reading("job"), text, speaker)
+                if job.status in ENDED and not await ledger.read(lambda tx: RecentTalk(tx).waiting_for(job.id)):
+                    return await starter.follow(job, text)
+                return Told(f"I will do that when job {job.id[:8]} has ended.", waits_for=job.id, wish=text)
+            case "question" if speaker.project:
+                return await starter.ask(text)
+            case "question" | "talk":
+                earlier = await ledger.read(lambda tx: views.turns(tx, 0, _TURNS_FOR_TALK))
+                with self._as_thinking():
+                    return await self.model.talk(text, [each for each in earlier if each["seq"] != entry.seq], self.emit)
+            case "status":
+                return await ledger.read(lambda tx: status(tx, reading.subject))
+            case "pause" | "resume" | "cancel" | "take":
+                orders = {"pause": steering.pause, "resume": steering.resume, "cancel": steering.cancel}
+                return await orders.get(reading.kind, steering.take)(reading.subject)
+            case "answer":
+                return await steering.answer(await ledger.read(lambda tx: tx.find(reading.subject)), text)
+            case "pick":
+                return await starter.pick(int(reading.subject))
+            case "project":
+                project = await speaker.find(reading.subject)
+                return Told(f"The project is now {project.name}, in {project.folder}.", project=project)
+            case "yes":
+                return Told("Nothing is waiting for a yes. Say what you want done.")
+            case "no":
+                return Told("Then nothing is done.")
+
+    async def _follow_when_ended(self, put_off: Told, said: Said, entry: Entry) -> Told:
+        """Several wishes that wait for one job go on from one another, in order."""
+        ledger, first = self.jobs.runs.ledger, put_off.waits_for
+        assert first
+
+        def due(tx: LedgerTransaction) -> Job | None:
+            talk = RecentTalk(tx)
+            job = tx.find(talk.last_sequel_of(first))
+            return job if job.status in ENDED and min(talk.waiting_for(job.id), default=entry.seq) == entry.seq else None
+
+        while True:
+            change = ledger.next_change()
+            if job := await ledger.read(due):
+                break
+            await asyncio.sleep(_FEED_SECONDS)
+            await await_change(change)
+        if job.status == "cancelled":
+            return Told(f"Job {job.id[:8]} was cancelled, so its follow-up is dropped too.")
+        return await self._starter(await self._speaker(said), entry).follow(job, put_off.wish)
+
+    def _starter(self, speaker: Speaker, entry: Entry) -> JobStarter:
+        return JobStarter(self.jobs, speaker, f"message-{entry.hash}")
+
+    @contextmanager
+    def _as_thinking(self) -> Iterator[None]:
+        self._thinking += 1
+        self.jobs.runs.ledger.announce()
+        try:
+            yield
+        finally:
+            self._thinking -= 1
+
+
+def _proposal(reading: Reading | None, text: str, speaker: Speaker) -> Told:
+    job = f"start a job on {speaker.project.name}" if speaker.project else "start a job"
+    if reading is None:
+        doubt = f"I am not sure what you mean. Shall I {job} with it? Say yes, or put it another way."
+        return Told(doubt, proposed=Proposed(Reading("job"), text))
+    action = {"cancel": "cancel the work", "follow_up": "add that to the last job"}.get(reading.kind, f"{job} for that")
+    return Told(f"Shall I {action}? Say yes or no.", proposed=Proposed(reading, text))
