@@ -4,9 +4,12 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.repo.conftest import BUGGY, CALC, GOAL, REST, RIGHT, fixer
 
 
+@pytest.mark.long
 async def test_the_library_calls_run_checks_and_fix(cluster, repository):
     from mcp import Client, StdioServerParameters  # here, so that only one worker spends a second on it
 
@@ -26,7 +29,7 @@ async def test_the_library_calls_run_checks_and_fix(cluster, repository):
         fixed = await client.call_tool("fix", {"goal": GOAL}, progress_callback=on_progress)
 
     assert set(tools) == {"solve", "run_checks", "fix", "review", "ask", "job"}
-    assert {name for name, tool in tools.items() if not tool.annotations.read_only_hint} == {"fix", "job"}
+    assert {name for name, tool in tools.items() if tool.annotations.read_only_hint} == {"run_checks"}
     assert all("type" in field for tool in tools.values() for field in tool.input_schema["properties"].values())
     assert (checked.is_error, checked.structured_content["verdict"]) == (False, "failed")
     assert "add(2, 3) returned -1, expected 5" in checked.content[0].text

@@ -6,7 +6,7 @@ interpreter, a model to download, a URL to clone, and pushing.
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from edgecoder.core.agents import NAMED_AGENTS, NamedAgent
 from edgecoder.core.errors import InputError
@@ -26,13 +26,22 @@ def _language(given: object) -> object:
     return (language_named(given) or given) if isinstance(given, str) else given
 
 
+def _without_null(given: str) -> str:
+    if "\0" in given:
+        raise ValueError("it holds a null character, which no command or path can")
+    return given
+
+
+OsText = Annotated[str, AfterValidator(_without_null)]
 Texts = Annotated[list[str], BeforeValidator(_listed)]
 Tests = Annotated[Texts, Field(description="Source code: asserts, test functions or a whole test file.")]
 CodeLanguage = Annotated[LanguageName | None, BeforeValidator(_language)]
 Folder = Annotated[
-    str | None, Field(description="The project's folder, as an absolute path. Default: the working one.")
+    OsText | None, Field(description="The project's folder, as an absolute path. Default: the working one.")
 ]
-Command = Annotated[str | None, Field(description="Runs the tests. Leave it out unless the project's are not found.")]
+Command = Annotated[
+    OsText | None, Field(description="Runs the tests. Leave it out unless the project's are not found.")
+]
 Earlier = Annotated[str | None, Field(alias="continue", description="The id of an ended job to go on from.")]
 Seconds = Annotated[float | None, Field(description="The job's budget of time.")]
 Detach = Annotated[bool, Field(description="Leave the job to the daemon and return at once. Then use `job` to wait.")]
@@ -99,7 +108,7 @@ class FixArguments(ToolArguments):
 
 
 class ReviewArguments(ToolArguments):
-    revision: str = Field("", description="Review what changed since REV, or in A..B. Default: what is uncommitted.")
+    revision: OsText = Field("", description="Review what changed since REV, or in A..B. Default: what is uncommitted.")
     repo: Folder = None
     test_command: Command = None
     detach: Detach = False

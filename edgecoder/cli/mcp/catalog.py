@@ -8,7 +8,7 @@ from mcp import types
 
 from edgecoder.cli.mcp import arguments
 from edgecoder.cli.mcp.reports import OUTPUT_SCHEMA, ToolReport
-from edgecoder.cli.mcp.tools import Toolbox
+from edgecoder.cli.mcp.tools import McpHandlers
 from edgecoder.core.events import Emit
 
 INSTRUCTIONS = (
@@ -24,18 +24,17 @@ class McpTool:
     title: str
     description: str
     arguments: type[arguments.ToolArguments]
-    run: Callable[[Toolbox, Any, Emit], Awaitable[ToolReport]]
-    is_read_only: bool = True  # it changes none of the user's files, branches or other jobs
+    run: Callable[[McpHandlers, Any, Emit], Awaitable[ToolReport]]
+    has_job: bool = True  # a job is recorded, and may send text to a peer or download a model
     is_destructive: bool = False
-    leaves_machine: bool = True  # it may send text to a peer, or download a model
 
     def listed(self, name: str) -> types.Tool:
         hints = types.ToolAnnotations(
             title=self.title,
-            read_only_hint=self.is_read_only,
+            read_only_hint=not self.has_job,
             destructive_hint=self.is_destructive,
-            idempotent_hint=self.is_read_only,
-            open_world_hint=self.leaves_machine,
+            idempotent_hint=not self.has_job,
+            open_world_hint=self.has_job,
         )
         return types.Tool(
             name=name,
@@ -53,15 +52,15 @@ TOOLS = {
         "Run self-contained code against tests in a sandbox, and get a verdict and the first failure. It takes about "
         "a second and uses no model. The code cannot reach the network or the project's files.",
         arguments.RunChecksArguments,
-        Toolbox.run_checks,
-        leaves_machine=False,
+        McpHandlers.run_checks,
+        has_job=False,
     ),
     "solve": McpTool(
         "Write code that passes checks",
         "Have a local model write self-contained code, and retry until it passes the tests. Returns the code and a "
         "verdict, and writes no file. It can take minutes.",
         arguments.SolveArguments,
-        Toolbox.solve,
+        McpHandlers.solve,
     ),
     "fix": McpTool(
         "Fix a repository, on a new branch",
@@ -69,29 +68,27 @@ TOOLS = {
         "a diff. A change that passes is committed to a new branch, and the working tree is never touched. It can "
         "take many minutes; if calls time out, use `detach`.",
         arguments.FixArguments,
-        Toolbox.fix,
-        is_read_only=False,
+        McpHandlers.fix,
     ),
     "review": McpTool(
         "Review a change",
         "Run a repository's tests and linters in a sandbox, with and without a change, and have a local model review "
         "it. Use it to get a verdict on your own edits.",
         arguments.ReviewArguments,
-        Toolbox.review,
+        McpHandlers.review,
     ),
     "ask": McpTool(
         "Ask about a repository",
         "Have a local model answer a question about a git repository, citing lines that exist. Nothing is run.",
         arguments.AskArguments,
-        Toolbox.ask,
+        McpHandlers.ask,
     ),
     "job": McpTool(
         "Show, wait for, cancel or answer a job",
         "Show a job, wait for its result, cancel it, or answer its question. If it is still running when `wait` "
         "returns, wait again.",
         arguments.JobArguments,
-        Toolbox.job,
-        is_read_only=False,
+        McpHandlers.job,
         is_destructive=True,
     ),
 }

@@ -29,6 +29,6 @@ def mcp(
         print_err("This waits for an editor's MCP messages. To add it to one, use `edgecoder setup EDITOR --mcp`.")
 
     from edgecoder.cli.mcp.server import serve  # the library takes a second to import
-    from edgecoder.cli.mcp.tools import Toolbox
+    from edgecoder.cli.mcp.tools import McpHandlers
 
-    asyncio.run(serve(Toolbox(config, options, folder)))
+    asyncio.run(serve(McpHandlers(config, options, folder)))

@@ -30,6 +30,7 @@ _KEPT = (
     *("checks", "language", "code", "diff", "branch", "commit", "gates", "findings", "edited_tests", "model_tests"),
     *("question", "answer", "citations", "solved_by", "agent", "escalated", "follows", "notes"),
 )
+_TOLD = ("failed", "warning")
 _LONGEST_TEXT = 20_000
 _LONGEST_DETAIL = 2000
 
@@ -134,10 +135,10 @@ def _change_report(fields: dict[str, Any], result: dict[str, Any], test_command:
     elif verdict == Verdict.FAILED and not is_review:
         fields["next"] = f'There is no branch. To go on, call `fix` with continue "{short}" and what to do differently.'
     lines = [
-        *(f"{gate['name']} ({gate['status']}): {gate['detail']}" for gate in gates if gate["status"] != "passed"),
+        *(f"{gate['name']} ({gate['status']}): {gate['detail']}" for gate in gates if gate["status"] in _TOLD),
         *("{path}:{line} ({severity}): {text}".format(**finding) for finding in result.get("findings", ())),
         *(f"It changes an existing test: {path}" for path in result.get("edited_tests", ())),
-        *(note for note in result["notes"] if note != message),
+        *(note for note in result["notes"] if note not in message),
     ]
     return _report(fields, [*lines, _fenced(fields, "diff", "diff")])
 
@@ -163,4 +164,5 @@ def _fenced(fields: dict[str, Any], key: str, language: str) -> str:
 def _report(fields: dict[str, Any], lines: list[str]) -> ToolReport:
     is_named = "id" not in fields or fields["id"][:12] in fields["message"] + fields.get("next", "")
     last = [fields.get("next", ""), "" if is_named else f"Job {fields['id'][:12]}."]
+    fields = {"verdict": fields["verdict"], "message": fields["message"]} | fields  # a reader meets these first
     return ToolReport(fields, "\n".join(filter(None, [fields["message"], *lines, *last])))

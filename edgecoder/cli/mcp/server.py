@@ -15,7 +15,7 @@ from mcp.server.stdio import stdio_server
 
 from edgecoder.cli.mcp.catalog import INSTRUCTIONS, TOOLS, McpTool
 from edgecoder.cli.mcp.progress import ProgressLines
-from edgecoder.cli.mcp.tools import Toolbox
+from edgecoder.cli.mcp.tools import McpHandlers
 from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Emit
 from edgecoder.solver.verifier import encodable
@@ -37,8 +37,8 @@ _ARGUMENT_FOR = {
 
 
 class ToolCalls:
-    def __init__(self, toolbox: Toolbox) -> None:
-        self._toolbox = toolbox
+    def __init__(self, handlers: McpHandlers) -> None:
+        self._handlers = handlers
         self._running: set[asyncio.Task[types.CallToolResult]] = set()
 
     async def call(
@@ -70,7 +70,7 @@ class ToolCalls:
 
     async def _run(self, tool: McpTool, given: dict[str, Any], emit: Emit) -> types.CallToolResult:
         try:
-            report = await tool.run(self._toolbox, tool.arguments.read(given), emit)
+            report = await tool.run(self._handlers, tool.arguments.read(given), emit)
         except EdgeCoderError as error:
             return _refusal(_with_arguments_named(str(error), tool))
         except OSError as error:
@@ -120,8 +120,8 @@ async def _exit_when_told(told: asyncio.Event, calls: ToolCalls) -> None:
     os._exit(_INTERRUPTED)  # the library's thread is blocked on standard input, and a normal exit would wait for it
 
 
-async def serve(toolbox: Toolbox) -> None:
-    calls, told_to_stop = ToolCalls(toolbox), asyncio.Event()
+async def serve(handlers: McpHandlers) -> None:
+    calls, told_to_stop = ToolCalls(handlers), asyncio.Event()
     server: Server[Any] = Server(
         "edgecoder",
         title="EdgeCoder",

@@ -34,7 +34,7 @@ from edgecoder.sandbox.choose import Sandboxes
 
 
 @dataclass
-class Toolbox:
+class McpHandlers:
     """Its first three fields are the user's choices, which no call can change."""
 
     config: Path | None
@@ -157,7 +157,7 @@ class Toolbox:
 
     def _folder(self, typed: str | None) -> str:
         typed = typed or "."
-        folder = os.path.join(self.only_in or "", os.path.expanduser(typed)) if "\0" not in typed else ""
+        folder = os.path.join(self.only_in or "", os.path.expanduser(typed))
         if not os.path.isdir(folder):
             raise InputError(f"{typed[:200]!r} is not a folder on this machine. Give the project's path in `repo`.")
         self._refuse_if_outside(Path(folder))
