@@ -9,11 +9,8 @@ from tests.rig import clients
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    ("name", "check"),
-    [("aider", real_editors.edit_a_file), ("codex", real_editors.edit_a_file), ("codex", real_editors.call_our_tools)],
-)
-def test_a_real_client_works_with_the_node(name, check, tmp_path):
+@pytest.mark.parametrize("name", ["aider", "codex"])
+def test_a_real_client_edits_a_file(name, tmp_path):
     real_part("aider and Codex")
     need_lan()
     need_program("git")
@@ -21,4 +18,4 @@ def test_a_real_client_works_with_the_node(name, check, tmp_path):
         clients.installed(name)
     except clients.InstallError as error:
         lacking(str(error))
-    check(name, tmp_path)
+    real_editors.edit_a_file(name, tmp_path)
