@@ -4,7 +4,7 @@ import textwrap
 from typing import Any
 
 from edgecoder.cli.common import one_line, print_out
-from edgecoder.cli.repo_result import answer_text, explanation
+from edgecoder.cli.repo_result import answer_text, explanation_of
 from edgecoder.core.text import plural, printable
 
 _MOST_DIFF_LINES = 200
@@ -30,7 +30,7 @@ def _details(result: dict[str, Any]) -> list[str]:
     diff = result["diff"].split("\n")
     if len(diff) > _MOST_DIFF_LINES:
         diff[_MOST_DIFF_LINES:] = [f"... For the other {len(diff) - _MOST_DIFF_LINES} lines: edgecoder jobs wait {short}"]
-    said = explanation(result, result["intent"] == "review")
+    said = explanation_of(result, result["intent"] == "review")
     failed = [f"{gate['name']}: {gate['detail']}" for gate in result["gates"] if gate["status"] == "failed"]
     how = f'To put it in your working tree, say "take {short}".' if result["branch"] else ""
     return ["\n".join(diff), said and f"{result['verdict']}: {said}", *failed, *result["notes"], how]

@@ -42,7 +42,7 @@ def print_repo_result(result: dict[str, Any], as_json: bool, display: "Display")
         return 1
     notes = [note for note in result["notes"] if not display.has_shown(note)]
     if not is_answer:
-        explanation = _explanation(result, is_review) or result["notes"][-1]
+        explanation = explanation_of(result, is_review) or result["notes"][-1]
         display.labelled(result["verdict"], explanation)
         notes = [note for note in notes if note != explanation]
     elif result["citations"]:
@@ -88,7 +88,7 @@ def _print_diff(diff: str, edited_tests: list[str], display: "Display") -> None:
         write_out("".join(tests))
 
 
-def _explanation(result: dict[str, Any], is_review: bool) -> str:
+def explanation_of(result: dict[str, Any], is_review: bool) -> str:
     """Explain the verdict. The result is empty where the last note already does."""
     verdict, checks, by = result["verdict"], result["checks"], result["solved_by"]
     failed = ", ".join(gate["name"] for gate in result["gates"] if gate["status"] == "failed")
