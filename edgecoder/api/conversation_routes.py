@@ -28,7 +28,9 @@ class ConversationRoutes:
         return web.json_response({"seq": await self.conversation.say(said)}, status=202)
 
     async def read(self, request: web.Request) -> web.Response:
-        return web.json_response(await self.conversation.jobs.runs.ledger.read(lambda tx: views.turns(tx, 0, _TURNS_SHOWN)))
+        return web.json_response(
+            await self.conversation.jobs.runs.ledger.read(lambda tx: views.turns(tx, 0, _TURNS_SHOWN))
+        )
 
     async def events(self, request: web.Request) -> web.StreamResponse:
         """Each connection begins with the latest turns, so a page that reconnects has missed nothing."""

@@ -29,7 +29,9 @@ def _details(result: dict[str, Any]) -> list[str]:
         return [result["code"], checks, *result["notes"], *_dispute(result)]
     diff = result["diff"].split("\n")
     if len(diff) > _MOST_DIFF_LINES:
-        diff[_MOST_DIFF_LINES:] = [f"... For the other {len(diff) - _MOST_DIFF_LINES} lines: edgecoder jobs wait {short}"]
+        diff[_MOST_DIFF_LINES:] = [
+            f"... For the other {len(diff) - _MOST_DIFF_LINES} lines: edgecoder jobs wait {short}"
+        ]
     said = explanation_of(result, result["intent"] == "review")
     failed = [f"{gate['name']}: {gate['detail']}" for gate in result["gates"] if gate["status"] == "failed"]
     how = f'To put it in your working tree, say "take {short}".' if result["branch"] else ""
@@ -40,7 +42,11 @@ def _dispute(result: dict[str, Any]) -> list[str]:
     if not (disputes := result.get("agreement", {}).get("disputes")):
         return []
     outcomes = [f"  [{number}] {printable(each)}" for number, each in enumerate(disputes[0]["outcomes"], 1)]
-    return [f"What should {printable(disputes[0]['call'])} give? The answer above gives the first.", *outcomes, "Say its number."]
+    return [
+        f"What should {printable(disputes[0]['call'])} give? The answer above gives the first.",
+        *outcomes,
+        "Say its number.",
+    ]
 
 
 def activity_line(activity: dict[str, Any], project: str) -> str:

@@ -29,7 +29,9 @@ def _shown(project: "NamedProject") -> dict[str, str | None]:
 
 @app.command()
 def add(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A repository, or a project's folder in one.")] = Path(),
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="A repository, or a project's folder in one.")
+    ] = Path(),
     name: Annotated[str, typer.Option(help="What to call it. Default: the folder's name.", show_default=False)] = "",
     python: Python = None,
     test_command: TestCommand = None,
@@ -43,7 +45,9 @@ def add(
     project = NamedProject.at(folder, name.strip(), python, test_command)
     ask_to_bring(project.request("review", ""))
     _list().add(project)
-    print_result(as_json, _shown(project), f"Added {project.name}. The dashboard can now start jobs on {project.folder}.")
+    print_result(
+        as_json, _shown(project), f"Added {project.name}. The dashboard can now start jobs on {project.folder}."
+    )
 
 
 @app.command("list")

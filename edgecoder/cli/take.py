@@ -1,16 +1,12 @@
 """`jobs take`."""
 
 import asyncio
-import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, JobId, print_err, print_result, table
-from edgecoder.core.errors import InputError
-from edgecoder.core.text import list_some
-
 
 
 def take(

@@ -3,13 +3,12 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 from edgecoder.core import codec
 from edgecoder.core.config import JobsConfig
 from edgecoder.core.events import Attempted, Spent
-from edgecoder.core.pacing import cancel_all, wait_at_most
-from edgecoder.core.task import Budget, Options
+from edgecoder.core.pacing import cancel_all
+from edgecoder.core.task import Options
 from edgecoder.jobs.database import StorageError
 from edgecoder.jobs.job import Entry, Job
 from edgecoder.jobs.ledger import Ledger

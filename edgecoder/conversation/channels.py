@@ -11,7 +11,6 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 from edgecoder.core.config import NotifyConfig
-from edgecoder.core.errors import MissingError
 from edgecoder.core.pacing import cancel_all
 from edgecoder.sandbox.process import end_group, finish
 
@@ -44,7 +43,9 @@ def desktop_command(title: str) -> list[str]:
 
 def problems_with(config: NotifyConfig) -> list[str]:
     programs = [*config.command[:1], *(desktop_command("")[:1] if config.desktop else ())]
-    return [f"[notify] needs the program {name}, which is not on the PATH." for name in programs if not shutil.which(name)]
+    return [
+        f"[notify] needs the program {name}, which is not on the PATH." for name in programs if not shutil.which(name)
+    ]
 
 
 class Channels:

@@ -1,7 +1,6 @@
 """The conversation's entries in the ledger, and all that follows from them. It has no other state."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from edgecoder.conversation.projects import NamedProject
 from edgecoder.conversation.rules import Reading
@@ -93,7 +92,9 @@ class RecentTalk:
 
     def asker_of(self, speaker: str) -> Job | None:
         """Return the job that has asked a question, if this speaker has not moved on to other work since."""
-        replies = (told.to for told in self.replies if told.speaker == speaker and told.reading not in ("status", "talk"))
+        replies = (
+            told.to for told in self.replies if told.speaker == speaker and told.reading not in ("status", "talk")
+        )
         since = max(replies, default=0)
         waiting = (job for job in reversed(self.jobs) if job.status == "waiting_human")
         return next((job for job in waiting if (stop_of(self._tx, job) or 0) > since), None)

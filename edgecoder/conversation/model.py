@@ -52,13 +52,17 @@ class ConversationModel:
         """`earlier` are the turns before the message."""
         await self.pool.prepare(None, emit)
         past = [
-            Message("user" if turn["kind"] == "said" else "assistant", shortened(turn["text"], _ROOM_A_TURN, _ROOM_A_TURN))
+            Message(
+                "user" if turn["kind"] == "said" else "assistant", shortened(turn["text"], _ROOM_A_TURN, _ROOM_A_TURN)
+            )
             for turn in earlier
         ]
         past = past[next((at for at, turn in enumerate(past) if turn.role == "user"), len(past)) :]
         whole = tuple(turn["text"] for turn in earlier)
         try:
-            reply = await self._ask(ChatRequest((Message("system", _ROLE), *past, Message("user", text)), context=whole))
+            reply = await self._ask(
+                ChatRequest((Message("system", _ROLE), *past, Message("user", text)), context=whole)
+            )
         except NothingFits:
             reply = await self._ask(ChatRequest((Message("system", _ROLE), Message("user", text)), context=whole))
         return Told(reply.text.strip() or "The model said nothing.", by=reply.source.model)

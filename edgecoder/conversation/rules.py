@@ -33,9 +33,9 @@ _TAIL = re.compile(rf"(?:[\s,.!?]|\b{_any('please pls plz thanks thx now for_me'
 _ID = r"[0-9a-f]{6,32}"
 _WORK = _any("jobs? tasks? fix(?:es)? runs? work ones? requests? queue thing changes?")
 _WHICH = _any("the this that my your both all of current running last latest first second queued paused other")
-_THE_WORK = rf"(?:it|that|this|them|everything|all|working|what you(?:'re| are) doing|(?:{_WHICH} ){{0,4}}{_WORK})"
+_THE_WORK = rf"(?:it|that|this|them|everything|all|working|what you(?:'re| are) doing|what'?s running|(?:{_WHICH} ){{0,4}}{_WORK})"
 _OBJECT = rf"(?: {_THE_WORK})?(?: #?{_ID})?"
-_A_WHILE = r"(?: for (?:now|a (?:bit|sec(?:ond)?|min(?:ute)?|moment|while)))?"
+_A_WHILE = r"(?: for (?:now|(?:a|a few|\w+) (?:bit|sec(?:ond)?s?|min(?:ute)?s?|moment|while)))?"
 _DONE = _any("done finished ready complete running going queued working stuck busy passed ended there")
 _ORDERS: dict[MessageKind, str] = {
     "yes": _any("y yes yeah yep yup sure do_it go go_ahead go_for_it start_it yes,?_do_it yes,?_go_ahead"),
@@ -43,7 +43,7 @@ _ORDERS: dict[MessageKind, str] = {
     "status": rf"(?:(?:what(?:'?s| is)|give me|show(?: me)?|check|any) )?(?:(?:the|an?|job|your|current) ){{0,2}}"
     rf"(?:status|progress|eta|updates?|news)(?: (?:update|report|check))?(?: (?:of|on){_OBJECT})?(?: yet| so far)?"
     rf"|how(?:'?s| is| are) {_THE_WORK} (?:doing|coming along|getting on|progressing)"
-    rf"|how(?:'?s| is| are) (?:{_WHICH} ){{1,3}}{_WORK} going|how (?:far along|much longer|far)(?: .{{0,30}})?"
+    rf"|how(?:'?s| is| are) (?:{_THE_WORK}|things) going(?: with {_THE_WORK})?|how (?:far along|much longer|far)(?: .{{0,30}})?"
     rf"|(?:(?:is|are|has|have|did) (?:{_THE_WORK}|you|we|anything) )?(?:still )?(?:{_DONE}|finish)(?: on it)? yet"
     rf"|(?:is|are|has|have|did) (?:{_THE_WORK}|we|anything) (?:still )?(?:{_DONE}|finish)"
     rf"|(?:are you )?still (?:running|working|going)(?: on (?:it|that))?|are you (?:done|finished)"
@@ -52,7 +52,8 @@ _ORDERS: dict[MessageKind, str] = {
     "pause": rf"(?:pause|suspend|freeze|hold){_OBJECT}{_A_WHILE}|put {_THE_WORK} on hold{_A_WHILE}"
     rf"|hold (?:on|off){_A_WHILE}|stop{_OBJECT} for (?:a (?:bit|sec(?:ond)?|min(?:ute)?|moment|while))",
     "resume": rf"(?:resume|unpause|continue|proceed|carry on|keep going|go on)(?: with)?{_OBJECT}"
-    r"|pick (?:it |that )?(?:back )?up(?: again| where (?:you|we) left off)?",
+    r"|pick (?:it |that )?(?:back )?up(?: again| where (?:you|we) left off)?"
+    rf"|take {_THE_WORK} off hold",
     "cancel": rf"(?:cancel|abort|stop){_OBJECT}|(?:kill|scrap|abandon|terminate)(?= ){_OBJECT}",
     "take": rf"(?:take|apply|accept)(?: (?:it|that|this|(?:the|that|this|your) (?:change|fix|patch|diff)))?(?: {_ID})?",
     "pick": r"(?:(?:pick|choose|option|number) )?\[?[1-9]]?",
@@ -60,14 +61,14 @@ _ORDERS: dict[MessageKind, str] = {
 _PROJECT = re.compile(
     r"(?:(?:switch|change|move|go|jump)(?: over| back)?(?: the)?(?: (?P<a>projects?|repos?|repository))?(?: back)? to"
     r"|work (?:on|in)|use|open|(?P<b>cd|project|repo):?) (?:the |my |our )?(?P<c>(?:project|repo|repository) )?"
-    r"(?P<name>[~/.].*?|\S+?)(?P<d> (?:project|repo|repository|codebase))?(?: instead)?",
+    r"(?P<name>[~/.].*?|\S+?)(?P<d> (?:project|repo|repository|codebase))?(?: instead| again| for a (?:bit|while))?",
     re.I,
 )
 _SMALL_TALK = re.compile(
     rf"(?:{_any('hi hello hey yo thanks? thx ty cheers you there a_lot so_much very_much great cool nice perfect awesome')}"
     rf"\b|{_any('good morning afternoon evening night bye goodbye lol ha(?:ha)+ ok okay job work help got_it')}\b|\W)*"
 )
-_ALSO = re.compile(r"(?:(?:and|oh,? and|plus|one more thing)[,:]? (?:also,? )?|also,? )")
+_ALSO = re.compile(r"(?:(?:and|plus|one more thing)[,:]? (?:also,? )?|also,? )")
 _PLAINLY_WORK = _any("fix refactor rename implement debug reimplement deduplicate dedupe optimi[sz]e")
 _MAY_BE_WORK = _any(
     "add write create make remove delete drop update change replace move extract split merge convert migrate port handle "
@@ -75,9 +76,9 @@ _MAY_BE_WORK = _any(
     "return sort log cover inline allow reject"
 )
 _ABOUT_CODE = re.compile(
-    r"`[^`]+`|\b\w+_\w+|\w\(|\b[a-z]+[A-Z]\w|\b[A-Z][a-z]+[A-Z]\w|(?<!\w)--\w|\w\.(?:py|[jt]sx?|go|rs|md|toml|json|ya?ml)\b|(?i:\b"
+    r"`[^`]+`|\b\w+_\w+|\w\(|\b[a-z]+[A-Z]\w|\b[A-Z][a-z]+[A-Z]\w|\b[A-Z]\w+\.[a-z]\w|(?<!\w)--\w|\w\.(?:py|[jt]sx?|go|rs|md|toml|json|ya?ml)\b|(?i:\b"
     + _any(
-        "functions? methods? class(?:es)? modules? tests? bugs? endpoints? flags? docstrings? type_hints? readme parser "
+        "features? functions? methods? class(?:es)? modules? tests? bugs? endpoints? flags? docstrings? type_hints? readme parser "
         "exceptions? errors? imports? api cli regex handlers? variables? logging validation config code(?:base)? "
         "my_(?:changes|diff) typos? crash(?:es)? lint\\w* dependenc(?:y|ies) schema query"
     )
@@ -85,7 +86,10 @@ _ABOUT_CODE = re.compile(
 )
 _ASKS = re.compile(
     r"(?:where|which|what|why|how|who calls|explain|describe|tell me (?:what|how|where|why|which)|walk me through"
-    r"|show me where|does|is there|are there|do we)\b"
+    r"|show me where|does|is there|is anything|are there|do we)\b"
+)
+_ABOUT_OURS = re.compile(
+    r"^where (?:is|are|do|does) .* \w+|^what does \w+ (?:do|return)\b|\b(?:our|this (?:project|repo))\b"
 )
 # Opinions, the assistant itself, its jobs, and complaints that only look like orders.
 _NOT_CLEAR = re.compile(r"\b(?:you|your|think|opinion|should|favou?rite|better|best|joke|poem|haiku|life|lol|jobs?)\b")
@@ -113,7 +117,8 @@ def read_by_rule(text: str, projects: Collection[str]) -> Reading | None:
         return Reading("job")
     if re.match(rf"{_PLAINLY_WORK} (?:the|an?|this|that|our) \S", lower) and is_clear:
         return Reading("job")
-    return Reading("question") if _ASKS.match(lower) and is_clear and is_about_code else None
+    is_asked = _ASKS.match(lower) and (is_about_code or _ABOUT_OURS.search(lower))
+    return Reading("question") if is_asked and is_clear else None
 
 
 def _order_in(said: str, projects: Collection[str]) -> Reading | None:

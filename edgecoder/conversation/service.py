@@ -166,7 +166,9 @@ class Conversation:
             case "question" | "talk":
                 earlier = await ledger.read(lambda tx: views.turns(tx, 0, _TURNS_FOR_TALK))
                 with self._as_thinking():
-                    return await self.model.talk(text, [each for each in earlier if each["seq"] != entry.seq], self.emit)
+                    return await self.model.talk(
+                        text, [each for each in earlier if each["seq"] != entry.seq], self.emit
+                    )
             case "status":
                 return await ledger.read(lambda tx: status(tx, reading.subject))
             case "pause" | "resume" | "cancel" | "take":
@@ -192,7 +194,9 @@ class Conversation:
         def due(tx: LedgerTransaction) -> Job | None:
             talk = RecentTalk(tx)
             job = tx.find(talk.last_sequel_of(first))
-            return job if job.status in ENDED and min(talk.waiting_for(job.id), default=entry.seq) == entry.seq else None
+            return (
+                job if job.status in ENDED and min(talk.waiting_for(job.id), default=entry.seq) == entry.seq else None
+            )
 
         while True:
             change = ledger.next_change()

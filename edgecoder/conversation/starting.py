@@ -60,7 +60,9 @@ class JobStarter:
         """`job` has ended."""
         # The other file may keep the work from peers that this one would send it to.
         if await self.jobs.runs.ledger.read(lambda tx: tx.entry(job.first).data["settings"]) != self.jobs.settings:
-            raise InputError(f"Job {job.id[:8]} was begun under another configuration file. Use `{job.kind} --continue`.")
+            raise InputError(
+                f"Job {job.id[:8]} was begun under another configuration file. Use `{job.kind} --continue`."
+            )
         if job.kind == "solve":
             return await self._continue_task(job, text, [])
         sequel = await self.jobs.runs.ledger.read(lambda tx: sequel_to(tx, job.id, text))
@@ -88,7 +90,9 @@ class JobStarter:
     async def _on_project(self, command: Command, text: str, purpose: str) -> Told:
         project = self.speaker.require_project()
         await open_repository(Path(project.folder))  # a folder that has gone is refused now, not queued
-        asked = Submission(command, ORIGIN, options=Options(python=project.python), request=project.request(command, text))
+        asked = Submission(
+            command, ORIGIN, options=Options(python=project.python), request=project.request(command, text)
+        )
         return await self._submit(asked, f"{purpose} {project.name}")
 
     async def _submit(self, asked: Submission, purpose: str) -> Told:
@@ -99,5 +103,9 @@ class JobStarter:
         job = await self.jobs.submit(replace(asked, key=self.key))
         self.jobs.run_in_foreground(job.id, ignore)
         ahead = await self.jobs.runs.ledger.read(count_ahead)
-        text = f"Queued job {job.id[:8]} {purpose}, behind {ahead} more." if ahead else f"Started job {job.id[:8]} {purpose}."
+        text = (
+            f"Queued job {job.id[:8]} {purpose}, behind {ahead} more."
+            if ahead
+            else f"Started job {job.id[:8]} {purpose}."
+        )
         return Told(text, (job.id,))

@@ -14,8 +14,8 @@ from edgecoder.core.text import list_some
 from edgecoder.jobs.job import UNENDED, Job
 from edgecoder.jobs.service import Jobs
 from edgecoder.jobs.taking import change_of, take_change
-from edgecoder.repo.remote.clones import is_clone
 from edgecoder.jobs.transaction import LedgerTransaction, now
+from edgecoder.repo.remote.clones import is_clone
 
 _NAMES_TOLD = 5
 
@@ -93,7 +93,9 @@ class JobSteering:
         result, folder = await self.jobs.runs.ledger.read(find)
         self.speaker.require_right_to(str(folder))
         if is_clone(folder):
-            raise InputError(f"That job ran on a clone. In your own checkout, run: edgecoder jobs take {result['id'][:12]}")
+            raise InputError(
+                f"That job ran on a clone. In your own checkout, run: edgecoder jobs take {result['id'][:12]}"
+            )
         return Told("\n".join((await take_change(result, folder, None)).sentences))
 
     async def _chosen(self, subject: str, *statuses: str) -> list[Job]:

@@ -11,10 +11,9 @@ from edgecoder.conversation.model import ConversationModel
 from edgecoder.conversation.notifier import Notifier
 from edgecoder.conversation.projects import ProjectList
 from edgecoder.conversation.service import Conversation
-from edgecoder.core.pacing import cancel_all
-from edgecoder.models.families import Families
 from edgecoder.core.config import Config, config_path
 from edgecoder.core.events import Emit
+from edgecoder.core.pacing import cancel_all
 from edgecoder.evaluate.runner import EvalRunner
 from edgecoder.jobs.ledger import Ledger
 from edgecoder.jobs.owners import Owners
@@ -27,6 +26,7 @@ from edgecoder.mesh.scheduling.dispatcher import Dispatcher
 from edgecoder.mesh.service import Mesh
 from edgecoder.mesh.worker import Worker
 from edgecoder.models.catalog import Catalog
+from edgecoder.models.families import Families
 from edgecoder.models.local import LocalModels
 from edgecoder.repo.service import RepoService
 from edgecoder.sandbox.choose import Sandboxes

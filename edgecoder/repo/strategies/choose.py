@@ -100,9 +100,7 @@ def choose_strategy(job: RepoJob, task: FixTask, candidates: Candidates) -> Stra
     if task.agent in OUTSIDE_AGENTS:
         assert job.agents.serve_models
         settings = job.config.agents
-        process = AgentProcess(
-            _installed(job, task.agent), task, job.agents.serve_models, settings.idle_seconds
-        )
+        process = AgentProcess(_installed(job, task.agent), task, job.agents.serve_models, settings.idle_seconds)
         return OutsideAgent(process, job.cascade, candidates, settings.rounds)
     if model is None:
         return Workflow(task, job.cascade, candidates, mode)

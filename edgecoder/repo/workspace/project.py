@@ -61,7 +61,9 @@ def find_project(index: Index, asked: Path, test_command: str | None, hints: Ite
 def project_folder_at(folder: Path, root: Path) -> Path:
     """Return the folder of the project that holds this one, in the repository at `root`."""
     inside = (each for each in (folder.resolve(), *folder.resolve().parents) if each.is_relative_to(root))
-    return next((each for each in inside if any((each / name).is_file() for name in (PROJECT_FILE, *PROJECT_MARKERS))), root)
+    return next(
+        (each for each in inside if any((each / name).is_file() for name in (PROJECT_FILE, *PROJECT_MARKERS))), root
+    )
 
 
 def _language_for(command: str, hints: list[str], tests: list[str], code: list[str]) -> Language | None:
