@@ -13,7 +13,7 @@ import typer
 from edgecoder.cli.common import AsJson, ConfigFile, group, print_err, print_json, print_result, table, write_out
 from edgecoder.core.errors import InputError, MissingError
 
-app = group("Outside coding agents, and what agents have learned about a project.")
+app = group("Outside coding agents, and what agents have learned.")
 
 
 @app.command("list")
@@ -33,7 +33,7 @@ def list_installed(as_json: AsJson = False, config: ConfigFile = None) -> None:
 
 @app.command()
 def context(
-    repo: Annotated[Path, typer.Option(metavar="DIR", help="The repository, or any folder in it.")] = Path("."),
+    repo: Annotated[str, typer.Option(metavar="DIR|URL", help="The repository, or any folder in it.")] = ".",
     edit: Annotated[bool, typer.Option("--edit", help="Open it in $VISUAL or $EDITOR.")] = False,
     clear: Annotated[bool, typer.Option("--clear", help="Empty it. A copy is kept beside it.")] = False,
     as_json: AsJson = False,
@@ -42,11 +42,17 @@ def context(
     from edgecoder.core.config import home
     from edgecoder.core.files import back_up
     from edgecoder.repo.project_context import ContextFile
+    from edgecoder.repo.remote.clones import CLONES, clone_name_for
+    from edgecoder.repo.remote.url import url_in
     from edgecoder.repo.workspace.git import open_repository
 
     if edit and clear:
         raise InputError("Choose --edit or --clear, and not both.")
-    file = ContextFile.of(asyncio.run(open_repository(repo)).root, home())
+    if url := url_in(repo):
+        root = (home() / CLONES).resolve() / clone_name_for(url)
+    else:
+        root = asyncio.run(open_repository(Path(repo).expanduser())).root
+    file = ContextFile.of(root, home())
     if clear and file.path.exists():
         print_err(f"Cleared. The old text is in {back_up(file.path)}")
         file.path.unlink()

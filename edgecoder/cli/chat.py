@@ -31,7 +31,7 @@ def chat(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Say what you want, go on talking, and be told when it is done."""
+    """Say what you want, and be told when it is done."""
     from edgecoder.cli.chat_session import ChatSession
 
     terminal = _terminal_at(repo, python, test_command)

@@ -13,7 +13,7 @@ from edgecoder.cli.repository import Python, TestCommand
 if TYPE_CHECKING:
     from edgecoder.conversation.projects import NamedProject, ProjectList
 
-app = group("The repositories that the dashboard may start jobs on.")
+app = group("The repositories that the dashboard may work on.")
 
 
 def _list() -> "ProjectList":

@@ -12,7 +12,7 @@ from edgecoder.cli.consent import ask_to_bring
 from edgecoder.cli.continuing import Follows, config_for, with_given
 from edgecoder.cli.repo_result import print_repo_result
 from edgecoder.cli.solve import MaxSeconds, MaxSteps, MaxTokens, ModelName, NoEscalate
-from edgecoder.core.agents import NAMED_AGENTS
+from edgecoder.core.agents import NAMED_AGENTS, AgentName
 from edgecoder.core.errors import InputError
 from edgecoder.core.task import Options
 from edgecoder.repo.request import MAX_GOAL_BYTES, Command, Mode, RepoRequest
@@ -79,7 +79,8 @@ def fix(
         files=tuple(files) if files else None,
     )
     if agents or agent_command is not None:
-        first, *others = [_one_of(NAMED_AGENTS, typed, "agent") for typed in agents or ["auto"]]
+        named: list[AgentName] = [_one_of(NAMED_AGENTS, typed, "agent") for typed in agents or ()]
+        first, *others = named if agent_command is None else [*named, "command"]
         request = replace(request, agent=first, other_agents=tuple(others), agent_command=agent_command)
     if _is_typed(context, "mode"):
         request = replace(request, mode=_one_of(get_args(Mode), mode, "mode"), may_widen=False)

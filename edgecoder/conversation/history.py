@@ -79,10 +79,14 @@ class RecentTalk:
     def project_of(self, speaker: str) -> NamedProject | None:
         return next((told.project for told in self.replies if told.speaker == speaker and told.project), None)
 
-    def proposed_to(self, speaker: str) -> Proposed | None:
-        """A proposal holds for one message, so that a later yes cannot start something forgotten."""
-        own = (told for told in self.replies if told.speaker == speaker and told.reading != "status")
-        return last.proposed if (last := max(own, key=lambda told: told.to, default=None)) else None
+    def proposed_to(self, speaker: str, message: int) -> Proposed | None:
+        """A proposal holds only for the next message, so that a later yes cannot start something forgotten."""
+        replies = {told.to: told for told in self.replies}
+        for said in latest(self._tx, "said"):
+            told = replies.get(said.seq)
+            if said.seq < message and said.data["speaker"] == speaker and not (told and told.reading == "status"):
+                return told.proposed if told else None
+        return None
 
     def last_sequel_of(self, id: str) -> str:
         sequels = {told.follows: told.jobs[0] for told in reversed(self.replies) if told.follows}

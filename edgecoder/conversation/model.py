@@ -22,7 +22,6 @@ from edgecoder.repo.excerpts import shortened
 
 _ANY = ModelRequirements("interactive")
 _BEST_FIRST = [replace(_ANY, tier="coordinator"), replace(_ANY, tier="edge")]
-_READING_SECONDS = 120  # later messages wait meanwhile
 _ROOM_A_TURN = 1500
 _ROLE = (
     "You are EdgeCoder, a coding assistant on the user's own machines. This message is plain talk, so answer it "
@@ -38,12 +37,11 @@ class ConversationModel:
     families: Families
 
     async def read(self, text: str, projects: Collection[str], emit: Emit) -> Reading | None:
-        """Return None if the model is unsure, or if none answers in time."""
+        """Return None if the model is unsure, or if none answers."""
         try:
             await self.pool.prepare(None, emit)
-            async with asyncio.timeout(_READING_SECONDS):
-                reply = await self._ask(request_to_read(text))
-        except (EdgeCoderError, TimeoutError):
+            reply = await self._ask(request_to_read(text))
+        except EdgeCoderError:
             return None
         offers = [offer for offer in await self.pool.offers(_BEST_FIRST[0]) if offer.name == reply.source.model]
         return reading_in(reply.text, text, projects, any(is_capable(offer, self.families) for offer in offers))

@@ -1,6 +1,6 @@
 """The repositories that the user has added from the command line. The dashboard may start jobs on these alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -34,8 +34,8 @@ class NamedProject:
         return NamedProject(name, request.folder, python, test_command, request.active_python, request.search_path)
 
     def request(self, command: Command, text: str) -> RepoRequest:
-        facts = (self.folder, self.test_command, "mechanic", self.active_python)
-        return RepoRequest(command, text, *facts, may_widen=command == "fix", search_path=self.search_path)
+        request = RepoRequest(command, text, self.folder, self.test_command, may_widen=command == "fix")
+        return replace(request, active_python=self.active_python, search_path=self.search_path)
 
 
 @dataclass(frozen=True)

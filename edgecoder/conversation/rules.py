@@ -33,7 +33,8 @@ _TAIL = re.compile(rf"(?:[\s,.!?]|\b{_any('please pls plz thanks thx now for_me'
 _ID = r"[0-9a-f]{6,32}"
 _WORK = _any("jobs? tasks? fix(?:es)? runs? work ones? requests? queue thing changes?")
 _WHICH = _any("the this that my your both all of current running last latest first second queued paused other")
-_THE_WORK = rf"(?:it|that|this|them|everything|all|working|what you(?:'re| are) doing|what'?s running|(?:{_WHICH} ){{0,4}}{_WORK})"
+_RUNNING = "what you(?:'re| are) doing|what'?s running"
+_THE_WORK = rf"(?:{_any('it that this them everything all working')}|{_RUNNING}|(?:{_WHICH} ){{0,4}}{_WORK})"
 _OBJECT = rf"(?: {_THE_WORK})?(?: #?{_ID})?"
 _A_WHILE = r"(?: for (?:now|(?:a|a few|\w+) (?:bit|sec(?:ond)?s?|min(?:ute)?s?|moment|while)))?"
 _DONE = _any("done finished ready complete running going queued working stuck busy passed ended there")
@@ -43,7 +44,8 @@ _ORDERS: dict[MessageKind, str] = {
     "status": rf"(?:(?:what(?:'?s| is)|give me|show(?: me)?|check|any) )?(?:(?:the|an?|job|your|current) ){{0,2}}"
     rf"(?:status|progress|eta|updates?|news)(?: (?:update|report|check))?(?: (?:of|on){_OBJECT})?(?: yet| so far)?"
     rf"|how(?:'?s| is| are) {_THE_WORK} (?:doing|coming along|getting on|progressing)"
-    rf"|how(?:'?s| is| are) (?:{_THE_WORK}|things) going(?: with {_THE_WORK})?|how (?:far along|much longer|far)(?: .{{0,30}})?"
+    rf"|how(?:'?s| is| are) (?:{_THE_WORK}|things) going(?: with {_THE_WORK})?"
+    rf"|how (?:far along|much longer|far)(?: .{{0,30}})?"
     rf"|(?:(?:is|are|has|have|did) (?:{_THE_WORK}|you|we|anything) )?(?:still )?(?:{_DONE}|finish)(?: on it)? yet"
     rf"|(?:is|are|has|have|did) (?:{_THE_WORK}|we|anything) (?:still )?(?:{_DONE}|finish)"
     rf"|(?:are you )?still (?:running|working|going)(?: on (?:it|that))?|are you (?:done|finished)"
@@ -65,18 +67,20 @@ _PROJECT = re.compile(
     re.I,
 )
 _SMALL_TALK = re.compile(
-    rf"(?:{_any('hi hello hey yo thanks? thx ty cheers you there a_lot so_much very_much great cool nice perfect awesome')}"
-    rf"\b|{_any('good morning afternoon evening night bye goodbye lol ha(?:ha)+ ok okay job work help got_it')}\b|\W)*"
+    rf"(?:{_any('hi hello hey yo thanks? thx ty cheers you there a_lot so_much very_much great cool nice')}\b"
+    rf"|{_any('perfect awesome good morning afternoon evening night')}\b"
+    rf"|{_any('bye goodbye lol ha(?:ha)+ ok okay job work help got_it')}\b|\W)*"
 )
 _ALSO = re.compile(r"(?:(?:and|plus|one more thing)[,:]? (?:also,? )?|also,? )")
 _PLAINLY_WORK = _any("fix refactor rename implement debug reimplement deduplicate dedupe optimi[sz]e")
 _MAY_BE_WORK = _any(
-    "add write create make remove delete drop update change replace move extract split merge convert migrate port handle "
-    "support document rewrite simplify clean_?up tidy speed_up bump upgrade review get use wrap validate cache raise "
-    "return sort log cover inline allow reject"
+    "add write create make remove delete drop update change replace move extract split merge convert migrate port "
+    "handle support document rewrite simplify clean_?up tidy speed_up bump upgrade review get use wrap validate cache "
+    "raise return sort log cover inline allow reject"
 )
 _ABOUT_CODE = re.compile(
-    r"`[^`]+`|\b\w+_\w+|\w\(|\b[a-z]+[A-Z]\w|\b[A-Z][a-z]+[A-Z]\w|\b[A-Z]\w+\.[a-z]\w|(?<!\w)--\w|\w\.(?:py|[jt]sx?|go|rs|md|toml|json|ya?ml)\b|(?i:\b"
+    r"`[^`]+`|\b\w+_\w+|\w\(|\b[a-z]+[A-Z]\w|\b[A-Z][a-z]+[A-Z]\w|\b[A-Z]\w+\.[a-z]\w|(?<!\w)--\w|"
+    r"\w\.(?:py|[jt]sx?|go|rs|md|toml|json|ya?ml)\b|(?i:\b"
     + _any(
         "features? functions? methods? class(?:es)? modules? tests? bugs? endpoints? flags? docstrings? type_hints? readme parser "
         "exceptions? errors? imports? api cli regex handlers? variables? logging validation config code(?:base)? "

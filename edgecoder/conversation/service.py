@@ -30,6 +30,7 @@ _MOST_UNANSWERED = 100
 _STALE_MILLISECONDS = 600_000
 _TURNS_FOR_TALK = 10
 _FEED_SECONDS = 0.1
+_PATIENCE_SECONDS = {"status": 0.2, "pause": 3.0, "cancel": 3.0}
 _MAY_BE_AN_ANSWER = ("job", "follow_up", "yes", "no", "pick")
 
 
@@ -97,10 +98,8 @@ class Conversation:
                 if put_off is None:
                     if now() > entry.at + _STALE_MILLISECONDS:
                         raise InputError("The node stopped before it read that. If you still want it, say it again.")
-                    # A request for status changes nothing, so it need not wait for a model to read another message.
-                    if not (self._is_reading and (read_by_rule(said.text, ()) or Reading("talk")).kind == "status"):
-                        await turn.enter_async_context(self._in_order)
-                    reading, text = await self._read(said)
+                    await self._await_turn(said, turn)
+                    reading, text = await self._read(said, entry)
                     if reading and reading.kind == "talk":
                         await turn.aclose()
                     told = await self._act(reading, text, said, entry)
@@ -116,6 +115,17 @@ class Conversation:
                 told = Told(f"EdgeCoder failed: {error!r}. The node's log has the details.")
             await self._tell(told, entry, reading.kind if reading else "unclear")
 
+    async def _await_turn(self, said: Said, turn: AsyncExitStack) -> None:
+        """Messages are acted on in order. But a model can be slow to read one, and the user must stay in control."""
+        kind = (read_by_rule(said.text, ()) or Reading("talk")).kind
+        is_next = asyncio.ensure_future(turn.enter_async_context(self._in_order))
+        try:
+            while not (await asyncio.wait([is_next], timeout=_PATIENCE_SECONDS.get(kind)))[0]:
+                if self._is_reading:
+                    return
+        finally:
+            await cancel_all([is_next])
+
     async def _tell(self, told: Told, message: Entry, reading: str) -> None:
         """If the disk is full, the reply is kept until there is room."""
         text = told.text.encode(errors="replace").decode()
@@ -127,15 +137,20 @@ class Conversation:
     async def _speaker(self, said: Said) -> Speaker:
         return await self.jobs.runs.ledger.read(lambda tx: Speaker.of(said, RecentTalk(tx), self.projects))
 
-    async def _read(self, said: Said) -> tuple[Reading | None, str]:
+    async def _read(self, said: Said, entry: Entry) -> tuple[Reading | None, str]:
         """Return what the message is, and its text. After a yes, these are what was proposed."""
-        talk, names = await self.jobs.runs.ledger.read(RecentTalk), (await self._speaker(said)).names
+
+        def what_waits(tx: LedgerTransaction) -> tuple[Proposed | None, Job | None]:
+            talk = RecentTalk(tx)
+            return talk.proposed_to(said.speaker, entry.seq), talk.asker_of(said.speaker)
+
+        proposed, asker = await self.jobs.runs.ledger.read(what_waits)
+        names = (await self._speaker(said)).names
         reading = read_by_rule(said.text, names)
-        if reading and reading.kind == "yes" and (proposed := talk.proposed_to(said.speaker)):
+        if reading and reading.kind == "yes" and proposed:
             return replace(proposed.reading, is_sure=True), proposed.text
-        if reading and reading.kind == "no" and talk.proposed_to(said.speaker):
+        if reading and reading.kind == "no" and proposed:
             return reading, said.text
-        asker = await self.jobs.runs.ledger.read(lambda tx: RecentTalk(tx).asker_of(said.speaker))
         if asker and (reading is None or reading.kind in _MAY_BE_AN_ANSWER):
             return Reading("answer", asker.id), said.text
         if reading is None:

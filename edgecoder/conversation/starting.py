@@ -46,8 +46,9 @@ class JobStarter:
     async def start(self, text: str) -> Told:
         """A task that brings its own checks and needs no other code is solved by itself, even in a project."""
         chat = ChatRequest((Message("user", text),))
-        is_task = task_in_chat.may_be_a_task(chat) and await asyncio.to_thread(task_in_chat.clear_task_of, chat)
-        if is_task or (self.speaker.project is None and task_in_chat.may_be_a_task(chat)):
+        may_be_task = task_in_chat.may_be_a_task(chat)
+        is_task = may_be_task and await asyncio.to_thread(lambda: task_in_chat.clear_task_of(chat) is not None)
+        if is_task or (may_be_task and self.speaker.project is None):
             task = await asyncio.to_thread(lambda: parts_of(text).task())
             task = task if is_task else replace(task, language=language_for(text, None))
             return await self._submit(Submission("solve", ORIGIN, task), "to write that")

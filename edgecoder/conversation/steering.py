@@ -79,7 +79,7 @@ class JobSteering:
         return Told(f"Cancelling {_named(chosen)}.", tuple(job.id for job in chosen))
 
     async def answer(self, job: Job, text: str) -> Told:
-        self.speaker.require_right_to(await self.jobs.runs.ledger.read(lambda tx: folder_of(tx, job)) or "")
+        self.speaker.require_right_to(await self.jobs.runs.ledger.read(lambda tx: folder_of(tx, job) or ""))
         await self.jobs.answer(job.id, text)
         self.jobs.run_in_foreground(job.id, ignore)
         return Told(f"Job {job.id[:8]} has your answer, and goes on.", (job.id,))

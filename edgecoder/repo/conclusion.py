@@ -106,6 +106,8 @@ class Conclusion:
             notes.append(flaky_note(report.run.flaky))
         if still_failing := [each for each in still_failing if not (report.run and each.test in report.run.flaky)]:
             notes.append(f"{still_failing[0].test} failed before, runs the changed lines, and still fails.")
+        if unseen := [file.path for file in report.change.files if not (file.old.text or file.new.text)]:
+            notes.append(f"The diff cannot show these binary or empty files, which come or go: {list_some(unseen, 10)}")
         if snapshot.uncommittable:
             paths = list_some(snapshot.uncommittable, _NAMES_TOLD)
             notes.append(f"The tests saw any local changes in {paths}, but the branch lacks them.")

@@ -80,6 +80,7 @@ class Contest:
         job.mode.widen("more steps for its agents")  # now, so that the first does not get them all
         error: Exception | None = None
         for at, agent in enumerate(agents):
+            job.session.ended = None  # only the last agent has all that is left of the budget
             error = await self._shared_turn(replace(task, agent=agent), baseline, 1 / (len(agents) - at))
         job.record.notes += [f"{turn.agent} {turn.outcome}." for turn in self.turns]
         if error and not self.turns:
@@ -93,7 +94,8 @@ class Contest:
             with job.session.using_only(part):
                 async with asyncio.timeout(job.session.seconds_left):
                     await self._turn(job, task, baseline)
-        except (BudgetEnded, TimeoutError):
+        except (BudgetEnded, TimeoutError) as stopped:
+            job.session.ended = "time" if isinstance(stopped, TimeoutError) else job.session.used_up or "steps"
             job.record.note(f"{task.agent} used up its part of the budget.")
         except (EdgeCoderError, NothingToTry) as stopped:
             job.record.note(f"{task.agent}: {stopped}")

@@ -13,6 +13,7 @@ from filelock import FileLock
 from edgecoder.core.errors import InputError
 from edgecoder.core.files import read_text, write_private
 from edgecoder.core.text import printable
+from edgecoder.repo.remote.clones import first_clone_of
 
 HOW_TO_ADD = (
     "- If you found out something about this project that later jobs would need, such as how to build it, end your "
@@ -30,6 +31,7 @@ class ContextFile:
 
     @staticmethod
     def of(repository: Path, home: Path) -> "ContextFile":
+        repository = first_clone_of(repository)
         digest = hashlib.sha256(os.fsencode(repository)).hexdigest()[:12]
         name = re.sub(r"[^A-Za-z0-9_.-]", "_", repository.name)[:60]
         return ContextFile(home / "projects" / f"{name}-{digest}" / "context.md")

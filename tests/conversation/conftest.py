@@ -9,8 +9,12 @@ from tests.rig.lan import wait_for
 from tests.rig.scripted import Reply, fenced
 
 TRIPLE = "def triple(n):\n    return n * 2\n"
-MORE_TESTS = "from more import triple\n\n\ndef test_triple():\n    assert triple(2) == 6\n"
-GUARDED = "def add(a, b):\n    return (a or 0) + b\n"
+LENGTH = "\n\ndef length(items):\n    return len(items)\n"
+GUARDED = "def length(items):\n    return len(items or ())\n"
+MORE_TESTS = (
+    "from more import length, triple\n\n\ndef test_triple():\n    assert triple(2) == 6\n\n\n"
+    "def test_empty():\n    assert length(None) == 0\n"
+)
 
 
 class Coder:
@@ -27,8 +31,8 @@ class Coder:
         if "code reviewer" in prompt:
             return APPROVAL
         self.is_holding = True
-        goal = prompt.rpartition("Goal: ")[2]
-        code = TRIPLE.replace("2", "3") if "test_triple" in goal else GUARDED if "test_none" in goal else RIGHT
+        codes = {"test_triple": TRIPLE.replace("2", "3"), "test_empty": GUARDED}
+        code = next((code for test, code in codes.items() if f"The test {test} fails" in prompt), RIGHT)
         return Reply(fenced(code), once=lambda: self.may_write)
 
 

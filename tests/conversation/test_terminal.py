@@ -8,13 +8,13 @@ import sys
 
 import pytest
 
-from tests.conversation.conftest import GUARDED, MENDED, MORE_TESTS, TRIPLE, Coder, chat, replies
+from tests.conversation.conftest import GUARDED, LENGTH, MENDED, MORE_TESTS, TRIPLE, Coder, chat, replies
 from tests.repo.conftest import CALC, GOAL, REST, TESTS
 from tests.rig.lan import wait_for
 from tests.rig.scripted import Reply, fenced, in_turn
 
-NONE_TEST = "\n\ndef test_none():\n    assert add(None, 1) == 1\n"
-PROJECT = CALC | {"more.py": TRIPLE, "tests/test_more.py": MORE_TESTS, "tests/test_calc.py": TESTS + NONE_TEST}
+PROJECT = CALC | {"more.py": TRIPLE + LENGTH, "tests/test_more.py": MORE_TESTS}
+BOTH = TRIPLE.replace("2", "3") + "\n\n" + GUARDED
 
 
 def job_in(text):
@@ -42,11 +42,11 @@ def test_a_days_work_across_a_restart(cluster, repository, terminal):
     talk.sees(f"Job {first} is verified")
     assert "+    return n * 3" in talk.sees(f'say "take {second}"')
     talk.say(f"take {second}", "The change is now in")
-    assert (repo.folder / "more.py").read_text() == TRIPLE.replace("2", "3")
-    talk.say("also make test_none pass", f"to go on from job {second}")
-    talk.sees("(a or 0)")
+    assert (repo.folder / "more.py").read_text() == TRIPLE.replace("2", "3") + LENGTH
+    talk.say("also make test_empty pass", f"to go on from job {second}")
+    talk.sees("+    return len(items or ())")
     talk.say("take it", "The change is now in")
-    assert talk.end() == 0 and (repo.folder / "calc.py").read_text() == GUARDED + REST
+    assert talk.end() == 0 and (repo.folder / "more.py").read_text() == BOTH
     assert statuses(laptop) == ["succeeded"] * 3
     assert laptop.cli("chat", "--history", "100").stdout == talk.text.replace(
         "The daemon has stopped. Waiting for it to start again.\n", ""
@@ -55,11 +55,11 @@ def test_a_days_work_across_a_restart(cluster, repository, terminal):
 
 def test_with_no_daemon_the_end_of_input_waits_for_the_jobs_and_their_follow_ups(cluster, repository):
     node, repo = cluster.add("laptop", small=Coder()), repository(PROJECT)
-    turns = chat(node, GOAL, "", "Also make test_none pass\r", "and make test_triple pass", repo=repo)
+    turns = chat(node, GOAL, "", "Also make test_empty pass\r", "and make test_triple pass", repo=repo)
     results = [turn["result"] for turn in turns if turn["kind"] == "notified"]
     assert [result["verdict"] for result in results] == ["verified"] * 3
     assert [result["follows"] for result in results] == [None, results[0]["id"], results[1]["id"]]
-    assert repo.at(results[2]["commit"], "calc.py") == (GUARDED + REST).encode()
+    assert repo.at(results[2]["commit"], "more.py") == BOTH.encode()
 
 
 def test_pause_holds_the_work_across_a_restart_and_cancel_ends_it(cluster, repository, terminal):
@@ -182,4 +182,4 @@ def test_a_keyboard_gets_a_prompt_a_status_line_and_a_paste_as_one_message(clust
         assert os.waitpid(pid, 0)[1] == 0
     finally:
         os.close(screen)
-    assert [turn["text"] for turn in json.load(node.request("/v1/conversation", headers=node.bearer))][0] == "one\ntwo"
+    assert json.load(node.request("/v1/conversation", headers=node.bearer))[0]["text"] == "one\ntwo"

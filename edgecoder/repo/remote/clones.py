@@ -36,7 +36,12 @@ def is_clone(folder: Path) -> bool:
 
 
 def is_clone_of(folder: Path, url: RemoteUrl) -> bool:
-    return is_clone(folder) and folder.name.startswith(_name_for(url))
+    return is_clone(folder) and folder.name.startswith(clone_name_for(url))
+
+
+def first_clone_of(folder: Path) -> Path:
+    """Return the one folder that stands for all the clones of a URL. Any other folder stands for itself."""
+    return folder.with_name(re.sub(r"(?<=-[0-9a-f]{12})-\d+$", "", folder.name)) if is_clone(folder) else folder
 
 
 @contextmanager
@@ -48,7 +53,7 @@ def held(folder: Path) -> Iterator[None]:
         yield
 
 
-def _name_for(url: RemoteUrl) -> str:
+def clone_name_for(url: RemoteUrl) -> str:
     address = url.plain.rstrip("/").removesuffix(".git")
     words = re.findall(r"\w+", re.split(r"[/:]", address)[-1], re.ASCII)
     return f"{'-'.join(words)[:40] or 'repository'}-{hashlib.sha256(address.encode()).hexdigest()[:12]}"
@@ -68,7 +73,7 @@ class Clones:
         need_git()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         check_release(UserGit(self.folder).text("version"))
-        name = _name_for(self.url)
+        name = clone_name_for(self.url)
         with ExitStack() as stack:
             with self._turn(self.folder / f"{name}.lock"):
                 for number in count(1):
@@ -100,7 +105,7 @@ class Clones:
 
     def _make(self, clone: Path) -> None:
         """The clone gets its name only when it is whole."""
-        name = _name_for(self.url)
+        name = clone_name_for(self.url)
         remove(*self.folder.glob(f"{name}.partial-*"))
         draft = self.folder / f"{name}.partial-{uuid.uuid4().hex[:8]}"  # a killed command's git may still be writing
         self.say(f"Cloning {self.url.plain} into {clone}.\n")

@@ -8,6 +8,7 @@ from functools import partial
 
 from edgecoder.core.agents import AgentName
 from edgecoder.core.events import Attempted, Event, Gated, Notice, Spent
+from edgecoder.core.roles import acting_as
 from edgecoder.core.task import Attempt, CheckCount, Outcome
 from edgecoder.core.text import plural
 from edgecoder.repo.gates.runner import LIMITS, GateReport, GateRunner
@@ -68,7 +69,8 @@ class Candidates:
     async def judge(self, proposal: Proposal) -> Candidate | None:
         """Judges the drafts until one passes, and records the best of them."""
         self.last = proposal
-        found = await self._judge(proposal)
+        with acting_as("evaluator"):
+            found = await self._judge(proposal)
         self.unjudged = None  # only now, since the time can run out in the gates
         return found
 

@@ -4,6 +4,7 @@ from contextlib import aclosing
 
 from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Notice
+from edgecoder.core.roles import acting_as, emit_as
 from edgecoder.core.task import Gate
 from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.gates.reviewer import opinion_on
@@ -12,7 +13,7 @@ from edgecoder.repo.strategies.candidates import Candidates
 
 _MOST_REVIEWS = 5
 _MOST_REPAIRS = 3
-_CUT_SHORT = Gate("review", "failed", "the agent was stopped before it was done, and no review found the goal met")
+_CUT_SHORT = Gate("review", "failed", "the agent failed or was stopped before it was done, and no review found the goal met")
 
 
 async def run_strategy(strategy: Strategy, candidates: Candidates) -> None:
@@ -20,7 +21,8 @@ async def run_strategy(strategy: Strategy, candidates: Candidates) -> None:
         judged = None
         while True:
             try:
-                proposal = await changes.asend(judged)
+                with acting_as("builder"):
+                    proposal = await changes.asend(judged)
             except StopAsyncIteration:
                 return
             judged = await candidates.judge(proposal)
@@ -49,7 +51,7 @@ async def review_the_best(strategy: Strategy, candidates: Candidates, cascade: R
             return
         current.report.add(doubt if doubt and opinion.gate.status == "skipped" else opinion.gate)
         doubt = current.report.failed
-        cascade.record.emit(Notice(f"Review: {opinion.gate.detail}"))
+        emit_as("reviewer", cascade.record.emit)(Notice(f"Review: {opinion.gate.detail}"))
         if opinion.advice and cascade.session.steps_left < 2 and mode.widens_freely:
             mode.widen("more steps")
         if not opinion.advice or review == _MOST_REVIEWS or cascade.session.steps_left < 2:
@@ -59,9 +61,15 @@ async def review_the_best(strategy: Strategy, candidates: Candidates, cascade: R
 
 async def _revised(candidate: Candidate, advice: str, strategy: Strategy, candidates: Candidates) -> Candidate | None:
     """The agent hears what the gates find in its revision, as it did for its first change."""
-    revised = await candidates.judge(await strategy.revise(candidate, advice))
+
+    async def revise(candidate: Candidate, advice: str) -> Candidate | None:
+        with acting_as("builder"):
+            proposal = await strategy.revise(candidate, advice)
+        return await candidates.judge(proposal)
+
+    revised = await revise(candidate, advice)
     for _ in range(_MOST_REPAIRS):
         if not (revised and revised.report.failed and revised.proposal.agent != "workflow"):
             break
-        revised = await candidates.judge(await strategy.revise(revised, ""))
+        revised = await revise(revised, "")
     return revised

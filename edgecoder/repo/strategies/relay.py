@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Escalated
+from edgecoder.core.roles import emit_as
 from edgecoder.core.task import EscalationReason
 from edgecoder.repo.cascade import BudgetEnded, RepoCascade
 from edgecoder.repo.strategies.base import Candidate, FixTask, Proposal, Strategy
@@ -37,7 +38,7 @@ class Relay:
         if self._candidates.has_passed:
             return
         record.escalation_reason = reason
-        record.emit(Escalated(reason, "Escalating: no attempt passed."))
+        emit_as("coordinator", record.emit)(Escalated(reason, "Escalating: no attempt passed."))
         self._current, judged = self._agent, None
         with suppress(StopAsyncIteration):
             async with aclosing(self._agent.changes()) as changes:

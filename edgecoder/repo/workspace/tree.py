@@ -18,18 +18,21 @@ class Escapes(EdgeCoderError):
 
 
 def lay(folder: Path, overlay: Overlay) -> None:
-    """Keeps each file's mode. Raises Escapes rather than write outside the folder, or through a link."""
+    """Keeps a file's mode, even if it moves. Raises Escapes rather than write outside, or through a link."""
+    programs: dict[str | bytes, int] = {}  # the modes of those that are deleted, by name and by content
     for path, data in sorted(overlay.items(), key=lambda each: each[1] is not None):  # a file may become a folder
         target, parts = folder / path, PurePosixPath(path).parts
         if {"..", ".git"} & {part.lower() for part in parts} or path.startswith("/") or target.resolve() != target:
             raise Escapes(f"{path} leads outside the copy, or through a link, so it was not written.")
         mode = target.stat().st_mode if target.is_file() else None
+        if data is None and mode and mode & stat.S_IXUSR:
+            programs |= {target.name: mode, target.read_bytes(): mode}
         if os.path.lexists(target):
             remove(target)  # it may be read-only
         if data is not None:
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(data)
-            target.chmod(mode or 0o644)
+            target.chmod(mode or programs.get(data) or programs.get(target.name) or 0o644)
 
 
 def _stamp(found: os.stat_result) -> tuple[int, ...]:

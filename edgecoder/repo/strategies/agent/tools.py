@@ -21,7 +21,8 @@ from edgecoder.repo.workspace.conventions import file_to_edit, indent_step_for
 from edgecoder.repo.workspace.editing.revision import rewrite
 from edgecoder.repo.workspace.git import GitError
 from edgecoder.repo.workspace.index import Index
-from edgecoder.repo.workspace.shell import lies_under_a_file, run_shell
+from edgecoder.repo.workspace.read_back import lies_under_a_file
+from edgecoder.repo.workspace.shell import run_shell
 from edgecoder.repo.workspace.source import MAX_SOURCE_BYTES, SourceFile
 from edgecoder.repo.workspace.workspace import Workspace
 

@@ -13,7 +13,7 @@ from edgecoder.core.agents import AgentName
 from edgecoder.core.config import Config
 from edgecoder.core.errors import MissingError
 from edgecoder.repo.strategies.outside.catalog import AgentRecipe, recipes
-from edgecoder.repo.strategies.outside.programs import InstalledProgram, find_program, needed_by_command
+from edgecoder.repo.strategies.outside.programs import InstalledProgram, find_program, needed_by_command, with_users_home
 from edgecoder.sandbox.base import Limits, environment
 from edgecoder.sandbox.process import last_line
 from edgecoder.sandbox.project import SYSTEM_PATH, Command, ProjectSandbox, open_agent_sandbox
@@ -35,6 +35,7 @@ def find_agent(name: AgentName, command: str | None, search_path: str, config: C
     more = config.agents.readable
     if name == "command":
         assert command
+        command = with_users_home(command)
         on_path, readable = needed_by_command(command, search_path)
         shell = shutil.which("bash", path=os.pathsep.join(SYSTEM_PATH)) or "sh"
         recipe = AgentRecipe(reads_agents_md=False)

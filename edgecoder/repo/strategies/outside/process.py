@@ -17,7 +17,7 @@ from edgecoder.repo.strategies.outside.installed import InstalledAgent
 from edgecoder.repo.strategies.outside.models import AgentModels, ServeModels
 from edgecoder.repo.strategies.outside.notes import NotesFolder
 from edgecoder.repo.workspace.index import Index
-from edgecoder.repo.workspace.shell import read_back
+from edgecoder.repo.workspace.read_back import read_back
 from edgecoder.repo.workspace.source import is_test
 from edgecoder.repo.workspace.tree import lay
 from edgecoder.sandbox.base import Run
@@ -28,7 +28,7 @@ from edgecoder.sandbox.project import SYSTEM_PATH, Command
 _LOOK_SECONDS = 0.3
 _FILES_NAMED = 3
 _GIT_SETTINGS = "[user]\nname = agent\nemail = agent@localhost\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
-_START_GIT = "git init -q && git add -A && git commit -q --allow-empty -m 'The project before the task'"
+_START_GIT = "git init -q && git add -A -f && git commit -q --allow-empty -m 'The project before the task'"
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class AgentProcess:
                 await finish(cancel_all([serving]))
                 self.task.status.add(self.agent.name, *notes.new_lines("status"))
             await self.task.context.add(notes.new_lines("context"))
-        return RoundResult(run, *await read_back(workspace, files))
+        return RoundResult(run, *await read_back(workspace, files, self.task.goal.text))
 
     async def _lay_out(self, files: Index) -> Path:
         """The agent's repository has one commit, from before its change, so that it can see that change or undo it."""

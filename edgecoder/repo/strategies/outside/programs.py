@@ -55,6 +55,13 @@ def _needed_by(interpreter: str) -> tuple[str, ...]:
     return needed_by(interpreter, str(real.parent.parent), str(real), "/usr/share/nodejs")
 
 
+def with_users_home(command: str) -> str:
+    """The agent has another home folder, so `~` is expanded here, where it names the program or its script."""
+    start = rf"^\s*(?:\w+=\S*\s+)*(?:(?:{_INTERPRETER.pattern})\s+)?(?=~/)"
+    found = re.match(start, command)
+    return f"{found[0]}{shlex.quote(str(Path.home()))}{command[found.end() + 1 :]}" if found else command
+
+
 def needed_by_command(command: str, search_path: str) -> tuple[dict[str, InstalledProgram], tuple[str, ...]]:
     """Return the program that a shell command starts with, by its name, and what else the command must read.
 

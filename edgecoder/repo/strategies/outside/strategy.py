@@ -37,6 +37,7 @@ class OutsideAgent:
         self._files = self._task.kept or self._task.base
         self._room = min(_MOST_ROOM, model.context if model else DEFAULT_CONTEXT)
         self._trouble = ""  # how the last round ended, if not by the agent's own choice
+        self._dropped = ""
         self._can_go_on = True
 
     async def changes(self) -> AsyncGenerator[Proposal, Candidate | None]:
@@ -55,7 +56,7 @@ class OutsideAgent:
                 self._cascade.record.note(f"{self._name} {ending}")
                 return
             findings = [self._findings_in(refused) for refused in self._candidates.all[-1:]]
-            feedback = "\n\n".join(findings if judged else [*findings, _IDLE])
+            feedback = "\n\n".join(filter(None, [self._dropped, *findings, "" if judged else _IDLE]))
 
     def _why_stop(self, is_new: bool, idle_rounds: int) -> str:
         """An agent that crashed gets another round only if it had got somewhere."""
@@ -86,7 +87,10 @@ class OutsideAgent:
             self._cascade.session.ended = "time"
         self._files, self._trouble = done.files, _trouble_in(done, models)
         self._can_go_on = done.run.exit_code is not None and not models.is_spent
-        self._status.add(self._name, *filter(None, [self._trouble, done.dropped]))
+        self._status.add(self._name, self._trouble)
+        self._dropped = done.dropped and f"{done.dropped}."
+        if self._dropped:
+            self._cascade.record.note(f"{self._name}: {self._dropped}")
         self._candidates.unjudged = done.files if done.files.overlay != task.base.overlay else None
         said = _prose_in(models.last_reply.text) if models.last_reply else done.run.stdout[-100_000:].strip()
         author = models.last_reply.source if models.last_reply else Source(task.node, self._name, "edge")

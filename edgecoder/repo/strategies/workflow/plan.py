@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
+from edgecoder.core.roles import acting_as
 from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.events import Notice
 from edgecoder.models.structured import ReplySchema, constrained, json_in
@@ -34,7 +35,8 @@ async def follow_a_plan(
     likely = [suspect.place for suspect in suspects[:_SUSPECTS_OFFERED]]
     users = [user for place in (*goal.places, likely[0]) if place.name for user in base.using(place.own_name)]
     places = {place.label: place for place in [*dict.fromkeys([*goal.places, *likely, *users])][:_MOST_PLACES]}
-    reply = await drafter.cascade.ask(lambda room: _request(goal, places, base, failure, temperature, room))
+    with acting_as("planner"):
+        reply = await drafter.cascade.ask(lambda room: _request(goal, places, base, failure, temperature, room))
     given = json_in(reply.text).get("steps")
     steps = {
         places[step["place"]]: " ".join(str(step.get("change", "")).split())
