@@ -66,7 +66,9 @@ def test_a_batch_notifies_once_and_a_peer_not_at_all(cluster, inbox, tmp_path):
     assert inbox.types(1) == ["job_completed"] and "3 of 3 tasks solved" in inbox.all()[0]["title"]
 
 
-@pytest.mark.parametrize("command", [["false"], ["no-such-program"], ["sleep", "60"], ["sh", "-c", "seq 999999; exit 1"]])
+@pytest.mark.parametrize(
+    "command", [["false"], ["no-such-program"], ["sleep", "60"], ["sh", "-c", "seq 999999; exit 1"]]
+)
 def test_a_command_that_fails_or_hangs_harms_no_job(cluster, command):
     node = cluster.add("laptop", small=Coder(), notify={"command": command})
     node.patch = "from edgecoder.conversation import channels; channels._SECONDS = 1"

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tests.conversation.conftest import GUARDED, LENGTH, MENDED, MORE_TESTS, TRIPLE, Coder, chat, replies
-from tests.repo.conftest import CALC, GOAL, REST, TESTS
+from tests.repo.conftest import CALC, GOAL
 from tests.rig.lan import wait_for
 from tests.rig.scripted import Reply, fenced, in_turn
 

@@ -27,7 +27,9 @@ async def test_files_that_move_arrive_whole_with_their_modes(repository):
 async def test_too_many_new_files_delete_nothing_and_the_agent_is_told(repository):
     repo, model = repository(CALC | {"notes.txt": "Mine\n"}), ToolModel()
     flood = "rm notes.txt; for n in $(seq 210); do echo $n > $n.txt; done"
-    result = await model.fix(repo, GOAL, agent_command=f"if grep 'over 200' $EDGECODER_TASK_FILE; then {MEND}; else {flood}; fi")
+    result = await model.fix(
+        repo, GOAL, agent_command=f"if grep 'over 200' $EDGECODER_TASK_FILE; then {MEND}; else {flood}; fi"
+    )
     assert tree(repo, result.commit).keys() == tree(repo, "HEAD").keys() and "no file was deleted" in outputs(model)[1]
 
 

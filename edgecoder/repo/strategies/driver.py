@@ -13,7 +13,9 @@ from edgecoder.repo.strategies.candidates import Candidates
 
 _MOST_REVIEWS = 5
 _MOST_REPAIRS = 3
-_CUT_SHORT = Gate("review", "failed", "the agent failed or was stopped before it was done, and no review found the goal met")
+_CUT_SHORT = Gate(
+    "review", "failed", "the agent failed or was stopped before it was done, and no review found the goal met"
+)
 
 
 async def run_strategy(strategy: Strategy, candidates: Candidates) -> None:

@@ -48,8 +48,9 @@ async def read_back(workspace: Workspace, files: Index, goal: str = "") -> tuple
     else:
         rest = files.with_overlay(changes)
         changes |= {path: data for path, data in search.found.items() if not lies_under_a_file(path, rest)}
-        dropped = search.unkept and f"Only text files of up to 1 MB are kept, and so not {list_some(search.unkept, _NAMES_TOLD)}"
-    return files.with_overlay(changes) if changes else files, dropped or ""
+        unkept = list_some(search.unkept, _NAMES_TOLD)
+        dropped = unkept and f"Only text files of up to 1 MB are kept, and so not {unkept}"
+    return files.with_overlay(changes) if changes else files, dropped
 
 
 def _contents(copy: Path, path: str) -> bytes | None:

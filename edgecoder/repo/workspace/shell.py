@@ -1,18 +1,11 @@
 """Runs a model's shell command on the copy, in the sandbox, and reads back the files that it changed."""
 
-import asyncio
 import os
 import shutil
-import stat
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
 
-from edgecoder.languages.registry import LANGUAGES
-from edgecoder.repo.workspace.git import GitError
-from edgecoder.repo.workspace.read_back import read_back
 from edgecoder.repo.workspace.index import Index
-from edgecoder.repo.workspace.source import MAX_SOURCE_BYTES, SourceFile
+from edgecoder.repo.workspace.read_back import read_back
 from edgecoder.repo.workspace.workspace import Workspace
 from edgecoder.sandbox.base import Run
 from edgecoder.sandbox.project import SYSTEM_PATH

@@ -13,7 +13,12 @@ from edgecoder.core.agents import AgentName
 from edgecoder.core.config import Config
 from edgecoder.core.errors import MissingError
 from edgecoder.repo.strategies.outside.catalog import AgentRecipe, recipes
-from edgecoder.repo.strategies.outside.programs import InstalledProgram, find_program, needed_by_command, with_users_home
+from edgecoder.repo.strategies.outside.programs import (
+    InstalledProgram,
+    find_program,
+    needed_by_command,
+    with_users_home,
+)
 from edgecoder.sandbox.base import Limits, environment
 from edgecoder.sandbox.process import last_line
 from edgecoder.sandbox.project import SYSTEM_PATH, Command, ProjectSandbox, open_agent_sandbox

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
-from edgecoder.core.roles import acting_as
 from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.events import Notice
+from edgecoder.core.roles import acting_as
 from edgecoder.models.structured import ReplySchema, constrained, json_in
 from edgecoder.repo.excerpts import failure_shown, fenced, goal_shown, shortened, system_message
 from edgecoder.repo.goal import Goal
