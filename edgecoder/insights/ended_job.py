@@ -11,7 +11,7 @@ from edgecoder.insights.insight import digest
 from edgecoder.jobs.job import Entry, Job, Status
 from edgecoder.jobs.tallies import tallies_for
 from edgecoder.jobs.transaction import LedgerTransaction
-from edgecoder.repo.request import ALLOWANCES
+from edgecoder.repo.request import ALLOWANCES, Mode
 from edgecoder.repo.workspace.source import is_test
 
 # The other reasons to escalate follow no failure of the small model.
@@ -124,7 +124,7 @@ def _with_change(job: EndedJob, request: dict[str, Any], result: dict[str, Any],
     paths = sorted({new or old for old, new in _FILE_HEADER.findall(f"\n{result['diff']}")})
     # A job that may widen moves on to genius mode when it needs more steps.
     stayed = job.budget_ended == "steps" and job.steps <= ALLOWANCES["mechanic"].steps
-    mode = "genius" if request.get("may_widen") and not stayed else request["mode"]
+    mode: Mode = "genius" if request.get("may_widen") and not stayed else request["mode"]
     return replace(
         job,
         agent=None if request.get("other_agents") else result.get("agent"),
@@ -165,5 +165,5 @@ def _failed_gates(tx: LedgerTransaction, job: Job, since: int) -> list[Gate]:
 
 def _faults(tx: LedgerTransaction, job: Job, ending: Entry) -> frozenset[str]:
     where = "job = ? AND (kind = 'requeued' OR kind IN ('attempted', 'reported') AND instr(body, 'engine_error'))"
-    names = (name for entry in (*tx.entries(where, [job.id]), ending) for name, _ in tallies_for(entry))
+    names = (name for entry in (*tx.entries(where, [job.id]), ending) for name in dict(tallies_for(entry)))
     return frozenset(name.removeprefix("error:") for name in names if name.startswith("error:"))

@@ -1,10 +1,11 @@
 """Reads a bounded number of the latest ended jobs, so that the time taken does not grow with the ledger."""
 
 from collections.abc import Callable, Hashable, Iterable
+from itertools import islice
 from typing import TypeVar
 
 from edgecoder.insights.ended_job import EndedJob, read_ended
-from edgecoder.jobs.job import ON_A_REPOSITORY, Job, Status
+from edgecoder.jobs.job import ENDED, ON_A_REPOSITORY, Job, Status
 from edgecoder.jobs.transaction import LedgerTransaction, now
 
 Key = TypeVar("Key", bound=Hashable)
@@ -14,10 +15,7 @@ MOST_JOBS = 200  # for each of: jobs on a repository, single tasks, and tasks of
 _LOOKED_AT = 5_000  # on a shared machine, most of these are peers' tasks
 _MOST_BATCHES = 10
 _STATUSES: tuple[Status, ...] = ("succeeded", "failed", "dead")
-_LATEST = """first IN (
-    SELECT first FROM (
-        SELECT first, last, kind, status FROM jobs WHERE parent = '' AND last IS NOT NULL ORDER BY last DESC LIMIT ?)
-    WHERE {} ORDER BY last DESC LIMIT ?)"""
+_LATEST = "SELECT first, kind, status FROM jobs WHERE parent = '' AND last IS NOT NULL ORDER BY last DESC LIMIT ?"
 
 # An ending is known by its job, number and time. Its hash would serve too, but SQLite stores that behind the Result,
 # and would read each large diff again to reach it.
@@ -36,17 +34,18 @@ def recent_jobs(tx: LedgerTransaction) -> list[EndedJob]:
 
 def _latest(tx: LedgerTransaction) -> list[Job]:
     """Each kind has its own allowance, so that a large batch does not hide what happened in a project."""
+    rows = tx.db.execute(_LATEST, [_LOOKED_AT]).fetchall()
 
-    def ended(condition: str, limit: int) -> list[Job]:
-        return list(tx.jobs(f"{_LATEST.format(condition)} ORDER BY last DESC", [_LOOKED_AT, limit]))
+    def ended(kinds: tuple[str, ...], statuses: tuple[Status, ...], limit: int) -> list[Job]:
+        firsts = list(islice((first for first, kind, status in rows if kind in kinds and status in statuses), limit))
+        return list(tx.jobs(f"first IN ({', '.join('?' * len(firsts))}) ORDER BY last DESC", firsts))
 
     tasks: list[Job] = []
     running = tx.jobs("parent = '' AND status = 'running' AND kind = 'batch' LIMIT ?", [_MOST_BATCHES])
-    for batch in [*running, *ended("kind = 'batch'", _MOST_BATCHES)]:
+    for batch in [*running, *ended(("batch",), ENDED, _MOST_BATCHES)]:
         # By their place in the file, since the tasks that end last are the hard ones.
         tasks += tx.latest(MOST_JOBS - len(tasks), _STATUSES, batch.id)
-    on_repositories = ended(f"kind IN {ON_A_REPOSITORY} AND status IN {_STATUSES}", MOST_JOBS)
-    return [*on_repositories, *ended(f"kind = 'solve' AND status IN {_STATUSES}", MOST_JOBS), *tasks]
+    return [*ended(ON_A_REPOSITORY, _STATUSES, MOST_JOBS), *ended(("solve",), _STATUSES, MOST_JOBS), *tasks]
 
 
 def _read(tx: LedgerTransaction, job: Job) -> EndedJob | None:

@@ -1,7 +1,6 @@
 """Something that the ledger shows, with its evidence and what to do about it."""
 
 import hashlib
-import json
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -34,7 +33,8 @@ class Insight:
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+    """No part may hold a set, whose order differs from one process to the next."""
+    return hashlib.sha256("\0".join(map(str, parts)).encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 def id_for(kind: InsightKind, *subject: object) -> str:
