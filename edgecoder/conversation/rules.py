@@ -82,8 +82,9 @@ _ABOUT_CODE = re.compile(
     r"`[^`]+`|\b\w+_\w+|\w\(|\b[a-z]+[A-Z]\w|\b[A-Z][a-z]+[A-Z]\w|\b[A-Z]\w+\.[a-z]\w|(?<!\w)--\w|"
     r"\w\.(?:py|[jt]sx?|go|rs|md|toml|json|ya?ml)\b|(?i:\b"
     + _any(
-        "features? functions? methods? class(?:es)? modules? tests? bugs? endpoints? flags? docstrings? type_hints? readme parser "
-        "exceptions? errors? imports? api cli regex handlers? variables? logging validation config code(?:base)? "
+        "features? functions? methods? class(?:es)? modules? tests? bugs? endpoints? flags? docstrings? "
+        "type_hints? readme parser exceptions? errors? imports? api cli regex handlers? variables? "
+        "logging validation config code(?:base)? "
         "my_(?:changes|diff) typos? crash(?:es)? lint\\w* dependenc(?:y|ies) schema query"
     )
     + r"\b)"
