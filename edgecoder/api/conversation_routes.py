@@ -12,7 +12,7 @@ from edgecoder.conversation import views
 from edgecoder.conversation.history import DASHBOARD, Said
 from edgecoder.conversation.service import Conversation
 
-_TURNS_SHOWN = 100
+TURNS_SHOWN = 100
 
 
 class _NewMessage(RequestModel):
@@ -29,16 +29,5 @@ class ConversationRoutes:
 
     async def read(self, request: web.Request) -> web.Response:
         return web.json_response(
-            await self.conversation.jobs.runs.ledger.read(lambda tx: views.turns(tx, 0, _TURNS_SHOWN))
+            await self.conversation.jobs.runs.ledger.read(lambda tx: views.turns(tx, 0, TURNS_SHOWN))
         )
-
-    async def events(self, request: web.Request) -> web.StreamResponse:
-        """Each connection begins with the latest turns, so a page that reconnects has missed nothing."""
-
-        async def stream() -> AsyncGenerator[str]:
-            async with aclosing(self.conversation.follow(DASHBOARD, 0, _TURNS_SHOWN)) as items:
-                async for item in items:
-                    name = "turn" if "turn" in item else "activity"
-                    yield server_event(name, item[name])
-
-        return await send_events(request, stream())

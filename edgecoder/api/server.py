@@ -19,6 +19,7 @@ from edgecoder.api.dialects.responses import Responses
 from edgecoder.api.editor import EditorRoutes, count_tokens
 from edgecoder.api.errors import ApiError
 from edgecoder.api.guard import Access, Guard
+from edgecoder.api.insight_routes import InsightRoutes
 from edgecoder.api.job_routes import JobRoutes
 from edgecoder.api.models import ModelResolver
 from edgecoder.api.monitoring import MonitoringRoutes
@@ -38,6 +39,7 @@ def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) 
     editor = EditorRoutes(ModelResolver(controls.dispatcher), controls.jobs)
     jobs, monitoring = JobRoutes(controls.jobs, home), MonitoringRoutes(controls, guard, metrics)
     conversation = ConversationRoutes(controls.conversation)
+    insights = InsightRoutes(controls.jobs.runs.ledger, controls.jobs.solver.config, home)
     routes: list[_Route] = [
         ("GET", "health", "anyone", _health),
         ("GET", "models", "key", editor.list_models),
@@ -61,7 +63,8 @@ def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) 
         ("POST", "jobs/{id}/continue", "jobs", jobs.continue_job),
         ("POST", "conversation", "jobs", conversation.say),
         ("GET", "conversation", "jobs", conversation.read),
-        ("GET", "conversation/events", "jobs", conversation.events),
+        ("GET", "insights", "jobs", insights.list_insights),
+        ("POST", "insights/{id}", "jobs", insights.decide),
         ("GET", "events", "jobs", monitoring.feed),
         ("POST", "dashboard/session", "anyone", monitoring.sign_in),
         ("POST", "control/{name}", "token", control_route(controls)),

@@ -15,7 +15,7 @@ MessageKind = Literal["job", "follow_up", "question", "talk", Order, Response]
 @dataclass(frozen=True)
 class Reading:
     kind: MessageKind
-    subject: str = ""  # a project's name, a job's id, "all", "last" or a choice's number
+    subject: str = ""  # a project's name, a job's id, "all", "last" or a choice's number and then its job's id
     is_sure: bool = True  # if not, the user is asked first
 
 
@@ -58,7 +58,7 @@ _ORDERS: dict[MessageKind, str] = {
     rf"|take {_THE_WORK} off hold",
     "cancel": rf"(?:cancel|abort|stop){_OBJECT}|(?:kill|scrap|abandon|terminate)(?= ){_OBJECT}",
     "take": rf"(?:take|apply|accept)(?: (?:it|that|this|(?:the|that|this|your) (?:change|fix|patch|diff)))?(?: {_ID})?",
-    "pick": r"(?:(?:pick|choose|option|number) )?\[?[1-9]]?",
+    "pick": rf"(?:(?:pick|choose|option|number) )?\[?[1-9]]?(?: for {_ID})?",
 }
 _PROJECT = re.compile(
     r"(?:(?:switch|change|move|go|jump)(?: over| back)?(?: the)?(?: (?P<a>projects?|repos?|repository))?(?: back)? to"
@@ -131,7 +131,7 @@ def _order_in(said: str, projects: Collection[str]) -> Reading | None:
     lower = bare.lower()
     for kind, pattern in _ORDERS.items():
         if re.fullmatch(pattern, lower):
-            return Reading(kind, re.sub(r"\D", "", lower) if kind == "pick" else jobs_named_in(lower))
+            return Reading(kind, " ".join(re.findall(rf"\b(?:{_ID}|\d)\b", lower)) if kind == "pick" else jobs_named_in(lower))
     if (found := _PROJECT.fullmatch(said.rstrip("!? ")) or _PROJECT.fullmatch(bare)) is None:
         return None
     name = found["name"] if found["name"].strip("./") == "" else _TAIL.sub("", found["name"], count=1)

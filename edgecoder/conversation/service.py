@@ -34,6 +34,13 @@ _PATIENCE_SECONDS = {"status": 0.2, "pause": 3.0, "cancel": 3.0}
 _MAY_BE_AN_ANSWER = ("job", "follow_up", "yes", "no", "pick")
 
 
+@dataclass(frozen=True)
+class ConversationView:
+    turns: list[dict[str, Any]]
+    activity: dict[str, Any]
+    head: int  # the ledger's last entry
+
+
 @dataclass
 class Conversation:
     jobs: Jobs
@@ -65,24 +72,29 @@ class Conversation:
     async def aclose(self) -> None:
         await cancel_all(list(self._answering))
 
+    async def look(self, speaker: str, since: int, history: int) -> ConversationView:
+        """Return the turns after the entry `since`, or the last `history` if that is 0, and what is being done."""
+        runs, limit = self.jobs.runs, REMEMBERED if since else history
+
+        def read(tx: LedgerTransaction) -> ConversationView:
+            return ConversationView(views.turns(tx, since, limit), views.activity(tx, speaker, self.projects), tx.head())
+
+        view = await runs.ledger.read(read)
+        for job in view.activity["jobs"]:
+            job["writing"] = codec.dump(run.writing) if (run := runs.active.get(job["id"])) else None
+        view.activity["is_thinking"] = self._thinking > 0
+        return view
+
     async def follow(self, speaker: str, since: int, history: int) -> AsyncGenerator[dict[str, Any]]:
-        """Yield each turn after `since`, or the last `history` and all new ones, and what is being done meanwhile."""
-        runs, limit, shown = self.jobs.runs, REMEMBERED if since else history, None
-
-        def read(tx: LedgerTransaction) -> tuple[list[dict[str, Any]], dict[str, Any], int]:
-            return views.turns(tx, since, limit), views.activity(tx, speaker), tx.head()
-
+        shown = None
         while True:
-            change = runs.ledger.next_change()
-            turns, activity, since = await runs.ledger.read(read)
-            limit = REMEMBERED
-            for turn in turns:
+            change = self.jobs.runs.ledger.next_change()
+            view = await self.look(speaker, since, history)
+            since, history = view.head, REMEMBERED  # an empty ledger's head is 0
+            for turn in view.turns:
                 yield {"turn": turn}
-            for job in activity["jobs"]:
-                job["writing"] = codec.dump(run.writing) if (run := runs.active.get(job["id"])) else None
-            activity["is_thinking"] = self._thinking > 0
-            if activity != shown:
-                yield {"activity": (shown := activity), "since": since}
+            if view.activity != shown:
+                yield {"activity": (shown := view.activity), "since": since}
             await asyncio.sleep(_FEED_SECONDS)
             await await_change(change)
 
@@ -135,7 +147,7 @@ class Conversation:
             await self.jobs.runs.ledger.flush()
 
     async def _speaker(self, said: Said) -> Speaker:
-        return await self.jobs.runs.ledger.read(lambda tx: Speaker.of(said, RecentTalk(tx), self.projects))
+        return await self.jobs.runs.ledger.read(lambda tx: Speaker.of(said.speaker, said.terminal, RecentTalk(tx), self.projects))
 
     async def _read(self, said: Said, entry: Entry) -> tuple[Reading | None, str]:
         """Return what the message is, and its text. After a yes, these are what was proposed."""
@@ -192,7 +204,7 @@ class Conversation:
             case "answer":
                 return await steering.answer(await ledger.read(lambda tx: tx.find(reading.subject)), text)
             case "pick":
-                return await starter.pick(int(reading.subject))
+                return await starter.pick(int(reading.subject[0]), reading.subject[1:].strip())
             case "project":
                 project = await speaker.find(reading.subject)
                 return Told(f"The project is now {project.name}, in {project.folder}.", project=project)

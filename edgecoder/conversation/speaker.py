@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edgecoder.conversation.history import DASHBOARD, RecentTalk, Said
+from edgecoder.conversation.history import DASHBOARD, RecentTalk
 from edgecoder.conversation.projects import NamedProject, ProjectList
 from edgecoder.core.errors import InputError
 from edgecoder.repo.workspace.git import open_repository
@@ -22,11 +22,11 @@ class Speaker:
     terminal: NamedProject | None  # where the terminal is, which need not be a repository
 
     @staticmethod
-    def of(said: Said, talk: RecentTalk, projects: ProjectList) -> "Speaker":
-        added, chosen = projects.all(), talk.project_of(said.speaker)
-        if said.speaker != DASHBOARD:
-            here = said.terminal if said.terminal and said.terminal.name else None
-            return Speaker(False, chosen or here, added, said.terminal)
+    def of(name: str, terminal: NamedProject | None, talk: RecentTalk, projects: ProjectList) -> "Speaker":
+        added, chosen = projects.all(), talk.project_of(name)
+        if name != DASHBOARD:
+            here = terminal if terminal and terminal.name else None
+            return Speaker(False, chosen or here, added, terminal)
         # The list is read again, since the project may have been changed or removed.
         same = [each for each in added if chosen and each.folder == chosen.folder]
         return Speaker(True, next(iter(same if chosen else added[-1:]), None), added, None)

@@ -59,11 +59,7 @@ class JobStarter:
 
     async def follow(self, job: Job, text: str) -> Told:
         """`job` has ended."""
-        # The other file may keep the work from peers that this one would send it to.
-        if await self.jobs.runs.ledger.read(lambda tx: tx.entry(job.first).data["settings"]) != self.jobs.settings:
-            raise InputError(
-                f"Job {job.id[:8]} was begun under another configuration file. Use `{job.kind} --continue`."
-            )
+        await self._require_same_settings(job)
         if job.kind == "solve":
             return await self._continue_task(job, text, [])
         sequel = await self.jobs.runs.ledger.read(lambda tx: sequel_to(tx, job.id, text))
@@ -71,15 +67,23 @@ class JobStarter:
         asked = Submission("fix", ORIGIN, options=sequel.options, request=sequel.request)
         return replace(await self._submit(asked, f"to go on from job {job.id[:8]}"), follows=job.id)
 
-    async def pick(self, number: int) -> Told:
-        """Settle the last job's dispute."""
-        job = await self.jobs.runs.ledger.read(lambda tx: last_job(tx, self.speaker))
+    async def _require_same_settings(self, job: Job) -> None:
+        """The other file may keep the work from peers that this one would send it to."""
+        if await self.jobs.runs.ledger.read(lambda tx: tx.entry(job.first).data.get("settings", "")) != self.jobs.settings:
+            raise InputError(
+                f"Job {job.id[:8]} was begun under another configuration file. Use `{job.kind} --continue`."
+            )
+
+    async def pick(self, number: int, id: str) -> Told:
+        """Settle a job's first dispute. With no id, it is the last job."""
+        job = await self.jobs.runs.ledger.read(lambda tx: tx.find(id) if id else last_job(tx, self.speaker))
         result = job and (await self.jobs.runs.ledger.read(lambda tx: views.full(tx, job)))["result"]
         disputes = ((result or {}).get("agreement") or {}).get("disputes")
         if not (job and disputes):
-            raise InputError("There is nothing to pick from: the last job has no dispute.")
+            raise InputError("There is nothing to pick from: the job has no dispute.")
         if number > len(checks := disputes[0]["checks"]):
             raise InputError(f"Pick a number from 1 to {len(checks)}.")
+        await self._require_same_settings(job)
         return await self._continue_task(job, "", [checks[number - 1]])
 
     async def _continue_task(self, job: Job, wish: str, tests: list[str]) -> Told:

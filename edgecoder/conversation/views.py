@@ -3,6 +3,9 @@
 from typing import Any
 
 from edgecoder.conversation.history import ORIGIN, RecentTalk, latest
+from edgecoder.conversation.projects import ProjectList
+from edgecoder.conversation.speaker import Speaker
+from edgecoder.core.errors import InputError
 from edgecoder.jobs import views
 from edgecoder.jobs.audit import checked
 from edgecoder.jobs.job import UNENDED, Entry, Job
@@ -24,7 +27,7 @@ def _turn(tx: LedgerTransaction, entry: Entry) -> dict[str, Any]:
         return head | {"text": data["text"], "speaker": data["speaker"]}
     if entry.kind == "told":
         shown = {name: data[name] for name in ("text", "to", "reading", "jobs", "by")}
-        return head | shown | {"asks": data["proposed"] is not None}
+        return head | shown | {"asks": data["proposed"] is not None, "speaker": data["speaker"]}
     # Any other job's Result has been shown where it was asked for.
     job = tx.get(data["job"]) if data["job"] else None
     is_own = job is not None and job.origin == ORIGIN and data["once"].isdecimal()
@@ -42,7 +45,7 @@ def doing(tx: LedgerTransaction, job: Job) -> str:
     return next((" ".join(entry.data["text"].split())[:200] for entry in last), "") if job.status == "running" else ""
 
 
-def activity(tx: LedgerTransaction, speaker: str) -> dict[str, Any]:
+def activity(tx: LedgerTransaction, speaker: str, projects: ProjectList) -> dict[str, Any]:
     """`is_busy` says that more is on its way to this speaker, with no need of another word from them."""
     talk = RecentTalk(tx)
     own = {id for told in talk.replies if told.speaker == speaker for id in told.jobs}
@@ -51,7 +54,10 @@ def activity(tx: LedgerTransaction, speaker: str) -> dict[str, Any]:
     unreported = {job.id for job, _ in talk.unreported()}
     waits = [told and told.waits_for for said, told in talk.unsettled() if said.data["speaker"] == speaker]
     is_held = any(talk.last_sequel_of(id) in halted for id in waits if id)
-    project = talk.project_of(speaker)
+    try:
+        project = Speaker.of(speaker, None, talk, projects).project
+    except InputError:  # the next message is told that the list is damaged
+        project = None
     return {
         "heard": next((entry.seq for entry in latest(tx, "said", limit=1)), 0),
         "is_busy": bool(own & (going | unreported)) or None in waits or (bool(waits) and not is_held),

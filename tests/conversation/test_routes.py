@@ -41,7 +41,7 @@ def test_a_page_cannot_touch_a_project_that_was_not_added(cluster, repository):
 
 def test_the_routes_need_a_key_and_refuse_what_is_no_message(cluster):
     node = cluster.add("laptop").start()
-    assert [node.request(path).status for path in ("/v1/conversation", "/v1/conversation/events")] == [401, 401]
+    assert [node.request(path).status for path in ("/v1/conversation", "/v1/insights")] == [401, 401]
     assert node.request("/v1/conversation", {"text": "hi"}).status == 401
     bodies = [{"text": " "}, {"text": "x" * 100_001}, {"words": "hi"}]
     assert [node.request("/v1/conversation", body, node.bearer).status for body in bodies] == [400] * 3
