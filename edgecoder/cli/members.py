@@ -5,7 +5,7 @@ from typing import Any
 from edgecoder.cli.common import one_line, table
 
 
-def _row(member: dict[str, Any], state: str, contact: str) -> list[str]:
+def _row(member: dict[str, Any], state: str, contact: str, version: str | None) -> list[str]:
     usual = [model for model in member["model_details"] if not model["is_spare"]]
     names = [model["name"] for model in usual]
     if spares := len(member["model_details"]) - len(usual):
@@ -20,6 +20,7 @@ def _row(member: dict[str, Any], state: str, contact: str) -> list[str]:
         "-" if member["load"] is None else f"{member['load']}/{member['slots']}",
         ", ".join(speeds) or "-",
         contact,
+        version or ("old" if member.get("warnings") else "-"),
     ]
 
 
@@ -33,17 +34,18 @@ def _ago(seconds: float | None) -> str:
 
 
 def members_text(node: dict[str, Any], with_own: bool) -> str:
-    rows = [_row(node, "this node", "-")] if with_own else []
+    rows = [_row(node, "this node", "-", node["release"])] if with_own else []
     rows += [
-        _row(peer, "online" if peer["online"] else "offline", _ago(peer["last_contact_seconds"]))
+        _row(peer, "online" if peer["online"] else "offline", _ago(peer["last_contact_seconds"]), peer.get("version"))
         for peer in node["peers"]
     ]
-    heading = ["NAME", "ID", "STATE", "TIER", "MODELS", "LOAD", "TOKENS/S", "LAST CONTACT"]
+    heading = ["NAME", "ID", "STATE", "TIER", "MODELS", "LOAD", "TOKENS/S", "LAST CONTACT", "VERSION"]
     remarks = []
     for member in [*([node] if with_own else []), *node["peers"]]:
         if member.get("problem"):
             remarks.append(f"{member['name']}: {member['problem']}")
         elif member["not_sharing"]:
             remarks.append(f"{member['name']} takes no work from peers: {member['not_sharing']}.")
+        remarks += [f"{member['name']}: {warning}" for warning in member.get("warnings", ())]
     remarks += [*(node["model_problems"] if with_own else []), *node["advice"]]
     return "\n".join([*([table([heading, *rows])] if rows else []), *map(one_line, remarks)])

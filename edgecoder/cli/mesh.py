@@ -40,6 +40,9 @@ def join(
 def peers(as_json: AsJson = False, config: ConfigFile = None) -> None:
     """List the other members."""
     node = call_node("status", config, needs_daemon=True)
+    for peer in node["peers"]:  # the daemon may be older than this command
+        peer.setdefault("version", None)
+        peer.setdefault("warnings", [])
     print_result(as_json, node["peers"], members_text(node, with_own=False))
     if as_json and node["advice"]:
         print_err("\n".join(node["advice"]))

@@ -1,18 +1,50 @@
 import asyncio
 import platform
 import time
+from pathlib import Path
+from typing import Annotated
 
-from edgecoder.cli.common import AsJson, ConfigFile, call_node, group, print_result
+import typer
+
+from edgecoder.cli.common import AsJson, ConfigFile, call_node, group, print_err, print_result
 from edgecoder.cli.members import members_text
-from edgecoder.core.errors import EdgeCoderError, MissingError
+from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
 
 app = group("The daemon.")
 _STOP_SECONDS = 20
 
 
 @app.command()
-def start(config: ConfigFile = None) -> None:
-    """Run the daemon, in the foreground."""
+def start(
+    background: Annotated[
+        bool, typer.Option("--background", help="Return once it answers, and leave it running.")
+    ] = False,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+) -> None:
+    """Run the daemon, in the foreground unless --background is given."""
+    if background:
+        _start_in_background(as_json, config)
+    elif as_json:
+        raise InputError("In the foreground there is no result to print. Add --background, or leave out --json.")
+    else:
+        _start_in_foreground(config)
+
+
+def _start_in_background(as_json: bool, config: Path | None) -> None:
+    from edgecoder.core.config import home
+    from edgecoder.node.background import start_in_background
+
+    daemon = start_in_background(home(), config)
+    print_err(daemon.said)
+    text = (
+        f"The daemon is running in the background at {daemon.url}, as process {daemon.pid}.\n"
+        f"Its log is {daemon.log}. Stop it with `edgecoder node stop`."
+    )
+    print_result(as_json, {"pid": daemon.pid, "url": daemon.url, "log": str(daemon.log)}, text)
+
+
+def _start_in_foreground(config: Path | None) -> None:
     from edgecoder.cli.display import Display
     from edgecoder.core.config import config_path, home, load_config
     from edgecoder.node.daemon import run_daemon

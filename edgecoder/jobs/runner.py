@@ -12,6 +12,7 @@ from edgecoder.core import codec
 from edgecoder.core.errors import EdgeCoderError, MissingError
 from edgecoder.core.events import Aside, Emit, Event, Gated, Kept, Logged, Progress, Stepped, Writing, ignore
 from edgecoder.core.roles import Role, acting_as, emitter_of, kind_of
+from edgecoder.core.spans import current_span, span, within_trace
 from edgecoder.core.tracing import TRACE, Routed, Sent, Trace
 from edgecoder.jobs import transitions
 from edgecoder.jobs.database import StorageError
@@ -64,8 +65,10 @@ class JobRunner:
 
         async def traced() -> T:
             TRACE.set(Trace(trace, note, self.ledger.flush))
+            attributes = {"edgecoder.job.id": id, "edgecoder.job.kind": kind}
             try:
-                with acting_as(None):  # whoever started the job, its own work begins with no role
+                # Whoever started the job, its own work begins with no role.
+                with acting_as(None), span("job", attributes, parent=within_trace(trace)):
                     outcome, record = await work(emit)
             except EdgeCoderError:
                 raise
@@ -86,6 +89,7 @@ class JobRunner:
             transitions.start(tx, transitions.submit(tx, asked).id, self.owners.own_id())
 
         async def recorded(emit: Emit) -> tuple[T, Change]:
+            current_span().add({"edgecoder.job.kind": asked.kind})
             await self.ledger.write(begin)
             return await work(emit)
 

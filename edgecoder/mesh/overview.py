@@ -41,6 +41,8 @@ def describe_peer(peer: Peer) -> dict[str, Any]:
         "last_contact_seconds": heard,
         "problem": problem or (TWIN_REMEDY if peer.twin.has_twin else None),
         "not_sharing": status.not_sharing if status else None,
+        "version": peer.version,
+        "warnings": peer.warnings,
     }
 
 

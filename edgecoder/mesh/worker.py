@@ -11,8 +11,10 @@ from edgecoder.core.chat import CallDelta, Delta, Done, Output, Thought, ToolCal
 from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Attempted, Emit, Event, Spent, Writing
 from edgecoder.core.pacing import Feed
+from edgecoder.core.spans import span
 from edgecoder.core.task import MAX_ATTEMPTS, Attempt, Source
 from edgecoder.mesh.transport.messages import Frame, Outcome, Status, Subtask
+from edgecoder.mesh.transport.traceparent import parent_in
 from edgecoder.mesh.transport.wire import Refusal
 from edgecoder.models.engines.base import PromptTooLarge, Rejected
 from edgecoder.models.local import LocalModels
@@ -82,15 +84,15 @@ class Worker:
         generate = partial(self.local_models.generate, offer.name, ticket)
         source = source_of(config.node.name, offer)
         try:
-            async with asyncio.timeout(subtask.seconds):
-                if asked := subtask.chat or subtask.fill or subtask.embed:
-                    return Outcome(
-                        request, done=await _relay(self._recorder.relay(generate(asked), requester, source), frames)
-                    )
-                assert subtask.assignment
-                work = partial(work_for_peer, config, self._sandboxes, subtask.assignment, generate, source)
-                report = await self._recorder.serve(subtask.assignment, requester, subtask.trace, work, emit)
-                return Outcome(request, replace(report, attempts=list(map(_shareable, report.attempts))))
+            with span("serve", {"edgecoder.peer": requester}, "server", parent_in(subtask.traceparent, subtask.trace)):
+                async with asyncio.timeout(subtask.seconds):
+                    if asked := subtask.chat or subtask.fill or subtask.embed:
+                        events = self._recorder.relay(generate(asked), requester, source)
+                        return Outcome(request, done=await _relay(events, frames))
+                    assert subtask.assignment
+                    work = partial(work_for_peer, config, self._sandboxes, subtask.assignment, generate, source)
+                    report = await self._recorder.serve(subtask.assignment, requester, subtask.trace, work, emit)
+                    return Outcome(request, replace(report, attempts=list(map(_shareable, report.attempts))))
         except TimeoutError:
             return Outcome(request, error=f"it was not done within {subtask.seconds:g} s")
         except EdgeCoderError as error:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from pathlib import PurePath
@@ -19,6 +19,7 @@ from edgecoder.core.tracing import about_to_send
 from edgecoder.models.catalog import Catalog, Model, Survey
 from edgecoder.models.engines.base import EngineError, GenerationTimeout, ModelInfo, PromptTooLarge, Rejected
 from edgecoder.models.engines.joining import as_one
+from edgecoder.models.metering import ModelUse, metered
 from edgecoder.models.offer import Offer
 from edgecoder.models.slots import Slots, Ticket
 from edgecoder.models.tokens import prompt_text
@@ -56,12 +57,13 @@ def on_battery() -> bool:
 
 
 class LocalModels:
-    def __init__(self, config: Config, catalog: Catalog) -> None:
+    def __init__(self, config: Config, catalog: Catalog, on_use: Callable[[ModelUse], None]) -> None:
         self.config = config
         self.catalog = catalog
         self.slots = Slots(config.node.slots, config.node.queue)
         self.problems: list[str] = []
         self.not_sharing: str | None = None
+        self._on_use = on_use
         self._models: dict[str, Model] = {}
         self._spare: set[str] = set()
         self._asked_for: dict[str, Model] = {}  # by --model; never offered to peers
@@ -120,44 +122,45 @@ class LocalModels:
             if host := model.info.other_host:
                 await about_to_send(f"the engine at {host}", name, 0, len(prompt_text(request).encode()), request)
             yield Delta("")  # the wait for a slot is over
-            started = answering_since = time.monotonic()
-            first_token: float | None = None
-            # Some engines slide their window along, and would write for ever. Ours may be only a guess at theirs.
-            pieces, most_pieces = 0, max(4 * model.info.context, _LONGEST_REPLY)
-            while True:
-                if ticket.urgency != "interactive":
-                    left = answering_since + limit - time.monotonic()
-                else:  # a person can stop a long chat, so only a stall times out
-                    left = limit if first_token else self._time_to_begin(name, request)
-                try:
-                    event = await timeouts.within(left, anext(events))
-                except TimeoutError:
-                    stalled = (
-                        f"sent nothing for {left:.0f}" if ticket.urgency == "interactive" else f"took over {limit:g}"
-                    )
-                    raise GenerationTimeout(f"{name} {stalled} s (generation_timeout under [solve])") from None
-                except (PromptTooLarge, Rejected):
-                    raise
-                except EdgeCoderError as error:
-                    await self.refresh()  # an engine that has gone is withdrawn at once
-                    raise EngineError(str(error)) from None
-                first_token = first_token or time.monotonic()
-                if isinstance(event, Done):
-                    # A tool call that arrives whole says nothing about when its tokens were written.
-                    if 0 < event.completion_tokens <= 4 * pieces:
-                        self._measure(name, event, first_token - started, time.monotonic() - first_token)
-                    break
-                if isinstance(event, Thought):  # its own limit of tokens ends it
-                    answering_since = time.monotonic()
-                parts, room = event.parts if isinstance(event, Delta) else (), most_pieces - pieces
-                pieces += len(parts) or 1
-                if pieces > most_pieces and not isinstance(request, EmbedRequest):
-                    if parts[:room]:
-                        yield as_one(parts[:room])
-                    event = Done(0, pieces, hit_limit=True)
-                    break
-                if not isinstance(event, Delta) or event.text:
-                    yield event
+            with metered(name, ticket, request, self._on_use) as meter:
+                started = answering_since = time.monotonic()
+                first_token: float | None = None
+                # Some engines slide their window along, and would write for ever. Ours may be only a guess at theirs.
+                pieces, most_pieces = 0, max(4 * model.info.context, _LONGEST_REPLY)
+                while True:
+                    if ticket.urgency != "interactive":
+                        left = answering_since + limit - time.monotonic()
+                    else:  # a person can stop a long chat, so only a stall times out
+                        left = limit if first_token else self._time_to_begin(name, request)
+                    try:
+                        event = await timeouts.within(left, anext(events))
+                    except TimeoutError:
+                        is_chat = ticket.urgency == "interactive"
+                        stalled = f"sent nothing for {left:.0f}" if is_chat else f"took over {limit:g}"
+                        raise GenerationTimeout(f"{name} {stalled} s (generation_timeout under [solve])") from None
+                    except (PromptTooLarge, Rejected):
+                        raise
+                    except EdgeCoderError as error:
+                        await self.refresh()  # an engine that has gone is withdrawn at once
+                        raise EngineError(str(error)) from None
+                    meter.read(event)
+                    first_token = first_token or time.monotonic()
+                    if isinstance(event, Done):
+                        # A tool call that arrives whole says nothing about when its tokens were written.
+                        if 0 < event.completion_tokens <= 4 * pieces:
+                            self._measure(name, event, first_token - started, time.monotonic() - first_token)
+                        break
+                    if isinstance(event, Thought):  # its own limit of tokens ends it
+                        answering_since = time.monotonic()
+                    parts, room = event.parts if isinstance(event, Delta) else (), most_pieces - pieces
+                    pieces += len(parts) or 1
+                    if pieces > most_pieces and not isinstance(request, EmbedRequest):
+                        if parts[:room]:
+                            yield as_one(parts[:room])
+                        event = Done(0, pieces, hit_limit=True)
+                        break
+                    if not isinstance(event, Delta) or event.text:
+                        yield event
         yield event
 
     def _time_to_begin(self, name: str, request: Request) -> float:

@@ -10,7 +10,7 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from edgecoder.models.pool import URGENCIES, Urgency
 
@@ -19,6 +19,7 @@ from edgecoder.models.pool import URGENCIES, Urgency
 class Ticket:
     requester: str
     urgency: Urgency
+    name: str = field(default="", compare=False)  # a peer's, for the record of usage
 
 
 def batch_share(slots: int) -> int:

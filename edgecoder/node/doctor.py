@@ -22,6 +22,7 @@ from edgecoder.models.engines.ollama import ollama_url
 from edgecoder.models.memory import ADVISED, AGENT_CONTEXT, this_machine
 from edgecoder.node import client, locator
 from edgecoder.node.model_check import first_answer, how_to_widen
+from edgecoder.node.traces import check_traces, collector_variable
 from edgecoder.sandbox.choose import Sandboxes
 
 _MODEL_SECONDS = 120.0
@@ -49,7 +50,7 @@ async def examine(config_file: Path | None, emit: Emit) -> list[Finding]:
     config = load_config(config_file)
     path = config_path(config_file)
     findings = [Finding("config", "ok", str(path) if path.exists() else f"defaults; there is no {path}")]
-    findings += [*await _models(config), *await _sandboxes(config, emit), _ledger()]
+    findings += [*await _models(config), *await _sandboxes(config, emit), _ledger(), *_traces()]
     if daemon:
         findings.append(Finding("ports", "ok", f"the daemon is running at {daemon.url}"))
     else:
@@ -154,6 +155,16 @@ def _ledger() -> Finding:
     return Finding("jobs", "ok", f"{found['jobs']} in the ledger, whose chain is whole")
 
 
+def _traces() -> list[Finding]:
+    if (variable := collector_variable()) is None:
+        return []
+    try:
+        check_traces(variable)
+    except EdgeCoderError as error:
+        return [_from_error("traces", "warn", error)]
+    return [Finding("traces", "ok", f"they go to the collector that {variable} names")]
+
+
 def _port(section: str, host: str, port: int) -> Finding:
     try:
         with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
@@ -177,6 +188,9 @@ def _peers(node: dict[str, Any], has_no_model: bool) -> list[Finding]:
             findings.append(
                 Finding("peers", "warn", f"{peer['name']}: {peer['problem']}", "Run `edgecoder doctor` there.")
             )
+        if warnings := peer.get("warnings"):
+            detail = f"{peer['name']}: {' '.join(warnings)}"
+            findings.append(Finding("peers", "warn", detail, "Upgrade EdgeCoder there, and restart its daemon."))
     willing = [node, *(peer for peer in online if not peer["not_sharing"])]
     if online and all(member["tier"] != "coordinator" for member in willing):
         remedy = "On the strongest machine, run `edgecoder models pull qwen2.5-coder:7b`."

@@ -16,7 +16,7 @@ from edgecoder.core.files import back_up, read_state, write_private, write_state
 _LOCK, _INFO, _TOKEN = "daemon.lock", "daemon.json", "token"
 _INFO_FORMAT = 1
 _START_SECONDS = 20
-RESTART = "Restart the daemon, with Ctrl-C in its terminal or through its service"
+RESTART = "Restart the daemon, with Ctrl-C in its terminal, through its service or by ending its process"
 
 
 class CannotCallDaemon(MissingError):
@@ -48,6 +48,14 @@ def as_only_daemon(home: Path) -> Iterator[None]:
 
 def announce(home: Path, info: DaemonInfo) -> None:
     write_state(home / _INFO, _INFO_FORMAT, asdict(info))
+
+
+def announced(home: Path) -> DaemonInfo | None:
+    """Return what a daemon last said of itself, whether or not it still runs."""
+    try:
+        return codec.load(DaemonInfo, read_state(home / _INFO, _INFO_FORMAT))
+    except (ValueError, FileNotFoundError):
+        return None
 
 
 def token(home: Path) -> str:

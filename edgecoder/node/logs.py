@@ -57,7 +57,7 @@ def start_logging(home: Path) -> None:
 def log_entry(entry: Entry, job: Job | None) -> None:
     # A batch's tasks are submitted, revived and given up by the thousand, and the batch's own line says so.
     is_bulk = job and job.parent and entry.kind in ("submitted", "revived", "finished") and not job.verdict
-    if entry.kind != "notice" and not is_bulk:
+    if entry.kind not in ("notice", "used") and not is_bulk:
         data = entry.data.get("attempt") or entry.data
         head = {"event": entry.kind, "trace": entry.trace or None, "job": entry.job or None, "seq": entry.seq}
         LOG.info(entry.kind, extra={"fields": head | {key: data[key] for key in sorted(_LOGGABLE & data.keys())}})

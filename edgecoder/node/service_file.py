@@ -3,11 +3,12 @@
 import os
 import plistlib
 import shlex
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from edgecoder.core.errors import InputError, MissingError
+from edgecoder.node.background import OUTPUT_FILE, daemon_command
+from edgecoder.node.traces import TRACE_VARIABLES
 
 MODEL_VARIABLES = (
     "EDGECODER_MODELS",
@@ -17,7 +18,7 @@ MODEL_VARIABLES = (
     "OLLAMA_COORDINATOR_MODEL",
     "HF_ENDPOINT",
 )
-_COPIED = ("PATH", *MODEL_VARIABLES)
+_COPIED = ("PATH", *MODEL_VARIABLES, *TRACE_VARIABLES)
 _LABEL = "edgecoder.node"
 
 
@@ -29,8 +30,7 @@ class ServiceFile:
 
 
 def service_file(system: str, home: Path, config_file: Path | None) -> ServiceFile:
-    command = [sys.executable, "-P", "-m", "edgecoder", "node", "start"]
-    command += ["--config", str(config_file.absolute())] if config_file else []
+    command = daemon_command(config_file)
     env = {"EDGECODER_HOME": str(home)} | {name: os.environ[name] for name in _COPIED if os.environ.get(name)}
     if not all(text.isprintable() for text in (*command, *env.values())):
         raise InputError("A path or setting holds a control character, which a service file cannot. Rename it.")
@@ -67,7 +67,7 @@ def _launchd(command: list[str], env: dict[str, str], home: Path) -> ServiceFile
         "EnvironmentVariables": env,
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
-        "StandardErrorPath": str(home / "daemon.log"),
+        "StandardErrorPath": str(home / OUTPUT_FILE),
     }
     path = Path.home() / "Library" / "LaunchAgents" / f"{_LABEL}.plist"
     enable = f"launchctl bootstrap gui/$(id -u) {shlex.quote(str(path))}"

@@ -15,6 +15,7 @@ from typing import Any
 
 from edgecoder.core.errors import MissingError
 from edgecoder.core.files import remove
+from edgecoder.core.spans import current_span, span
 from edgecoder.sandbox.base import Input, Limits, Program, Run, RunOutcome
 
 _OUT_OF_MEMORY = re.compile(
@@ -104,6 +105,16 @@ async def workspace(program: Program) -> AsyncIterator[RunFolders]:
             await finish(asyncio.to_thread(remove, root))
 
 
+async def traced_run(backend: str, running: Awaitable[Run]) -> Run:
+    """Give the run a span, unless it is part of one. So a spare process, which another run starts, has none."""
+    if current_span().name == "sandbox":
+        return await running
+    with span("sandbox", {"edgecoder.sandbox.backend": backend}) as traced:
+        run = await running
+        traced.add({"edgecoder.sandbox.outcome": run.outcome})
+        return run
+
+
 async def supervise(
     backend: str,
     command: Sequence[str],
@@ -114,6 +125,18 @@ async def supervise(
     descriptors: Sequence[int] = (),
 ) -> Run:
     """`watch` is given the process id, and returns if the process goes past a limit."""
+    return await traced_run(backend, _supervise(backend, command, stdin, limits, watch, env, descriptors))
+
+
+async def _supervise(
+    backend: str,
+    command: Sequence[str],
+    stdin: Input,
+    limits: Limits,
+    watch: Watch,
+    env: Mapping[str, str] | None,
+    descriptors: Sequence[int],
+) -> Run:
     started = time.monotonic()
     process = await _start(command, env, descriptors)
     stdout, stderr = bytearray(), bytearray()

@@ -10,6 +10,7 @@ from typing import Any
 
 from edgecoder.core.events import Emit, Notice
 from edgecoder.core.pacing import cancel_all, wait_at_most
+from edgecoder.mesh.membership.features import FEATURES
 from edgecoder.mesh.membership.peer import NoRoute, Peer, TwinWatch, Unreachable
 from edgecoder.mesh.membership.roster import Member, Roster
 from edgecoder.mesh.membership.state import Membership
@@ -187,6 +188,8 @@ class Gossip:
         for id, addresses in beat.found.items():
             if id in self.peers and self.peers[id].address is None:
                 self.peers[id].hint("gossip", addresses)
+        if beat.instance or peer.address is None:  # a command may be newer than the daemon that does the work
+            peer.note_version(beat)
         if problem := wire.version_problem(beat.protocols, beat.release):
             return problem
         peer.protocol = max(set(beat.protocols) & set(wire.PROTOCOLS))
@@ -209,6 +212,7 @@ class Gossip:
             seeking=[id for id, peer in peers.items() if peer.address is None],
             found={id: peers[id].candidates()[:6] for id in sought or () if id in peers and peers[id].address},
             you_have_a_twin=to in peers and peers[to].twin.has_twin,
+            features=list(FEATURES),
         )
 
     async def _look_for_twin(self, addresses: list[str]) -> None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import aiohttp
 
 from edgecoder.core.pacing import cancel_all
+from edgecoder.mesh.membership.features import warnings_about
 from edgecoder.mesh.membership.roster import Member
 from edgecoder.mesh.membership.state import Membership
 from edgecoder.mesh.scheduling.breaker import CircuitBreaker
@@ -20,6 +21,7 @@ from edgecoder.mesh.transport.tls import NETWORK_ERRORS, RefusedByPeer
 from edgecoder.mesh.transport.wire import Refusal
 
 _MOST_ADDRESSES = 12
+_LONGEST_VERSION = 40
 _HEAD_START = 0.5
 _TWIN_MEMORY_SECONDS = 60
 # A connection older than one heartbeat may lead to an address that the peer has left.
@@ -67,6 +69,8 @@ class Peer:
         self.has_no_route = False
         self.status: Status | None = None
         self.protocol = 0
+        self.version: str | None = None
+        self.warnings: list[str] = []  # what it is too old for
         self.epoch = b""
         self.last_contact: float | None = None
         self.calls_while_lost = 0  # its heartbeats that came in while ours could not get out
@@ -92,6 +96,11 @@ class Peer:
         if self._hints.get(origin) != addresses:
             self._hints[origin] = addresses
             self.wake.set()
+
+    def note_version(self, beat: Heartbeat) -> None:
+        """Every build from before the list of features has one release number, which therefore says nothing."""
+        self.version = None if beat.features is None else beat.release[:_LONGEST_VERSION]
+        self.warnings = warnings_about(beat.features or ())
 
     def candidates(self) -> list[str]:
         return list(dict.fromkeys([*self.proven, *(address for hint in self._hints.values() for address in hint)]))

@@ -42,6 +42,7 @@ class Heartbeat:
     seeking: list[str] = field(default_factory=list)
     found: dict[str, list[str]] = field(default_factory=dict)
     you_have_a_twin: bool = False
+    features: list[str] | None = None  # the first release sends none
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Subtask:
     fill: FillRequest | None = None
     embed: EmbedRequest | None = None
     trace: Annotated[str, Field(pattern="^[0-9a-f]{0,32}$")] = ""
+    traceparent: str = ""  # the sender's span, if it is tracing
 
 
 @dataclass(frozen=True)

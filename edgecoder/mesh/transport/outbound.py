@@ -33,12 +33,14 @@ class RedactedRequest:
     redactor: Redactor
     work: Assignment | Request
 
-    async def sealed(self, membership: Membership, peer: Peer, model: str, urgency: Urgency, seconds: float) -> bytes:
+    async def sealed(
+        self, membership: Membership, peer: Peer, model: str, urgency: Urgency, seconds: float, traceparent: str
+    ) -> bytes:
         trace = TRACE.get()
         route = (peer.protocol, membership.roster.mesh, membership.id, peer.member.id, peer.epoch)
         subtask = Subtask(*route, secrets.token_bytes(16), seconds, urgency, model, trace=trace.id if trace else "")
         content: dict[str, Any] = {_FIELDS[type(self.work)]: self.work}
-        sealed = seal(membership.identity, replace(subtask, **content))
+        sealed = seal(membership.identity, replace(subtask, traceparent=traceparent, **content))
         await about_to_send(peer.name, model, self.redactor.counts["secrets"], len(sealed), self.work)
         return sealed
 

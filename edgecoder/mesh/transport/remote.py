@@ -11,6 +11,7 @@ import aiohttp
 from edgecoder.core.chat import Done, Output
 from edgecoder.core.events import Attempted, Emit, Reported, Spent, Writing
 from edgecoder.core.roles import emit_as
+from edgecoder.core.spans import leaf_span
 from edgecoder.core.task import Source
 from edgecoder.mesh.membership.gossip import Gossip
 from edgecoder.mesh.membership.peer import Peer, Unreachable
@@ -19,6 +20,7 @@ from edgecoder.mesh.transport.envelope import open_outcome
 from edgecoder.mesh.transport.frame_reader import FrameReader
 from edgecoder.mesh.transport.messages import Frame, Outcome
 from edgecoder.mesh.transport.outbound import RedactedRequest, restored
+from edgecoder.mesh.transport.traceparent import traceparent_of
 from edgecoder.mesh.transport.wire import Refusal, shaped
 from edgecoder.models.engines.base import EngineError, PromptTooLarge, Rejected
 from edgecoder.models.pool import Assignment, Report, Urgency
@@ -71,8 +73,18 @@ class RemoteCall:
 
     async def _replies(self) -> AsyncGenerator[Frame | Outcome]:
         """Yield the peer's frames, and then its Outcome."""
-        peer, membership = self.peer, self.gossip.membership
-        sealed = await self.redacted.sealed(membership, peer, self.source.model, self.urgency, self.seconds)
+        attributes = {"edgecoder.peer": self.peer.member.name, "gen_ai.request.model": self.source.model}
+        with leaf_span("peer", attributes, "client") as span:
+            async with aclosing(self._exchange(traceparent_of(span.ids))) as replies:
+                async for reply in replies:
+                    if isinstance(reply, Outcome):
+                        break
+                    yield reply
+        yield reply  # outside the span, since a caller that stops at the last reply has cancelled nothing
+
+    async def _exchange(self, traceparent: str) -> AsyncGenerator[Frame | Outcome]:
+        peer, membership, model = self.peer, self.gossip.membership, self.source.model
+        sealed = await self.redacted.sealed(membership, peer, model, self.urgency, self.seconds, traceparent)
         url = f"https://{peer.address}{tls.WORK_ROUTE}"
         timeout = aiohttp.ClientTimeout(total=self.seconds + SILENCE_SECONDS, connect=_CONNECT_SECONDS)
         if peer.address is None or self.gossip.peers.get(peer.member.id) is not peer:

@@ -153,7 +153,8 @@ class PeerServer:
         sender = self._member(request)
         sealed = await self._body(request, MAX_SUBTASK_BYTES)
         subtask = self._gossip.inbox.open(sealed, self._member(request))
-        offer, ticket = self._worker.accept(subtask), Ticket(sender.id, subtask.urgency)
+        peer = self._gossip.peers.get(sender.id)  # the roster has only the name that it joined under
+        offer, ticket = self._worker.accept(subtask), Ticket(sender.id, subtask.urgency, (peer or sender).name)
         frames: Feed[Frame] = Feed()
 
         async def work() -> None:

@@ -10,6 +10,7 @@ from typing import assert_never
 
 from edgecoder.core.chat import ToolCall
 from edgecoder.core.errors import InputError
+from edgecoder.core.spans import span
 from edgecoder.core.text import list_some, plural
 from edgecoder.languages.registry import language_of
 from edgecoder.languages.syntax import line_of, walk
@@ -44,21 +45,24 @@ class Toolbox:
 
     async def call(self, call: ToolCall) -> str:
         try:
-            match action := schemas.action_of(call):
-                case schemas.ReadFile():
-                    return self._read(self._readable(action.path), action.start, action.end)
-                case schemas.Search():
-                    return await self._search(action.pattern, action.path)
-                case schemas.FindFiles():
-                    return self._listed(self._matching(action.pattern))
-                case schemas.EditFile():
-                    return await self._edit(action)
-                case schemas.WriteFile():
-                    return await self._write(self._path(action.path), action.content)
-                case schemas.RunCommand():
-                    return await self._run(action.command)
-                case _:
-                    assert_never(action)
+            with span("tool", {"gen_ai.operation.name": "execute_tool"}) as traced:
+                action = schemas.action_of(call)
+                traced.add({"gen_ai.tool.name": call.name})  # only now is it known to be ours, and not a model's text
+                match action:
+                    case schemas.ReadFile():
+                        return self._read(self._readable(action.path), action.start, action.end)
+                    case schemas.Search():
+                        return await self._search(action.pattern, action.path)
+                    case schemas.FindFiles():
+                        return self._listed(self._matching(action.pattern))
+                    case schemas.EditFile():
+                        return await self._edit(action)
+                    case schemas.WriteFile():
+                        return await self._write(self._path(action.path), action.content)
+                    case schemas.RunCommand():
+                        return await self._run(action.command)
+                    case _:
+                        assert_never(action)
         except InputError as error:
             return f"Error: {shortened(str(error), self.room, LONGEST_LINE)}"
 
