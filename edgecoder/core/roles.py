@@ -16,7 +16,7 @@ ROLES: tuple[Role, ...] = get_args(Role)
 
 _COORDINATORS = (
     *("submitted", "started", "requeued", "asked", "answered", "cancel_requested", "finished", "revived"),
-    *("routed", "sent", "escalated", "kept", "committed", "pushed", "traffic", "pruned"),
+    *("routed", "sent", "escalated", "kept", "committed", "pushed", "traffic", "used", "pruned"),
     *("paused", "resumed", "said", "told", "notified", "decided"),
 )
 # The roles that own each kind. The first one writes it when no role has been taken.

@@ -17,24 +17,28 @@ from edgecoder.jobs.runner import JobRunner
 from edgecoder.jobs.service import Jobs
 from edgecoder.jobs.traffic import TrafficRecorder
 from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.jobs.usage_recorder import UsageRecorder
 from edgecoder.mesh.scheduling.dispatcher import Dispatcher
 from edgecoder.mesh.service import Mesh
 from edgecoder.mesh.worker import Worker
 from edgecoder.models.catalog import Catalog
 from edgecoder.models.local import LocalModels
+from edgecoder.node.traced_sandboxes import TracedSandboxes
+from edgecoder.node.traces import start_traces
 from edgecoder.repo.service import RepoService
-from edgecoder.sandbox.choose import Sandboxes
 from edgecoder.solver.cascade import Solver
 
 
 @asynccontextmanager
 async def open_node(config: Config, config_file: Path, home: Path, emit: Emit, serves: bool) -> AsyncIterator[Controls]:
+    start_traces(config.node.name)
     async with AsyncExitStack() as parts:
         owners = parts.enter_context(closing(Owners(home)))
         runs = JobRunner(await parts.enter_async_context(aclosing(Ledger(home))), owners)
         catalog = await parts.enter_async_context(aclosing(Catalog.for_node(config)))
-        local_models = LocalModels(config, catalog)
-        sandboxes = await parts.enter_async_context(aclosing(Sandboxes(config.sandbox, starts_ahead=True)))
+        usage = parts.enter_context(closing(UsageRecorder(runs.ledger, config.node.name)))
+        local_models = LocalModels(config, catalog, usage.record)
+        sandboxes = await parts.enter_async_context(aclosing(TracedSandboxes(config.sandbox, starts_ahead=True)))
         mesh = Mesh(config, home, Worker(local_models, sandboxes, TrafficRecorder(runs)), emit, serves)
         parts.push_async_callback(mesh.close)
         dispatcher = Dispatcher(local_models, mesh, sandboxes)
