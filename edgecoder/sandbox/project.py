@@ -114,6 +114,14 @@ async def open_agent_sandbox(backend: str) -> ProjectSandbox:
     """Raises MissingError unless the sandbox for projects can also hold an outside agent."""
     if backend == "docker":
         raise MissingError(_NO_AGENTS.format(backend))
+    if backend == "auto" and platform.system() == "Linux":
+        try:
+            return await _probed(ProjectSandbox("bubblewrap"))
+        except MissingError as error:
+            raise MissingError(
+                f"On Linux, only bubblewrap can hold an outside agent, and it does not work here: {str(error).rstrip('.')}. "
+                "Mend that, or use --agent builtin."
+            ) from None
     sandbox = await open_project_sandbox(backend)
     sandbox.open_port().close()
     return sandbox

@@ -100,7 +100,8 @@ class OutsideAgent:
 
     def _tell_of(self, reply: ModelReply) -> None:
         """An agent's own output differs from one to the next, but what its model says and calls does not."""
-        self._status.add(self._name, " ".join(_prose_in(reply.text).split()), *map(headline, reply.calls))
+        lines = [" ".join(_prose_in(reply.text).split()), *map(headline, reply.calls)]
+        self._status.add(self._name, *map(self._task.workspace.runner.relative, lines))
 
 
 def _prose_in(text: str) -> str:
