@@ -1,4 +1,4 @@
-"""The routes under /v1/jobs."""
+"""The routes under /v1/jobs, and the dashboard's own lists of jobs and what they sent."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
@@ -18,10 +18,13 @@ from edgecoder.core import codec
 from edgecoder.core.errors import InputError
 from edgecoder.core.events import Writing
 from edgecoder.core.task import Options, Task, language_for
-from edgecoder.jobs import receipts, views
+from edgecoder.jobs import receipts, transitions, views
+from edgecoder.jobs.batch_tasks import tasks_of
 from edgecoder.jobs.continuing_task import finished_task
 from edgecoder.jobs.following import follow
 from edgecoder.jobs.job import Job, statuses_named
+from edgecoder.jobs.receipt_warning import warning_about
+from edgecoder.jobs.sends import sends
 from edgecoder.jobs.service import Jobs
 from edgecoder.jobs.transaction import LedgerTransaction
 from edgecoder.jobs.transitions import Conflict, Submission
@@ -82,6 +85,10 @@ def _number(text: str | None, name: str, default: int) -> int:
     return int(text) if text else default
 
 
+def _searched(request: web.Request, name: str) -> str:
+    return request.query.get(name, "").encode(errors="replace").decode()
+
+
 @dataclass(frozen=True)
 class JobRoutes:
     jobs: Jobs
@@ -111,6 +118,16 @@ class JobRoutes:
 
         return await self._read(read_page)
 
+    async def batch_tasks(self, request: web.Request) -> web.Response:
+        show, text = request.query.get("show", ""), _searched(request, "text")
+        page = _number(request.query.get("page"), "`page`", 0)
+        return await self._read(lambda tx: tasks_of(tx, _requested_job(tx, request), show, text, page))
+
+    async def sent(self, request: web.Request) -> web.Response:
+        before = _number(request.query.get("before"), "`before`", 0)
+        node, task = _searched(request, "node"), _searched(request, "task")
+        return await self._read(lambda tx: sends(tx, before, node, task))
+
     async def show(self, request: web.Request) -> web.Response:
         return await self._read(lambda tx: views.full(tx, _requested_job(tx, request)))
 
@@ -120,13 +137,19 @@ class JobRoutes:
     async def retry(self, request: web.Request) -> web.Response:
         return await self._accepted(await self.jobs.retry(request.match_info["id"]))
 
+    async def dismiss(self, request: web.Request) -> web.Response:
+        await self.jobs.runs.ledger.write(lambda tx: transitions.dismiss(tx, _requested_job(tx, request)))
+        return await self._read(lambda tx: views.full(tx, _requested_job(tx, request)), status=202)
+
     async def answer(self, request: web.Request) -> web.Response:
         text = await read_json(request, _Answer, lambda given: given.answer)
         return await self._accepted(await self.jobs.answer(request.match_info["id"], text))
 
     async def receipt(self, request: web.Request) -> web.Response:
         identity = own_identity(self.home)
-        return await self._read(lambda tx: receipts.issue(tx, _requested_job(tx, request), identity))
+        signed = await self.jobs.runs.ledger.read(lambda tx: receipts.issue(tx, _requested_job(tx, request), identity))
+        warning = await asyncio.to_thread(warning_about, signed)
+        return web.json_response(signed, headers={"x-edgecoder-warning": warning} if warning else None)
 
     async def events(self, request: web.Request) -> web.StreamResponse:
         since = _number(request.headers.get("Last-Event-ID"), "Last-Event-ID", 0)

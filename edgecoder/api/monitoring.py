@@ -6,7 +6,6 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -19,7 +18,7 @@ from edgecoder.api.delivery import send_events, server_event
 from edgecoder.api.errors import ApiError
 from edgecoder.api.guard import Guard
 from edgecoder.core.errors import InputError
-from edgecoder.jobs import views
+from edgecoder.jobs import sends, tally_tables, views
 from edgecoder.jobs.database import StorageError
 from edgecoder.jobs.figures import RANGES, figures
 from edgecoder.jobs.following import await_change
@@ -81,21 +80,32 @@ class MonitoringRoutes:
         text = self.metrics.exposition(counts, sum(local_models.slots.work().values()), online, ledger.problem is None)
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
+    async def _figures(self, period: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        ledger = self.controls.jobs.runs.ledger
+        charts, editor = await ledger.read(lambda tx: figures(tx, period))
+        if not charts["is_counting"]:
+            return charts, editor
+        with suppress(StorageError):  # the page shows the ledger's problem
+            await ledger.write(tally_tables.recount)
+        return await ledger.read(lambda tx: figures(tx, period))
+
     async def _snapshots(self, period: str) -> AsyncGenerator[str]:
         """Each snapshot is complete, so a page that reconnects has missed nothing."""
         ledger, previous = self.controls.jobs.runs.ledger, dict[str, Any]()
-        sent: list[dict[str, Any]] = []
-        figures_at = -_FIGURES_SECONDS
+        figures_at, last_send, outbound = -_FIGURES_SECONDS, None, dict[str, Any]()
         while True:
             change = ledger.next_change()
             if time.monotonic() >= figures_at + _FIGURES_SECONDS:
-                figures_at, (charts, editor) = time.monotonic(), await ledger.read(lambda tx: figures(tx, period))
-            jobs, sent = await ledger.read(views.overview), await ledger.read(partial(views.lately_sent, known=sent))
+                figures_at, (charts, editor) = time.monotonic(), await self._figures(period)
+            jobs, send = await ledger.read(lambda tx: (views.overview(tx), sends.latest_send(tx)))
+            if send != last_send:  # each of those entries holds a whole task, so they are not read for nothing
+                last_send = send
+                outbound = await ledger.read(lambda tx: sends.sends(tx) | {"receivers": sends.receivers(tx)})
             storage = [{"kind": "storage", "text": str(ledger.problem)}] if ledger.problem else []
             snapshots = {
                 "node": self.controls.describe(),
                 "jobs": jobs,
-                "outbound": {"sent": sent, "editor": editor},
+                "outbound": outbound | {"editor": editor, "range": period},
                 "stats": charts | {"alerts": storage + charts["alerts"]},
             }
             for name, snapshot in snapshots.items():

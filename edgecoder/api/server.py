@@ -55,9 +55,12 @@ def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) 
         ("GET", "jobs/{id}/receipt", "jobs", jobs.receipt),
         ("POST", "jobs/{id}/cancel", "jobs", jobs.cancel),
         ("POST", "jobs/{id}/retry", "jobs", jobs.retry),
+        ("POST", "jobs/{id}/dismiss", "jobs", jobs.dismiss),
         ("POST", "jobs/{id}/answer", "jobs", jobs.answer),
         ("POST", "jobs/{id}/continue", "jobs", jobs.continue_job),
         ("GET", "events", "jobs", monitoring.feed),
+        ("GET", "dashboard/batches/{id}", "jobs", jobs.batch_tasks),
+        ("GET", "dashboard/sent", "jobs", jobs.sent),
         ("POST", "dashboard/session", "anyone", monitoring.sign_in),
         ("POST", "control/{name}", "token", control_route(controls)),
     ]

@@ -15,11 +15,12 @@ from edgecoder.cli.display import Display
 from edgecoder.cli.streams import OutputError
 from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
 from edgecoder.core.task import Options
-from edgecoder.core.text import plural, printable
+from edgecoder.core.text import list_some, plural, printable
 from edgecoder.node import client
 
 _BAD_LINE = "bad line"
 _DISPUTES_NAMED = 10
+_FAILURES_NAMED = 20
 
 
 @dataclass
@@ -27,10 +28,11 @@ class BatchWatch:
     lines: list[BatchLine]
     display: Display
     detach: bool
-    # Tasks are counted by verdict. Bad lines are entered first, so that they lead the summary in a tie.
+    # Tasks are counted by verdict, or as cancelled. Bad lines are entered first, so that they lead the summary in a tie.
     _tally: Counter[str] = field(default_factory=lambda: Counter({_BAD_LINE: 0}))
     _missing: dict[str, None] = field(default_factory=dict)  # messages about what this machine lacks, each once
     _disputed: list[str] = field(default_factory=list)  # a line for each task whose answers differ
+    _failed: dict[int, str] = field(default_factory=dict)  # the user's ids, by place in the batch
     _job: str = ""
     _ended: set[int] = field(default_factory=set)
 
@@ -40,7 +42,7 @@ class BatchWatch:
             return InputError.exit_status
         if self._missing:
             return MissingError.exit_status
-        return 1 if self._tally["failed"] or self._tally["unchecked"] else 0
+        return 1 if any(self._tally[kind] for kind in ("failed", "unchecked", "cancelled")) else 0
 
     def reject_line(self, problem: str) -> None:
         self._tally[_BAD_LINE] += 1
@@ -70,7 +72,7 @@ class BatchWatch:
         """Report a task of a batch that another command submitted."""
         if answer["index"] not in self._ended:
             self._ended.add(answer["index"])
-            self._report(f"task {answer['result']['task_id']}", answer["result"], answer["status"])
+            self._report(f"task {answer['result']['task_id']}", answer)
             self.display.bar("Solving", len(self._ended), total, f"{len(self._ended)} of {total}")
 
     def print_summary(self, job: str = "") -> None:
@@ -79,6 +81,9 @@ class BatchWatch:
         if self._missing:
             self.display.line(f"When that is mended: edgecoder jobs retry {job[:12] or self._job}")
         counts = [plural(n, kind) if kind == _BAD_LINE else f"{n} {kind}" for kind, n in self._tally.most_common() if n]
+        if self._failed:
+            ids = [id for _, id in sorted(self._failed.items())]
+            self.display.line(f"Failed: {list_some(ids, _FAILURES_NAMED)}", "red")
         for line in self._disputed[:_DISPUTES_NAMED]:
             self.display.line(line, "yellow")
         disputed = f" ({len(self._disputed)} disputed)" if self._disputed else ""
@@ -94,14 +99,18 @@ class BatchWatch:
                 return
         elif item["index"] not in self._ended:  # a task that is retried meanwhile ends twice
             self._ended.add(item["index"])
-            self._report(f"line {self.lines[item['index']].number}", item["result"], item["status"])
+            self._report(f"line {self.lines[item['index']].number}", item)
         self.display.bar("Solving", len(self._ended), len(self.lines), f"{len(self._ended)} of {len(self.lines)}")
 
-    def _report(self, name: str, result: dict[str, Any], status: int) -> None:
+    def _report(self, name: str, answer: dict[str, Any]) -> None:
+        result, status = answer["result"], answer["status"]
         if status == InputError.exit_status:
             self.reject_line(f"{name}: {result['notes'][0]}")
             return
-        self._tally[result["verdict"]] += 1
+        ending = "cancelled" if answer.get("cancelled") else result["verdict"]  # an older daemon does not say
+        self._tally[ending] += 1
+        if ending == "failed":
+            self._failed[answer["index"]] = printable(str(result["task_id"]))
         if status == MissingError.exit_status:
             self._missing[result["notes"][0]] = None
         if result.get("agreement", {}).get("status") == "disputed":

@@ -41,9 +41,12 @@ MIGRATIONS: list[list[str]] = [
         "CREATE TABLE tallies (minute INTEGER, name TEXT, amount INTEGER, PRIMARY KEY (minute, name)) WITHOUT ROWID",
     ],
 ]
+# The node that a `sent` entry went to. Python writes some JSON that SQLite refuses, such as NaN.
+RECEIVER = "iif(json_valid(body), json_extract(body, '$.node'), NULL)"
 # These need no new format, since SQLite keeps an index in step for a release that does not know of it.
 INDEXES = {
     "ledger_own": "ON ledger (kind) WHERE job = ''",
+    "ledger_sent_to": f"ON ledger (kind, {RECEIVER}) WHERE kind = 'sent'",
 }
 
 

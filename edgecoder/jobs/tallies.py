@@ -1,14 +1,18 @@
-"""Says what each entry adds to its minute's totals, so that a chart never has to read the ledger."""
+"""Defines every figure, as what one ledger entry adds to the totals. This module does no I/O."""
 
 import math
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
-from edgecoder.jobs.job import Entry
+from edgecoder.jobs.job import Entry, Job
 
 # Times are counted in bins, each this much longer than the last.
 BIN_RATIO = 1.1
+COUNTED_KINDS = ("spent", "traffic", "attempted", "reported", "requeued", "finished")
+# These entries say where a task's answer was written.
+ORIGIN_KINDS = ("routed", "reported")
 _MOST_TOKENS = 10**9  # a peer reports its own count, which must fit an SQLite integer
 # The keys are the names of exception classes, as the ledger stores them.
 _TRAFFIC_ERRORS = {
@@ -22,32 +26,57 @@ _TRAFFIC_ERRORS = {
 }
 
 
-def tallies_for(entry: Entry) -> Iterator[tuple[str, int]]:
-    if entry.kind not in ("spent", "traffic", "attempted", "reported", "requeued", "finished"):
-        return
+def tallies_for(entry: Entry) -> Counter[str]:
+    """Count the tokens, requests and errors. A retry takes none of these back."""
+    tally: Counter[str] = Counter()
+    if entry.kind not in COUNTED_KINDS:
+        return tally
     data = entry.data
     if data.get("tokens") and data.get("source"):
-        yield f"{data['source']['tier']}_tokens", max(0, min(data["tokens"]["completion_tokens"], _MOST_TOKENS))
+        tally[f"{data['source']['tier']}_tokens"] = min(data["tokens"]["completion_tokens"], _MOST_TOKENS)
     for sent in data.get("sent", ()):
-        yield f"requests:{sent['node']}", 1
-        yield f"bytes:{sent['node']}", sent["bytes"]
+        tally[f"requests:{sent['node']}"] += 1
+        tally[f"bytes:{sent['node']}"] += sent["bytes"]
     if error := _error_in(entry):
-        yield f"error:{re.sub(r'[0-9a-f]{12,}', '…', ' '.join(error.split()))[:200]}", 1
-    if entry.kind == "finished" and (result := data["result"]) and _is_a_solve(result):
+        tally[f"error:{re.sub(r'[0-9a-f]{12,}', '…', ' '.join(error.split()))[:200]}"] = 1
+    return +tally
+
+
+def outcome_of(job: Job, ending: Entry, origins: Sequence[Entry]) -> Counter[str]:
+    """Count a job as a task. Only its latest ending counts. `origins` are that run's entries of the ORIGIN_KINDS."""
+    data, result = ending.data, ending.data["result"]
+    if job.kind not in ("solve", "fix") or data["status"] == "cancelled" or (result and not _is_a_task(data)):
+        return Counter()
+    tally = Counter(solves=1)
+    if result:
         is_solved = data["status"] == "succeeded"
-        yield "solves", 1
-        yield "solved", is_solved
-        yield "solved_locally", is_solved and (result["solved_by"] or data)["node"] == data["node"]
-        yield "escalated", result["escalated"]
-        yield "second_opinions", result["escalated"] and result.get("escalation_reason") == "second_opinion"
-        yield f"seconds:{round(math.log(max(data['seconds'], 0.001), BIN_RATIO))}", 1
+        tally["solved"] += is_solved
+        tally["solved_locally"] += is_solved and _was_written_here(data, origins)
+        tally["escalated"] += result["escalated"]
+        tally["second_opinions"] += result["escalated"] and result.get("escalation_reason") == "second_opinion"
+        tally[f"seconds:{round(math.log(max(data['seconds'], 0.001), BIN_RATIO))}"] += 1
+    return +tally
 
 
-def _is_a_solve(result: dict[str, Any]) -> bool:
-    """A job that only chose among earlier answers would count their task twice, and as solved in no time."""
+def _is_a_task(ending: dict[str, Any]) -> bool:
+    result = ending["result"]
     if "intent" in result:
-        return result["intent"] not in ("review", "question")
+        had_nothing_to_do = ending["status"] == "succeeded" and not result.get("diff")
+        return result["intent"] not in ("review", "question") and not had_nothing_to_do
+    # A job that only chose among earlier answers would count their task twice, and as solved in no time.
     return not result.get("follows") or {attempt["step"] for attempt in result["attempts"]} != {"recheck"}
+
+
+def _was_written_here(ending: dict[str, Any], origins: Sequence[Entry]) -> bool:
+    """Two nodes may have one name. A route's `is_local` was decided by the node's id."""
+    result, author = ending["result"], ending["result"]["solved_by"]
+    routes = [each.data["is_local"] for each in origins if each.kind == "routed" and each.data["source"] == author]
+    if not routes:  # no model was asked for this answer in this job
+        return bool((author or ending)["node"] == ending["node"])
+    from_peers = [each.data["attempt"]["code"] for each in origins if each.kind == "reported"]
+    if len(set(routes)) > 1 and from_peers:  # the namesake has the same model, too
+        return result["code"] not in from_peers
+    return bool(routes[-1])
 
 
 def _error_in(entry: Entry) -> str | None:

@@ -6,7 +6,7 @@ from contextlib import aclosing
 from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
 
-from edgecoder.core.chat import Delta, Done, Output
+from edgecoder.core.chat import CallDelta, Delta, Done, Output, Thought
 from edgecoder.core.events import Emit
 from edgecoder.core.task import Source
 from edgecoder.core.tracing import TRACE, Routed, Sent, Trace
@@ -17,6 +17,12 @@ from edgecoder.jobs.transitions import Submission
 from edgecoder.models.pool import Assignment, Placement, Report
 
 E = TypeVar("E", bound=Placement | Output)
+
+
+def _chunks_in(event: Placement | Output) -> int:
+    if isinstance(event, Delta) and event.parts:
+        return len(event.parts)
+    return 1 if isinstance(event, Delta | Thought | CallDelta) and event.text else 0
 
 
 @dataclass(frozen=True)
@@ -51,12 +57,14 @@ class TrafficRecorder:
             else:
                 facts["sent"].append({"node": event.node, "bytes": event.bytes, "secrets": event.secrets})
 
+        chunks = 0
         TRACE.set(Trace("", note, None))  # each stream has a task of its own
         try:
             async with aclosing(events):
                 async for event in events:
                     if facts["wait"] is None and event != Delta(""):
                         facts["wait"] = round(time.monotonic() - started, 4)
+                    chunks += _chunks_in(event)
                     if isinstance(event, Done):
                         tokens = {"prompt_tokens": event.prompt_tokens, "completion_tokens": event.completion_tokens}
                         facts |= {"outcome": "ok", "tokens": tokens}
@@ -65,5 +73,8 @@ class TrafficRecorder:
             facts["outcome"] = type(error).__name__  # its message could quote the prompt
             raise
         finally:
+            # The engine's count comes last, so a reply that was stopped has none. A chunk is then taken for a token.
+            if chunks and not (facts["tokens"] and facts["tokens"]["completion_tokens"]):
+                facts["tokens"] = (facts["tokens"] or {"prompt_tokens": 0}) | {"completion_tokens": chunks}
             facts["seconds"] = round(time.monotonic() - started, 4)
             self.runs.ledger.write_later(lambda tx: tx.append("", "traffic", facts), low_priority=True)

@@ -3,14 +3,14 @@
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
 from edgecoder.core.errors import InputError
 from edgecoder.core.roles import Role, writer_of
+from edgecoder.jobs import tally_tables
 from edgecoder.jobs.job import NO_HASH, Entry, Job, Status, after, submitted_by
-from edgecoder.jobs.tallies import tallies_for
 from edgecoder.jobs.witness import Head
 
 _JOB_COLUMNS = ", ".join(field.name for field in fields(Job))
@@ -48,6 +48,7 @@ class LedgerTransaction:
         is_allowed = before is None if kind == "submitted" else before is not None and before.allows(kind)
         if job_id and not is_allowed:
             return None
+        tally_tables.prepare(self)
         (seq, hash), body = self._last(), json.dumps(data, separators=(",", ":"))
         row = (seq + 1, now(), job_id, before.trace if before else trace, kind, body)
         entry = Entry(*row, Entry(*row).hash_after(hash))
@@ -55,9 +56,7 @@ class LedgerTransaction:
         job = after(before, entry) if before else submitted_by(entry) if job_id else None
         if job and job is not before:
             self._index(job, before)
-        tally = "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET amount = amount + excluded.amount"
-        for name, amount in tallies_for(entry):
-            self.db.execute(tally, [entry.at // 60_000, name, amount])
+        tally_tables.record(self, entry, before, job)
         self.appended.append((entry, job))
         return job
 
@@ -81,7 +80,7 @@ class LedgerTransaction:
             raise NoSuchJob(f"There is no job {typed[:100]!r} on this node. `edgecoder jobs list` shows the latest.")
         return found[0]
 
-    def jobs(self, where: str, values: Sequence[object] = ()) -> Iterator[Job]:
+    def jobs(self, where: str, values: Sequence[object] | Mapping[str, object] = ()) -> Iterator[Job]:
         return (Job(*row) for row in self.db.execute(f"SELECT {_JOB_COLUMNS} FROM jobs WHERE {where}", values))
 
     def latest(

@@ -17,6 +17,7 @@ from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
 from edgecoder.core.task import Options, Task
 from edgecoder.jobs.blame import MOST_CRASHES, is_culprit, presumed_suspects
 from edgecoder.jobs.job import ENDED, UNENDED, Job, Status
+from edgecoder.jobs.summaries import summary_of
 from edgecoder.jobs.transaction import Change, LedgerTransaction, now
 from edgecoder.repo.request import MAX_GOAL_BYTES, Command, RepoRequest
 
@@ -24,7 +25,9 @@ MOST_QUEUED = 100_000
 TASKS_A_STEP = 250
 _CHARACTERS_A_STEP = 1_000_000
 TOLD_TO_STOP = "It was told to stop."
-_SUMMARY_LENGTH = 120
+# A condition on a row of `jobs`. A retry ends it, since the job then has a later ending.
+IS_DISMISSED = """EXISTS (SELECT 1 FROM ledger
+    WHERE job = jobs.id AND seq > jobs.last AND kind = 'notice' AND body LIKE '{"dismissed":true%')"""
 # These count in a fingerprint only when they are set, so that the fingerprints of older jobs still match.
 _OPTIONS_SINCE_THE_FIRST_RELEASE = ("effort", "follows")
 
@@ -75,10 +78,6 @@ class Submission:
         return digest.hexdigest()[:32]
 
 
-def _summary(task: Task | RepoRequest) -> str:
-    return " ".join(task.text.lstrip()[: 4 * _SUMMARY_LENGTH].partition("\n")[0].split())[:_SUMMARY_LENGTH]
-
-
 def submit(tx: LedgerTransaction, asked: Submission) -> Job:
     """Queue a job. A repeated Idempotency-Key, or a repeat of an unfinished batch, returns the existing job."""
     while (job := submit_step(tx, asked)) is None:
@@ -101,7 +100,9 @@ def submit_step(tx: LedgerTransaction, asked: Submission) -> Job | None:
     head = {"kind": asked.kind, "origin": asked.origin, "parent": "", "key": asked.key}
     if step.stop == len(asked.lines):
         subject = asked.task or asked.request
-        summary = _summary(subject) if subject else f"{len(asked.lines)} tasks: {_summary(asked.lines[0][1])}"
+        summary = (
+            summary_of(subject.text) if subject else f"{len(asked.lines)} tasks: {summary_of(asked.lines[0][1].text)}"
+        )
         facts = {"summary": summary or "the uncommitted changes", "settings": asked.settings}
         data = head | {"fingerprint": asked.fingerprint} | asked.content | facts
         job = tx.append(asked.id, "submitted", data, asked.trace or asked.id)
@@ -109,7 +110,7 @@ def submit_step(tx: LedgerTransaction, asked: Submission) -> Job | None:
     head |= {"kind": "solve", "parent": asked.id, "key": None, "fingerprint": "", "options": asked.content["options"]}
     for index in step:
         task_id, task = asked.lines[index]
-        line = {"summary": _summary(task), "task": codec.dump(task), "task_id": task_id, "index": index}
+        line = {"summary": summary_of(task.text), "task": codec.dump(task), "task_id": task_id, "index": index}
         tx.append(id := new_id(), "submitted", head | line, id)
     return job
 
@@ -219,11 +220,33 @@ def ask_the_user(tx: LedgerTransaction, job_id: str, question: str, result: dict
         release(tx, job_id, "stop", TOLD_TO_STOP)
 
 
+def latest_question(tx: LedgerTransaction, job: Job) -> str | None:
+    asked = next(tx.entries("job = ? AND kind = 'asked' ORDER BY seq DESC LIMIT 1", [job.id]), None)
+    return str(asked.data["text"]) if asked else None
+
+
+def unsettled_question(tx: LedgerTransaction, job: Job) -> str | None:
+    """Return the question of a job that failed because it could not use the answer."""
+    if job.kind != "fix" or job.status != "failed" or not job.last:
+        return None
+    return latest_question(tx, job) if tx.entry(job.last).data.get("exit_status") == InputError.exit_status else None
+
+
+def _ask_again(tx: LedgerTransaction, job: Job) -> bool:
+    """Running such a job again would fail in the same way, so it goes back to waiting for an answer."""
+    if question := unsettled_question(tx, job):
+        tx.append(job.id, "revived", {})
+        start(tx, job.id, "")
+        ask_the_user(tx, job.id, question)
+    return question is not None
+
+
 def answer(tx: LedgerTransaction, job: Job, text: str) -> None:
     if not text.strip():
         raise InputError("The answer is empty. Say what the code should do.")
     if len(text.encode(errors="replace")) > MAX_GOAL_BYTES or text != text.encode(errors="replace").decode():
         raise InputError("An answer may be up to 100 KB of UTF-8 text. Pass only the part that matters.")
+    _ask_again(tx, job)
     if not tx.append(job.id, "answered", {"text": text.strip()}):
         raise Conflict(f"That job is not waiting for an answer: its status is {job.status}.")
 
@@ -235,6 +258,14 @@ def cancel(tx: LedgerTransaction, job_id: str) -> None:
         finish(tx, job.id, "cancelled")
 
 
+def dismiss(tx: LedgerTransaction, job: Job) -> None:
+    """The job stays dead, and can still be retried. It only stops asking for attention."""
+    if job.status != "dead":
+        raise Conflict(f"Only a dead job can be dismissed, and that one's status is {job.status}.")
+    if not any(tx.jobs(f"id = ? AND {IS_DISMISSED}", [job.id])):
+        tx.append(job.id, "notice", {"dismissed": True, "text": "Dismissed."})
+
+
 def revive(tx: LedgerTransaction, job: Job) -> None:
     if job.kind == "subtask":
         raise Conflict(f"This is work that was done for {job.origin}. Retry the job there.")
@@ -244,6 +275,8 @@ def revive(tx: LedgerTransaction, job: Job) -> None:
         raise Conflict(f'That job waits for your answer: edgecoder jobs answer {job.id[:12]} "..."')
     if job.status == "cancelling":
         raise Conflict("That job is still being cancelled. Try again in a moment.")
+    if _ask_again(tx, job):
+        return
     if job.parent and job.status in ENDED:
         tx.append(job.parent, "revived", {})
     # Tasks that got an answer are done again only if there are no others.

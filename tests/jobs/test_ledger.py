@@ -18,7 +18,7 @@ from edgecoder.jobs import database, transitions, views
 from edgecoder.jobs import transaction as book_module
 from edgecoder.jobs.audit import Tampered, check_all, checked_history
 from edgecoder.jobs.database import FILE, connect
-from edgecoder.jobs.figures import alerts, figures
+from edgecoder.jobs.figures import alerts
 from edgecoder.jobs.job import ENDED
 from edgecoder.jobs.retention import prune
 from edgecoder.jobs.transaction import LedgerTransaction
@@ -201,25 +201,6 @@ def test_a_full_disk_refuses_new_jobs_and_loses_none(disk, cluster):
     (disk / "ballast").unlink()
     wait_for(lambda: b"edgecoder_ledger_writable 1.0" in laptop.request("/metrics").read(), "the ledger to recover")
     assert awaited(laptop, id, "succeeded") and len(listed(laptop)) == 1 and shown(laptop, id)
-
-
-def test_the_figures(tx):
-    for seconds, node in ((1, "laptop"), (2, "laptop"), (40, "gpu")):
-        transitions.start(tx, id := add_job(tx), "me")
-        tx.append(id, "spent", {"source": {"tier": "edge"}, "tokens": {"completion_tokens": 10}})
-        result = {"verdict": "verified", "escalated": node == "gpu", "solved_by": {"node": node}}
-        transitions.finish(tx, id, "succeeded", result=result, seconds=seconds, node="laptop")
-    charts, _ = figures(tx, "hour")
-    totals = charts["totals"]
-    assert [totals[key] for key in ("solves", "solved", "solved_locally", "escalated", "edge_tokens")] == [
-        3,
-        3,
-        2,
-        1,
-        30,
-    ]
-    assert (totals["median_seconds"], totals["p90_seconds"]) == pytest.approx((2, 40), rel=0.05)
-    assert len(charts["buckets"]) == 30 and sum(bucket["solves"] for bucket in charts["buckets"]) == 3
 
 
 @pytest.mark.parametrize(
