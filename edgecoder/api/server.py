@@ -59,6 +59,7 @@ def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) 
         ("GET", "jobs/{id}/receipt", "jobs", jobs.receipt),
         ("POST", "jobs/{id}/cancel", "jobs", jobs.cancel),
         ("POST", "jobs/{id}/retry", "jobs", jobs.retry),
+        ("POST", "jobs/{id}/dismiss", "jobs", jobs.dismiss),
         ("POST", "jobs/{id}/answer", "jobs", jobs.answer),
         ("POST", "jobs/{id}/continue", "jobs", jobs.continue_job),
         ("POST", "conversation", "jobs", conversation.say),
@@ -66,6 +67,8 @@ def build_runner(config: ApiConfig, token: str, controls: Controls, home: Path) 
         ("GET", "insights", "jobs", insights.list_insights),
         ("POST", "insights/{id}", "jobs", insights.decide),
         ("GET", "events", "jobs", monitoring.feed),
+        ("GET", "dashboard/batches/{id}", "jobs", jobs.batch_tasks),
+        ("GET", "dashboard/sent", "jobs", jobs.sent),
         ("POST", "dashboard/session", "anyone", monitoring.sign_in),
         ("POST", "control/{name}", "token", control_route(controls)),
     ]
