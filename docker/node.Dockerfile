@@ -9,7 +9,7 @@ COPY pyproject.toml constraints.txt README.md /source/
 COPY edgecoder /source/edgecoder
 # The official images ship no bytecode, and compiling on every run would use up a candidate's time.
 RUN python3 -m venv /opt/edgecoder \
- && /opt/edgecoder/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source \
+ && /opt/edgecoder/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source[otel]" \
  && python3 -c "import compileall, sysconfig; compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2)" \
  && rm -r /source \
  && install -d -o 10001 -g 10001 -m 700 /state
