@@ -28,7 +28,7 @@ class BatchWatch:
     lines: list[BatchLine]
     display: Display
     detach: bool
-    # Tasks are counted by verdict, or as cancelled. Bad lines are entered first, so that they lead the summary in a tie.
+    # Tasks count by verdict, or as cancelled. Bad lines are entered first, so that they lead the summary in a tie.
     _tally: Counter[str] = field(default_factory=lambda: Counter({_BAD_LINE: 0}))
     _missing: dict[str, None] = field(default_factory=dict)  # messages about what this machine lacks, each once
     _disputed: list[str] = field(default_factory=list)  # a line for each task whose answers differ

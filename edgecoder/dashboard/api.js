@@ -9,7 +9,9 @@ export class Refusal extends Error {
   }
 }
 
-/** Fires `change` when the key comes or goes, in this tab or another. */
+export class NoAnswer extends Error {}
+
+/** Fires `change` when the key comes or goes, in this tab or another, and `answer` whenever the daemon answers. */
 export const session = new EventTarget();
 const changed = () => session.dispatchEvent(new Event("change"));
 addEventListener("storage", ({ key }) => (key === KEY || key === null) && changed());
@@ -18,8 +20,9 @@ export const isSignedIn = () => localStorage.getItem(KEY) !== null;
 
 async function send(path, options) {
   const response = await fetch(path, { cache: "no-store", ...options }).catch((cause) => {
-    throw new Error("The daemon did not answer. Check that it runs, and try again.", { cause });
+    throw new NoAnswer("The daemon did not answer. Check that it runs, and try again.", { cause });
   });
+  session.dispatchEvent(new Event("answer"));
   if (response.ok) return response;
   const body = await response.json().catch(() => null);
   throw new Refusal(body?.error?.message ?? `The daemon answered with status ${response.status}.`, response.status);

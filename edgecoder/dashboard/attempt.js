@@ -9,16 +9,16 @@ const LONGEST_FAILURE = 300;
 const RERUNS = { recheck: "Run again on this node", assemble: "Assembled on this node" };
 const STEPS = { generate: "new answer", resample: "fresh try", repair: "repair" };
 
-function outcomeOf({ outcome, checks }, isPeersWord) {
+function outcomeOf({ outcome, checks }, isPeersWord, isChange) {
   if (outcome === "unchecked") return { text: "not run", tone: "warn" };
   if (outcome !== "passed") return { text: spaced(outcome), tone: outcome === "duplicate" ? "" : "bad" };
   if (isPeersWord) return { text: "peer reports a pass", tone: "info" };
-  return checks.total ? { text: "passed", tone: "good" } : { text: "ran, no checks", tone: "warn" };
+  return checks.total || isChange ? { text: "passed", tone: "good" } : { text: "ran, no checks", tone: "warn" };
 }
 
-export function attemptEntry(attempt, { number, isPeersWord, language }) {
+export function attemptEntry(attempt, { number, isPeersWord, isChange, language }) {
   const { node, model, step, code, detail, checks, seconds, part } = attempt;
-  const outcome = outcomeOf(attempt, isPeersWord);
+  const outcome = outcomeOf(attempt, isPeersWord, isChange);
   const title = RERUNS[step] ?? `Attempt ${number}`;
   const facts = dotted(
     !RERUNS[step] && named(node),

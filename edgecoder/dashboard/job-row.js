@@ -14,7 +14,8 @@ export function progressOf({ tasks }) {
 
 function batchNote(job) {
   const { ended, total } = progressOf(job);
-  return `${number(ended)} of ${counted(total, "task")} ended`;
+  const failed = (job.tasks.failed ?? 0) + (job.tasks.dead ?? 0);
+  return `${number(ended)} of ${counted(total, "task")} ended${failed ? `, ${number(failed)} failed` : ""}`;
 }
 
 export function jobRow(job, isOpen = false) {
@@ -23,6 +24,8 @@ export function jobRow(job, isOpen = false) {
     job.kind === "subtask" && named(originOf(job)),
     job.tasks && batchNote(job),
     job.escalated && html("span", { class: "coordinator tinted" }, "escalated"),
+    job.disputed && html("span", { class: "warn tinted" }, "disputed"),
+    job.dismissed && "dismissed",
   );
   return html(
     "li",
@@ -31,7 +34,7 @@ export function jobRow(job, isOpen = false) {
       "a",
       { class: "job-row", href: linkTo(job.id), "aria-current": isOpen && "true" },
       html("span", { class: "summary clip" }, titleOf(job)),
-      html("span", { class: "hint clip" }, facts),
+      html("span", { class: "hint" }, facts),
       badge(stateOf(job)),
     ),
   );

@@ -1,18 +1,19 @@
 // The open job: its state, what can be done with it, its result and its timeline.
 
-import { get, jobPath, post, randomKey, request } from "./api.js";
+import { Actions } from "./actions.js";
+import { get, jobPath, post } from "./api.js";
 import { BatchTasks } from "./batch-tasks.js";
 import { coalesced } from "./coalesce.js";
 import { fillComposer } from "./composer.js";
 import { byId, html, update } from "./dom.js";
 import { dotted } from "./format.js";
 import { hasEnded, originOf, stateOf, titleOf } from "./labels.js";
-import { questionForm } from "./repository.js";
-import { resultOf } from "./result.js";
+import { saveReceipt } from "./receipt.js";
+import { showResult } from "./result.js";
 import { linkTo } from "./route.js";
 import { follow } from "./stream.js";
 import { Timeline } from "./timeline.js";
-import { act, announce, badge, download, named, timeOf, withCommands } from "./widgets.js";
+import { announce, badge, named, showProblem, timeOf } from "./widgets.js";
 
 const CHANGES_STATUS = new Set(["started", "requeued", "cancel_requested", "revived", "asked", "answered", "finished"]);
 
@@ -25,18 +26,20 @@ export class JobView {
   #timeline = new Timeline();
   #title = html("h2", { id: "job-title", tabindex: -1 }, "Loading the job");
   #facts = html("p", { class: "hint facts" });
-  #actions = html("div", { class: "row" });
   #problem = html("p", { class: "callout bad", role: "alert" });
-  #result = html("div", { class: "result stack" });
+  #warning = html("p", { class: "callout warn", role: "alert" });
+  #actions = new Actions(this.#problem, () => this.#keepFocus());
+  #outcome = html("div");
+  #result = html("div", { class: "result stack" }, this.#outcome);
   #refresh = coalesced(() => this.#fetch().catch((error) => this.#complain(error)));
 
   constructor(id) {
     this.id = id;
     const heading = html("div", { class: "job-heading" }, this.#title, this.#facts);
     const close = html("a", { class: "button", href: "#" }, "Close");
-    const header = html("header", {}, heading, html("div", { class: "row" }, this.#actions, close));
-    const body = html("div", { class: "job-body" }, this.#timeline.element, this.#result);
-    byId("job").replaceChildren(header, this.#problem, body);
+    const header = html("header", {}, heading, close);
+    const body = html("div", { class: "job-body" }, this.#result, this.#timeline.element);
+    byId("job").replaceChildren(header, this.#actions.element, this.#problem, this.#warning, body);
     byId("job").hidden = false;
     this.#refresh();
   }
@@ -56,7 +59,8 @@ export class JobView {
 
   /** Refresh if the list shows what the job's own stream cannot: a batch's progress, or a retry after it ended. */
   compareWith(listedJobs) {
-    const state = (job) => JSON.stringify([job.status, job.tasks, hasEnded(job) && job.updated]);
+    const state = (job) =>
+      JSON.stringify([job.status, job.tasks, job.paused, job.dismissed, hasEnded(job) && job.updated]);
     const listed = listedJobs.find((job) => job.id === this.id);
     const hasParentMoved = listedJobs.some((job) => job.id === this.#job?.parent && job.updated > this.#job.updated);
     const differs = listed && (!this.#job || state(listed) !== state(this.#job));
@@ -67,7 +71,7 @@ export class JobView {
     if (this.#closing.signal.aborted) return;
     this.#hasMissedUpdate = !(error.status < 500);
     if (!this.#job) update(this.#title, "This job cannot be shown");
-    update(this.#problem, withCommands(error.message));
+    showProblem(this.#problem, error);
   }
 
   async #fetch() {
@@ -78,9 +82,8 @@ export class JobView {
     this.#job = job;
     this.#draw();
     if (job.status !== previous?.status || (hasEnded(job) && job.updated !== previous.updated)) {
-      this.#result.replaceChildren(...resultOf(job, (check) => this.#settleWith(check)));
-      const send = (answer) => this.#command("/answer", { answer });
-      if (job.question) this.#result.append(questionForm(job.question, this.#problem, send));
+      if (this.#outcome.contains(document.activeElement)) this.#keepFocus();
+      showResult(this.#outcome, job, { onAnswered: this.#refresh });
       if (previous) announce(`${stateOf(job).text}: ${titleOf(job)}`);
     }
     if (job.tasks) this.#showTasks(job);
@@ -119,7 +122,6 @@ export class JobView {
   #draw() {
     const job = this.#job;
     const { task, follows } = this.#timeline;
-    const hadFocus = this.#actions.contains(document.activeElement);
     const isOurs = job.kind !== "subtask";
     const canRetry = isOurs && ["dead", "failed", "cancelled"].includes(job.status);
     const parent = job.parent && html("a", { href: linkTo(job.parent) }, "part of a batch");
@@ -128,38 +130,22 @@ export class JobView {
     update(this.#title, titleOf(job));
     const facts = dotted(timeOf(job.created), named(originOf(job)), parent, earlier, id);
     update(this.#facts, badge(stateOf(job)), " ", facts);
-    update(
-      this.#actions,
-      !hasEnded(job) && job.status !== "cancelling" && this.#button("Cancel", () => this.#command("/cancel")),
-      canRetry && this.#button("Retry", () => this.#command("/retry")),
-      isOurs && task && this.#button("Edit as new", () => fillComposer(task)),
-      job.kind === "solve" && job.result?.code && this.#button("Download receipt", () => this.#saveReceipt()),
-    );
-    if (hadFocus && !this.#actions.contains(document.activeElement)) this.#title.focus({ preventScroll: true });
+    const actions = this.#actions;
+    actions.offer("Cancel", !hasEnded(job) && job.status !== "cancelling", () => this.#command("/cancel"));
+    actions.offer("Retry", canRetry && !job.unsettled_question, () => this.#command("/retry"));
+    actions.offer("Dismiss", job.status === "dead" && !job.dismissed && !job.parent, () => this.#command("/dismiss"));
+    const hasReceipt = job.kind === "solve" && job.result?.code;
+    actions.offer("Download receipt", hasReceipt, () => saveReceipt(job.id, this.#warning));
+    actions.offer("Edit as new", isOurs && task, () => fillComposer(task));
   }
 
-  #button(label, work) {
-    const click = ({ currentTarget }) => act(currentTarget, this.#problem, work);
-    return html("button", { type: "button", "data-key": label, click }, label);
+  /** The element that has the focus is about to go. */
+  #keepFocus() {
+    this.#title.focus({ preventScroll: true });
   }
 
-  /** Each button keeps one key, so that a second click after a lost reply makes no second job. */
-  #settleWith(check) {
-    const headers = { "Idempotency-Key": randomKey() };
-    return ({ currentTarget }) =>
-      act(currentTarget, this.#problem, async () => {
-        const job = await post(jobPath(this.id, "/continue"), { tests: [check] }, headers);
-        location.hash = linkTo(job.id);
-      });
-  }
-
-  async #command(tail, body) {
-    await post(jobPath(this.id, tail), body);
+  async #command(tail) {
+    await post(jobPath(this.id, tail));
     await this.#refresh();
-  }
-
-  async #saveReceipt() {
-    const response = await request(jobPath(this.id, "/receipt"));
-    download(`receipt-${this.id}.json`, await response.blob());
   }
 }

@@ -20,16 +20,25 @@ const VERDICTS = {
   unchecked: { text: "Unchecked", tone: "warn" },
 };
 
+// On a repository the tests did run, but they do not show that the change is right.
+const UNPROVEN = { text: "Ran, not proven", tone: "warn" };
+
 // These escalations follow no failure.
 const ESCALATIONS = { second_opinion: "Asked for a second opinion", edge_skipped: "Skipped the small model" };
 
 export const escalationOf = ({ reason }) => ESCALATIONS[reason] ?? "Escalated";
 export const hasEnded = ({ status }) => ["succeeded", "failed", "cancelled", "dead"].includes(status);
-export const needsAttention = ({ status }) => ["dead", "waiting_human"].includes(status);
-export const titleOf = (job) => job.summary || `Untitled ${job.kind}`;
 
-export function stateOf({ kind, status, verdict }) {
+/** A batch's task goes by the id that its user gave it. */
+export function titleOf({ kind, summary, task_id: id = null }) {
+  if (kind === "review") return `Review of ${summary}`;
+  return (id === null ? "" : `${id}: `) + (summary || `Untitled ${kind}`);
+}
+
+export function stateOf({ kind, status, verdict, paused }) {
+  if (paused && status === "queued") return { text: "Paused", tone: "warn" };
   const isJudged = ["solve", "fix", "review"].includes(kind) && ["succeeded", "failed"].includes(status);
+  if (isJudged && verdict === "ran" && kind !== "solve") return UNPROVEN;
   return (isJudged && VERDICTS[verdict]) || STATUSES[status] || { text: spaced(status) };
 }
 

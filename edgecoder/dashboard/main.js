@@ -5,32 +5,32 @@ import { startComposer } from "./composer.js";
 import { byId, update } from "./dom.js";
 import { markOpenJob, showJobs, startJobList } from "./job-list.js";
 import { JobView } from "./job-view.js";
+import { recall, remember } from "./memory.js";
 import { showMesh, startMesh } from "./mesh.js";
-import { showOutbound } from "./outbound.js";
+import { showOutbound, startOutbound } from "./outbound.js";
 import { currentRoute, linkTo, takeCode } from "./route.js";
-import { showStats } from "./stats.js";
+import { deliverSnapshot, onSnapshot } from "./sections.js";
+import { clearStats, showStats } from "./stats.js";
 import { follow } from "./stream.js";
 import { startTheme } from "./theme.js";
-import { withCommands } from "./widgets.js";
+import { showProblem } from "./widgets.js";
 
 const CONNECTION_TONES = { Connecting: "busy", Live: "good", Reconnecting: "warn busy" };
 
 let snapshots = new AbortController();
 let openJob = null;
 
-const PANELS = {
-  node(node) {
-    document.title = `${node.name} · EdgeCoder`;
-    update(byId("node-name"), `on ${node.name}`);
-    showMesh(node);
-  },
-  jobs(jobs) {
-    showJobs(jobs);
-    openJob?.compareWith([...jobs.attention, ...jobs.active, ...jobs.recent]);
-  },
-  outbound: showOutbound,
-  stats: showStats,
-};
+onSnapshot("node", (node) => {
+  document.title = `${node.name} · EdgeCoder`;
+  update(byId("node-name"), `on ${node.name}`);
+  showMesh(node);
+});
+onSnapshot("jobs", (jobs) => {
+  showJobs(jobs);
+  openJob?.compareWith([...jobs.attention, ...jobs.active, ...jobs.recent]);
+});
+onSnapshot("outbound", showOutbound);
+onSnapshot("stats", showStats);
 
 function showConnection(state, reason = null) {
   update(byId("offline-reason"), reason);
@@ -53,7 +53,7 @@ function followSnapshots() {
     onLost: (reason) => showConnection("Reconnecting", reason),
     onEvent(kind, snapshot) {
       showConnection("Live");
-      PANELS[kind]?.(snapshot);
+      deliverSnapshot(kind, snapshot);
     },
   }).catch((refusal) => {
     const isKeyStale = refusal.status === 401;
@@ -91,7 +91,7 @@ async function redeem(code) {
     await signIn(code);
     update(byId("sign-in-problem"));
   } catch (error) {
-    update(byId("sign-in-problem"), withCommands(error.message));
+    showProblem(byId("sign-in-problem"), error);
   }
 }
 
@@ -103,11 +103,17 @@ async function enter(code) {
 startTheme();
 startMesh();
 startJobList();
+startOutbound();
 startComposer((job) => {
   history.pushState(null, "", linkTo(job.id));
   showRoute({ takeFocus: false });
 });
-byId("range").addEventListener("change", followSnapshots);
+byId("range").value = recall("period", "day");
+byId("range").addEventListener("change", () => {
+  remember("period", byId("range").value);
+  clearStats();
+  followSnapshots();
+});
 byId("skip").addEventListener("click", () => byId("mesh-title").focus());
 session.addEventListener("change", restart);
 addEventListener("hashchange", () => {

@@ -35,6 +35,7 @@ function card(node) {
     html("span", { class: "tinted" }, tierOf(node)),
     node.online && activity,
     node.online && node.not_sharing && "not sharing",
+    node.version && named(node.version),
   );
   const models = node.models.join(", ");
   return html(
@@ -73,12 +74,17 @@ function tableRow(node) {
     cells: [
       named(node.name),
       tierOf(node),
+      node.version ?? NO_VALUE,
       node.address || NO_VALUE,
       loadOf(node),
       node.model_details.map(modelLine),
       notes.map((note) => html("div", {}, withCommands(note))),
     ],
   };
+}
+
+function warningAbout({ name }, text) {
+  return html("p", { class: "callout warn" }, html("strong", {}, named(name), ": "), withCommands(text));
 }
 
 const redrawWires = () => drawWires(byId("mesh-wires"), byId("mesh-nodes"));
@@ -98,9 +104,10 @@ export function showMesh(node) {
   update(
     byId("mesh-advice"),
     problems.map((text) => html("p", { class: "callout warn" }, withCommands(text))),
+    peers.map((peer) => (peer.warnings ?? []).map((text) => warningAbout(peer, text))),
     advice.map((text) => html("p", { class: `callout ${peers.length ? "warn" : ""}` }, withCommands(text))),
   );
-  const headings = ["Node", "Tier", "Address", "Load", "Models", "Notes"];
+  const headings = ["Node", "Tier", "Version", "Address", "Load", "Models", "Notes"];
   update(byId("mesh-table"), table(headings, [own, ...peers].map(tableRow)));
   redrawWires();
 }

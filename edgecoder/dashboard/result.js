@@ -1,12 +1,14 @@
 // How a job ended: the verdict in plain words, and the code.
 
 import { agreementParts } from "./agreement.js";
+import { jobPath, post, randomKey } from "./api.js";
 import { html } from "./dom.js";
 import { counted, number } from "./format.js";
 import { stateOf } from "./labels.js";
-import { answerParts, changeParts, meaningOfChange } from "./repository.js";
+import { answerParts, changeParts, meaningOfChange, questionForm } from "./repository.js";
+import { linkTo } from "./route.js";
 import { textBlock } from "./text-block.js";
-import { disclosure, named, withCommands } from "./widgets.js";
+import { act, disclosure, named, withCommands } from "./widgets.js";
 
 const FEW_CHECKS = 3;
 
@@ -37,7 +39,7 @@ function resultParts(result, settleWith) {
   const hint = (note) => html("p", { class: "hint" }, withCommands(note));
   if (result.intent === "question") return [...answerParts(result), credits, ...result.notes.map(hint)];
   const isChange = Boolean(result.intent);
-  const { text, tone } = stateOf({ kind: "solve", status: "succeeded", verdict: result.verdict });
+  const { text, tone } = stateOf({ kind: isChange ? "fix" : "solve", status: "succeeded", verdict: result.verdict });
   const label = result.verdict === "failed" ? "Best attempt" : "Answer";
   const notes = result.verdict === "verified" && !isChange ? [] : result.notes;
   const budget = `The budget for ${result.budget_ended} ran out, so this is the best attempt up to then.`;
@@ -53,11 +55,28 @@ function resultParts(result, settleWith) {
   ];
 }
 
-export function resultOf(job, settleWith) {
+function openJob(job) {
+  location.hash = linkTo(job.id);
+}
+
+/**
+ * Show in `element` how a job ended, or the question that it asks. `job` is as GET /v1/jobs/ID gives it.
+ * `onContinued` gets the job that settling a dispute starts, and `onAnswered` this job once it has an answer.
+ */
+export function showResult(element, job, { onContinued = openJob, onAnswered = () => {} } = {}) {
+  const problem = html("p", { class: "callout bad", role: "alert" });
+  // Each button keeps one key, so that a second click after a lost reply makes no second job.
+  function settleWith(check) {
+    const headers = { "Idempotency-Key": randomKey() };
+    const settle = async () => onContinued(await post(jobPath(job.id, "/continue"), { tests: [check] }, headers));
+    return ({ currentTarget }) => act(currentTarget, problem, settle);
+  }
+  const send = async (answer) => onAnswered(await post(jobPath(job.id, "/answer"), { answer }));
   const parts = [
     job.error && html("p", { class: "callout bad" }, withCommands(job.error)),
     job.status === "dead" && html("p", { class: "hint" }, "It will not run again until you retry it."),
     ...(job.result ? resultParts(job.result, settleWith) : []),
+    (job.question || job.unsettled_question) && questionForm(job, send),
   ].filter(Boolean);
-  return parts.length ? [html("h3", {}, "Result"), ...parts] : [];
+  element.replaceChildren(...(parts.length ? [html("div", { class: "stack outcome" }, parts, problem)] : []));
 }

@@ -78,7 +78,14 @@ function alertItem({ kind, text }) {
   return html("li", { class: `callout ${kind === "storage" ? "bad" : "warn"}` }, title, withCommands(text));
 }
 
-export function showStats({ range, totals, buckets, alerts }) {
+/** The figures of one period must not stand under the name of another, while the daemon is slow or away. */
+export function clearStats() {
+  update(byId("charts"), empty("Waiting for the figures"));
+  byId("stats-table").parentElement.hidden = true;
+}
+
+export function showStats({ range, totals, buckets, alerts, is_counting: isCounting }) {
+  byId("counting").hidden = !isCounting;
   const used = buckets.filter((bucket) => bucket.solves || tokens(bucket));
   const nothing = empty(`Nothing in the last ${range}`, "Solve rate, tokens and latency appear here as tasks end.");
   update(byId("alerts"), alerts.map(alertItem));

@@ -1,9 +1,9 @@
 // A labelled block of code or text, of any size.
 
+import { copyButton } from "./copy.js";
 import { html } from "./dom.js";
 import { counted } from "./format.js";
 import { tokenize } from "./tokenizer.js";
-import { announce } from "./widgets.js";
 
 const FIRST_PART = 20_000; // characters; the rest is laid out only on request, and without colours
 // This matches masked secrets, and the invisible characters that can make code read differently from how it runs.
@@ -18,15 +18,6 @@ function highlighted(text, language) {
   return tokenize(text, language).map(({ kind, text: token }) =>
     kind === "plain" ? marked(token) : html("span", { class: `token-${kind}` }, marked(token)),
   );
-}
-
-function copyButton(label, text) {
-  async function click({ currentTarget: button }) {
-    button.textContent = await navigator.clipboard.writeText(text).then(() => "Copied", () => "Not allowed");
-    announce(button.textContent);
-    setTimeout(() => (button.textContent = "Copy"), 2000);
-  }
-  return html("button", { class: "quiet", type: "button", "aria-label": `Copy: ${label}`, click }, "Copy");
 }
 
 function restButton(view, rest) {
@@ -44,7 +35,7 @@ export function textBlock(label, text, language = null) {
   return html(
     "figure",
     { class: "text-block" },
-    html("figcaption", {}, html("span", { class: "clip" }, label), navigator.clipboard && copyButton(label, text)),
+    html("figcaption", {}, html("span", { class: "clip" }, label), copyButton(label, text)),
     view,
     text.length > FIRST_PART && restButton(view, text.slice(FIRST_PART)),
   );

@@ -14,6 +14,8 @@ function apply() {
 
 export function startTheme() {
   systemIsDark.addEventListener("change", apply);
+  addEventListener("storage", apply); // another tab has chosen
+  addEventListener("pageshow", apply); // it may have, while this page was in the history
   byId("theme").addEventListener("click", () => {
     const other = theme() === "dark" ? "light" : "dark";
     if (other === systemTheme()) localStorage.removeItem(CHOICE);

@@ -1,4 +1,4 @@
-// A job's ledger entries, in order. Entries are only ever added, so what the user has opened stays open.
+// A job's ledger entries, in order. An entry is never redrawn, so what the user has opened stays open.
 
 import { attemptEntry } from "./attempt.js";
 import { html, update } from "./dom.js";
@@ -6,6 +6,7 @@ import { counted, duration, spaced } from "./format.js";
 import { escalationOf, originOf, stateOf } from "./labels.js";
 import { gatesTable } from "./repository.js";
 import { sentEntry } from "./sent.js";
+import { agentEntry, agentLineIn, isPartOfStep, stepEntry } from "./steps.js";
 import { textBlock } from "./text-block.js";
 import { badge, disclosure, named, withCommands } from "./widgets.js";
 
@@ -19,6 +20,9 @@ export class Timeline {
   #entries = html("ol", { class: "timeline", "aria-label": "Timeline" });
   #writing = html("p", { class: "writing busy" });
   #peers = new Set();
+  #noticesInStep = [];
+  #agent = null; // the name and list of an outside agent, while nothing else has come between its steps
+  #route = null;
   #attempts = 0;
   #start = null;
   #wanted = null;
@@ -34,14 +38,24 @@ export class Timeline {
     this.#start ??= at;
     if (kind === "finished" || kind === "revived") this.hasEnded = kind === "finished";
     if (["attempted", "reported", "requeued", "finished"].includes(kind)) this.showWriting(null);
-    const entry = this.#describe(kind, data, job);
-    if (!entry) return;
+    if (kind === "stepped") this.#removeNoticesOf(data);
+    const line = kind === "notice" && !this.task ? agentLineIn(data.text) : null;
+    if (line && line.agent === this.#agent?.name) {
+      this.#agent.list.append(line.item);
+      return;
+    }
+    const entry = line ? agentEntry(line) : this.#describe(kind, data, job, role);
+    if (!entry || this.#repeatsRoute(kind, data)) return;
+    this.#agent = line && { name: line.agent, list: entry.body };
     const clock = new Date(at * 1000).toLocaleString();
     const offset = html("span", { class: "offset hint", title: clock }, duration(at - this.#start));
     const writer = role && html("span", { class: "role hint", title: "The role that wrote this entry" }, role);
     const body = html("div", { class: "entry" }, html("p", {}, entry.head, writer), entry.body);
     const shownAs = kind === "reported" ? "attempted" : kind;
-    this.#entries.append(html("li", { class: entry.tone, "data-seq": seq, "data-kind": shownAs }, offset, body));
+    const item = html("li", { class: entry.tone, "data-seq": seq, "data-kind": shownAs }, offset, body);
+    this.#entries.append(item);
+    if (kind === "notice") this.#noticesInStep.push({ text: data.text, item });
+    if (kind === "started") this.#noticesInStep = [];
     if (seq === this.#wanted) this.reveal(seq);
   }
 
@@ -60,7 +74,19 @@ export class Timeline {
     details.closest("li").scrollIntoView();
   }
 
-  #describe(kind, data, job) {
+  #removeNoticesOf(step) {
+    for (const { text, item } of this.#noticesInStep.splice(0)) if (isPartOfStep(text, step)) item.remove();
+  }
+
+  /** An agent asks its model at every step, and only a change of model is news. */
+  #repeatsRoute(kind, data) {
+    if (kind !== "routed" || this.task) return false;
+    const [before, now] = [this.#route, JSON.stringify([data.source, data.is_local])];
+    this.#route = now;
+    return now === before;
+  }
+
+  #describe(kind, data, job, role) {
     switch (kind) {
       case "submitted":
         this.task = data.task ?? null;
@@ -77,16 +103,7 @@ export class Timeline {
           body: disclosure("Its output", () => textBlock(data.command, data.output)),
         };
       case "stepped":
-        return {
-          head: html("span", { class: "muted" }, `Step ${data.number}`),
-          body:
-            data.results.length > 0 &&
-            disclosure("Its calls and their results", () =>
-              data.reply.calls.map((call, at) =>
-                textBlock(call.name, `${JSON.stringify(call.arguments, null, 2)}\n\n${data.results[at]}`),
-              ),
-            ),
-        };
+        return stepEntry(data);
       case "gated":
         return {
           head: html("span", { class: "muted" }, `The gates scored it ${data.score.toFixed(2)}`),
@@ -97,6 +114,9 @@ export class Timeline {
         return { tone: "warn", head: kind === "asked" ? "Asked you" : "You answered", body: remark(data.text) };
       case "pushed":
         return { tone: "info", head: ["Pushed ", named(data.branch), " to ", named(data.url)] };
+      case "paused":
+      case "resumed":
+        return { tone: "warn", head: kind === "paused" ? "Paused" : "Resumed" };
       case "started":
         return { head: "Started" };
       case "notice":
@@ -114,7 +134,8 @@ export class Timeline {
         return sentEntry(data);
       case "attempted":
       case "reported":
-        return this.#describeAttempt(data.attempt);
+        // Before there were roles, only a node's name told a peer's attempt from one of this node's.
+        return this.#describeAttempt(data.attempt, role ? kind === "reported" : this.#peers.has(data.attempt.node));
       case "requeued":
         return { tone: "warn", head: "Put back in the queue", body: remark(data.text ?? spaced(data.cause)) };
       case "cancel_requested":
@@ -130,10 +151,11 @@ export class Timeline {
     }
   }
 
-  #describeAttempt(attempt) {
+  #describeAttempt(attempt, isFromPeer) {
     const isNew = !["recheck", "assemble"].includes(attempt.step);
     if (isNew) this.#attempts += 1;
-    const isPeersWord = isNew && this.task && this.#peers.has(attempt.node);
-    return attemptEntry(attempt, { number: this.#attempts, isPeersWord, language: this.task?.language });
+    const isPeersWord = isNew && this.task && isFromPeer;
+    const facts = { number: this.#attempts, isPeersWord, isChange: !this.task, language: this.task?.language };
+    return attemptEntry(attempt, facts);
   }
 }

@@ -86,10 +86,7 @@ function scan(source, start, previous, grammar) {
 }
 
 /** Returns tokens whose texts, joined, are exactly `source`. */
-const DIFF_MARKS = { "+": "added", "-": "removed", "@": "comment" };
-
 export function tokenize(source, language) {
-  if (language === "diff") return source.split(/(?<=\n)/).map((text) => ({ kind: DIFF_MARKS[text[0]] ?? "plain", text }));
   if (!Object.hasOwn(GRAMMARS, language)) return [{ kind: "plain", text: source }];
   const tokens = [];
   let previous = "";

@@ -1,5 +1,6 @@
 // Small pieces that several panels use.
 
+import { NoAnswer, session } from "./api.js";
 import { byId, html } from "./dom.js";
 import { moment } from "./format.js";
 
@@ -19,8 +20,10 @@ export function timeOf(seconds) {
   return html("time", { datetime: date.toISOString(), title: date.toLocaleString() }, moment(seconds));
 }
 
+/** Each cell knows its heading, since a narrow window shows a row as a list. */
 export function table(headings, rows) {
-  const line = ({ key, cells }) => html("tr", { "data-key": key }, cells.map((cell) => html("td", {}, cell)));
+  const cell = (content, at) => html("td", { "data-heading": headings[at] }, html("div", {}, content));
+  const line = ({ key, cells }) => html("tr", { "data-key": key }, cells.map(cell));
   const head = html("tr", {}, headings.map((heading) => html("th", { scope: "col" }, heading)));
   return html("table", {}, html("thead", {}, head), html("tbody", {}, rows.map(line)));
 }
@@ -42,6 +45,13 @@ export function announce(text) {
   byId("announcer").textContent = text;
 }
 
+/** That the daemon did not answer is shown only until it does. */
+export function showProblem(element, error) {
+  const message = html("span", {}, withCommands(error.message));
+  element.replaceChildren(message);
+  if (error instanceof NoAnswer) session.addEventListener("answer", () => message.remove(), { once: true });
+}
+
 /** Run a button's work, ignoring clicks meanwhile (disabling it would lose the focus). Errors go in `problem`. */
 export async function act(button, problem, work) {
   if (button.ariaDisabled === "true") return;
@@ -50,7 +60,7 @@ export async function act(button, problem, work) {
   try {
     await work();
   } catch (error) {
-    problem.replaceChildren(...withCommands(error.message));
+    showProblem(problem, error);
   } finally {
     button.ariaDisabled = null;
   }

@@ -28,6 +28,7 @@ async def test_a_click_on_an_outcome_starts_a_job_that_links_back(lan_cluster, v
     await expect(choices).to_have_text(first["agreement"]["disputes"][0]["outcomes"])
     await expect(choices.filter(has_text=MARKUP)).to_have_count(1)
     await expect(page.locator("#job :is(img, b)")).to_have_count(0)
+    await expect(page.locator("#job-list .job-row")).to_contain_text("disputed")
 
     await choices.nth(1).click()
     await expect(page.locator(".verdict")).to_contain_text("2 of 2 checks passed")

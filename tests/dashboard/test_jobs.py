@@ -38,14 +38,19 @@ async def test_an_escalation_is_shown_down_to_the_text_that_left(lan_cluster, vi
     await expect(page.locator(".result .token-keyword")).to_have_text(["def", "return"])
     await expect(page.locator(".chart figcaption strong")).to_have_text(["100%", "0%", *[re.compile(r"\d")] * 2])
 
+    sent_by = page.url.partition("=")[2]
     await page.get_by_role("link", name="Exact text").click()
     await page.reload()
     sent = page.locator("[data-kind=sent]")
     await expect(sent.get_by_role("group", name="task.text")).to_have_text(f"{TASK}. My token is __SECRET_1__")
     assert secret not in await sent.text_content()
 
+    await button(page, "Download receipt").click()
+    warning = laptop.cli("jobs", "receipt", sent_by).stderr.removeprefix("warning: ").strip()
+    assert "1 secret" in warning
+    await expect(page.locator("#job > .warn")).to_contain_text(warning)
     async with page.expect_download() as downloading:
-        await button(page, "Download receipt").click()
+        await button(page, "Download anyway").click()
     assert laptop.cli("verify", str(await (await downloading.value).path())).returncode == 0
 
 
@@ -165,5 +170,7 @@ async def test_the_javascript_example_can_be_verified(laptop, visit):
     await button(page, "Use an example").click()
     await button(page, "Solve").click()
     await expect(page.locator(".verdict")).to_contain_text("Verified. 2 of 2 checks")
+    async with page.expect_download():  # it holds no secret, so there is no warning
+        await button(page, "Download receipt").click()
     await button(page, "Edit as new").click()
     await expect(page.locator("#checks")).to_have_value(re.compile("3725"))

@@ -41,6 +41,16 @@ async def sign_in(page: Page, node: Node) -> str:
     return url
 
 
+async def cut_off(page: Page) -> list[str]:
+    """Return the text of whatever reaches beyond the window's side, or has to be scrolled sideways."""
+    find = """() => [...document.querySelectorAll("main *")]
+        .filter(each => each.checkVisibility() && !each.closest("thead, svg, .clip *"))
+        .filter(each => each.getBoundingClientRect().right > screen.width
+            || (each.scrollWidth > each.clientWidth + 1 && getComputedStyle(each).overflowX === "auto"))
+        .map(each => each.textContent.slice(0, 60))"""
+    return list(await page.evaluate(find))
+
+
 def button(page: Page, name: str) -> Locator:
     return page.get_by_role("button", name=name, exact=True)
 
