@@ -1,13 +1,10 @@
 """The routes under /v1/conversation. Whoever calls them speaks as the dashboard, and so only to the added projects."""
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
 from dataclasses import dataclass
 
 from aiohttp import web
 
 from edgecoder.api.body import RequestModel, read_json
-from edgecoder.api.delivery import send_events, server_event
 from edgecoder.conversation import views
 from edgecoder.conversation.history import DASHBOARD, Said
 from edgecoder.conversation.service import Conversation

@@ -14,9 +14,12 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from edgecoder.api.body import RequestModel, read_json
 from edgecoder.api.control import Controls
+from edgecoder.api.conversation_routes import TURNS_SHOWN
 from edgecoder.api.delivery import send_events, server_event
 from edgecoder.api.errors import ApiError
 from edgecoder.api.guard import Guard
+from edgecoder.api.insight_routes import insights_view
+from edgecoder.conversation.history import DASHBOARD
 from edgecoder.core.errors import InputError
 from edgecoder.jobs import sends, tally_tables, views
 from edgecoder.jobs.database import StorageError
@@ -24,6 +27,7 @@ from edgecoder.jobs.figures import RANGES, figures
 from edgecoder.jobs.following import await_change
 from edgecoder.jobs.metrics import Metrics
 from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.jobs.usage import usage
 
 _PAGE_HEADERS = {
     "Content-Security-Policy": (
@@ -36,6 +40,7 @@ _PAGE_HEADERS = {
 }
 _FEED_SECONDS = 0.2
 _FIGURES_SECONDS = 2.0
+_USAGE_DAYS = 30
 
 
 class _SignIn(RequestModel):
@@ -89,24 +94,40 @@ class MonitoringRoutes:
             await ledger.write(tally_tables.recount)
         return await ledger.read(lambda tx: figures(tx, period))
 
+    def _usage_and_insights(self, tx: LedgerTransaction) -> dict[str, Any]:
+        totals, by_day = (usage(tx, _USAGE_DAYS, by_day) for by_day in (False, True))
+        insights = insights_view(tx, self.controls.jobs.solver.config)
+        return {"usage": {"days": _USAGE_DAYS, "rows": totals, "by_day": by_day}, "insights": insights}
+
     async def _snapshots(self, period: str) -> AsyncGenerator[str]:
-        """Each snapshot is complete, so a page that reconnects has missed nothing."""
+        """Each snapshot is complete, so a page that reconnects has missed nothing. `turns` holds only new ones.
+
+        They share one stream, since a browser allows a host only six connections for all its tabs.
+        """
+        seen = 0
         ledger, previous = self.controls.jobs.runs.ledger, dict[str, Any]()
         figures_at, last_send, outbound = -_FIGURES_SECONDS, None, dict[str, Any]()
         while True:
             change = ledger.next_change()
             if time.monotonic() >= figures_at + _FIGURES_SECONDS:
                 figures_at, (charts, editor) = time.monotonic(), await self._figures(period)
+                slow = await ledger.read(self._usage_and_insights)
             jobs, send = await ledger.read(lambda tx: (views.overview(tx), sends.latest_send(tx)))
             if send != last_send:  # each of those entries holds a whole task, so they are not read for nothing
                 last_send = send
                 outbound = await ledger.read(lambda tx: sends.sends(tx) | {"receivers": sends.receivers(tx)})
             storage = [{"kind": "storage", "text": str(ledger.problem)}] if ledger.problem else []
+            talk = await self.controls.conversation.look(DASHBOARD, seen, TURNS_SHOWN)
+            seen = talk.head
+            if talk.turns:
+                yield server_event("turns", talk.turns)
             snapshots = {
                 "node": self.controls.describe(),
                 "jobs": jobs,
                 "outbound": outbound | {"editor": editor, "range": period},
                 "stats": charts | {"alerts": storage + charts["alerts"]},
+                "activity": talk.activity,
+                **slow,
             }
             for name, snapshot in snapshots.items():
                 if snapshot != previous.get(name):

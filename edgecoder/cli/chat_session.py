@@ -96,7 +96,9 @@ class ChatSession:
             self._since = turn["seq"]
             if self._as_json:
                 print_json(turn)
-            elif not (self._is_typed and turn["kind"] == "said" and turn["speaker"] == self._speaker):  # it is on screen
+            elif not (
+                self._is_typed and turn["kind"] == "said" and turn["speaker"] == self._speaker
+            ):  # it is on screen
                 print_turn(turn)
             return
         self._activity, self._since, self._call = item["activity"], item["since"], self._opened

@@ -131,7 +131,9 @@ def _order_in(said: str, projects: Collection[str]) -> Reading | None:
     lower = bare.lower()
     for kind, pattern in _ORDERS.items():
         if re.fullmatch(pattern, lower):
-            return Reading(kind, " ".join(re.findall(rf"\b(?:{_ID}|\d)\b", lower)) if kind == "pick" else jobs_named_in(lower))
+            return Reading(
+                kind, " ".join(re.findall(rf"\b(?:{_ID}|\d)\b", lower)) if kind == "pick" else jobs_named_in(lower)
+            )
     if (found := _PROJECT.fullmatch(said.rstrip("!? ")) or _PROJECT.fullmatch(bare)) is None:
         return None
     name = found["name"] if found["name"].strip("./") == "" else _TAIL.sub("", found["name"], count=1)

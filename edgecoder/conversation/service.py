@@ -77,7 +77,9 @@ class Conversation:
         runs, limit = self.jobs.runs, REMEMBERED if since else history
 
         def read(tx: LedgerTransaction) -> ConversationView:
-            return ConversationView(views.turns(tx, since, limit), views.activity(tx, speaker, self.projects), tx.head())
+            return ConversationView(
+                views.turns(tx, since, limit), views.activity(tx, speaker, self.projects), tx.head()
+            )
 
         view = await runs.ledger.read(read)
         for job in view.activity["jobs"]:
@@ -147,7 +149,9 @@ class Conversation:
             await self.jobs.runs.ledger.flush()
 
     async def _speaker(self, said: Said) -> Speaker:
-        return await self.jobs.runs.ledger.read(lambda tx: Speaker.of(said.speaker, said.terminal, RecentTalk(tx), self.projects))
+        return await self.jobs.runs.ledger.read(
+            lambda tx: Speaker.of(said.speaker, said.terminal, RecentTalk(tx), self.projects)
+        )
 
     async def _read(self, said: Said, entry: Entry) -> tuple[Reading | None, str]:
         """Return what the message is, and its text. After a yes, these are what was proposed."""

@@ -69,7 +69,10 @@ class JobStarter:
 
     async def _require_same_settings(self, job: Job) -> None:
         """The other file may keep the work from peers that this one would send it to."""
-        if await self.jobs.runs.ledger.read(lambda tx: tx.entry(job.first).data.get("settings", "")) != self.jobs.settings:
+        if (
+            await self.jobs.runs.ledger.read(lambda tx: tx.entry(job.first).data.get("settings", ""))
+            != self.jobs.settings
+        ):
             raise InputError(
                 f"Job {job.id[:8]} was begun under another configuration file. Use `{job.kind} --continue`."
             )

@@ -28,8 +28,12 @@ function saying(label, text) {
 function resultOf({ job, result }) {
   if (result.question) return html("p", { class: "hint" }, "Your next message answers it.");
   const element = html("div");
-  const onPick = (at) => say(`pick ${at + 1} for ${job.slice(0, 8)}`);
-  showResult(element, { id: job, result }, { onPick, isBrief: true });
+  // The job's own view has every gate and dispute.
+  const disputes = result.agreement?.disputes.slice(0, 1);
+  const gates = result.gates?.filter(({ status }) => status === "failed");
+  const brief = { ...result, gates, scores: {}, agreement: disputes && { ...result.agreement, disputes } };
+  const onPick = (check) => say(`pick ${disputes[0].checks.indexOf(check) + 1} for ${job.slice(0, 8)}`);
+  showResult(element, { id: job, result: brief }, { onPick });
   return [element, result.branch && html("div", { class: "row" }, saying("Take the change", `take ${job.slice(0, 8)}`))];
 }
 

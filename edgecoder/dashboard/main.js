@@ -2,7 +2,9 @@
 
 import { isSignedIn, session, signIn } from "./api.js";
 import { startComposer } from "./composer.js";
+import { startConversation } from "./conversation.js";
 import { byId, update } from "./dom.js";
+import { startInsights } from "./insights.js";
 import { markOpenJob, showJobs, startJobList } from "./job-list.js";
 import { JobView } from "./job-view.js";
 import { recall, remember } from "./memory.js";
@@ -13,6 +15,7 @@ import { deliverSnapshot, onSnapshot } from "./sections.js";
 import { clearStats, showStats } from "./stats.js";
 import { follow } from "./stream.js";
 import { startTheme } from "./theme.js";
+import { startUsage } from "./usage.js";
 import { showProblem } from "./widgets.js";
 
 const CONNECTION_TONES = { Connecting: "busy", Live: "good", Reconnecting: "warn busy" };
@@ -104,6 +107,9 @@ startTheme();
 startMesh();
 startJobList();
 startOutbound();
+startConversation();
+startInsights();
+startUsage();
 startComposer((job) => {
   history.pushState(null, "", linkTo(job.id));
   showRoute({ takeFocus: false });

@@ -62,14 +62,15 @@ function openJob(job) {
 /**
  * Show in `element` how a job ended, or the question that it asks. `job` is as GET /v1/jobs/ID gives it.
  * `onContinued` gets the job that settling a dispute starts, and `onAnswered` this job once it has an answer.
+ * With `onPick`, the caller settles a dispute itself, and is given the chosen check.
  */
-export function showResult(element, job, { onContinued = openJob, onAnswered = () => {} } = {}) {
+export function showResult(element, job, { onContinued = openJob, onAnswered = () => {}, onPick = null } = {}) {
   const problem = html("p", { class: "callout bad", role: "alert" });
   // Each button keeps one key, so that a second click after a lost reply makes no second job.
   function settleWith(check) {
     const headers = { "Idempotency-Key": randomKey() };
     const settle = async () => onContinued(await post(jobPath(job.id, "/continue"), { tests: [check] }, headers));
-    return ({ currentTarget }) => act(currentTarget, problem, settle);
+    return ({ currentTarget }) => act(currentTarget, problem, onPick ? () => onPick(check) : settle);
   }
   const send = async (answer) => onAnswered(await post(jobPath(job.id, "/answer"), { answer }));
   const parts = [
