@@ -119,8 +119,8 @@ async def open_agent_sandbox(backend: str) -> ProjectSandbox:
             return await _probed(ProjectSandbox("bubblewrap"))
         except MissingError as error:
             raise MissingError(
-                f"On Linux, only bubblewrap can hold an outside agent, and it does not work here: {str(error).rstrip('.')}. "
-                "Mend that, or use --agent builtin."
+                "On Linux, only bubblewrap can hold an outside agent, and it does not work here: "
+                f"{str(error).rstrip('.')}. Mend that, or use --agent builtin."
             ) from None
     sandbox = await open_project_sandbox(backend)
     sandbox.open_port().close()
