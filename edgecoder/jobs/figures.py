@@ -60,7 +60,7 @@ def _named(tally: Counter[str], prefix: str) -> dict[str, int]:
 
 
 def _quantile(tally: Counter[str], share: float) -> float | None:
-    bins = sorted((int(name), count) for name, count in _named(tally, "seconds:").items())
+    bins = sorted((int(name), count) for name, count in _named(+tally, "seconds:").items())  # a retry leaves zeros
     left = math.ceil(share * sum(count for _, count in bins))
     for index, count in bins:
         if (left := left - count) <= 0:
