@@ -122,18 +122,15 @@ def receipt(id: JobId, as_json: AsJson = True, config: ConfigFile = None) -> Non
     """Print a signed record, for `edgecoder verify`. It holds the task, its checks, its code and its verdict."""
     from edgecoder.core.config import home
     from edgecoder.jobs.ledger import reading
+    from edgecoder.jobs.receipt_warning import warning_about
     from edgecoder.jobs.receipts import issue
     from edgecoder.mesh.membership.state import own_identity
-    from edgecoder.privacy.redactor import Redactor
 
     with reading(home()) as tx:
         signed = issue(tx, tx.find(id), own_identity(home()))
     write_out(json.dumps(signed, indent=1) + "\n")
-    redactor = Redactor()
-    redactor.redact([signed["task"]["text"], *signed["task"]["tests"], signed["code"]])
-    if found := redactor.counts["secrets"]:
-        secrets = plural(found, "secret")
-        print_err(f"warning: this receipt holds the task as you wrote it, with {secrets}. Mind who gets it.")
+    if warning := warning_about(signed):
+        print_err(f"warning: {warning}")
 
 
 @app.command()

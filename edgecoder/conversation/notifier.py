@@ -95,7 +95,12 @@ class Notifier:
                 self._tell_of_stop(job, entry.seq)
 
     def _tell_of_stop(self, job: Job, stop: int) -> None:
-        self._ledger.write_later(lambda tx: _record(_of_stop(tx, job, tx.entry(stop)), str(stop), tx))
+        def tell(tx: LedgerTransaction) -> None:
+            entry = tx.entry(stop)
+            if entry.kind == "finished" or tx.find(job.id).status == "waiting_human":  # it may have its answer already
+                _record(_of_stop(tx, job, entry), str(stop), tx)
+
+        self._ledger.write_later(tell)
 
     def _warn(self, job: Job, budget: str) -> None:
         title = f"Job {job.id[:8]} has used 80% of its budget of {budget}: {job.summary}"

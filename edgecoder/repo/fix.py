@@ -162,7 +162,7 @@ class FixRun:
         self.places = [suspect.place.label for suspect in suspects]
         question = None if targets else question_about(goal, [each.place for each in suspects], baseline)
         if question and job.order.answer:
-            raise InputError(f"That is still too little to act on. {question} Run `edgecoder fix` with that goal.")
+            raise InputError(f"That is still too little to act on. {question} Reply with `edgecoder jobs answer`.")
         if question:
             return self._ending(Verdict.UNCHECKED, question=question)
         await require_agents(job, agents := agents_for(job, goal.intent))

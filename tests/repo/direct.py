@@ -51,7 +51,7 @@ def work(repo, command, text, python=None, backend="auto", emit=ignore, settings
 
 
 def fix(repo, files, goal=GOAL, **more):
-    with patch.object(fixing, "choose_strategy", lambda job, task, _: AnyFiles(task, files)):
+    with patch("edgecoder.repo.contest.choose_strategy", lambda job, task, _: AnyFiles(task, files)):
         return work(repo, "fix", goal, **more)
 
 
