@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from edgecoder.core.chat import ChatRequest, Message, ToolCall
+from edgecoder.core.chat import ChatRequest, Message, Tool, ToolCall
 from edgecoder.models.tokens import likely_tokens
 from edgecoder.repo.excerpts import shortened
 from edgecoder.repo.strategies.agent.schemas import LEFT_OUT, TOOLS, headline
@@ -24,6 +24,7 @@ class Conversation:
     window: int
     effort: str | None = None
     turns: list[list[Message]] = field(default_factory=list)
+    tools: tuple[Tool, ...] = TOOLS
     _forgotten: list[str] = field(default_factory=list)  # a line for each call of the turns that were dropped
     _scale: float = 1.0  # of the engine's count of tokens to our estimate
 
@@ -61,9 +62,10 @@ class Conversation:
 
     def _request(self) -> ChatRequest:
         recalled = "\n".join(self._forgotten[-_MOST_RECALLED:])
-        task = self.task + (f"\n\nYour earlier calls, whose edits are still in place:\n{recalled}" if recalled else "")
+        edits = ", whose edits are still in place" if self.tools == TOOLS else ""
+        task = self.task + (f"\n\nYour earlier calls{edits}:\n{recalled}" if recalled else "")
         messages = (Message("system", self.system), Message("user", task), *(m for turn in self.turns for m in turn))
-        return ChatRequest(messages, self.reply_tokens, tools=TOOLS, effort=self.effort)
+        return ChatRequest(messages, self.reply_tokens, tools=self.tools, effort=self.effort)
 
     def _tokens(self) -> float:
         request = self._request()

@@ -75,6 +75,7 @@ def _parameters(action: type[Action]) -> dict[str, Any]:
 
 
 TOOLS = tuple(Tool(name, text, _parameters(action)) for name, (action, text) in _TOOLS.items())
+READING_TOOLS = tuple(tool for tool in TOOLS if _TOOLS[tool.name][0] in (ReadFile, Search, FindFiles))
 
 
 def storable(call: ToolCall, taken_ids: set[str]) -> ToolCall:
@@ -92,20 +93,20 @@ def storable(call: ToolCall, taken_ids: set[str]) -> ToolCall:
     return ToolCall(encodable(call.name), arguments, call_id)
 
 
-def _no_tool(name: str) -> str:
-    return f"There is no tool called {name[:80]}. The tools are {', '.join(_TOOLS)}."
+def no_tool(name: str, tools: tuple[Tool, ...] = TOOLS) -> str:
+    return f"There is no tool called {name[:80]}. The tools are {', '.join(tool.name for tool in tools)}."
 
 
-def invented_tool(reply: str) -> str | None:
+def invented_tool(reply: str, tools: tuple[Tool, ...] = TOOLS) -> str | None:
     """Return what to tell a model whose text calls a tool that does not exist. Such text is not read as a call."""
     names = re.findall(r'"name":\s*"([\w.-]{1,80})",\s*"(?:arguments|parameters)"', reply)
-    return next((_no_tool(name) for name in names if name not in _TOOLS), None)
+    return next((no_tool(name, tools) for name in names if all(tool.name != name for tool in tools)), None)
 
 
 def action_of(call: ToolCall) -> Action:
     """Raises InputError, with a message for the model."""
     if call.name not in _TOOLS:
-        raise InputError(_no_tool(call.name))
+        raise InputError(no_tool(call.name))
     if LEFT_OUT in call.arguments.values():
         raise InputError(f"{LEFT_OUT} only stands for the text of an earlier call. Write the text out in full.")
     action = _TOOLS[call.name][0]

@@ -17,19 +17,16 @@ from edgecoder.models.reply import ModelReply
 from edgecoder.repo.cascade import BudgetEnded, RepoCascade
 from edgecoder.repo.strategies.agent import briefing, journal
 from edgecoder.repo.strategies.agent.conversation import Conversation
-from edgecoder.repo.strategies.agent.schemas import headline, invented_tool, storable
+from edgecoder.repo.strategies.agent.schemas import invented_tool
+from edgecoder.repo.strategies.agent.steps import MOST_REPEATS, Stepper, only_repeat, room_for_a_result
 from edgecoder.repo.strategies.agent.tools import Toolbox
 from edgecoder.repo.strategies.base import Candidate, FixTask, Proposal, proposal_of
 from edgecoder.repo.strategies.candidates import Candidates
+from edgecoder.repo.workspace.index import Index
 
 _MOST_IDLE_TURNS = 3  # in a row, that end with no change that is new
-_MOST_REPEATS = 3  # steps in a row, each of which only repeats earlier calls
-_MOST_FAULTS = 3  # an engine fails a request when it cannot parse the model's call, so asking again often works
-_MOST_CALLS = 30
-_MOST_BRIEFING, _MOST_RESULT = 24_000, 20_000  # characters
+_MOST_BRIEFING = 24_000  # characters
 _LEAST_SECONDS = 120
-_REPEATED = "\n[You have made this call before, with the same result. Try something else, or end your turn.]"
-_NOT_RUN = "\n[Your reply was too long, so the calls after this one were not run.]"
 _CUT = "Your reply reached its limit of tokens, and no call in it was run. Go on in smaller steps."
 _ONLY_WROTE = "Code or calls that you quote in a reply are not run, so no file has changed. Call the tools now."
 _IDLE = (
@@ -50,17 +47,12 @@ class Agent:
         self.has_called = any(isinstance(event, Stepped) and event.reply.calls for event in past)
         self._emit, self._mode = cascade.record.emit, candidates.gates.mode
         seconds = max(_LEAST_SECONDS, 3 * candidates.gates.baseline.seconds)
-        # A token is three or four characters, so this is a sixth of the window.
-        self._tools = Toolbox(
-            task.workspace, task.kept or task.base, min(_MOST_RESULT, model.context * 6 // 10), seconds
-        )
+        self._tools = Toolbox(task.workspace, task.kept or task.base, room_for_a_result(model), seconds)
         self._conversation = Conversation("", "", model.context, task.thinking)
         self._author: Source | None = None
         self._told = ""  # what we have said since the last step
         self._must_call = False  # for the next request, so that the engine holds the model to the form of a call
-        self._made = Counter[str]()  # each call with its result, since the files last changed
-        self._call_ids: set[str] = set()
-        self._secret_holders: tuple[str, ...] = ()
+        self._stepper = Stepper(cascade, self._conversation, self._tools, task.base, self._leave_unjudged)
 
     async def changes(self) -> AsyncGenerator[Proposal, Candidate | None]:
         await self._begin()
@@ -108,7 +100,7 @@ class Agent:
         conversation.system = briefing.system_for(task, room)
         conversation.task = await asyncio.to_thread(briefing.opening_for, task, self._tools, self._candidates.all, room)
         if self._cascade.options.escalate:
-            self._secret_holders = await asyncio.to_thread(lambda: task.workspace.secret_holders)
+            self._stepper.secret_holders = await asyncio.to_thread(lambda: task.workspace.secret_holders)
 
     def _resume(self) -> bool:
         """Replay the steps from before a crash. Return whether the last one ended a turn."""
@@ -118,7 +110,7 @@ class Agent:
                 self._conversation.tell(step.told)
             self._conversation.add(step.reply, step.results)
             self._tools.seen.update(dict.fromkeys(step.quoted))
-            self._call_ids.update(call.id for call in step.reply.calls)
+            self._stepper.call_ids.update(call.id for call in step.reply.calls)
         if steps:
             self._author, self._tools.files, self._steps = steps[-1].source, files, len(steps)
             self._candidates.unjudged = files if files.overlay else None
@@ -127,65 +119,32 @@ class Agent:
 
     async def _take_turn(self) -> None:
         repeats = 0
-        while repeats < _MOST_REPEATS:
+        while repeats < MOST_REPEATS:
             reply = await self._ask()
             before, seen = self._tools.files, len(self._tools.seen)
-            calls = tuple(storable(call, self._call_ids) for call in reply.calls[:_MOST_CALLS])
             if said := " ".join(reply.text.split()):
                 self._emit(Notice(f"{reply.source.model}: {said if len(said) < 400 else said[:400] + ' ...'}"))
-            results = [await self._call(call) for call in calls]
-            if calls and (reply.was_cut or reply.calls[_MOST_CALLS:]):
-                results[-1] += _NOT_RUN
-            message = Message("assistant", reply.text or ("" if calls else "..."), calls=calls, thought=reply.thought)
-            self._conversation.add(message, results)
+            self.has_called |= bool(reply.calls)
+            message, results = await self._stepper.act_on(reply)
             edits, quoted = journal.edits_between(before, self._tools.files), list(self._tools.seen)[seen:]
             self._steps += 1
             self._emit(Stepped(self._steps, reply.source, self._told, message, results, edits, quoted))
             self._author, self._told = reply.source, ""
-            if not calls and not reply.was_cut:
+            if not message.calls and not reply.was_cut:
                 return
-            if not calls:
+            if not message.calls:
                 self._tell(_CUT)
-            repeats = repeats + 1 if all(result.endswith(_REPEATED) for result in results) else 0
+            repeats = repeats + 1 if only_repeat(results) else 0
         self._emit(Notice("The agent is going round in circles, so its turn was ended."))
 
     async def _ask(self) -> ModelReply:
-        faults = 0
-        while True:
-            if self._cascade.session.steps_left <= 0:
-                self._mode.widen("more steps")
-            # A result may hold part of a secret, which only its whole file shows to be one.
-            whole = (index.text(path) for path in self._tools.seen for index in (self._task.base, self._tools.files))
-            context = tuple({*self._secret_holders, *whole})
-            request = replace(self._conversation.request(), context=context, must_call=self._must_call)
-            self._must_call = False  # also for a retry, since a server may refuse it
-            try:
-                reply = await self._cascade.ask_once(request)
-            except NothingFits:
-                if not self._conversation.shrink():
-                    raise
-            except EdgeCoderError as error:
-                if (faults := faults + 1) >= _MOST_FAULTS:
-                    raise
-                self._emit(Notice(f"{error} Asking again."))
-            else:
-                self._conversation.calibrate(request, reply.tokens.prompt_tokens)
-                return reply
+        if self._cascade.session.steps_left <= 0:
+            self._mode.widen("more steps")
+        must_call, self._must_call = self._must_call, False
+        return await self._stepper.ask(lambda request: replace(request, must_call=must_call))
 
-    async def _call(self, call: ToolCall) -> str:
-        self.has_called = True
-        self._emit(Notice(f"  {headline(call)}"))
-        before = self._tools.files
-        result = await self._tools.call(call)
-        if self._tools.files is not before:
-            self._candidates.unjudged = self._tools.files
-            self._made.clear()
-        if result.startswith("Error: "):
-            self._emit(Notice(f"    {result.partition(chr(10))[0][:200]}"))
-        key = json.dumps([call.name, call.arguments], sort_keys=True)
-        self._made[key] += 1
-        # Twice is no circle: the first result may have been condensed away.
-        return result + _REPEATED if self._made[key] > 2 else result
+    def _leave_unjudged(self, files: Index) -> None:
+        self._candidates.unjudged = files
 
     def _tell(self, text: str) -> None:
         self._conversation.tell(text)
