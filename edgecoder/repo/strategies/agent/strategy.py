@@ -1,18 +1,14 @@
 """The agent's loop: ask the model, run its calls, and hand the copy to the gates when it makes none."""
 
 import asyncio
-import json
 import time
-from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 
-from edgecoder.core.chat import Message, ToolCall
 from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Event, Notice, Stepped
 from edgecoder.core.task import Source, Step
 from edgecoder.models.offer import Offer
-from edgecoder.models.pool import NothingFits
 from edgecoder.models.reply import ModelReply
 from edgecoder.repo.cascade import BudgetEnded, RepoCascade
 from edgecoder.repo.strategies.agent import briefing, journal
