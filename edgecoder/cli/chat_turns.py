@@ -4,7 +4,7 @@ import textwrap
 from typing import Any
 
 from edgecoder.cli.common import one_line, print_out
-from edgecoder.cli.repo_result import answer_text, explanation_of
+from edgecoder.cli.repo_result import answer_text, explanation_of, finding_text
 from edgecoder.core.text import plural, printable
 
 _MOST_DIFF_LINES = 200
@@ -35,7 +35,8 @@ def _details(result: dict[str, Any]) -> list[str]:
     said = explanation_of(result, result["intent"] == "review")
     failed = [f"{gate['name']}: {gate['detail']}" for gate in result["gates"] if gate["status"] == "failed"]
     how = f'To put it in your working tree, say "take {short}".' if result["branch"] else ""
-    return ["\n".join(diff), said and f"{result['verdict']}: {said}", *failed, *result["notes"], how]
+    findings = map(finding_text, result.get("findings", ()))
+    return ["\n".join(diff), *findings, said and f"{result['verdict']}: {said}", *failed, *result["notes"], how]
 
 
 def _dispute(result: dict[str, Any]) -> list[str]:

@@ -1,6 +1,7 @@
 """Prints the result of `fix`, `review` or `ask`."""
 
 import re
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 from edgecoder.cli.cloning import clone_for
@@ -10,6 +11,12 @@ from edgecoder.core.text import plural
 
 if TYPE_CHECKING:
     from edgecoder.cli.display import Display
+
+_PROOFS = {
+    "shown": "Shown: this test, as {}, passes on the old code and fails on the new.",
+    "fails": "This test, as {}, fails on the new code. The old code lacks what it calls, so check the test too.",
+    "differs": "Shown: the old function passes this check, and the new one does not.",
+}
 
 
 def gates_table(gates: list[dict[str, str]]) -> str:
@@ -23,6 +30,16 @@ def answer_text(answer: dict[str, Any]) -> str:
     return "\n\n".join(filter(None, [answer["answer"], "\n".join(lines)]))
 
 
+def finding_text(finding: dict[str, Any]) -> str:
+    """All but the first line is indented, so that a model's text cannot pass for another finding."""
+    head = one_line("{path}:{line}: {severity}: {text}".format(**finding))
+    if not finding.get("proof"):
+        return head
+    lines = [_PROOFS[finding["proof"]].format(one_line(finding["test_path"]))]
+    lines += [textwrap.indent(finding["test"].rstrip(), "    "), one_line(finding["failure"])]
+    return f"{head}\n{textwrap.indent(chr(10).join(filter(None, lines)), '  ')}"
+
+
 def print_repo_result(result: dict[str, Any], as_json: bool, display: "Display") -> int:
     """Print the result, and return the command's exit status."""
     display.pause()
@@ -32,7 +49,7 @@ def print_repo_result(result: dict[str, Any], as_json: bool, display: "Display")
     elif is_answer:
         write_out(answer_text(result) + ("\n" if result["answer"] else ""))
     elif is_review:
-        print_out(gates_table(result["gates"]))
+        print_out("\n\n".join([gates_table(result["gates"]), *map(finding_text, result.get("findings", ()))]))
     else:
         _print_diff(result["diff"], result.get("edited_tests", []), display)
         if result["gates"]:
@@ -98,6 +115,8 @@ def explanation_of(result: dict[str, Any], is_review: bool) -> str:
         best = f" The best one is shown; it failed at: {failed}." if failed else ""
         return f"the change failed at: {failed}." if is_review else f"no attempt passed, so there is no branch.{best}"
     writer = " Written by {model} on {node}.".format(**by) if by and not is_review else ""
+    if findings := result.get("findings"):
+        writer = f" The review has {plural(len(findings), 'finding')}, which the verdict does not count."
     if verdict == "verified":
         return f"{checks['passed']} of {plural(checks['total'], 'test')} passed in this node's sandbox.{writer}"
     return f"no gate failed, but your own tests do not prove it.{writer}"

@@ -15,7 +15,8 @@ from edgecoder.cli.solve import MaxSeconds, MaxSteps, MaxTokens, ModelName, NoEs
 from edgecoder.core.agents import NAMED_AGENTS, AgentName
 from edgecoder.core.errors import InputError
 from edgecoder.core.task import Options
-from edgecoder.repo.request import MAX_GOAL_BYTES, Command, Mode, RepoRequest
+from edgecoder.core.text import plural
+from edgecoder.repo.request import MAX_GOAL_BYTES, SEVERITIES, Command, Mode, RepoRequest, Severity
 
 Repo = Annotated[str, typer.Option(metavar="DIR|URL", help="The repository, a project's folder in it, or a URL.")]
 TestCommand = Annotated[str | None, typer.Option("--test-cmd", metavar="CMD", help="Run the tests with this.")]
@@ -110,19 +111,33 @@ def review(
     revision: Annotated[
         str, typer.Argument(metavar="[REV]", help="What changed since REV, or in A..B. Default: what is uncommitted.")
     ] = "",
+    goal: Annotated[
+        str, typer.Option(metavar="TEXT", help="What the change is meant to do, or - for standard input.")
+    ] = "",
+    fail_on: Annotated[
+        str | None,
+        typer.Option(metavar="low|medium|high", help="Exit with status 1 on a finding this severe, or more."),
+    ] = None,
     repo: Repo = ".",
     test_command: TestCommand = None,
     python: Python = None,
     bring: Bring = None,
     model: ModelName = None,
     no_escalate: NoEscalate = False,
+    max_steps: MaxSteps = None,
+    max_seconds: MaxSeconds = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Run the gates and the judge on your own change."""
-    request = RepoRequest("review", revision, ".", test_command, bring=tuple(bring or ()))
+    """Run the gates on your own change, and look for bugs in it."""
+    least = None if fail_on is None else _one_of(SEVERITIES, fail_on, "severity")
+    request = RepoRequest(
+        "review", revision, ".", test_command, bring=tuple(bring or ()), goal=_argument_or_stdin(goal)
+    )
+    options = Options(model, None, not no_escalate, python)
+    options = replace(options, budget=with_given(options.budget, steps=max_steps, seconds=max_seconds))
     with in_folder(request, repo) as request:
-        _run(request, Options(model, None, not no_escalate, python), as_json, config)
+        _run(request, options, as_json, config, least)
 
 
 def ask(
@@ -157,13 +172,19 @@ def _argument_or_stdin(text: str) -> str:
     return read_input(Path("-"), MAX_GOAL_BYTES) if text == "-" else text
 
 
-def _run(request: RepoRequest, options: Options, as_json: bool, config: Path | None) -> None:
+def _run(
+    request: RepoRequest, options: Options, as_json: bool, config: Path | None, fail_on: Severity | None = None
+) -> None:
     from edgecoder.cli.display import Display
 
     ask_to_bring(request)
     with Display() as display:
         result = call_node("repository", config, display, request=request, options=options.anchored())
-        raise typer.Exit(print_repo_result(result, as_json, display))
+        status = print_repo_result(result, as_json, display)
+        failing = SEVERITIES[SEVERITIES.index(fail_on) :] if fail_on else ()
+        if count := sum(finding["severity"] in failing for finding in result.get("findings", ())):
+            display.line(f"--fail-on {fail_on} fails this review, for {plural(count, 'finding')}.")
+        raise typer.Exit(1 if count else status)
 
 
 def _detach(request: RepoRequest, options: Options, as_json: bool, config: Path | None) -> None:

@@ -40,6 +40,7 @@ class ReadOnlyLoop:
         self.tools = Toolbox(workspace, files, room_for_a_result(model), seconds=0)
         self._conversation = Conversation(system, task, model.context, job.config.repo.thinking, tools=READING_TOOLS)
         self._stepper = Stepper(job.cascade, self._conversation, self.tools, job.index)
+        self.context: tuple[str, ...] = ()  # other texts that the task quotes, such as a file's old version
 
     def has_quoted(self, *paths: str) -> None:
         """Name the files that the task quotes, so that redaction can read all of each."""
@@ -57,7 +58,8 @@ class ReadOnlyLoop:
         job, stepper = self._job, self._stepper
         job.cascade.pin(self._model)
         if job.order.options.escalate:
-            stepper.secret_holders = await asyncio.to_thread(lambda: self.tools.workspace.secret_holders)
+            holders = await asyncio.to_thread(lambda: self.tools.workspace.secret_holders)
+            stepper.secret_holders = (*holders, *self.context)
         repeats = 0
         while min(steps, job.session.steps_left) > 1 and repeats < MOST_REPEATS:
             steps -= 1

@@ -3,7 +3,7 @@
 import os
 import shutil
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, get_args
 
 from edgecoder.core.agents import AgentName as AgentName
 from edgecoder.core.errors import InputError
@@ -14,6 +14,10 @@ MAX_GOAL_BYTES = 100_000
 Command = Literal["fix", "review", "ask"]
 Mode = Literal["mechanic", "genius"]
 Intent = Literal["fix", "feature", "refactor", "tests", "docs", "review", "question"]
+Severity = Literal["low", "medium", "high"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+# What a run showed: the old code passes and the new fails; the new fails, and is all there is; the two give other results.
+Proof = Literal["shown", "fails", "differs"]
 
 
 @dataclass(frozen=True)
@@ -72,10 +76,11 @@ class RepoRequest:
     chain: Chain | None = None
     other_agents: tuple[AgentName, ...] = ()  # each works on a copy of its own, as `agent` does, and the best wins
     agent_command: str | None = None  # the shell command of the agent that is named "command"
+    goal: str = ""  # what a change that is reviewed is meant to do
 
     def __post_init__(self) -> None:
         try:
-            texts = (self.text, self.folder, self.test_command, self.agent_command, *self.bring, *self.files)
+            texts = (self.text, self.goal, self.folder, self.test_command, self.agent_command, *self.bring, *self.files)
             size = len("".join(filter(None, texts)).encode())
         except UnicodeEncodeError:
             raise InputError("The request, or its folder's name, is not valid Unicode. Use UTF-8.") from None
@@ -122,6 +127,18 @@ def _anchored(path: str, folder: str) -> str:
 
 
 @dataclass(frozen=True)
+class ReviewFinding:
+    path: str
+    line: int  # in the file as the change leaves it
+    severity: Severity
+    text: str
+    proof: Proof | None = None
+    test: str = ""  # the source of the test that is the proof
+    test_path: str = ""  # where it lay in the private copy
+    failure: str = ""  # what it said on the new code
+
+
+@dataclass(frozen=True)
 class RepoResult(Result):
     """The result of a fix or a review. `code` is what the model wrote, and `diff` is the change that it makes."""
 
@@ -139,6 +156,8 @@ class RepoResult(Result):
     summary: str = ""  # the agent's last words, which count for nothing in the verdict
     edited_tests: list[str] = field(default_factory=list)  # files of existing tests, or of their support
     base: str | None = None  # the commit that the whole change starts from, if that is not the commit's parent
+    findings: list[ReviewFinding] = field(default_factory=list)  # of a review, the most severe first
+    unread: list[str] = field(default_factory=list)  # changed files of which no model reviewed all
 
 
 @dataclass(frozen=True)

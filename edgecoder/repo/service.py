@@ -44,9 +44,10 @@ class RepoService:
         budget = self.config.jobs.budget(options.budget)
         assert budget.steps
         most_steps = budget.steps
-        budget = replace(budget, steps=min(budget.steps, ALLOWANCES[request.mode].steps))
-        session, record = ModelSession(budget, emit, order.past), TaskRecord.after(order.past, emit)
         intent = {"ask": "question", "review": "review"}.get(request.command) or intent_of(request.text)
+        allowance = ALLOWANCES["genius" if intent == "review" else request.mode]  # a change may have many files
+        budget = replace(budget, steps=min(budget.steps, allowance.steps))
+        session, record = ModelSession(budget, emit, order.past), TaskRecord.after(order.past, emit)
         wants_best_model = request.mode == "genius" or intent in ("question", "review")
         policy = options_for_repository(self.config, options, wants_best_model)
         git = await open_repository(Path(request.folder))

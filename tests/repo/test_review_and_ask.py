@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.repo.conftest import BUGGY, CALC, OBJECTION, REST, RIGHT, TESTS, fixer, gates, run
+from tests.repo.conftest import BUGGY, CALC, REST, RIGHT, TESTS, fixer, gates, run
 from tests.rig.scripted import in_turn
 
 SOUND = CALC | {"calc.py": RIGHT + REST}
@@ -54,13 +54,18 @@ def test_bending_a_test_is_no_pass_in_a_review(cluster, repository, tests, said)
 
 
 @pytest.mark.long
-def test_the_judges_objection_is_shown_as_text(cluster, repository):
+def test_a_finding_is_shown_as_text_and_fails_only_from_the_severity_asked(cluster, repository):
     repo = repository()
     repo.write(SOUND)
-    node = cluster.add("laptop", small=in_turn(OBJECTION.replace("Use sum.", "\\u001b[2J \\ud800")))
-    ran = node.cli("review", "--repo", str(repo.folder))
-    assert ran.returncode == 0
-    assert "it only suits the tests" in ran.stdout
+    finding = {"path": "calc.py", "line": 2, "severity": "low", "text": "It overflows. \x1b[2J \ud800"}
+    node = cluster.add("laptop", small=in_turn(json.dumps({"findings": [finding]})))
+    review = ("review", "--repo", str(repo.folder), "--python", repo.python)
+    assert node.cli(*review, "--fail-on", "medium").returncode == 0
+    assert node.cli(*review, "--fail-on", "severe").returncode == 2
+    ran = node.cli(*review, "--fail-on", "low", "--goal", "Sum two prices")
+    assert ran.returncode == 1
+    assert "Goal: Sum two prices" in node.model.generations[-1].prompt
+    assert "calc.py:2: low: It overflows." in ran.stdout
     assert "\x1b" not in ran.stdout + ran.stderr
 
 

@@ -109,6 +109,7 @@ class FixArguments(ToolArguments):
 
 class ReviewArguments(ToolArguments):
     revision: OsText = Field("", description="Review what changed since REV, or in A..B. Default: what is uncommitted.")
+    goal: str = Field("", description="What the change is meant to do. Default: what its commits say.")
     repo: Folder = None
     test_command: Command = None
     detach: Detach = False

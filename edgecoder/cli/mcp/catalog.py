@@ -72,8 +72,9 @@ TOOLS = {
     ),
     "review": McpTool(
         "Review a change",
-        "Run a repository's tests and linters in a sandbox, with and without a change, and have a local model review "
-        "it. Use it to get a verdict on your own edits.",
+        "Run a repository's tests and linters in a sandbox, with and without a change, and have a local model look "
+        "for bugs in it. Use it to get a verdict and findings on your own edits. A finding may come with a test that "
+        "shows it.",
         arguments.ReviewArguments,
         McpHandlers.review,
     ),

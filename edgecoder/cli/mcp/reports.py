@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from edgecoder.cli.checking import verdict_of
-from edgecoder.cli.repo_result import answer_text
+from edgecoder.cli.repo_result import answer_text, finding_text
 from edgecoder.core import codec
 from edgecoder.core.task import NOT_REACHED, Agreement, Verdict
 from edgecoder.core.text import plural
@@ -28,7 +28,7 @@ OUTPUT_SCHEMA = {
 # The rest of a Result, such as each attempt's code, would only fill the caller's context.
 _KEPT = (
     *("checks", "language", "code", "diff", "branch", "commit", "gates", "findings", "edited_tests", "model_tests"),
-    *("question", "answer", "citations", "solved_by", "agent", "escalated", "follows", "notes"),
+    *("unread", "question", "answer", "citations", "solved_by", "agent", "escalated", "follows", "notes"),
 )
 _TOLD = ("failed", "warning")
 _LONGEST_TEXT = 20_000
@@ -123,6 +123,8 @@ def _change_report(fields: dict[str, Any], result: dict[str, Any], test_command:
     }[verdict]
     if not gates and result["notes"]:
         message = result["notes"][-1]
+    if findings := result.get("findings"):
+        message += f" The review has {plural(len(findings), 'finding')}, which the verdict does not count."
     if test_command:  # a verdict is worth only as much as this command, which the caller may have chosen
         fields["test_command"] = test_command
         message += f" The tests were run by the command that was given: {test_command}"
@@ -136,7 +138,7 @@ def _change_report(fields: dict[str, Any], result: dict[str, Any], test_command:
         fields["next"] = f'There is no branch. To go on, call `fix` with continue "{short}" and what to do differently.'
     lines = [
         *(f"{gate['name']} ({gate['status']}): {gate['detail']}" for gate in gates if gate["status"] in _TOLD),
-        *("{path}:{line} ({severity}): {text}".format(**finding) for finding in result.get("findings", ())),
+        *map(finding_text, result.get("findings", ())),
         *(f"It changes an existing test: {path}" for path in result.get("edited_tests", ())),
         *(note for note in result["notes"] if note not in message),
     ]

@@ -73,7 +73,9 @@ class McpHandlers:
         return await self._work(request, self._options(options, given.max_seconds), config, given.detach, emit)
 
     async def review(self, given: ReviewArguments, emit: Emit) -> ToolReport:
-        request = RepoRequest("review", given.revision, self._folder(given.repo), given.test_command or None)
+        request = RepoRequest(
+            "review", given.revision, self._folder(given.repo), given.test_command or None, goal=given.goal
+        )
         return await self._work(request, self.options, self.config, given.detach, emit)
 
     async def ask(self, given: AskArguments, emit: Emit) -> ToolReport:

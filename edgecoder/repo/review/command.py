@@ -1,26 +1,25 @@
-"""`review`: runs the gates and the reviewer on the user's own diff."""
+"""`review`: runs the gates on the user's own change, and has a model look for bugs in it."""
 
 import asyncio
 
-from edgecoder.core.errors import EdgeCoderError, MissingError
+from edgecoder.core.errors import MissingError
 from edgecoder.core.events import WITH_THE_CHANGE, Gated, Notice
 from edgecoder.core.task import CheckCount, Gate, Verdict
-from edgecoder.repo.cascade import BudgetEnded
 from edgecoder.repo.gates import reading, testing
 from edgecoder.repo.gates.loading import syntax_and_imports
 from edgecoder.repo.gates.reruns import Reruns
-from edgecoder.repo.gates.reviewer import opinion_on
 from edgecoder.repo.gates.runner import GateReport
 from edgecoder.repo.gates.support import on_the_old_tests, support_changes
 from edgecoder.repo.gates.tools import Tools
 from edgecoder.repo.goal import Goal
 from edgecoder.repo.job import RepoJob
 from edgecoder.repo.left_out import LeftOutFiles
+from edgecoder.repo.read_only_loop import workspace_for_reading
 from edgecoder.repo.request import Allowance, RepoResult
+from edgecoder.repo.review.inspection import Inspection
 from edgecoder.repo.review.revisions import change_named
 from edgecoder.repo.review.tests_untouched import tests_untouched
 from edgecoder.repo.trust import flaky_note, notes_on, why_blocked, why_untrusted
-from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.workspace import Workspace
 from edgecoder.sandbox.obstacles import NO_SERVER
 
@@ -32,12 +31,17 @@ async def review(job: RepoJob, revision: str) -> RepoResult:
     report.add(reading.size(change, Allowance(0)), *reading.common_gates(change))
     changed = reading.signatures(change, "has changed").detail
     report.add(Gate("signatures", "warning" if changed else "passed", changed))
+    inspection = await Inspection.of(job, change, job.order.request.goal.strip() or purpose)
     async with job.session.running():
+        workspace = None
         try:
-            await _run_gates(report, await job.workspace(project), job)
+            workspace = await job.workspace(project)
+            await _run_gates(report, workspace, job)
         except MissingError as error:
             notes.append(str(error))
-        report.add(await _opinion(change, purpose, job))
+        await inspection.run(workspace or await workspace_for_reading(job), can_test=report.run is not None)
+    report.add(inspection.gate)
+    notes += inspection.notes
     if job.session.ended:
         notes.append("The budget of time ran out.")
     job.emit(Gated(report.gates, report.score, {}))
@@ -45,7 +49,8 @@ async def review(job: RepoJob, revision: str) -> RepoResult:
     checks = CheckCount(len(run.passes), len(run.passes) + len(run.failures)) if run else CheckCount()
     gates = [gate for gate in report.gates if gate.name != "target tests"]
     facts = {"checks": checks, "diff": change.diff(), "gates": gates, "solved_by": job.cascade.last_source}
-    return job.result(_verdict(report), project.language_name, intent="review", **facts)
+    found = {"findings": inspection.findings, "unread": list(inspection.unread)}
+    return job.result(_verdict(report), project.language_name, intent="review", **facts, **found)
 
 
 def _verdict(report: GateReport) -> Verdict:
@@ -85,10 +90,3 @@ async def _run_gates(report: GateReport, workspace: Workspace, job: RepoJob) -> 
     coverage, report.shares["coverage"] = testing.coverage_gate(change, after)
     report.add(testing.suite_gate(before, after), coverage, await tests_untouched(support, before, after, old, reruns))
     report.run = after
-
-
-async def _opinion(change: Change, purpose: str, job: RepoJob) -> Gate:
-    try:
-        return (await opinion_on(change, purpose, job.cascade)).gate
-    except (EdgeCoderError, BudgetEnded) as error:
-        return Gate("review", "skipped", str(error) or "the budget ran out")

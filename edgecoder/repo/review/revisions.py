@@ -7,11 +7,10 @@ from edgecoder.repo.workspace.git import Git, GitError
 from edgecoder.repo.workspace.index import Index
 
 MOST_FILES = 5000
-_UNSTATED = "improve the code without breaking it"
 
 
 async def change_named(revision: str, index: Index, emit: Emit) -> tuple[Change, str]:
-    """Returns the change, and its purpose as its commits' subjects state it."""
+    """Returns the change, and its purpose as its commits' subjects state it, if it has any."""
     git, head = index.snapshot.git, index.snapshot.head
     if head is None:
         raise InputError("This repository has no commit to compare with. Make a first commit.")
@@ -31,7 +30,7 @@ async def change_named(revision: str, index: Index, emit: Emit) -> tuple[Change,
         raise InputError("There is no change to review. Name a revision, as in: edgecoder review HEAD~1")
     emit(Notice(f"Reviewing {what}."))
     subjects = await git.run("rev-list", "--format=%s", "--max-count=5", f"{start}..{end}")
-    return change, "; ".join(subjects.decode(errors="replace").split("\n")[1::2]) or _UNSTATED
+    return change, "; ".join(subjects.decode(errors="replace").split("\n")[1::2])
 
 
 async def _commit(git: Git, name: str) -> str:
