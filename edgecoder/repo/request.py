@@ -16,7 +16,8 @@ Mode = Literal["mechanic", "genius"]
 Intent = Literal["fix", "feature", "refactor", "tests", "docs", "review", "question"]
 Severity = Literal["low", "medium", "high"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
-# What a run showed: the old code passes and the new fails; the new fails, and is all there is; the two give other results.
+# shown: a test passes on the old code and fails on the new. fails: a test fails on code that has no old version.
+# differs: the old and the new function give other results for one input.
 Proof = Literal["shown", "fails", "differs"]
 
 

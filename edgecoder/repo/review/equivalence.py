@@ -29,7 +29,8 @@ from edgecoder.solver.verifier import Verifier, open_verifier
 _MOST_FUNCTIONS = 20
 _LONGEST_CALL = 400
 _CLAIM = re.compile(
-    r"\b(?:no|without(?: any)?) (?:\w+ )?(?:chang\w+ (?:\w+ )?behaviou?r|(?:behaviou?r|functional)\w* change)|\b(?:same|keeps?) (?:the )?behaviou?r",
+    r"\b(?:no|without(?: any)?) (?:\w+ )?(?:chang\w+ (?:\w+ )?behaviou?r|(?:behaviou?r|functional)\w* change)"
+    r"|\b(?:same|keeps?) (?:the )?behaviou?r",
     re.I,
 )
 _RETURNED = Equality("returned", lambda tree: tree)
