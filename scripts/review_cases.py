@@ -128,7 +128,7 @@ def build(case: ReviewCase, repository: Path, folder: Path) -> None:
 
 
 def changed_lines(folder: Path, paths: list[str]) -> dict[str, list[int]]:
-    """Return the new lines of each hunk that changes more than imports and comments. A removal has the two beside it."""
+    """Return the new lines of each hunk that is more than imports and comments. A removal has the two beside it."""
     lines: dict[str, list[int]] = {path: [] for path in paths}
     for path in paths:
         for hunk in git(folder, "diff", "-U0", "--", path).split("\n@@ ")[1:]:

@@ -14,6 +14,7 @@ from edgecoder.models.pool import Placement
 from edgecoder.repo.job import RepoOrder
 from edgecoder.repo.request import RepoRequest
 from edgecoder.repo.service import RepoService
+from tests.conftest import need_program
 from tests.repo.agent_rig import ToolModel, gate, shell, write
 from tests.repo.conftest import CALC, REST, RIGHT
 
@@ -108,3 +109,17 @@ async def test_a_refactoring_is_compared_with_the_old_code(repository):
     (finding,) = result.findings
     assert (finding.line, finding.proof) == (2, "differs") and finding.test.startswith("assert add(-")
     assert any("agree on generated inputs: double" in note for note in result.notes)
+
+
+@pytest.mark.long
+async def test_a_finding_in_javascript_is_shown_too(repository):
+    need_program("node")
+    code = "exports.add = (a, b) => {\n  return a + b;\n};\n"
+    test = (
+        "const { add } = require('../calc.js');\n"
+        "require('node:test')('adds', () => require('node:assert').equal(add(1, 1), 2));\n"
+    )
+    repo = repository({"package.json": "{}", "calc.js": code, "test/calc.test.js": test})
+    model = ReviewingModel(found(("calc.js", 2)), f"```js\n{test.replace('add(1, 1)', 'add(3, -1)')}```")
+    result = await model.review(repo, {"calc.js": code.replace("+ b", "+ Math.abs(b)")})
+    assert [(each.proof, each.test_path) for each in result.findings] == [("shown", "test/finding1_calc.test.js")]

@@ -32,16 +32,16 @@ async def review(job: RepoJob, revision: str) -> RepoResult:
     changed = reading.signatures(change, "has changed").detail
     report.add(Gate("signatures", "warning" if changed else "passed", changed))
     inspection = await Inspection.of(job, change, job.order.request.goal.strip() or purpose)
+    workspace, why_unchecked = None, []
     async with job.session.running():
-        workspace = None
         try:
             workspace = await job.workspace(project)
             await _run_gates(report, workspace, job)
         except MissingError as error:
-            notes.append(str(error))
+            why_unchecked.append(str(error))
         await inspection.run(workspace or await workspace_for_reading(job), can_test=report.run is not None)
     report.add(inspection.gate)
-    notes += inspection.notes
+    notes += [*inspection.notes, *why_unchecked]  # the last note explains an unchecked verdict
     if job.session.ended:
         notes.append("The budget of time ran out.")
     job.emit(Gated(report.gates, report.score, {}))

@@ -8,6 +8,7 @@ from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Notice
 from edgecoder.core.task import Gate
 from edgecoder.core.text import list_some, plural
+from edgecoder.models.pool import NothingFits
 from edgecoder.repo.cascade import BudgetEnded
 from edgecoder.repo.job import RepoJob
 from edgecoder.repo.request import SEVERITIES, ReviewFinding
@@ -36,9 +37,8 @@ class Inspection:
     """It keeps what it has found as it goes, since the budget of time may cancel it."""
 
     job: RepoJob
-    change: Change
+    change: Change  # without the files that git ignores
     goal: str
-    visible: Index  # the new files that a model may see
     files: list[FileChange]  # the changed ones that it is given
     equivalence: Equivalence
     _left_out: dict[str, str]  # why each changed file, or some of it, was not read
@@ -59,15 +59,21 @@ class Inspection:
         files = [file for file in change.files if not reasons[file.path]]
         left_out = {path: why for path, why in reasons.items() if why}
         left_out |= {file.path: "some lines are too long" for file in files if has_long_lines(file)}
-        visible = change.after.with_overlay(dict.fromkeys(ignored))
-        return cls(job, change, goal, visible, files, Equivalence(job, change), left_out)
+        visible = Change(*(side.with_overlay(dict.fromkeys(ignored)) for side in (change.before, change.after)))
+        return cls(job, visible, goal, files, Equivalence(job, visible), left_out)
+
+    @property
+    def visible(self) -> Index:
+        return self.change.after
 
     async def run(self, workspace: Workspace | None, can_test: bool) -> None:
         if workspace and claims_same_behaviour(self.goal):
             await self.equivalence.compare(self.files)
         try:
             await self._read_all(workspace)
-            if workspace and can_test:
+            if workspace and can_test and self._found:
+                if self.job.order.options.escalate:  # a test's failure may quote a secret without its name
+                    self.job.cascade.context += await asyncio.to_thread(lambda: workspace.secret_holders)
                 for finding in sorted(self._found, key=_order):
                     await self._prove(finding, workspace)
         except BudgetEnded:
@@ -126,7 +132,10 @@ class Inspection:
             if models.offers:
                 job.emit(Notice(f"Looking for bugs in {list_some([file.path for file in waiting[0].files], 4)}."))
             had_tools = dialogue.has_tools
-            await self._read(dialogue, steps, workspace.project.folder if workspace else "")
+            try:
+                await self._read(dialogue, steps, workspace.project.folder if workspace else "")
+            except NothingFits:
+                self._left_out |= {file.path: "too large for the model" for file in waiting[0].files}
             if had_tools and not dialogue.has_tools:
                 capable = None
             del waiting[0]

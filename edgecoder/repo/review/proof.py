@@ -130,7 +130,9 @@ class FindingTest:
         return TestEvidence("nothing", f"it does not pass on the old code either.\n{said.message or said.text}")
 
     def _with_test(self, files: Index) -> Index:
-        return files.with_overlay({self.path: self.source.encode(errors="replace")})
+        """A model's test could print any file, so those that it may not see are taken out."""
+        withheld = dict.fromkeys(self.workspace.runner.withheld)
+        return files.with_overlay({**withheld, self.path: self.source.encode(errors="replace")})
 
     async def _run(self, side: str, files: Index) -> _Side:
         whole = TestOutcome(self.path, "failed", is_group=True)
