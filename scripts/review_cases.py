@@ -43,7 +43,7 @@ class ReviewCase:
 
 def choose(repositories: list[Path], each: int, skip: int) -> list[ReviewCase]:
     """The order is that of a hash, so neither a case's name nor its neighbours tell its kind."""
-    chosen = []
+    chosen: list[tuple[str, str, bool, list[str]]] = []
     for repository in repositories:
         candidates = list(_candidates(repository))
         for is_bug in (True, False):
