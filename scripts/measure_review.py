@@ -19,6 +19,7 @@ import sys
 import time
 from contextlib import aclosing
 from dataclasses import asdict
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -139,8 +140,9 @@ def report(folder: Path, cases: list[ReviewCase]) -> None:
         print(
             f"  missed: {' '.join(name for name in hits if not hits[name]) or 'none'}; high: {' '.join(high) or 'none'}"
         )
-        if unchecked := [case.name for case, row in rows if row.get("verdict") == "unchecked"]:
-            print(f"  the tests could not run in: {' '.join(unchecked)}")
+        for verdict, is_bug in product(("failed", "unchecked"), (True, False)):
+            if names := [case.name for case, row in rows if (row.get("verdict"), case.is_bug) == (verdict, is_bug)]:
+                print(f"  {'bugs' if is_bug else 'harmless commits'} whose verdict is {verdict}: {' '.join(names)}")
 
 
 def slice_named(text: str) -> tuple[int, int]:
