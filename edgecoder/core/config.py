@@ -137,6 +137,13 @@ class RepoConfig(_Section):
     thinking: Annotated[Literal["none", "low", "medium", "high"] | None, _AnyCase] = None
 
 
+class SearchConfig(_Section):
+    meaning: bool = True
+    model: str | None = Field(default=None, min_length=1)
+    index_seconds: float = Field(default=20.0, gt=0, le=86400)
+    cache_mb: int = Field(default=1024, ge=1, le=1 << 20)
+
+
 _Agents = Annotated[
     tuple[Annotated[AgentName, _AnyCase], ...],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
@@ -302,6 +309,7 @@ class Config(_Section):
     solve: SolveConfig = SolveConfig()
     jobs: JobsConfig = JobsConfig()
     repo: RepoConfig = RepoConfig()
+    search: SearchConfig = SearchConfig()
     agents: AgentsConfig = AgentsConfig()
     notify: NotifyConfig = NotifyConfig()
     # Absent: find a suitable model. Empty: this node has none.

@@ -22,6 +22,7 @@ TEMPLATE_FILE = "chat_template.jinja"
 
 _WEIGHTS_FILE = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 _ROWS_AT_ONCE = 2048
+_NUMBER_TYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 
 
 @dataclass(frozen=True)
@@ -43,21 +44,21 @@ def weights_files(names: list[str]) -> list[str]:
     return sorted(filter(_WEIGHTS_FILE.fullmatch, names))
 
 
-def _read_json(path: Path) -> Any:
+def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
 def _chat_template(folder: Path) -> Any:
     if (folder / TEMPLATE_FILE).exists():
         return (folder / TEMPLATE_FILE).read_text(encoding="utf-8")
-    return _read_json(folder / "tokenizer_config.json").get("chat_template")
+    return read_json(folder / "tokenizer_config.json").get("chat_template")
 
 
 def check_convertible(folder: Path, repo: str) -> None:
     """A wrong pre-tokenizer reports no error and ruins the model, so only the known ones are converted."""
-    config = _read_json(folder / "config.json")
+    config = read_json(folder / "config.json")
     architecture = _ARCHITECTURES.get(config.get("model_type"))
-    steps = (_read_json(folder / "tokenizer.json").get("pre_tokenizer") or {}).get("pretokenizers", [])
+    steps = (read_json(folder / "tokenizer.json").get("pre_tokenizer") or {}).get("pretokenizers", [])
     if (
         architecture is None
         or config.get("rope_scaling")
@@ -73,9 +74,9 @@ def check_convertible(folder: Path, repo: str) -> None:
 
 
 async def convert(folder: Path, weights: list[Path], target: Path, quant: str, emit: Emit) -> None:
-    config = _read_json(folder / "config.json")
+    config = read_json(folder / "config.json")
     architecture = _ARCHITECTURES[config["model_type"]]
-    tensors = {name: halves for path in weights for name, halves in _read_tensors(path)}
+    tensors = {name: halves for path in weights for name, halves in read_tensors(path)}
 
     draft = target.with_suffix(".partial")
     writer = gguf.GGUFWriter(draft, gguf.MODEL_ARCH_NAMES[architecture.gguf_id])
@@ -108,15 +109,16 @@ async def convert(folder: Path, weights: list[Path], target: Path, quant: str, e
     await asyncio.to_thread(put_in_place, draft, target)
 
 
-def _read_tensors(path: Path) -> Iterator[tuple[str, NDArray[np.uint16]]]:
-    """The arrays are views of the file, so nothing is read until it is converted."""
+def read_tensors(path: Path) -> Iterator[tuple[str, NDArray[Any]]]:
+    """The arrays are views of the file, so nothing is read until it is converted. A bfloat16 is given as its bits."""
     content = np.memmap(path, mode="r")
     data_start = 8 + int.from_bytes(content[:8].tobytes(), "little")
     entries = json.loads(content[8:data_start].tobytes())
     entries.pop("__metadata__", None)
     for name, entry in entries.items():
         start, end = entry["data_offsets"]
-        yield name, content[data_start + start : data_start + end].view(np.uint16).reshape(entry["shape"])
+        if kind := _NUMBER_TYPES.get(entry["dtype"]):
+            yield name, content[data_start + start : data_start + end].view(kind).reshape(entry["shape"])
 
 
 def _kind(name: str, dimensions: int, quant: str) -> gguf.GGMLQuantizationType:
@@ -158,7 +160,7 @@ def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any], quant: str)
 
 
 def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], pre_tokenizer: str) -> None:
-    tokenizer = _read_json(folder / "tokenizer.json")
+    tokenizer = read_json(folder / "tokenizer.json")
     by_id = {number: (text, gguf.TokenType.NORMAL) for text, number in tokenizer["model"]["vocab"].items()}
     for token in tokenizer["added_tokens"]:
         kind = gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED

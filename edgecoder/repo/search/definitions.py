@@ -19,6 +19,14 @@ _GRAMMAR = re.compile(
 )
 
 
+def is_written_as_code(name: str, question: str) -> bool:
+    """Tell whether the question must mean the name, and is not using an ordinary word."""
+    word = re.escape(name)
+    return bool(re.search(r"[_$\d]|.[A-Z]", name) or re.search(rf"[`.]{word}\b|\b{word}[(`]", question)) or (
+        name[:1].isupper() and bool(re.search(rf"\w {word}\b", question))
+    )
+
+
 def definitions_in(question: str, index: Index, paths: list[str]) -> dict[Place, float]:
     """Score the places. A name with many definitions says less about each."""
     words = list(dict.fromkeys(re.findall(r"[^\W\d][\w$]*", question)))[:_MOST_WORDS]

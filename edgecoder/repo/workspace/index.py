@@ -120,13 +120,13 @@ class Index:
         worth = {path: sum(weights[t] * (2 if t in path.lower() else 1) for t in found) for path, found in held.items()}
         scores: dict[Place, float] = {}
         for path in sorted(worth, key=worth.__getitem__, reverse=True)[:_FILES_PARSED]:
-            for place in self.places(path) or self._paragraphs(path):
+            for place in self.places(path) or self.paragraphs(path):
                 body, name = self.text_of(place).lower(), place.name.lower()
                 hits = (weights[term] * _strength(term, body, name, path.lower()) for term in held[path])
                 scores[place] = sum(hits) * (1 if place.kind == "function" else 0.6)
         best = max(scores.values(), default=0)
         return {place: score / best for place, score in scores.items() if score}
 
-    def _paragraphs(self, path: str, length: int = 20) -> list[Place]:
+    def paragraphs(self, path: str, length: int = 20) -> list[Place]:
         count = len(source.lines) if (source := self.source(path)) else 0
         return [Place(path, "", "statement", at, min(count, at + length - 1)) for at in range(1, count + 1, length)]

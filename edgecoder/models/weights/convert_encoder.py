@@ -1,0 +1,103 @@
+"""Converts a BERT embedding model, such as all-MiniLM-L6-v2, from safetensors to GGUF."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+
+from edgecoder.core.errors import InputError
+from edgecoder.core.files import put_in_place
+from edgecoder.models.weights.convert import read_json, read_tensors
+
+POOLING_FILE = "1_Pooling/config.json"
+_POOLINGS = {"pooling_mode_mean_tokens": gguf.PoolingType.MEAN, "pooling_mode_cls_token": gguf.PoolingType.CLS}
+_WORD_START = "\u2581"
+
+
+def is_encoder(folder: Path) -> bool:
+    return bool(read_json(folder / "config.json").get("model_type") == "bert")
+
+
+def check_convertible(folder: Path, repo: str, quant: str | None) -> None:
+    """llama.cpp's WordPiece tokenizer lowers every letter, so a model that tells cases apart would be ruined."""
+    config, tokenizer = read_json(folder / "config.json"), read_json(folder / "tokenizer.json")
+    if (
+        _pooling(folder) is None
+        or tokenizer["model"].get("type", "WordPiece") != "WordPiece"
+        or not (tokenizer.get("normalizer") or {}).get("lowercase")
+        or config.get("position_embedding_type", "absolute") != "absolute"
+        or config.get("hidden_act") != "gelu"
+    ):
+        raise InputError(
+            f"{repo} has no GGUF file, and only uncased BERT models for sentence-transformers can be converted. "
+            "Name a GGUF repository."
+        )
+    if quant not in (None, "F16"):
+        raise InputError(f"{repo} has to be converted, which gives F16. Leave out :{quant}.")
+
+
+def convert(folder: Path, weights: list[Path], target: Path) -> None:
+    config = read_json(folder / "config.json")
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.BERT, config["num_hidden_layers"])
+    draft = target.with_suffix(".partial")
+    writer = gguf.GGUFWriter(draft, gguf.MODEL_ARCH_NAMES[gguf.MODEL_ARCH.BERT])
+    try:
+        _describe_model(writer, config, folder)
+        _describe_tokenizer(writer, folder, config["vocab_size"])
+        for name, values in (tensor for path in weights for tensor in read_tensors(path)):
+            known_as = names.get_name(name.removeprefix("bert."), try_suffixes=(".weight", ".bias"))
+            if known_as is None or not known_as.startswith(("blk.", "token_", "position_embd")):
+                continue  # a head for another task
+            if values.dtype == np.uint16:  # a bfloat16 is the upper half of a float32
+                values = (values.astype(np.uint32) << 16).view(np.float32)
+            # llama.cpp adds the tables of positions and types as they are, and only in single precision.
+            is_matrix = values.ndim == 2 and known_as.startswith(("blk.", "token_embd"))
+            writer.add_tensor(known_as, np.array(values, np.float16 if is_matrix else np.float32))
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+    finally:
+        writer.close()
+    put_in_place(draft, target)
+
+
+def _pooling(folder: Path) -> gguf.PoolingType | None:
+    path = folder / POOLING_FILE
+    settings = json.loads(path.read_bytes()) if path.exists() else {}
+    modes = [key for key, is_on in settings.items() if key.startswith("pooling_mode_") and is_on]
+    return _POOLINGS.get(modes[0]) if len(modes) == 1 else None
+
+
+def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any], folder: Path) -> None:
+    pooling = _pooling(folder)
+    assert pooling is not None
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_layer_norm_eps(config["layer_norm_eps"])
+    writer.add_causal_attention(False)
+    writer.add_pooling_type(pooling)
+    writer.add_token_type_count(config["type_vocab_size"])
+
+
+def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
+    """WordPiece marks a piece that continues a word, and llama.cpp one that begins a word."""
+    tokenizer = read_json(folder / "tokenizer.json")
+    numbers: dict[str, int] = tokenizer["model"]["vocab"]
+    special = {token["content"] for token in tokenizer["added_tokens"]}
+    tokens = [(f"[PAD{number}]", gguf.TokenType.UNUSED) for number in range(size)]
+    for text, number in numbers.items():
+        piece = text.removeprefix("##") if text.startswith("##") else _WORD_START + text
+        tokens[number] = (text, gguf.TokenType.CONTROL) if text in special else (piece, gguf.TokenType.NORMAL)
+    writer.add_tokenizer_model("bert")
+    writer.add_token_list([text for text, _ in tokens])
+    writer.add_token_types([kind for _, kind in tokens])
+    writer.add_bos_token_id(numbers["[CLS]"])
+    writer.add_sep_token_id(numbers["[SEP]"])
+    writer.add_unk_token_id(numbers["[UNK]"])
+    writer.add_pad_token_id(numbers["[PAD]"])
