@@ -60,7 +60,15 @@ async def measure_ranking(questions: Path, clones: Path, pool: ModelStreams, roo
     ranks: list[tuple[int | None, int | None]] = []
     for project in tomllib.loads(questions.read_text())["projects"]:
         folder = room / project["repository"]
-        git(room, "clone", "-q", "--shared", "--no-checkout", str(clones.absolute() / project["repository"]), str(folder))
+        git(
+            room,
+            "clone",
+            "-q",
+            "--shared",
+            "--no-checkout",
+            str(clones.absolute() / project["repository"]),
+            str(folder),
+        )
         git(folder, "checkout", "-q", project["commit"])
         search = await search_of(folder, folder.with_name(f"{folder.name}-copy"), pool, cache)
         print(f"{project['repository']}: {len(search.index.paths)} files. Rank by words, and joined:", flush=True)

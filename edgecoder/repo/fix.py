@@ -24,6 +24,7 @@ from edgecoder.repo.job import RepoJob
 from edgecoder.repo.left_out import LeftOutFiles
 from edgecoder.repo.project_context import ProjectContext
 from edgecoder.repo.request import Answer, RepoResult
+from edgecoder.repo.search.nearness import NOTHING_NEAR
 from edgecoder.repo.search.suspects import find_suspects
 from edgecoder.repo.status_log import StatusLog
 from edgecoder.repo.strategies.base import FixTask
@@ -37,6 +38,7 @@ from edgecoder.repo.workspace.project import Project
 from edgecoder.repo.workspace.workspace import Workspace
 
 _MOST_IN_A_FOLDER = 30
+_WORDS_OF_MEANING = 2  # something is always nearest, even to a goal that says nothing
 
 
 async def fix(job: RepoJob) -> RepoResult | Answer:
@@ -100,7 +102,7 @@ class FixRun:
                 if early := await self._work(workspace):
                     return early
             if self.goal.intent == "question":
-                return await ask(job, self.goal.text)
+                return await ask(job, self.goal.text, workspace)
             ended = job.session.ended
         except BudgetEnded:
             ended = job.session.used_up or "steps"
@@ -158,7 +160,9 @@ class FixRun:
             each.test for each in baseline.failures if each.status == "timeout" and each not in targets
         }
 
-        suspects = await find_suspects(workspace, index, goal, targets, baseline)
+        job.suggest_by_meaning()
+        nearness = await job.nearness_to(goal.text) if len(goal.substance) >= _WORDS_OF_MEANING else NOTHING_NEAR
+        suspects = await find_suspects(workspace, index, goal, targets, baseline, nearness)
         self.places = [suspect.place.label for suspect in suspects]
         question = None if targets else question_about(goal, [each.place for each in suspects], baseline)
         if question and job.order.answer:

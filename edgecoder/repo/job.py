@@ -1,7 +1,9 @@
 """What every kind of job on a repository starts from."""
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +17,12 @@ from edgecoder.repo.earlier import Earlier
 from edgecoder.repo.mode import JobMode
 from edgecoder.repo.project_context import ContextFile
 from edgecoder.repo.request import RepoRequest, RepoResult
+from edgecoder.repo.search.meaning import MeaningSearch
+from edgecoder.repo.search.nearness import Nearness
+from edgecoder.repo.search.ranking import ranked_places
 from edgecoder.repo.strategies.outside.models import ServeModels
 from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.outline import Place
 from edgecoder.repo.workspace.project import Project, find_project
 from edgecoder.repo.workspace.workspace import Workspace, open_workspace
 from edgecoder.solver.record import TaskRecord
@@ -50,6 +56,26 @@ class RepoJob:
     mode: JobMode
     earlier: Earlier
     agents: AgentSupport
+    cache: Path  # a folder for what may be kept between jobs
+
+    @cached_property
+    def meaning(self) -> MeaningSearch:
+        where = (self.cascade.pool, self.index, self.cache, self.order.options.escalate)
+        return MeaningSearch(self.config.search, *where, self.emit, self.record.note)
+
+    async def nearness_to(self, text: str) -> Nearness:
+        if self.config.search.meaning:
+            await self.cascade.prepare()
+        return await self.meaning.near(text, self.session.seconds_left)
+
+    def suggest_by_meaning(self) -> None:
+        """From now on, a model's search that finds no line is answered with the nearest places."""
+
+        async def suggest(text: str) -> list[Place]:
+            nearness = await self.nearness_to(text)
+            return await asyncio.to_thread(ranked_places, text, self.index, nearness) if nearness.files else []
+
+        self.index.suggest = suggest
 
     def project(self, hints: Iterable[str]) -> Project:
         request = self.order.request

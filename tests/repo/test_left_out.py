@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from edgecoder.repo.ask.command import _relevant
+from edgecoder.repo.ask.excerpts import Leads
+from edgecoder.repo.search.ranking import ranked_places
 from tests.conftest import need_program
 from tests.repo.conftest import BUGGY, CALC, GOAL, REST, RIGHT, TESTS, bare_venv, run
 from tests.repo.direct import fix, long, notes, review, work
@@ -63,7 +64,7 @@ def test_a_file_that_is_left_out_is_named_with_the_cause(repository, tmp_path, f
         (tmp_path / "other.py").write_text(BUGGY)
         (repo.folder / "sums.py").symlink_to(tmp_path / "other.py")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("edgecoder.repo.ask.command._relevant", lambda question, index: [])  # there is no model to ask
+        patch.setattr("edgecoder.repo.ask.command.leads_for", lambda *_: Leads([], []))  # there is no model to ask
         assert said in notes(work(repo, "ask", "What does sums.py do?"))
 
 
@@ -84,7 +85,7 @@ def test_a_name_is_found_however_common_the_word(repository, question, path):
         "web/hooks.js": "export const use = () => 1;\nclass A {\n  make(a) {\n  }\n}\n",
         "web/types.ts": "export function fix(a: number) {}\n",
     }
-    assert _relevant(question, roles_in(repository(CALC | files)).index)[0].path == path
+    assert ranked_places(question, roles_in(repository(CALC | files)).index)[0].path == path
 
 
 def test_ask_shows_the_model_a_function_with_a_common_name(cluster, repository):

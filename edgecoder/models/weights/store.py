@@ -72,7 +72,9 @@ async def _fetch_gguf(repository: hub.Repository, repo: str, quant: str | None, 
     await repository.download_all(places, emit)
 
 
-async def _fetch_and_convert(repository: hub.Repository, repo: str, quant: str | None, target: Path, emit: Emit) -> None:
+async def _fetch_and_convert(
+    repository: hub.Repository, repo: str, quant: str | None, target: Path, emit: Emit
+) -> None:
     from edgecoder.models.weights import convert, convert_encoder  # numpy is slow to import
 
     weights = convert.weights_files(repository.names)

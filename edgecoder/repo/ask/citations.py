@@ -4,11 +4,10 @@ import re
 
 from edgecoder.models.structured import json_in
 from edgecoder.repo.request import Citation
+from edgecoder.repo.search.ranking import READABLE
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.source import is_code
 
-# Files other than code that an answer may draw on.
-READABLE = re.compile(r"\.(?:md|rst|toml|cfg)$|(?:^|/)(?:package\.json|Makefile|Dockerfile|README)$", re.I)
 _CITED = re.compile(r"(?<![\w./-])((?:[\w.-]+/)*[\w.-]+\.[A-Za-z]\w*)(?::|,? line )(\d{1,9})(?:-\d+)?")
 
 
@@ -35,6 +34,7 @@ def read_answer(reply: str, index: Index) -> tuple[str, list[Citation], list[str
 
     def kept(cited: re.Match[str]) -> str:
         is_a_file = "/" in cited[1] or is_code(cited[1]) or READABLE.search(cited[1])  # not a host and its port
+        is_a_file = is_a_file or cited[1] in index.paths
         return cited[0] if not is_a_file or exists(cited[1], cited[2]) else "[no such line]"
 
     return _CITED.sub(kept, text[:20_000]).strip(), list(found.values()), list(wrong)

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 
 from edgecoder.languages.registry import FUNCTION_KEYWORD, VARIABLE_KEYWORD
+from edgecoder.privacy.views import line_end
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outline import Place
-from edgecoder.repo.workspace.source import is_test
+from edgecoder.repo.workspace.source import is_code, is_test
 
 _MOST_WORDS = 40
 _MOST_FOR_A_WORD = 12
@@ -17,6 +18,18 @@ _GRAMMAR = re.compile(
     r"|function|method|class|file|variable|constant|find|called|used",
     re.I,
 )
+# How a name is defined in most languages, with the surest first.
+_FORMS = (
+    rf"^[^#/*\"']{{0,80}}\b(?:class|interface|type|enum|struct|trait|union|record|module|mod|fun|sub|macro_rules!"
+    rf"|{FUNCTION_KEYWORD}\*?) +(?:\([^()]{{0,80}}\) *|self\.)?<name>(?![\w$])"
+    rf" *(?:$|[(:{{<=\[;]|extends|impl|struct|inter)",
+    rf"^(?:export |pub(?:\(\w+\))? )?(?:(?:{VARIABLE_KEYWORD}|static) +|(?:module\.)?exports\.)?<name>"
+    r" *(?::[^=]{1,80})?=(?!=)|^# *define +<name>\b",
+    # A method or a function with no keyword, as in Java, C and JavaScript's classes.
+    r"^[ \t]*+(?!return|else|new|await|throw|if|while|for)(?:[\w<>\[\],:*&]++ ++){0,6}+[*&]?(?:\w++::)?<name>"
+    r"(?:\([^;()]{0,300}\)[^;=()]{0,80}\{| *[:=] *(?:async )?(?:function\b|\([^()]{0,200}\) *=>))"
+    r"|^[ \t]*+(?!return|else|new|await|throw|assert|yield|raise)(?:\w[\w<>\[\],:]*+ ++){1,6}+[*&]?<name>\([^;=\"']*$",
+)
 
 
 def is_written_as_code(name: str, question: str) -> bool:
@@ -25,6 +38,50 @@ def is_written_as_code(name: str, question: str) -> bool:
     return bool(re.search(r"[_$\d]|.[A-Z]", name) or re.search(rf"[`.]{word}\b|\b{word}[(`]", question)) or (
         name[:1].isupper() and bool(re.search(rf"\w {word}\b", question))
     )
+
+
+def defining_lines(question: str, index: Index) -> dict[str, tuple[str, int]]:
+    """Return one path and line for each name in the question, with those that are written as code first.
+
+    Such a name is found in any kind of file. If nothing looks like its definition, its first use stands in.
+    """
+    words = list(dict.fromkeys(re.findall(r"[^\W\d][\w$]*", question)))
+    as_code = [word for word in words if is_written_as_code(word, question)]
+    plain = [word for word in words if word not in as_code]
+    names = [*as_code, *(word for word in plain if not _GRAMMAR.fullmatch(word))][:_MOST_WORDS]
+    paths = sorted(index.paths, key=lambda path: (not is_code(path), is_test(path)))
+    code = list(filter(is_code, paths))
+    found = {name: spot for name in names if (spot := _defining_line(name, index, paths if name in as_code else code))}
+    for name in names:
+        word = rf"(?<![\w$]){re.escape(name)}(?![\w$])"
+        # A field, a constant in a class or a block, or a key in a file of settings.
+        setting = rf"""^[ \t]*+(?:[\w<>\[\]]++ ++(?!=)){{0,5}}?(?:self\.|this\.)?["']?{word}["']? *(?::|=(?!=))"""
+        for form in (setting, word) if name in as_code else (setting,):
+            among = paths if name in as_code else code
+            if name not in found and (spot := _first_match(re.compile(form, re.M), name, index, among)):
+                found[name] = spot
+    if not found:
+        found = {word: spot for word in plain[:_MOST_WORDS] if (spot := _defining_line(word, index, code))}
+    return {name: found[name] for name in words if name in found and name in as_code} | found
+
+
+def _defining_line(name: str, index: Index, paths: list[str]) -> tuple[str, int] | None:
+    holders = [path for path in paths if name in index.text(path)]
+    for form in _FORMS:
+        if spot := _first_match(re.compile(form.replace("<name>", re.escape(name)), re.M), name, index, holders):
+            return spot
+    return None
+
+
+def _first_match(pattern: re.Pattern[str], name: str, index: Index, paths: list[str]) -> tuple[str, int] | None:
+    """Only the lines that hold the name are tried, which is far quicker in a large repository."""
+    for path in paths:
+        text, end = index.text(path), 0
+        while (at := text.find(name, end)) >= 0:
+            start, end = text.rfind("\n", 0, at) + 1, line_end(text, at)
+            if pattern.search(text, start, end):
+                return path, text.count("\n", 0, at) + 1
+    return None
 
 
 def definitions_in(question: str, index: Index, paths: list[str]) -> dict[Place, float]:

@@ -1,4 +1,4 @@
-"""Finds where a change belongs, by program: coverage, tracebacks, names and text."""
+"""Finds where a change belongs, by program: coverage, tracebacks, names, text and meaning."""
 
 import math
 import re
@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from edgecoder.languages import syntax
 from edgecoder.languages.syntax import last_line_of, line_of, walk
 from edgecoder.repo.goal import Goal
+from edgecoder.repo.search.nearness import Nearness
 from edgecoder.repo.workspace.index import Index, terms_in
 from edgecoder.repo.workspace.outcomes import TestOutcome
 from edgecoder.repo.workspace.outline import Place, whole_file
@@ -30,7 +31,9 @@ class Suspect:
     lines: list[int] = field(default_factory=list)  # the likeliest first
 
 
-def locate(index: Index, goal: Goal, failures: Sequence[TestOutcome], passes: Sequence[TestOutcome]) -> list[Suspect]:
+def locate(
+    index: Index, goal: Goal, failures: Sequence[TestOutcome], passes: Sequence[TestOutcome], nearness: Nearness
+) -> list[Suspect]:
     by_line, scores = _spectrum(failures, passes), defaultdict[Place, float](float)
     worst: dict[str, float] = {}
     for (path, _), score in by_line.items():
@@ -48,7 +51,8 @@ def locate(index: Index, goal: Goal, failures: Sequence[TestOutcome], passes: Se
             if found := _place_for(spot, failure, index):
                 scores[found] += (2 if found.kind == "file" else 0.4) / (1 + depth) / len(shown)
     tested = " ".join(f"{failure.test.rpartition('::')[2]} {test_code(failure, index)}" for failure in shown[:3])
-    for place, match in index.search(f"{' '.join(goal.keywords)} {goal.text} {tested}", index.code).items():
+    by_words = index.search(f"{' '.join(goal.keywords)} {goal.text} {tested}", index.code)
+    for place, match in nearness.joined(by_words, index, index.code).items():
         scores[place] += match * (0.2 if by_line else 1)
     for place in goal.places:
         scores[place] += 1.5

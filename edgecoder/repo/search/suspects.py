@@ -6,6 +6,7 @@ from dataclasses import replace
 from edgecoder.repo.goal import Goal
 from edgecoder.repo.search.locate import Suspect, locate
 from edgecoder.repo.search.missing_names import at_the_end, place_to_add
+from edgecoder.repo.search.nearness import NOTHING_NEAR, Nearness
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.roles import Roles
@@ -14,7 +15,12 @@ from edgecoder.repo.workspace.workspace import Workspace
 
 
 async def find_suspects(
-    workspace: Workspace, index: Index, goal: Goal, failures: list[TestOutcome], run: TestRun
+    workspace: Workspace,
+    index: Index,
+    goal: Goal,
+    failures: list[TestOutcome],
+    run: TestRun,
+    nearness: Nearness = NOTHING_NEAR,
 ) -> list[Suspect]:
     can_run_alone = any(each.path in index.paths and not each.is_group for each in failures)
     language = workspace.project.language
@@ -23,7 +29,7 @@ async def find_suspects(
         alone = await workspace.suite.run("the failing tests alone", index, failures, None)
         again = {each.test: each.lines for each in alone.failures}
         failures = [replace(each, lines=again.get(each.test) or each.lines) for each in failures]
-    suspects = await asyncio.to_thread(locate, index, goal, failures, run.passes)
+    suspects = await asyncio.to_thread(locate, index, goal, failures, run.passes, nearness)
     suspects = await asyncio.to_thread(_without_support, suspects, workspace.roles)
     new = next(filter(None, (place_to_add(failure, goal, workspace, index) for failure in failures[:5])), None)
     if new is None and goal.new_name and goal.intent == "feature" and not failures:

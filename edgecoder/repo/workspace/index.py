@@ -4,7 +4,7 @@ import hashlib
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import cached_property
 
 from edgecoder.languages.registry import FUNCTION_KEYWORD, VARIABLE_KEYWORD, language_of
@@ -44,6 +44,8 @@ class Index:
     def __init__(self, snapshot: Snapshot, overlay: Overlay | None = None, base: "Index | None" = None) -> None:
         self.snapshot = snapshot
         self.overlay = overlay or {}
+        # Finds the places nearest in meaning to a text. A job that searches by meaning sets it.
+        self.suggest: Callable[[str], Awaitable[list[Place]]] | None = None
         self._base = base
         self._sources: dict[str, SourceFile | None] = {}
 
