@@ -57,7 +57,8 @@ class RepoService:
             cascade = RepoCascade(self.pool, options, policy, session, record, earlier.context)
             mode = JobMode(request.mode, request.may_widen, most_steps, session, record)
             agents = AgentSupport(request.search_path, self.serve_models, ContextFile.of(git.root, self.folder.parent))
-            job = RepoJob(order, self.config, earlier.done.after, session, record, cascade, emit, mode, earlier, agents)
+            index, cache = earlier.done.after, self.folder.parent / "cache"
+            job = RepoJob(order, self.config, index, session, record, cascade, emit, mode, earlier, agents, cache)
             if intent == "question":
                 return await ask(job, request.text)
             if intent == "review":

@@ -28,6 +28,7 @@ from edgecoder.repo.workspace.workspace import Workspace
 
 LONGEST_LINE = 2000
 _MOST_LISTED = 100
+_MOST_NEAR = 8
 _LONGEST_PATH = 1000
 _AROUND_AN_EDIT = 2
 _SEARCH_SECONDS = 30
@@ -158,7 +159,14 @@ class Toolbox:
                 self.seen[names[name]] = None
         more = f"[and {len(found) - len(kept)} more. Narrow the pattern or the path.]" if found[len(kept) :] else ""
         hint = " That is a file's path. To see the file, call read_file." if pattern in names else ""
-        return "".join(kept) + more or f"No line matches.{hint}"
+        return "".join(kept) + more or f"No line matches.{hint or await self._nearest(pattern, set(paths))}"
+
+    async def _nearest(self, pattern: str, among: set[str]) -> str:
+        suggest = self.workspace.index.suggest
+        places = [place for place in await suggest(pattern) if place.path in among][:_MOST_NEAR] if suggest else []
+        self.seen.update(dict.fromkeys(place.path for place in places))
+        lines = "".join(f"\n{self.shown(place.path)}:{place.start} {place.name}".rstrip() for place in places)
+        return lines and f" These are nearest in meaning:{lines}"
 
     async def _edit(self, edit: schemas.EditFile) -> str:
         path = self._path(edit.path)
