@@ -20,7 +20,7 @@ def is_encoder(folder: Path) -> bool:
     return bool(read_json(folder / "config.json").get("model_type") == "bert")
 
 
-def check_convertible(folder: Path, repo: str, quant: str | None) -> None:
+def check_convertible(folder: Path, repo: str) -> None:
     """llama.cpp's WordPiece tokenizer lowers every letter, so a model that tells cases apart would be ruined."""
     config, tokenizer = read_json(folder / "config.json"), read_json(folder / "tokenizer.json")
     if (
@@ -34,17 +34,15 @@ def check_convertible(folder: Path, repo: str, quant: str | None) -> None:
             f"{repo} has no GGUF file, and only uncased BERT models for sentence-transformers can be converted. "
             "Name a GGUF repository."
         )
-    if quant not in (None, "F16"):
-        raise InputError(f"{repo} has to be converted, which gives F16. Leave out :{quant}.")
 
 
-def convert(folder: Path, weights: list[Path], target: Path) -> None:
+def convert(folder: Path, weights: list[Path], target: Path, quant: str) -> None:
     config = read_json(folder / "config.json")
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.BERT, config["num_hidden_layers"])
     draft = target.with_suffix(".partial")
     writer = gguf.GGUFWriter(draft, gguf.MODEL_ARCH_NAMES[gguf.MODEL_ARCH.BERT])
     try:
-        _describe_model(writer, config, folder)
+        _describe_model(writer, config, folder, quant)
         _describe_tokenizer(writer, folder, config["vocab_size"])
         for name, values in (tensor for path in weights for tensor in read_tensors(path)):
             known_as = names.get_name(name.removeprefix("bert."), try_suffixes=(".weight", ".bias"))
@@ -54,7 +52,8 @@ def convert(folder: Path, weights: list[Path], target: Path) -> None:
                 values = (values.astype(np.uint32) << 16).view(np.float32)
             # llama.cpp adds the tables of positions and types as they are, and only in single precision.
             is_matrix = values.ndim == 2 and known_as.startswith(("blk.", "token_embd"))
-            writer.add_tensor(known_as, np.array(values, np.float16 if is_matrix else np.float32))
+            kind = gguf.GGMLQuantizationType[quant if is_matrix else "F32"]
+            writer.add_tensor(known_as, gguf.quantize(np.array(values, np.float32), kind), raw_dtype=kind)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
@@ -70,10 +69,11 @@ def _pooling(folder: Path) -> gguf.PoolingType | None:
     return _POOLINGS.get(modes[0]) if len(modes) == 1 else None
 
 
-def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any], folder: Path) -> None:
+def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any], folder: Path, quant: str) -> None:
     pooling = _pooling(folder)
     assert pooling is not None
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quant}"])
+    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])

@@ -61,7 +61,7 @@ async def fetch(name: str, emit: Emit) -> None:
             if gguf_names.models_among(repository.names):
                 await _fetch_gguf(repository, repo, quant, target, emit)
             else:
-                await _fetch_and_convert(repository, repo, quant, target, emit)
+                await _fetch_and_convert(repository, repo, quant or "Q8_0", target, emit)
 
 
 async def _fetch_gguf(repository: hub.Repository, repo: str, quant: str | None, target: Path, emit: Emit) -> None:
@@ -72,15 +72,13 @@ async def _fetch_gguf(repository: hub.Repository, repo: str, quant: str | None, 
     await repository.download_all(places, emit)
 
 
-async def _fetch_and_convert(
-    repository: hub.Repository, repo: str, quant: str | None, target: Path, emit: Emit
-) -> None:
+async def _fetch_and_convert(repository: hub.Repository, repo: str, quant: str, target: Path, emit: Emit) -> None:
     from edgecoder.models.weights import convert, convert_encoder  # numpy is slow to import
 
     weights = convert.weights_files(repository.names)
     if not weights or not set(convert.DESCRIPTION_FILES) <= set(repository.names):
         raise InputError(f"{repo} has no GGUF file. Name a GGUF repository.")
-    if quant and quant not in convert.QUANTS:
+    if quant not in convert.QUANTS:
         raise InputError(f"{repo} has to be converted, which can give {', '.join(convert.QUANTS)}. Name one.")
     source = target.parent / "source"
     source.mkdir(exist_ok=True)
@@ -89,7 +87,7 @@ async def _fetch_and_convert(
             (source / name).parent.mkdir(exist_ok=True)
             await repository.download(await repository.locate(name), source / name, emit)
     if is_encoder := convert_encoder.is_encoder(source):
-        convert_encoder.check_convertible(source, repo, quant)
+        convert_encoder.check_convertible(source, repo)
     else:
         convert.check_convertible(source, repo)
     places = {await repository.locate(name): source / name for name in weights}
@@ -97,9 +95,9 @@ async def _fetch_and_convert(
     await repository.download_all(places, emit)
     hub.require_space(source, sum(file.size for file in places))
     if is_encoder:
-        await asyncio.to_thread(convert_encoder.convert, source, list(places.values()), target)
+        await asyncio.to_thread(convert_encoder.convert, source, list(places.values()), target, quant)
     else:
-        await convert.convert(source, list(places.values()), target, quant or "Q8_0", emit)
+        await convert.convert(source, list(places.values()), target, quant, emit)
     for path in places.values():
         path.unlink()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outline import Place
 
-# Chosen on scripts/questions/tuning.toml.
+# Try other weights on scripts/questions/tuning.toml.
 _MEANING = 0.7  # of a place's score. The rest is for its words
 _SUMMARY = 0.3  # of a place's meaning, for that of its file as a whole
 _FILES_PARSED = 25
@@ -47,8 +47,8 @@ class Nearness:
         scores = {}
         for place in (*by_words, *nearest):
             words, file = by_words.get(place, 0), self.files.get(place.path)
-            # A file that is not embedded yet is neither helped nor held back.
-            meaning = file.of(place) * (1 if place.kind == "function" else 0.95) if file else words
+            # A file that is not embedded yet is judged by its words, which promise only so much.
+            meaning = file.of(place) * (1 if place.kind == "function" else 0.95) if file else words / 2
             scores[place] = _MEANING * meaning + (1 - _MEANING) * words
         best = max(scores.values(), default=0)
         return {place: score / best for place, score in scores.items() if score > 0}

@@ -19,6 +19,7 @@ _MOST_WORDS = 64
 _LONGEST_WORDS = 480
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+")
 _PLACEHOLDER = re.compile(r"__(?:SECRET|USER)_\d+__")
+_CHANGELOG = re.compile(r"(?:^|[/-])(?:change(?:log|s)|history|news|release[-_]?notes)\.(?:md|rst)$", re.I)
 _NOISE = frozenset(
     """self this def function func fn const let var return import from export default require class new if else elif
     none null nil undefined true false str int bool param type the an of to in is and or not for as it be""".split()  # noqa: SIM905
@@ -45,7 +46,7 @@ class PassageCutter:
         return Redactor(self._memory).redact([text])[0]
 
     def passages(self, path: str) -> list[Passage]:
-        """A test has only its summary: tests are much of a repository, and seldom what is asked about."""
+        """Tests and changelogs have only a summary: they are much of a repository, and seldom the answer."""
         source = self._index.source(path)
         if source is None or not source.text.strip():
             return []
@@ -55,7 +56,7 @@ class PassageCutter:
         named = (place for place in places if place.name and place.own_name in "".join(_within(lines, place)))
         names = list(dict.fromkeys(place.own_name for place in named))
         found = [Passage(0, 0, self._text(title, f"{' '.join(names)}\n{''.join(lines[:40])}"))]
-        for start, end in () if is_test(path) else _spans(lines, places):
+        for start, end in () if is_test(path) or _CHANGELOG.search(path) else _spans(lines, places):
             if (body := "".join(lines[start - 1 : end])).strip():
                 found.append(Passage(start, end, self._text(title, body)))
         return found[:_MOST_PASSAGES]

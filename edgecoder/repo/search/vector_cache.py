@@ -21,8 +21,15 @@ _SAME_MODEL = 0.995
 _SCHEMA = """
     PRAGMA auto_vacuum = FULL;
     PRAGMA secure_delete = ON;
+    PRAGMA synchronous = OFF;
     CREATE TABLE IF NOT EXISTS models (name TEXT NOT NULL, sample BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS files (key BLOB PRIMARY KEY, hour INT, total INT, checksum INT, rows BLOB);
+"""
+# Another job may have got further with the same file.
+_KEEP_THE_LONGER = """
+    INSERT INTO files VALUES (?, ?, ?, ?, ?) ON CONFLICT (key)
+    DO UPDATE SET hour = excluded.hour, checksum = excluded.checksum, rows = excluded.rows
+    WHERE length(excluded.rows) > length(rows)
 """
 
 _T = TypeVar("_T")
@@ -73,7 +80,7 @@ class VectorCache:
         kind, hour = row_type(width), self._hour()
 
         def read(database: sqlite3.Connection) -> None:
-            stale = []
+            stale, damaged = [], []
             for at in range(0, len(keys), _KEYS_AT_ONCE):
                 some = keys[at : at + _KEYS_AT_ONCE]
                 query = f"SELECT key, hour, total, checksum, rows FROM files WHERE key IN ({','.join('?' * len(some))})"
@@ -82,6 +89,9 @@ class VectorCache:
                         found[key] = FileVectors(total, np.frombuffer(rows, kind))
                         if used != hour:
                             stale.append((hour, key))
+                    else:
+                        damaged.append((key,))
+            database.executemany("DELETE FROM files WHERE key = ?", damaged)
             database.executemany("UPDATE files SET hour = ? WHERE key = ?", stale)
 
         self._using(read)
@@ -92,7 +102,7 @@ class VectorCache:
             for key, file in files.items():
                 rows = file.rows.tobytes()
                 values = (key, self._hour(), file.total, _checksum(key, file.total, rows), rows)
-                database.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)", values)
+                database.execute(_KEEP_THE_LONGER, values)
             while _size(database) > self._most_bytes:
                 tenth = "(SELECT count(*) / 10 + 1 FROM files)"
                 oldest = f"SELECT rowid FROM files ORDER BY hour, rowid LIMIT {tenth}"
