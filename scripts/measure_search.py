@@ -8,11 +8,13 @@ DIR holds a clone of each project, as OWNER/NAME. The model is MODEL, once it ha
 
 import argparse
 import asyncio
+import sysconfig
 import tempfile
 import time
 import tomllib
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing
+from itertools import cycle
 from pathlib import Path
 
 from edgecoder.core.config import Config, MeshConfig, ModelConfig, SearchConfig
@@ -25,12 +27,12 @@ from edgecoder.repo.search.ranking import ranked_places
 from edgecoder.repo.workspace.git import open_repository
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.snapshot import take_snapshot
-from scripts.measure_locating import FILES, build
 from scripts.seeding import git
 
 MODEL = "hf:sentence-transformers/all-MiniLM-L6-v2"
 UNHURRIED = SearchConfig(index_seconds=86400)
 FIRST = 5
+FILES = 5000
 
 
 @asynccontextmanager
@@ -83,6 +85,18 @@ async def measure_ranking(questions: Path, clones: Path, pool: ModelStreams, roo
     for name, column in zip(("Words alone", "Joined"), zip(*ranks, strict=True), strict=True):
         among = sum(1 for rank in column if rank and rank <= FIRST)
         print(f"{name}: among the first {FIRST} for {among} of {len(ranks)}, and first for {column.count(1)}")
+
+
+def build(folder: Path) -> int:
+    """Build a repository from the first 40 lines of the standard library's modules, and return its size."""
+    modules = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    heads = [(module.name, b"".join(module.read_bytes().splitlines(keepends=True)[:40])) for module in modules]
+    for number, (name, head) in zip(range(FILES - 1), cycle(heads), strict=False):
+        (folder / f"part{number // 50}").mkdir(parents=True, exist_ok=True)
+        (folder / f"part{number // 50}" / name).write_bytes(b"# File %d\n%s" % (number, head))
+    (folder / "orders.py").write_text("def total(price, discount):\n    return price + discount\n")
+    git(folder, "init", "-q")
+    return sum(path.stat().st_size for path in folder.rglob("*.py"))
 
 
 async def measure_index(pool: ModelStreams, room: Path, cache: Path) -> None:

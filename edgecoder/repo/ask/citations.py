@@ -33,8 +33,8 @@ def read_answer(reply: str, index: Index) -> tuple[str, list[Citation], list[str
         exists(*str(label).rpartition(":")[::2])
 
     def kept(cited: re.Match[str]) -> str:
-        is_a_file = "/" in cited[1] or is_code(cited[1]) or READABLE.search(cited[1])  # not a host and its port
-        is_a_file = is_a_file or cited[1] in index.paths
-        return cited[0] if not is_a_file or exists(cited[1], cited[2]) else "[no such line]"
+        name = cited[1]  # it may be a host, with its port
+        is_a_file = "/" in name or name in index.paths or is_code(name) or READABLE.search(name)
+        return cited[0] if not is_a_file or exists(name, cited[2]) else "[no such line]"
 
     return _CITED.sub(kept, text[:20_000]).strip(), list(found.values()), list(wrong)
