@@ -1,5 +1,6 @@
 """Locates and fetches the GGUF files that the embedded engine runs."""
 
+import asyncio
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -72,7 +73,7 @@ async def _fetch_gguf(repository: hub.Repository, repo: str, quant: str | None, 
 
 
 async def _fetch_and_convert(repository: hub.Repository, repo: str, quant: str, target: Path, emit: Emit) -> None:
-    from edgecoder.models.weights import convert  # numpy is slow to import
+    from edgecoder.models.weights import convert, convert_encoder  # numpy is slow to import
 
     weights = convert.weights_files(repository.names)
     if not weights or not set(convert.DESCRIPTION_FILES) <= set(repository.names):
@@ -81,15 +82,22 @@ async def _fetch_and_convert(repository: hub.Repository, repo: str, quant: str, 
         raise InputError(f"{repo} has to be converted, which can give {', '.join(convert.QUANTS)}. Name one.")
     source = target.parent / "source"
     source.mkdir(exist_ok=True)
-    for name in (*convert.DESCRIPTION_FILES, convert.TEMPLATE_FILE):
+    for name in (*convert.DESCRIPTION_FILES, convert.TEMPLATE_FILE, convert_encoder.POOLING_FILE):
         if name in repository.names:
+            (source / name).parent.mkdir(exist_ok=True)
             await repository.download(await repository.locate(name), source / name, emit)
-    convert.check_convertible(source, repo)
+    if is_encoder := convert_encoder.is_encoder(source):
+        convert_encoder.check_convertible(source, repo)
+    else:
+        convert.check_convertible(source, repo)
     places = {await repository.locate(name): source / name for name in weights}
     emit(Notice(f"Downloading {repo} ({_gigabytes(places)}) to {target.parent}, to convert it once."))
     await repository.download_all(places, emit)
     hub.require_space(source, sum(file.size for file in places))
-    await convert.convert(source, list(places.values()), target, quant, emit)
+    if is_encoder:
+        await asyncio.to_thread(convert_encoder.convert, source, list(places.values()), target, quant)
+    else:
+        await convert.convert(source, list(places.values()), target, quant, emit)
     for path in places.values():
         path.unlink()
 

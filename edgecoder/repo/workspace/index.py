@@ -4,7 +4,7 @@ import hashlib
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import cached_property
 
 from edgecoder.languages.registry import FUNCTION_KEYWORD, VARIABLE_KEYWORD, language_of
@@ -44,6 +44,8 @@ class Index:
     def __init__(self, snapshot: Snapshot, overlay: Overlay | None = None, base: "Index | None" = None) -> None:
         self.snapshot = snapshot
         self.overlay = overlay or {}
+        # Finds the places nearest in meaning to a text. A job that searches by meaning sets it.
+        self.suggest: Callable[[str], Awaitable[list[Place]]] | None = None
         self._base = base
         self._sources: dict[str, SourceFile | None] = {}
 
@@ -120,13 +122,13 @@ class Index:
         worth = {path: sum(weights[t] * (2 if t in path.lower() else 1) for t in found) for path, found in held.items()}
         scores: dict[Place, float] = {}
         for path in sorted(worth, key=worth.__getitem__, reverse=True)[:_FILES_PARSED]:
-            for place in self.places(path) or self._paragraphs(path):
+            for place in self.places(path) or self.paragraphs(path):
                 body, name = self.text_of(place).lower(), place.name.lower()
                 hits = (weights[term] * _strength(term, body, name, path.lower()) for term in held[path])
                 scores[place] = sum(hits) * (1 if place.kind == "function" else 0.6)
         best = max(scores.values(), default=0)
         return {place: score / best for place, score in scores.items() if score}
 
-    def _paragraphs(self, path: str, length: int = 20) -> list[Place]:
+    def paragraphs(self, path: str, length: int = 20) -> list[Place]:
         count = len(source.lines) if (source := self.source(path)) else 0
         return [Place(path, "", "statement", at, min(count, at + length - 1)) for at in range(1, count + 1, length)]
