@@ -11,7 +11,7 @@ from typing import Any
 from edgecoder.api.models import ModelResolver
 from edgecoder.api.sign_ins import SignIns
 from edgecoder.conversation.history import Said
-from edgecoder.conversation.service import Conversation
+from edgecoder.conversation.service import ConversationService
 from edgecoder.core import codec
 from edgecoder.core.errors import InputError, MissingError
 from edgecoder.core.events import Emit, Notice, Writing, ignore
@@ -60,7 +60,7 @@ class Controls:
     dispatcher: Dispatcher
     jobs: Jobs
     evaluator: EvalRunner
-    conversation: Conversation
+    conversation: ConversationService
     sign_ins: SignIns = field(default_factory=SignIns)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     mesh_problem: str | None = None  # why the roster or the identity cannot be used

@@ -7,7 +7,7 @@ from aiohttp import web
 from edgecoder.api.body import RequestModel, read_json
 from edgecoder.conversation import views
 from edgecoder.conversation.history import DASHBOARD, Said
-from edgecoder.conversation.service import Conversation
+from edgecoder.conversation.service import ConversationService
 
 TURNS_SHOWN = 100
 
@@ -18,7 +18,7 @@ class _NewMessage(RequestModel):
 
 @dataclass(frozen=True)
 class ConversationRoutes:
-    conversation: Conversation
+    conversation: ConversationService
 
     async def say(self, request: web.Request) -> web.Response:
         said = await read_json(request, _NewMessage, lambda given: Said(given.text, DASHBOARD))

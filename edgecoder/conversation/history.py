@@ -39,7 +39,7 @@ class Proposed:
 
 
 @dataclass(frozen=True)
-class Told:
+class ToldReply:
     """Our reply to a message."""
 
     text: str
@@ -72,7 +72,7 @@ class RecentTalk:
 
     def __init__(self, tx: LedgerTransaction) -> None:
         self._tx = tx
-        self.replies = [codec.load(Told, entry.data) for entry in latest(tx, "told")]
+        self.replies = [codec.load(ToldReply, entry.data) for entry in latest(tx, "told")]
         ids = dict.fromkeys(id for told in self.replies for id in told.jobs)
         self.jobs = sorted(filter(None, map(tx.get, ids)), key=lambda job: job.first)
 
@@ -108,7 +108,7 @@ class RecentTalk:
         waits = ((told.to, told.waits_for) for _, told in self.unsettled() if told and told.waits_for)
         return [message for message, first in waits if self.last_sequel_of(first) == id]
 
-    def unsettled(self) -> list[tuple[Entry, Told | None]]:
+    def unsettled(self) -> list[tuple[Entry, ToldReply | None]]:
         """List the messages that have no final reply, the oldest first, each with the reply that put it off."""
         last = {told.to: told for told in reversed(self.replies)}
         # Older messages may have replies that are no longer among those remembered.

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from edgecoder.conversation.history import Told
+from edgecoder.conversation.history import ToldReply
 from edgecoder.conversation.reader import reading_in, request_to_read
 from edgecoder.conversation.rules import Reading
 from edgecoder.core.chat import ChatRequest, Message, Output
@@ -46,7 +46,7 @@ class ConversationModel:
         offers = [offer for offer in await self.pool.offers(_BEST_FIRST[0]) if offer.name == reply.source.model]
         return reading_in(reply.text, text, projects, any(is_capable(offer, self.families) for offer in offers))
 
-    async def talk(self, text: str, earlier: list[dict[str, Any]], emit: Emit) -> Told:
+    async def talk(self, text: str, earlier: list[dict[str, Any]], emit: Emit) -> ToldReply:
         """`earlier` are the turns before the message."""
         await self.pool.prepare(None, emit)
         past = [
@@ -63,7 +63,7 @@ class ConversationModel:
             )
         except NothingFits:
             reply = await self._ask(ChatRequest((Message("system", _ROLE), Message("user", text)), context=whole))
-        return Told(reply.text.strip() or "The model said nothing.", by=reply.source.model)
+        return ToldReply(reply.text.strip() or "The model said nothing.", by=reply.source.model)
 
     async def _ask(self, request: ChatRequest) -> ModelReply:
         def stream(request: ChatRequest) -> AsyncGenerator[Placement | Output]:

@@ -23,7 +23,8 @@ pause: wants the work to stop for a while, and go on later
 resume: wants paused work to go on
 cancel: wants the work to stop for good
 project: wants to switch to another project or repository
-talk: anything else: greetings, thanks, remarks, opinions, general knowledge of programming, questions about the assistant
+talk: anything else: greetings, thanks, remarks, opinions, general knowledge of programming, \
+questions about the assistant
 unclear: it could be several of these"""
 _EXAMPLES = {
     "the export button throws when the list is empty": "job",

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from edgecoder.conversation import views
-from edgecoder.conversation.history import REMEMBERED, Proposed, RecentTalk, Said, Told
+from edgecoder.conversation.history import REMEMBERED, Proposed, RecentTalk, Said, ToldReply
 from edgecoder.conversation.model import ConversationModel
 from edgecoder.conversation.projects import ProjectList
 from edgecoder.conversation.rules import Reading, read_by_rule
@@ -42,7 +42,7 @@ class ConversationView:
 
 
 @dataclass
-class Conversation:
+class ConversationService:
     jobs: Jobs
     model: ConversationModel
     projects: ProjectList
@@ -100,12 +100,12 @@ class Conversation:
             await asyncio.sleep(_FEED_SECONDS)
             await await_change(change)
 
-    def _begin(self, entry: Entry, put_off: Told | None) -> None:
+    def _begin(self, entry: Entry, put_off: ToldReply | None) -> None:
         task = asyncio.create_task(self._answer(entry, put_off))
         self._answering.add(task)
         task.add_done_callback(self._answering.discard)
 
-    async def _answer(self, entry: Entry, put_off: Told | None) -> None:
+    async def _answer(self, entry: Entry, put_off: ToldReply | None) -> None:
         said, reading = codec.load(Said, entry.data), None
         async with AsyncExitStack() as turn:
             try:
@@ -123,10 +123,10 @@ class Conversation:
                 if put_off:
                     reading, told = Reading("follow_up"), await self._follow_when_ended(put_off, said, entry)
             except EdgeCoderError as error:
-                told = Told(str(error))
+                told = ToldReply(str(error))
             except Exception as error:
                 logging.getLogger(__name__).exception("Message %s could not be answered", entry.seq)
-                told = Told(f"EdgeCoder failed: {error!r}. The node's log has the details.")
+                told = ToldReply(f"EdgeCoder failed: {error!r}. The node's log has the details.")
             await self._tell(told, entry, reading.kind if reading else "unclear")
 
     async def _await_turn(self, said: Said, turn: AsyncExitStack) -> None:
@@ -140,7 +140,7 @@ class Conversation:
         finally:
             await cancel_all([is_next])
 
-    async def _tell(self, told: Told, message: Entry, reading: str) -> None:
+    async def _tell(self, told: ToldReply, message: Entry, reading: str) -> None:
         """If the disk is full, the reply is kept until there is room."""
         text = told.text.encode(errors="replace").decode()
         data = codec.dump(replace(told, text=text, to=message.seq, speaker=message.data["speaker"], reading=reading))
@@ -178,7 +178,7 @@ class Conversation:
                 self._is_reading = False
         return reading, said.text
 
-    async def _act(self, reading: Reading | None, text: str, said: Said, entry: Entry) -> Told:
+    async def _act(self, reading: Reading | None, text: str, said: Said, entry: Entry) -> ToldReply:
         speaker, ledger = await self._speaker(said), self.jobs.runs.ledger
         starter, steering = self._starter(speaker, entry), JobSteering(self.jobs, speaker)
         if reading is None or not reading.is_sure:
@@ -191,7 +191,7 @@ class Conversation:
                     return _proposal(Reading("job"), text, speaker)
                 if job.status in ENDED and not await ledger.read(lambda tx: RecentTalk(tx).waiting_for(job.id)):
                     return await starter.follow(job, text)
-                return Told(f"I will do that when job {job.id[:8]} has ended.", waits_for=job.id, wish=text)
+                return ToldReply(f"I will do that when job {job.id[:8]} has ended.", waits_for=job.id, wish=text)
             case "question" if speaker.project:
                 return await starter.ask(text)
             case "question" | "talk":
@@ -211,13 +211,13 @@ class Conversation:
                 return await starter.pick(int(reading.subject[0]), reading.subject[1:].strip())
             case "project":
                 project = await speaker.find(reading.subject)
-                return Told(f"The project is now {project.name}, in {project.folder}.", project=project)
+                return ToldReply(f"The project is now {project.name}, in {project.folder}.", project=project)
             case "yes":
-                return Told("Nothing is waiting for a yes. Say what you want done.")
+                return ToldReply("Nothing is waiting for a yes. Say what you want done.")
             case "no":
-                return Told("Then nothing is done.")
+                return ToldReply("Then nothing is done.")
 
-    async def _follow_when_ended(self, put_off: Told, said: Said, entry: Entry) -> Told:
+    async def _follow_when_ended(self, put_off: ToldReply, said: Said, entry: Entry) -> ToldReply:
         """Several wishes that wait for one job go on from one another, in order."""
         ledger, first = self.jobs.runs.ledger, put_off.waits_for
         assert first
@@ -236,7 +236,7 @@ class Conversation:
             await asyncio.sleep(_FEED_SECONDS)
             await await_change(change)
         if job.status == "cancelled":
-            return Told(f"Job {job.id[:8]} was cancelled, so its follow-up is dropped too.")
+            return ToldReply(f"Job {job.id[:8]} was cancelled, so its follow-up is dropped too.")
         return await self._starter(await self._speaker(said), entry).follow(job, put_off.wish)
 
     def _starter(self, speaker: Speaker, entry: Entry) -> JobStarter:
@@ -252,10 +252,10 @@ class Conversation:
             self._thinking -= 1
 
 
-def _proposal(reading: Reading | None, text: str, speaker: Speaker) -> Told:
+def _proposal(reading: Reading | None, text: str, speaker: Speaker) -> ToldReply:
     job = f"start a job on {speaker.project.name}" if speaker.project else "start a job"
     if reading is None:
         doubt = f"I am not sure what you mean. Shall I {job} with it? Say yes, or put it another way."
-        return Told(doubt, proposed=Proposed(Reading("job"), text))
+        return ToldReply(doubt, proposed=Proposed(Reading("job"), text))
     action = {"cancel": "cancel the work", "follow_up": "add that to the last job"}.get(reading.kind, f"{job} for that")
-    return Told(f"Shall I {action}? Say yes or no.", proposed=Proposed(reading, text))
+    return ToldReply(f"Shall I {action}? Say yes or no.", proposed=Proposed(reading, text))

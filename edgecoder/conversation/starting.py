@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edgecoder.conversation.history import ORIGIN, RecentTalk, Told
+from edgecoder.conversation.history import ORIGIN, RecentTalk, ToldReply
 from edgecoder.conversation.speaker import Speaker
 from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.errors import InputError
@@ -43,7 +43,7 @@ class JobStarter:
     speaker: Speaker
     key: str
 
-    async def start(self, text: str) -> Told:
+    async def start(self, text: str) -> ToldReply:
         """A task that brings its own checks and needs no other code is solved by itself, even in a project."""
         chat = ChatRequest((Message("user", text),))
         may_be_task = task_in_chat.may_be_a_task(chat)
@@ -54,10 +54,10 @@ class JobStarter:
             return await self._submit(Submission("solve", ORIGIN, task), "to write that")
         return await self._on_project("fix", text, "to work on")
 
-    async def ask(self, text: str) -> Told:
+    async def ask(self, text: str) -> ToldReply:
         return await self._on_project("ask", text, "to look that up in")
 
-    async def follow(self, job: Job, text: str) -> Told:
+    async def follow(self, job: Job, text: str) -> ToldReply:
         """`job` has ended."""
         await self._require_same_settings(job)
         if job.kind == "solve":
@@ -77,7 +77,7 @@ class JobStarter:
                 f"Job {job.id[:8]} was begun under another configuration file. Use `{job.kind} --continue`."
             )
 
-    async def pick(self, number: int, id: str) -> Told:
+    async def pick(self, number: int, id: str) -> ToldReply:
         """Settle a job's first dispute. With no id, it is the last job."""
         job = await self.jobs.runs.ledger.read(lambda tx: tx.find(id) if id else last_job(tx, self.speaker))
         result = job and (await self.jobs.runs.ledger.read(lambda tx: views.full(tx, job)))["result"]
@@ -89,13 +89,13 @@ class JobStarter:
         await self._require_same_settings(job)
         return await self._continue_task(job, "", [checks[number - 1]])
 
-    async def _continue_task(self, job: Job, wish: str, tests: list[str]) -> Told:
+    async def _continue_task(self, job: Job, wish: str, tests: list[str]) -> ToldReply:
         earlier = await self.jobs.runs.ledger.read(lambda tx: finished_task(tx, job.id))
         task, options = await asyncio.to_thread(earlier.sequel, wish, tests)
         asked = Submission("solve", ORIGIN, task, options=options)
         return replace(await self._submit(asked, f"to go on from job {job.id[:8]}"), follows=job.id)
 
-    async def _on_project(self, command: Command, text: str, purpose: str) -> Told:
+    async def _on_project(self, command: Command, text: str, purpose: str) -> ToldReply:
         project = self.speaker.require_project()
         await open_repository(Path(project.folder))  # a folder that has gone is refused now, not queued
         asked = Submission(
@@ -103,7 +103,7 @@ class JobStarter:
         )
         return await self._submit(asked, f"{purpose} {project.name}")
 
-    async def _submit(self, asked: Submission, purpose: str) -> Told:
+    async def _submit(self, asked: Submission, purpose: str) -> ToldReply:
         def count_ahead(tx: LedgerTransaction) -> int:
             earlier = tx.latest(100, ("queued", "running"), before=job)
             return sum(each.kind == job.kind != "solve" and not each.is_paused for each in earlier)
@@ -116,4 +116,4 @@ class JobStarter:
             if ahead
             else f"Started job {job.id[:8]} {purpose}."
         )
-        return Told(text, (job.id,))
+        return ToldReply(text, (job.id,))

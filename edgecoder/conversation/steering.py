@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edgecoder.conversation.history import RecentTalk, Told
+from edgecoder.conversation.history import RecentTalk, ToldReply
 from edgecoder.conversation.speaker import Speaker
 from edgecoder.conversation.starting import folder_of, last_job
 from edgecoder.conversation.views import active_jobs, doing
@@ -35,14 +35,14 @@ def _state(job: Job) -> str:
     return f"ended {job.verdict}" if job.verdict else f"is {job.status}"
 
 
-def status(tx: LedgerTransaction, subject: str) -> Told:
+def status(tx: LedgerTransaction, subject: str) -> ToldReply:
     jobs = [tx.find(subject)] if subject not in ("", "all", "last") else active_jobs(tx)
     ended = [job for job in RecentTalk(tx).jobs if job.last and job not in jobs]
     lines = [] if jobs else ["Nothing is running or queued."]
     for job in [*jobs, *sorted(ended, key=lambda job: job.updated)[-1:]]:
         lines.append(f"Job {job.id[:8]} {_state(job)}: {job.summary}")
         lines += [f"  {said}" for said in (doing(tx, job), job.error) if said]
-    return Told("\n".join(lines))
+    return ToldReply("\n".join(lines))
 
 
 @dataclass(frozen=True)
@@ -50,41 +50,41 @@ class JobSteering:
     jobs: Jobs
     speaker: Speaker
 
-    async def pause(self, subject: str) -> Told:
+    async def pause(self, subject: str) -> ToldReply:
         """With no job named, all are paused, or the next in the queue would take the machine at once."""
         if not (chosen := await self._chosen(subject or "all", "queued", "running")):
-            return Told("None of this conversation's jobs is running or queued.")
+            return ToldReply("None of this conversation's jobs is running or queued.")
         for job in reversed(chosen):
             await self.jobs.pause(job.id)
-        return Told(f'Paused {_named(chosen)}. Say "resume" to go on.')
+        return ToldReply(f'Paused {_named(chosen)}. Say "resume" to go on.')
 
-    async def resume(self, subject: str) -> Told:
+    async def resume(self, subject: str) -> ToldReply:
         # With no daemon, the jobs that an earlier chat left in the queue wait for this too.
         waiting = await self._chosen(subject or "all", "queued", "running")
         if not (chosen := [job for job in waiting if job.is_paused or not (self.jobs.is_daemon or job.owner)]):
-            return Told("No job is paused.")
+            return ToldReply("No job is paused.")
         for job in chosen:
             await self.jobs.resume(job.id)
             self.jobs.run_in_foreground(job.id, ignore)
-        return Told(f"Resumed {_named(chosen)}.", tuple(job.id for job in chosen))
+        return ToldReply(f"Resumed {_named(chosen)}.", tuple(job.id for job in chosen))
 
-    async def cancel(self, subject: str) -> Told:
+    async def cancel(self, subject: str) -> ToldReply:
         if not (chosen := await self._chosen(subject, *UNENDED)):
-            return Told("None of this conversation's jobs is left to cancel. For another, give its id.")
+            return ToldReply("None of this conversation's jobs is left to cancel. For another, give its id.")
         if len(chosen) > 1 and not subject:
             listed = "".join(f"\nJob {job.id[:8]} {_state(job)}: {job.summary}" for job in chosen)
-            return Told(f'Which one? Say "cancel" and its id, or "cancel all".{listed}')
+            return ToldReply(f'Which one? Say "cancel" and its id, or "cancel all".{listed}')
         for job in reversed(chosen):
             await self.jobs.cancel(job.id)
-        return Told(f"Cancelling {_named(chosen)}.", tuple(job.id for job in chosen))
+        return ToldReply(f"Cancelling {_named(chosen)}.", tuple(job.id for job in chosen))
 
-    async def answer(self, job: Job, text: str) -> Told:
+    async def answer(self, job: Job, text: str) -> ToldReply:
         self.speaker.require_right_to(await self.jobs.runs.ledger.read(lambda tx: folder_of(tx, job) or ""))
         await self.jobs.answer(job.id, text)
         self.jobs.run_in_foreground(job.id, ignore)
-        return Told(f"Job {job.id[:8]} has your answer, and goes on.", (job.id,))
+        return ToldReply(f"Job {job.id[:8]} has your answer, and goes on.", (job.id,))
 
-    async def take(self, subject: str) -> Told:
+    async def take(self, subject: str) -> ToldReply:
         def find(tx: LedgerTransaction) -> tuple[dict[str, Any], Path]:
             if not (job := tx.find(subject) if subject not in ("", "all", "last") else last_job(tx, self.speaker)):
                 raise InputError("There is no change to take yet.")
@@ -96,7 +96,7 @@ class JobSteering:
             raise InputError(
                 f"That job ran on a clone. In your own checkout, run: edgecoder jobs take {result['id'][:12]}"
             )
-        return Told("\n".join((await take_change(result, folder, None)).sentences))
+        return ToldReply("\n".join((await take_change(result, folder, None)).sentences))
 
     async def _chosen(self, subject: str, *statuses: str) -> list[Job]:
         def choose(tx: LedgerTransaction) -> list[Job]:

@@ -10,7 +10,7 @@ from edgecoder.api.job_endpoint import serve_job
 from edgecoder.conversation.model import ConversationModel
 from edgecoder.conversation.notifier import Notifier
 from edgecoder.conversation.projects import ProjectList
-from edgecoder.conversation.service import Conversation
+from edgecoder.conversation.service import ConversationService
 from edgecoder.core.config import Config, config_path
 from edgecoder.core.events import Emit
 from edgecoder.core.pacing import cancel_all
@@ -56,7 +56,7 @@ async def open_node(config: Config, config_file: Path, home: Path, emit: Emit, s
             await runs.ledger.read(LedgerTransaction.head)  # a damaged file stops the daemon before it takes work
             await local_models.refresh()  # so that the first heartbeat names our models
         model = ConversationModel(dispatcher, TrafficRecorder(runs), Families(config.families))
-        conversation = Conversation(jobs, model, ProjectList(home))
+        conversation = ConversationService(jobs, model, ProjectList(home))
         evaluator = EvalRunner(config, sandboxes, dispatcher, home)
         controls = Controls(local_models, mesh, dispatcher, jobs, evaluator, conversation)
         await controls.start_mesh()
