@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from edgecoder.core.config import Config
 from edgecoder.core.events import Emit, Event
@@ -17,7 +17,6 @@ from edgecoder.repo.earlier import Earlier
 from edgecoder.repo.mode import JobMode
 from edgecoder.repo.project_context import ContextFile
 from edgecoder.repo.request import RepoRequest, RepoResult
-from edgecoder.repo.search.meaning import MeaningSearch
 from edgecoder.repo.search.nearness import Nearness
 from edgecoder.repo.search.ranking import ranked_places
 from edgecoder.repo.strategies.outside.models import ServeModels
@@ -26,6 +25,9 @@ from edgecoder.repo.workspace.outline import Place
 from edgecoder.repo.workspace.project import Project, find_project
 from edgecoder.repo.workspace.workspace import Workspace, open_workspace
 from edgecoder.solver.record import TaskRecord
+
+if TYPE_CHECKING:
+    from edgecoder.repo.search.meaning import MeaningSearch
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,9 @@ class RepoJob:
     cache: Path  # a folder for what may be kept between jobs
 
     @cached_property
-    def meaning(self) -> MeaningSearch:
+    def meaning(self) -> "MeaningSearch":
+        from edgecoder.repo.search.meaning import MeaningSearch  # numpy is slow to import
+
         where = (self.cascade.pool, self.index, self.cache, self.order.options.escalate)
         return MeaningSearch(self.config.search, *where, self.emit, self.record.note)
 
