@@ -57,7 +57,8 @@ def pull(
             if name is None:
                 return await catalog.fetch_wanted(display)
             pulled, survey = await catalog.fetch(name, display), await catalog.survey()
-            if not {pulled.name, f"{pulled.name}:latest"} & {model.info.name for model in survey.ready}:
+            is_used = {pulled.name, f"{pulled.name}:latest"} & {model.info.name for model in survey.ready}
+            if not is_used and "chat" in pulled.abilities:
                 display.line(f"For tasks to use {name}, list it under [[models]] in config.toml, or pass --model.")
             return [pulled]
 
