@@ -144,15 +144,19 @@ def _rotary_order(name: str, rows: NDArray[np.uint16], config: dict[str, Any]) -
     return rows[order.ravel()]
 
 
-def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any], quant: str) -> None:
+def describe_shape(writer: gguf.GGUFWriter, config: dict[str, Any], quant: str) -> None:
     writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quant}"])
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
-    writer.add_vocab_size(config["vocab_size"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_head_count(config["num_attention_heads"])
+
+
+def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any], quant: str) -> None:
+    describe_shape(writer, config, quant)
+    writer.add_vocab_size(config["vocab_size"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])

@@ -9,7 +9,7 @@ import numpy as np
 
 from edgecoder.core.errors import InputError
 from edgecoder.core.files import put_in_place
-from edgecoder.models.weights.convert import read_json, read_tensors
+from edgecoder.models.weights.convert import describe_shape, read_json, read_tensors
 
 POOLING_FILE = "1_Pooling/config.json"
 _POOLINGS = {"pooling_mode_mean_tokens": gguf.PoolingType.MEAN, "pooling_mode_cls_token": gguf.PoolingType.CLS}
@@ -72,13 +72,7 @@ def _pooling(folder: Path) -> gguf.PoolingType | None:
 def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any], folder: Path, quant: str) -> None:
     pooling = _pooling(folder)
     assert pooling is not None
-    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quant}"])
-    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_head_count(config["num_attention_heads"])
+    describe_shape(writer, config, quant)
     writer.add_layer_norm_eps(config["layer_norm_eps"])
     writer.add_causal_attention(False)
     writer.add_pooling_type(pooling)
