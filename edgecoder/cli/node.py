@@ -22,7 +22,7 @@ def start(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Run the daemon, in the foreground unless --background is given."""
+    """Run the daemon, here or in the background."""
     if background:
         _start_in_background(as_json, config)
     elif as_json:

@@ -25,7 +25,7 @@ _APPROVAL = json.dumps({"does_what_is_asked": "yes", "is_general": "yes", "is_sa
 def _model(name, operator):
     def script(prompt):
         if "code reviewer" in prompt:
-            return _APPROVAL
+            return json.dumps({"findings": []}) if '"findings"' in prompt else _APPROVAL  # as the prompt asks
         if "Where is" in prompt:
             return "It is at calc.py:1."
         if "forever(" in prompt:

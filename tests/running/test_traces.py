@@ -89,7 +89,8 @@ def test_a_job_is_one_trace_across_two_nodes(cluster, collector):
 
 def test_a_command_with_no_daemon_sends_the_agents_tool_calls_before_it_exits(cluster, collector, tmp_path):
     calls = [
-        ("private_invention", {}),
+        ("private_invention", {}),  # it is never run, so it has no span
+        ("read_file", {"private_argument": 1}),
         ("edit_file", {"path": "calc.py", "old": "a - b", "new": "a + b"}),
         ("run", {"command": "echo private_words"}),
     ]
