@@ -24,7 +24,7 @@ def _list() -> "ProjectList":
 
 
 def _shown(project: "NamedProject") -> dict[str, str | None]:
-    return {name: getattr(project, name) for name in ("name", "folder", "python", "test_command")}
+    return {name: value for name, value in vars(project).items() if name not in ("active_python", "search_path")}
 
 
 @app.command()

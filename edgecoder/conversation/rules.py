@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
+from edgecoder.languages.registry import FILE_ENDING
 from edgecoder.repo.goal import TEST_NAME
 
 Order = Literal["status", "pause", "resume", "cancel", "project", "take"]
@@ -80,7 +81,7 @@ _MAY_BE_WORK = _any(
 )
 _ABOUT_CODE = re.compile(
     r"`[^`]+`|\b\w+_\w+|\w\(|\b[a-z]+[A-Z]\w|\b[A-Z][a-z]+[A-Z]\w|\b[A-Z]\w+\.[a-z]\w|(?<!\w)--\w|"
-    r"\w\.(?:py|[jt]sx?|go|rs|md|toml|json|ya?ml)\b|(?i:\b"
+    rf"\w\.(?:{FILE_ENDING}|md|toml|json|ya?ml)\b|(?i:\b"
     + _any(
         "features? functions? methods? class(?:es)? modules? tests? bugs? endpoints? flags? docstrings? "
         "type_hints? readme parser exceptions? errors? imports? api cli regex handlers? variables? "

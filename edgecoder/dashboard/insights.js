@@ -27,7 +27,7 @@ function insightOf({ id, kind, title, evidence, advice, jobs, lesson }) {
     evidence.map((sentence) => html("p", { class: "hint" }, marked(sentence))),
     lesson && html("p", { class: "mono" }, marked(lesson)),
     html("p", {}, withCommands(advice)),
-    html("div", { class: "row" }, lesson && deciding("Add to context.md", id, true), deciding("Dismiss", id, false), links),
+    html("div", { class: "row" }, lesson && deciding("Add to context.md", id, true), deciding("Hide", id, false), links),
   );
 }
 

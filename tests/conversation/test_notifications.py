@@ -87,3 +87,14 @@ def test_the_desktop_gets_the_title_as_text(cluster, tmp_path):
     node.cli("solve", f"{TASK} <b>&\\n", "--test", CHECK)
     *flags, body = (tmp_path / "shown").read_text().splitlines()
     assert flags[-2:] == ["--", "EdgeCoder"] and body.endswith("&lt;b&gt;&amp;\\\\n")
+
+
+def test_an_insight_is_told_once(cluster, inbox):
+    node = cluster.add("laptop", small=in_turn(fenced(RIGHT)), notify=inbox.settings)
+    node.patch = "from edgecoder.conversation import notifier; notifier._INSIGHT_SECONDS = 0.05"
+    node.start()
+    for number in range(7):
+        node.solve(f"{TASK}, number {number}", CHECK)
+        inbox.types(number + (1 if number < 4 else 2))
+    node.cli("node", "stop")
+    assert inbox.types(8).count("insight") == 1

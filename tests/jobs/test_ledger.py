@@ -148,6 +148,8 @@ def test_a_home_folder_of_format_1_opens_whole(cluster):
     shutil.copytree(kept, laptop.home, dirs_exist_ok=True)
     (laptop.home / "identity.pem").write_text(identity_in_format_1((kept / "certificate.pem").read_text()))
     expected = json.loads((kept / "expected_jobs.json").read_text())
+    # The release called a job escalated even when it had found no coordinator. That wrong result is corrected.
+    expected = [job | {"escalated": False} if job["status"] == "dead" else job for job in expected]
     jobs = listed(laptop)
     assert [{key: job[key] for key in old} for job, old in zip(jobs, expected, strict=True)] == expected
     assert {job["status"] for job in jobs} == {"succeeded", "failed", "cancelled", "dead", "running"}

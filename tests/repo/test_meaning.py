@@ -48,7 +48,7 @@ class WithEmbedder(ToolModel):
         super().__init__(*replies, **more)
         self.is_out_of_time = lambda: False
         self.config = Config(models=(ModelConfig(**embedder.config),))
-        self.local = LocalModels(self.config, Catalog.for_node(self.config))
+        self.local = LocalModels(self.config, Catalog.for_node(self.config), lambda use: None)
 
     async def offers(self, need):
         await self.local.refresh()
