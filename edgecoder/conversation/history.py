@@ -88,6 +88,14 @@ class RecentTalk:
                 return told.proposed if told else None
         return None
 
+    def plain_talk(self, most: int) -> list[tuple[str, str]]:
+        """List the latest messages that a model answered, each with its reply.
+
+        A small model that is shown our words about jobs imitates them, and claims to have paused one.
+        """
+        said = {entry.seq: entry.data["text"] for entry in latest(self._tx, "said")}
+        return [(said[told.to], told.text) for told in self.replies if told.by and told.to in said][:most][::-1]
+
     def last_sequel_of(self, id: str) -> str:
         sequels = {told.follows: told.jobs[0] for told in reversed(self.replies) if told.follows}
         while id in sequels and (job := self._tx.get(sequels[id])) and job.status != "cancelled":

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 from edgecoder.conversation.history import ToldReply
 from edgecoder.conversation.reader import reading_in, request_to_read
@@ -25,8 +25,8 @@ _BEST_FIRST = [replace(_ANY, tier="coordinator"), replace(_ANY, tier="edge")]
 _ROOM_A_TURN = 1500
 _ROLE = (
     "You are EdgeCoder, a coding assistant on the user's own machines. This message is plain talk, so answer it "
-    "briefly, in the user's language. You cannot see or change their code in this reply, so never say that you have. "
-    "They can ask for a change, ask about their code, or say: status, pause, resume, cancel, take it, switch to NAME."
+    "briefly, in the user's language. In this reply you cannot see their code or their jobs, and you can do nothing "
+    "to either, so never say that you have."
 )
 
 
@@ -46,17 +46,14 @@ class ConversationModel:
         offers = [offer for offer in await self.pool.offers(_BEST_FIRST[0]) if offer.name == reply.source.model]
         return reading_in(reply.text, text, projects, any(is_capable(offer, self.families) for offer in offers))
 
-    async def talk(self, text: str, earlier: list[dict[str, Any]], emit: Emit) -> ToldReply:
-        """`earlier` are the turns before the message."""
+    async def talk(self, text: str, earlier: list[tuple[str, str]], emit: Emit) -> ToldReply:
+        """`earlier` are messages with their replies."""
         await self.pool.prepare(None, emit)
+        cut = partial(shortened, room=_ROOM_A_TURN, longest_line=_ROOM_A_TURN)
         past = [
-            Message(
-                "user" if turn["kind"] == "said" else "assistant", shortened(turn["text"], _ROOM_A_TURN, _ROOM_A_TURN)
-            )
-            for turn in earlier
+            turn for said, told in earlier for turn in (Message("user", cut(said)), Message("assistant", cut(told)))
         ]
-        past = past[next((at for at, turn in enumerate(past) if turn.role == "user"), len(past)) :]
-        whole = tuple(turn["text"] for turn in earlier)
+        whole = tuple(text for exchange in earlier for text in exchange)
         try:
             reply = await self._ask(
                 ChatRequest((Message("system", _ROLE), *past, Message("user", text)), context=whole)

@@ -28,7 +28,7 @@ from edgecoder.jobs.transitions import QueueFull
 
 _MOST_UNANSWERED = 100
 _STALE_MILLISECONDS = 600_000
-_TURNS_FOR_TALK = 10
+_EXCHANGES_SHOWN = 5
 _FEED_SECONDS = 0.1
 _PATIENCE_SECONDS = {"status": 0.2, "pause": 3.0, "cancel": 3.0}
 _MAY_BE_AN_ANSWER = ("job", "follow_up", "yes", "no", "pick")
@@ -195,11 +195,9 @@ class ConversationService:
             case "question" if speaker.project:
                 return await starter.ask(text)
             case "question" | "talk":
-                earlier = await ledger.read(lambda tx: views.turns(tx, 0, _TURNS_FOR_TALK))
+                earlier = await ledger.read(lambda tx: RecentTalk(tx).plain_talk(_EXCHANGES_SHOWN))
                 with self._as_thinking():
-                    return await self.model.talk(
-                        text, [each for each in earlier if each["seq"] != entry.seq], self.emit
-                    )
+                    return await self.model.talk(text, earlier, self.emit)
             case "status":
                 return await ledger.read(lambda tx: status(tx, reading.subject))
             case "pause" | "resume" | "cancel" | "take":

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from edgecoder.conversation.channels import problems_with
 from edgecoder.core.config import Config, config_path, home, load_config
 from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Emit
@@ -51,6 +52,10 @@ async def examine(config_file: Path | None, emit: Emit) -> list[Finding]:
     path = config_path(config_file)
     findings = [Finding("config", "ok", str(path) if path.exists() else f"defaults; there is no {path}")]
     findings += [*await _models(config), *await _sandboxes(config, emit), _ledger(), *_traces()]
+    findings += [
+        Finding("notify", "warn", problem, "Install it, or change the setting.")
+        for problem in problems_with(config.notify)
+    ]
     if daemon:
         findings.append(Finding("ports", "ok", f"the daemon is running at {daemon.url}"))
     else:

@@ -98,3 +98,8 @@ def test_an_insight_is_told_once(cluster, inbox):
         inbox.types(number + (1 if number < 4 else 2))
     node.cli("node", "stop")
     assert inbox.types(8).count("insight") == 1
+
+
+def test_doctor_names_a_program_that_is_missing(cluster):
+    node = cluster.add("laptop", small=Coder(), notify={"command": ["no-such-program"]})
+    assert "needs the program no-such-program" in node.cli("doctor").stdout

@@ -183,3 +183,11 @@ def test_a_keyboard_gets_a_prompt_a_status_line_and_a_paste_as_one_message(clust
     finally:
         os.close(screen)
     assert json.load(node.request("/v1/conversation", headers=node.bearer))[0]["text"] == "one\ntwo"
+
+
+def test_a_model_that_talks_sees_earlier_talk_and_nothing_of_jobs(cluster):
+    node = cluster.add("laptop", small=Coder()).start()
+    chat(node, "hello", "status", "pause")
+    chat(node, "thanks")
+    turns = [turn["content"] for turn in node.model.generations[-1].body["messages"][1:]]
+    assert turns == ["hello", "You said: hello", "thanks"]

@@ -28,7 +28,8 @@ _FORMS = (
     # A method or a function with no keyword, as in Java, C and JavaScript's classes.
     r"^[ \t]*+(?!return|else|new|await|throw|if|while|for)(?>(?:[\w<>\[\],:*&]++ ++){0,6})[*&]?(?:\w++::)?<name>"
     r"(?:\([^;()]{0,300}\)[^;=()]{0,80}\{| *[:=] *(?:async )?(?:function\b|\([^()]{0,200}\) *=>))"
-    r"|^[ \t]*+(?!return|else|new|await|throw|assert|yield|raise)(?>(?:\w[\w<>\[\],:]*+ ++){1,6})[*&]?<name>\([^;=\"']*$",
+    r"|^[ \t]*+(?!return|else|new|await|throw|assert|yield|raise)(?>(?:\w[\w<>\[\],:]*+ ++){1,6})"
+    r"[*&]?<name>\([^;=\"']*$",
 )
 
 
