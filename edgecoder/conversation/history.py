@@ -8,6 +8,7 @@ from edgecoder.core import codec
 from edgecoder.core.errors import InputError
 from edgecoder.jobs.job import Entry, Job
 from edgecoder.jobs.transaction import LedgerTransaction
+from edgecoder.jobs.transitions import latest_asked
 from edgecoder.repo.request import MAX_GOAL_BYTES
 
 ORIGIN = "conversation"  # of the jobs that it starts
@@ -62,8 +63,8 @@ def latest(tx: LedgerTransaction, kind: str, since: int = 0, limit: int = REMEMB
 
 def stop_of(tx: LedgerTransaction, job: Job) -> int | None:
     """Return the number of the entry with which the job ended or asked its question, if it is not going on."""
-    if job.status == "waiting_human":
-        return next(tx.entries("job = ? AND kind = 'asked' ORDER BY seq DESC LIMIT 1", [job.id])).seq
+    if job.status == "waiting_human" and (asked := latest_asked(tx, job)):
+        return asked.seq
     return job.last
 
 

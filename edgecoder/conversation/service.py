@@ -156,12 +156,13 @@ class ConversationService:
     async def _read(self, said: Said, entry: Entry) -> tuple[Reading | None, str]:
         """Return what the message is, and its text. After a yes, these are what was proposed."""
 
-        def what_waits(tx: LedgerTransaction) -> tuple[Proposed | None, Job | None]:
+        def what_waits(tx: LedgerTransaction) -> tuple[Proposed | None, Job | None, Speaker]:
             talk = RecentTalk(tx)
-            return talk.proposed_to(said.speaker, entry.seq), talk.asker_of(said.speaker)
+            speaker = Speaker.of(said.speaker, said.terminal, talk, self.projects)
+            return talk.proposed_to(said.speaker, entry.seq), talk.asker_of(said.speaker), speaker
 
-        proposed, asker = await self.jobs.runs.ledger.read(what_waits)
-        names = (await self._speaker(said)).names
+        proposed, asker, speaker = await self.jobs.runs.ledger.read(what_waits)
+        names = speaker.names
         reading = read_by_rule(said.text, names)
         if reading and reading.kind == "yes" and proposed:
             return replace(proposed.reading, is_sure=True), proposed.text

@@ -16,7 +16,7 @@ from edgecoder.core import codec
 from edgecoder.core.errors import EdgeCoderError, InputError, MissingError
 from edgecoder.core.task import Options, Task
 from edgecoder.jobs.blame import MOST_CRASHES, is_culprit, presumed_suspects
-from edgecoder.jobs.job import ENDED, UNENDED, Job, Status
+from edgecoder.jobs.job import ENDED, UNENDED, Entry, Job, Status
 from edgecoder.jobs.summaries import summary_of
 from edgecoder.jobs.transaction import Change, LedgerTransaction, now
 from edgecoder.repo.request import MAX_GOAL_BYTES, Command, RepoRequest
@@ -221,8 +221,12 @@ def ask_the_user(tx: LedgerTransaction, job_id: str, question: str, result: dict
         release(tx, job_id, "stop", TOLD_TO_STOP)
 
 
+def latest_asked(tx: LedgerTransaction, job: Job) -> Entry | None:
+    return next(tx.entries("job = ? AND kind = 'asked' ORDER BY seq DESC LIMIT 1", [job.id]), None)
+
+
 def latest_question(tx: LedgerTransaction, job: Job) -> str | None:
-    asked = next(tx.entries("job = ? AND kind = 'asked' ORDER BY seq DESC LIMIT 1", [job.id]), None)
+    asked = latest_asked(tx, job)
     return str(asked.data["text"]) if asked else None
 
 

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -34,6 +35,11 @@ _NO_AGENTS = (
 )
 
 CallerWatch = Callable[[], Awaitable[Breach]]  # returns when the caller has a reason of its own to stop the run
+
+
+def system_shell() -> str:
+    """Return bash if a sandbox has it, since that is what models and users write."""
+    return shutil.which("bash", path=os.pathsep.join(SYSTEM_PATH)) or "sh"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """What a tool returns. Some editors give their model only the text and others only the fields, so each is whole."""
 
-import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ from edgecoder.core.task import NOT_REACHED, Agreement, Verdict
 from edgecoder.core.text import plural
 from edgecoder.jobs.agreement import describe_agreement
 from edgecoder.jobs.job import STATUSES
+from edgecoder.repo.excerpts import fence_for
 from edgecoder.solver.verifier import Verification
 
 OUTPUT_SCHEMA = {
@@ -159,7 +159,7 @@ def _fenced(fields: dict[str, Any], key: str, language: str) -> str:
     if len(text) > _LONGEST_TEXT:
         text = fields[key] = text[:_LONGEST_TEXT]
         note = fields["cut"] = f"The {key} is cut short. For all of it, run: edgecoder jobs wait {fields['id'][:12]}"
-    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+    fence = fence_for(text)
     return text and f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}\n{note}".rstrip()
 
 

@@ -1,14 +1,12 @@
 """Runs a model's shell command on the copy, in the sandbox, and reads back the files that it changed."""
 
-import os
-import shutil
 from dataclasses import dataclass
 
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.read_back import read_back
 from edgecoder.repo.workspace.workspace import Workspace
 from edgecoder.sandbox.base import Run
-from edgecoder.sandbox.project import SYSTEM_PATH
+from edgecoder.sandbox.project import system_shell
 
 
 @dataclass(frozen=True)
@@ -20,10 +18,9 @@ class ShellRun:
 
 async def run_shell(workspace: Workspace, files: Index, command: str, seconds: float) -> ShellRun:
     runner = workspace.runner
-    shell = shutil.which("bash", path=os.pathsep.join(SYSTEM_PATH)) or "sh"  # models write bash
     overlay = {**files.overlay, **dict.fromkeys(workspace.runner.withheld)}
     seconds = min(seconds, runner.config.suite_timeout)
-    words = [shell, "-c", f"exec 2>&1; {command}"]
+    words = [system_shell(), "-c", f"exec 2>&1; {command}"]
     env = {"CI": "true", "NO_COLOR": "1"}
     run = await runner.run("the agent's command", words, overlay, env, seconds=seconds, user="agent")
     after, dropped = await read_back(workspace, files)

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,7 +20,7 @@ from edgecoder.repo.strategies.outside.programs import (
 )
 from edgecoder.sandbox.base import Limits, environment
 from edgecoder.sandbox.process import last_line
-from edgecoder.sandbox.project import SYSTEM_PATH, Command, ProjectSandbox, open_agent_sandbox
+from edgecoder.sandbox.project import SYSTEM_PATH, Command, ProjectSandbox, open_agent_sandbox, system_shell
 
 _VERSION_LIMITS = Limits(seconds=60, memory_mb=2048, tasks=64, disk_mb=512)
 
@@ -42,9 +41,8 @@ def find_agent(name: AgentName, command: str | None, search_path: str, config: C
         assert command
         command = with_users_home(command)
         on_path, readable = needed_by_command(command, search_path)
-        shell = shutil.which("bash", path=os.pathsep.join(SYSTEM_PATH)) or "sh"
         recipe = AgentRecipe(reads_agents_md=False)
-        return InstalledAgent(name, recipe, (shell, "-c", command), (*readable, *more), on_path)
+        return InstalledAgent(name, recipe, (system_shell(), "-c", command), (*readable, *more), on_path)
     recipe = recipes()[name]
     if (program := find_program(recipe.program, search_path)) is None:
         raise MissingError(
