@@ -3,8 +3,9 @@
 A candidate has one parent, and modifies one or two of the package's Python files, so that their code differs in more
 than comments, docstrings and annotations. It adds and removes none. From each repository the newest that fit are taken:
 
-- A bug: the subject says "fix" or "bug", and not that it is about typos, docs, types, lint or tests. The commit changes
-  a test too, and at most 30 lines of the package. The case undoes it, with the tests from before it.
+- A bug: the subject says "fix" or "bug", and not that it is about a feature, speed, a deprecation, typos, docs, types,
+  lint or tests. The commit changes a test too, and at most 30 lines of the package. The case undoes it, with the tests
+  from before it.
 - Harmless: the whole message has no such word, nor "revert". It changes at most 60 lines. The case makes that change,
   with its tests in place already. Nobody has checked that such a commit has no bug.
 
@@ -26,7 +27,12 @@ from pathlib import Path
 from scripts.seeding import git
 
 _FIX = re.compile(r"\b(?:fix(?:e[sd])?|bug(?:fix)?)\b", re.I)
-_NOT_A_BUG = re.compile(r"typo|\bdoc|\btyp(?:e|ing)|mypy|lint|flake|\btests?\b|\bci\b|warning|revert", re.I)
+# "Fix #12" may close an issue of any kind.
+_NOT_A_BUG = re.compile(
+    r"typo|\bdoc|\btyp(?:e|ing)|mypy|lint|flake|\btests?\b|\bci\b|warning|revert"
+    r"|deprecat|perform|improve|^feat|\badd\b|support|refactor",
+    re.I,
+)
 _NOT_THE_PACKAGE = re.compile(r"^(?:tests?|docs?|scripts|examples|benchmarks)/|^[^/]*$")
 _NO_CODE = re.compile(r"[-+]\s*(?:#|import |from \S+ import |$)")
 _MOST_LINES = {True: 30, False: 60}
