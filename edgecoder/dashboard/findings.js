@@ -2,18 +2,29 @@
 
 import { html } from "./dom.js";
 import { counted } from "./format.js";
-import { marked } from "./text-block.js";
-import { badge } from "./widgets.js";
+import { marked, textBlock } from "./text-block.js";
+import { badge, disclosure } from "./widgets.js";
 
 const TONES = new Map([["high", "bad"], ["medium", "warn"], ["low", ""]]);
 const rank = ({ severity }) => [...TONES.keys(), severity].indexOf(severity);
 
-function finding({ path, line, severity, text }, files) {
+const PROOFS = {
+  shown: "Shown by a test that passes on the old code and fails on the new",
+  fails: "A test fails on the new code. The old code lacks what it calls, so check the test too",
+  differs: "Shown by a check that the old function passes, and the new one does not",
+};
+
+function proofOf({ proof, test, test_path, failure }) {
+  const parts = () => [textBlock(test_path || "Check", test), failure && textBlock("On the new code", failure)];
+  return proof && disclosure(PROOFS[proof], parts);
+}
+
+function finding({ path, line, severity, text, ...tested }, files) {
   const place = path && html("bdi", { class: "mono" }, marked(line ? `${path}:${line}` : path));
   const file = files.find((each) => each.path === path);
   const link = file ? html("button", { class: "quiet", type: "button", click: () => file.reveal(line) }, place) : place;
   const head = html("p", {}, badge({ text: severity, tone: TONES.get(severity) }), " ", link);
-  return html("li", {}, head, html("p", { class: "prose" }, marked(text)));
+  return html("li", {}, head, html("p", { class: "prose" }, marked(text)), proofOf(tested));
 }
 
 /** `files` are those of the diff. Older results have no findings. */

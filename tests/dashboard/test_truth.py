@@ -17,7 +17,8 @@ DIFF = (
 )
 FINDINGS = [
     {"path": "elsewhere.py", "line": None, "severity": "low", "text": MARKUP},
-    {"path": "long.py", "line": 900, "severity": "high", "text": "This can divide by zero."},
+    {"path": "long.py", "line": 900, "severity": "high", "text": "This can divide by zero."}
+    | {"proof": "shown", "test": f"assert mean([]) == 0  # {MARKUP}", "test_path": "test_mean.py", "failure": "Zero"},
 ]
 
 
@@ -113,6 +114,9 @@ async def test_a_review_shows_its_findings_and_its_diff_file_by_file(lan_cluster
     files = ["schema.sql +1 \N{MINUS SIGN}1", f"{MARKUP}.py (new) +1", "gone.py (deleted)", "long.py +2,000"]
     await expect(page.locator(".diff summary")).to_contain_text(files)
     await expect(page.locator(".findings li")).to_contain_text(["high long.py:900", f"low elsewhere.py{MARKUP}"])
+    await page.get_by_text("Shown by a test that passes on the old code").click()
+    await expect(page.locator(".findings details")).to_contain_text(f"assert mean([]) == 0  # {MARKUP}")
+    await expect(page.locator(".findings details")).to_have_count(1)
     await button(page, "long.py:900").click()
     await expect(page.locator(".line:focus")).to_have_text("+line 900")
     await page.get_by_role("button", name="lines left").click()
