@@ -70,7 +70,7 @@ def _verdict(result: Result, here: str) -> str:
         Verdict.VERIFIED: f"Verified: {checks} {where}.",
         Verdict.RAN: f"Ran cleanly {where}, but there were no checks.",
         Verdict.FAILED: f"Failed: for this, the best attempt, {checks if total else 'the run went wrong'} {where}.",
-        Verdict.UNCHECKED: f"Unchecked: nothing was run. {_literal(' '.join(result.notes[-1:]))}",
+        Verdict.UNCHECKED: f"Unchecked: the code could not be checked. {_literal(' '.join(result.notes[-1:]))}",
     }
     ended = f" The budget of {result.budget_ended} ran out." if result.budget_ended else ""
     written = f" Written by {_literal(source.model)} on {_literal(source.node)}." if source else ""

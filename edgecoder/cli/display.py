@@ -85,7 +85,7 @@ class Display:
             Verdict.VERIFIED: f"{checks} in this node's sandbox.{source}",
             Verdict.RAN: f"it ran cleanly, but there were no checks.{source} Add some with --test.",
             Verdict.FAILED: failed,
-            Verdict.UNCHECKED: f"nothing was run.{source}\n{result.notes[-1] if result.notes else ''}",
+            Verdict.UNCHECKED: f"the code could not be checked.{source}\n{result.notes[-1] if result.notes else ''}",
         }
         text = texts[result.verdict] if result.code else "no model gave any code."
         self.labelled(result.verdict.value, text)

@@ -162,6 +162,8 @@ def export(
                 print_json(views.answer_to(tx, each)["result"])
             elif each.kind == "solve":
                 unended += 1
+            elif each.kind != "batch":
+                print_err(f"--results is for `solve` and `batch`. For this job, run: edgecoder jobs wait {id} --json")
     if unended:
         print_err(f"{plural(unended, 'task')} still to end.")
 

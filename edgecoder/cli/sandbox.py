@@ -17,11 +17,15 @@ app = group("The sandbox.")
 
 @app.command()
 def run(
-    file: Annotated[Path, typer.Argument(help=f"A {ANY_TITLE} program, or - for standard input.")],
+    file: Annotated[Path, typer.Argument(help=f"A program in {ANY_TITLE}, or - for standard input.")],
     backend: Annotated[
-        Literal["auto", "bubblewrap", "docker", "native"] | None, typer.Option(case_sensitive=False)
+        Literal["auto", "bubblewrap", "docker", "native"] | None,
+        typer.Option(case_sensitive=False, help="What isolates it. Default: as configured."),
     ] = None,
-    gate: Annotated[Literal["standard", "strict", "off"] | None, typer.Option(case_sensitive=False)] = None,
+    gate: Annotated[
+        Literal["standard", "strict", "off"] | None,
+        typer.Option(case_sensitive=False, help="What is refused before the run. Default: as configured."),
+    ] = None,
     lang: Annotated[str | None, typer.Option(metavar="|".join(NAMES), help="Default: by file ending.")] = None,
     python: Python = None,
     as_json: AsJson = False,

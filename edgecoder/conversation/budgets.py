@@ -14,7 +14,8 @@ from edgecoder.jobs.job import Entry, Job
 from edgecoder.jobs.ledger import Ledger
 from edgecoder.jobs.resuming import events_in
 from edgecoder.jobs.transaction import LedgerTransaction
-from edgecoder.repo.request import ALLOWANCES
+from edgecoder.repo.goal import intent_of_request
+from edgecoder.repo.request import ALLOWANCES, RepoRequest
 
 _SHARE = 0.8
 
@@ -56,8 +57,9 @@ class BudgetWatch:
         budget = self._config.budget(codec.load(Options, asked["options"]).budget)
         assert budget.steps and budget.tokens and budget.seconds
         steps = budget.steps
-        if request := asked.get("request"):
-            steps = min(steps, ALLOWANCES["genius" if request.get("may_widen") else request["mode"]].steps)
+        request = asked.get("request") and codec.load(RepoRequest, asked["request"])
+        if request and intent_of_request(request) != "review":
+            steps = min(steps, ALLOWANCES["genius" if request.may_widen else request.mode].steps)
         tokens = [event.tokens.completion_tokens for event in past if isinstance(event, Spent)]
         seconds = sum(event.attempt.seconds for event in past if isinstance(event, Attempted))
         return _SHARE * steps - len(tokens), _SHARE * budget.tokens - sum(tokens), _SHARE * budget.seconds - seconds

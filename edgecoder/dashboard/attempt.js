@@ -10,7 +10,7 @@ const RERUNS = { recheck: "Run again on this node", assemble: "Assembled on this
 const STEPS = { generate: "new answer", resample: "fresh try", repair: "repair" };
 
 function outcomeOf({ outcome, checks }, isPeersWord, isChange) {
-  if (outcome === "unchecked") return { text: "not run", tone: "warn" };
+  if (outcome === "unchecked") return { text: "unchecked", tone: "warn" };
   if (outcome !== "passed") return { text: spaced(outcome), tone: outcome === "duplicate" ? "" : "bad" };
   if (isPeersWord) return { text: "peer reports a pass", tone: "info" };
   return checks.total || isChange ? { text: "passed", tone: "good" } : { text: "ran, no checks", tone: "warn" };

@@ -20,7 +20,7 @@ function meaningOf({ verdict, checks, code }) {
     verified: `${passed} in this node's sandbox.${caution}`,
     ran: "It ran cleanly, but you gave no checks, so it may be wrong.",
     failed: checks.total ? `No attempt passed. For the best one, ${passed}.` : "No attempt ran cleanly.",
-    unchecked: "This code was not run.",
+    unchecked: "This code could not be checked.",
   }[verdict];
 }
 

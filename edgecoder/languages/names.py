@@ -34,7 +34,7 @@ NAMES: dict[LanguageName, Naming] = {
     ),
 }
 DEFAULT_LANGUAGE: LanguageName = "python"
-ANY_TITLE = " or ".join(naming.title for naming in NAMES.values())
+ANY_TITLE = " or ".join(", ".join(naming.title for naming in NAMES.values()).rsplit(", ", 1))
 
 # The languages of repository jobs. Each name that is added here serves repositories only.
 RepoLanguageName = Literal[LanguageName, "go", "rust"]

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -45,13 +45,13 @@ async def fix(job: RepoJob) -> RepoResult | Answer:
     order = job.order
     text = "\n".join(filter(None, [order.request.text.strip(), order.answer]))
     goal = await asyncio.to_thread(read_goal, text, job.index, order.answer)
-    focus = _files_in(order.request.files, job.index)
+    focus = _files_in(order.request.files, job.index, job.record.note)
     goal = replace(goal, focus=focus, files=list(dict.fromkeys([*focus, *goal.files])), story=job.earlier.story)
     hints = [*goal.files, *(place.path for place in goal.places)] or [file.path for file in job.earlier.done.files]
     return await FixRun(job, goal, job.project(hints)).run()
 
 
-def _files_in(given: Iterable[str], index: Index) -> list[str]:
+def _files_in(given: Iterable[str], index: Index, note: Callable[[str], None]) -> list[str]:
     """A folder stands for its files."""
     files: list[str] = []
     for each in given:
@@ -60,6 +60,8 @@ def _files_in(given: Iterable[str], index: Index) -> list[str]:
         if not found:
             why = LeftOutFiles(index).why(path) or f"{each} is not one of the repository's files."
             raise InputError(f"{why} Give --file another path, or leave it out.")
+        if len(found) > _MOST_IN_A_FOLDER:
+            note(f"--file puts only the first {_MOST_IN_A_FOLDER} of the {len(found)} files in {path} first.")
         files += found[:_MOST_IN_A_FOLDER]
     return files
 

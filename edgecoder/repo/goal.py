@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from edgecoder.languages.registry import language_of
-from edgecoder.repo.request import Intent
+from edgecoder.repo.request import Intent, RepoRequest
 from edgecoder.repo.workspace.index import Index, terms_in
 from edgecoder.repo.workspace.outcomes import TestOutcome, TestRun
 from edgecoder.repo.workspace.outline import Place
@@ -67,6 +67,11 @@ def intent_of(text: str) -> Intent:
     if re.match(rf"\w+(?:{_AS_SUBJECT})", opening) and not re.match(_OPENERS["question"], opening, re.I | re.S):
         return "fix"  # the first word is a function's name, as in "add returns None"
     return next((intent for intent, words in _OPENERS.items() if re.match(words, opening, re.I | re.S)), "fix")
+
+
+def intent_of_request(request: RepoRequest) -> Intent:
+    by_command: dict[str, Intent] = {"ask": "question", "review": "review"}
+    return by_command.get(request.command) or intent_of(request.text)
 
 
 def read_goal(text: str, index: Index, answer: str | None = None) -> Goal:

@@ -18,7 +18,7 @@ from edgecoder.repo.ask.command import ask
 from edgecoder.repo.cascade import RepoCascade
 from edgecoder.repo.earlier import starting_point
 from edgecoder.repo.fix import fix
-from edgecoder.repo.goal import intent_of
+from edgecoder.repo.goal import intent_of_request
 from edgecoder.repo.job import AgentSupport, RepoJob, RepoOrder
 from edgecoder.repo.mode import JobMode
 from edgecoder.repo.project_context import ContextFile
@@ -44,9 +44,9 @@ class RepoService:
         budget = self.config.jobs.budget(options.budget)
         assert budget.steps
         most_steps = budget.steps
-        intent = {"ask": "question", "review": "review"}.get(request.command) or intent_of(request.text)
-        allowance = ALLOWANCES["genius" if intent == "review" else request.mode]  # a change may have many files
-        budget = replace(budget, steps=min(budget.steps, allowance.steps))
+        intent = intent_of_request(request)
+        if intent != "review":  # a change may have any number of files
+            budget = replace(budget, steps=min(budget.steps, ALLOWANCES[request.mode].steps))
         session, record = ModelSession(budget, emit, order.past), TaskRecord.after(order.past, emit)
         wants_best_model = request.mode == "genius" or intent in ("question", "review")
         policy = options_for_repository(self.config, options, wants_best_model)

@@ -71,3 +71,11 @@ def test_a_test_that_is_slow_only_when_traced_passes(repository):
     slow = "import sys\n\n\ndef test_slow():\n    while sys.gettrace():\n        pass\n"
     run = baseline(repository({"calc.py": CODE, "test_calc.py": slow + TESTS}), settings={"test_timeout": 3})
     assert not run.failures and run.tests["test_calc.py::test_first"].lines["calc.py"] == {5, 7}
+
+
+@pytest.mark.parametrize("python", [lambda: None, newer_python], ids=["ours", "newer"])
+def test_a_thread_that_never_ends_fails_the_run_without_using_up_the_suites_time(repository, python):
+    stuck = "import threading\n\n\ndef test_stuck():\n    threading.Thread(target=threading.Event().wait).start()\n"
+    run = baseline(repository({"test_calc.py": stuck}), python=python(), settings={"test_timeout": 2})
+    assert [each.own_name for each in run.passes] == ["test_stuck"]
+    assert [each.message for each in run.failures] == ["A thread was still running 2 s after the last test."]

@@ -47,7 +47,7 @@ def checks_report(checked: Verification, notes: list[str]) -> ToolReport:
         Verdict.VERIFIED: f"{_count(checks, 'check')} in this node's sandbox.",
         Verdict.RAN: "it ran cleanly, but there were no checks. Give some in `tests`.",
         Verdict.FAILED: f"{_count(checks, 'check')}." if checks["total"] else "it did not run cleanly.",
-        Verdict.UNCHECKED: "nothing was run.",
+        Verdict.UNCHECKED: "the code could not be checked.",
     }[verdict]
     fields = {"checks": checks, "outcome": checked.outcome, "detail": checked.detail, "notes": notes}
     detail = checked.detail and f"{checked.outcome.replace('_', ' ')}: {checked.detail}"
@@ -89,7 +89,7 @@ def _answer_report(fields: dict[str, Any], result: dict[str, Any]) -> ToolReport
         Verdict.VERIFIED: f"{count} in this node's sandbox.{_writer(result)}",
         Verdict.RAN: f"it ran cleanly, but there were no checks.{_writer(result)} Give some in `tests`.",
         Verdict.FAILED: f"no attempt passed. For the best one, {count}." if result["code"] else "no model gave code.",
-        Verdict.UNCHECKED: f"nothing was run.{_writer(result)}",
+        Verdict.UNCHECKED: f"the code could not be checked.{_writer(result)}",
     }[verdict]
     fields["message"] = f"{verdict}: {message}"
     runs = [each for each in result["attempts"] if each["code"] == result["code"] and each["outcome"] != "duplicate"]

@@ -77,7 +77,7 @@ class Inspection:
                 for finding in sorted(self._found, key=_order):
                     await self._prove(finding, workspace)
         except BudgetEnded:
-            self.job.record.note("The review's budget ran out. Raise it, or review a smaller change.")
+            self.job.record.note("The review's budget ran out. Raise it with --max-steps, or review a smaller change.")
         except EdgeCoderError as error:
             self._problem = str(error)
             if self._readers:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:  # Python 3.8 cannot evaluate it
 _lines: dict[str, set[int]] = {}
 _tracers: dict[str, Tracer | None] = {}
 current: list[str] = []
+testing_processes: set[int] = set()  # by id, since a forked child inherits this
 
 
 class TookTooLong(BaseException):
@@ -117,10 +118,10 @@ def _stop_tracing(number: int, frame: object) -> None:
     """Tracing may be all that makes the test slow, and its outcome matters more than its last lines."""
     if sys.gettrace() is _on_call:
         sys.settrace(None)
-    _set_alarm(ORDERS["seconds"] / 2)
+    set_alarm(ORDERS["seconds"] / 2)
 
 
-def _set_alarm(seconds: float, handler: Callable[[int, object], None] = _give_up) -> None:
+def set_alarm(seconds: float, handler: Callable[[int, object], None] = _give_up) -> None:
     with suppress(ValueError):  # not the main thread
         signal.signal(signal.SIGALRM, handler)
         signal.setitimer(signal.ITIMER_REAL, seconds, 1 if seconds else 0)
@@ -128,19 +129,20 @@ def _set_alarm(seconds: float, handler: Callable[[int, object], None] = _give_up
 
 def begin(test: str) -> None:
     current.append(test)
+    testing_processes.add(os.getpid())
     tell(began=test, lines=lines_run())
     trace()
-    _set_alarm(ORDERS["seconds"] / 2, _stop_tracing)
+    set_alarm(ORDERS["seconds"] / 2, _stop_tracing)
 
 
 def end(status: str, error: BaseException | None, text: str = "") -> None:
-    _set_alarm(0)
+    set_alarm(0)
     status = "timeout" if isinstance(error, TookTooLong) else status
     tell(test=current.pop(), status=status, lines=lines_run(), **failure(error, text))
 
 
 def skip(reason: str) -> None:
-    _set_alarm(0)
+    set_alarm(0)
     tell(test=current.pop(), status="skipped", lines=lines_run(), message=reason[:_MOST_TEXT])
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import atexit
+import os
 import sys
+import threading
 from typing import Any
 
 import edgecoder_recorder as recorder
@@ -54,7 +56,26 @@ def _report_at_exit() -> None:
     recorder.tell(lines=recorder.lines_run(), elsewhere=list(recorder.modules_from_elsewhere()))
 
 
+def _limit_the_wait_for_threads() -> None:
+    """Python joins its threads as it exits. One that a test left blocked would use up the time of the whole suite."""
+    join_all, seconds = vars(threading)["_shutdown"], recorder.ORDERS["seconds"]
+
+    def give_up(number: int, frame: object) -> None:
+        _report_at_exit()
+        os.write(2, f"A thread was still running {seconds:g} s after the last test.\n".encode())
+        os._exit(1)
+
+    def join_in_time() -> None:
+        if os.getpid() in recorder.testing_processes:
+            recorder.set_alarm(seconds, give_up)
+        join_all()
+        recorder.set_alarm(0)
+
+    vars(threading)["_shutdown"] = join_in_time
+
+
 if recorder.ORDERS:
     _listen_to_unittest()
+    _limit_the_wait_for_threads()
     atexit.register(_report_at_exit)
     recorder.trace()
