@@ -1,5 +1,6 @@
 """Asks a model for a repository job, following `next_stage`, and shortens each prompt until it fits."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, replace
 
@@ -33,6 +34,7 @@ class RepoCascade:
     session: ModelSession
     record: TaskRecord
     context: tuple[str, ...] = ()  # added to that of every request
+    secret_holders: Callable[[], tuple[str, ...]] = tuple  # likewise, if a request may go to a peer
 
     def __post_init__(self) -> None:
         self.last_source: Source | None = None
@@ -76,7 +78,8 @@ class RepoCascade:
     ) -> ModelReply:
         if self.session.used_up:
             raise BudgetEnded
-        request = replace(request, context=tuple(dict.fromkeys([*request.context, *self.context])))
+        holders = await asyncio.to_thread(self.secret_holders) if self.options.escalate else ()
+        request = replace(request, context=tuple(dict.fromkeys([*request.context, *self.context, *holders])))
         reply = await self.session.ask(self._stream, request, on_placed=self._note_route, on_event=on_event)
         is_larger = self._stage.asks_coordinator or self._pinned is not None
         self.record.escalated |= is_larger and self.record.escalation_reason is not None

@@ -14,7 +14,6 @@ from edgecoder.repo.request import Chain, Unfinished
 from edgecoder.repo.workspace.change import Change
 from edgecoder.repo.workspace.git import Git, GitError
 from edgecoder.repo.workspace.index import Index
-from edgecoder.repo.workspace.secret_holders import secret_holders
 from edgecoder.repo.workspace.snapshot import at_commit, take_snapshot
 from edgecoder.repo.workspace.take import is_same, merged
 
@@ -49,8 +48,7 @@ async def starting_point(git: Git, folder: Path, chain: Chain | None, note: Call
     kept = await _with_kept(git, index, chain.unfinished) if chain.unfinished else None
     changes = [done, Change(index, kept or index)]
     quoted = await asyncio.to_thread(lambda: [side.text for c in changes for f in c.files for side in (f.old, f.new)])
-    holders = await asyncio.to_thread(secret_holders, index)
-    return Earlier(done, base, kept, _story(chain, *changes), (*holders, *quoted))
+    return Earlier(done, base, kept, _story(chain, *changes), tuple(quoted))
 
 
 def to_keep(change: Change) -> Kept:

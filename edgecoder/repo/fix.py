@@ -191,8 +191,7 @@ class FixRun:
             return goal
         if job.session.steps_left <= 0:  # a job that resumes may have moved on before
             job.mode.widen("more steps")
-        holders = await asyncio.to_thread(lambda: workspace.secret_holders) if job.order.options.escalate else ()
-        reader = replace(job.cascade, context=(*job.cascade.context, *holders))
+        reader = replace(job.cascade)  # the job's own must not be pinned
         reader.pin(models.for_agent)
         read = await read_with_a_model(goal, baseline, job.index, reader)
         return replace(read, question=None) if job.order.answer else read

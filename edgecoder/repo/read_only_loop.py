@@ -1,6 +1,5 @@
 """A tool loop in which a model reads and searches a repository until it can answer. Nothing in it changes a file."""
 
-import asyncio
 from dataclasses import replace
 from typing import Any
 
@@ -57,9 +56,7 @@ class ReadOnlyLoop:
         """
         job, stepper = self._job, self._stepper
         job.cascade.pin(self._model)
-        if job.order.options.escalate:
-            holders = await asyncio.to_thread(lambda: self.tools.workspace.secret_holders)
-            stepper.secret_holders = (*holders, *self.context)
+        stepper.quoted = self.context
         repeats = 0
         while min(steps, job.session.steps_left) > 1 and repeats < MOST_REPEATS:
             steps -= 1

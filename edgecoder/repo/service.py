@@ -5,6 +5,7 @@ import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -27,6 +28,7 @@ from edgecoder.repo.request import ALLOWANCES, Answer, RepoResult
 from edgecoder.repo.review.command import review
 from edgecoder.repo.strategies.outside.models import ServeModels
 from edgecoder.repo.workspace.git import open_repository
+from edgecoder.repo.workspace.secret_holders import secret_holders
 from edgecoder.sandbox.process import finish
 from edgecoder.solver.escalation import options_for_repository
 from edgecoder.solver.record import TaskRecord
@@ -55,11 +57,13 @@ class RepoService:
             order = replace(order, request=with_project_file(request, record.note))
         async with self._private_folder() as private:
             earlier = await starting_point(git, private / "snapshot", request.chain, record.note)
-            cascade = RepoCascade(self.pool, options, policy, session, record, earlier.context)
+            index = earlier.done.after
+            holders = cache(partial(secret_holders, index))
+            cascade = RepoCascade(self.pool, options, policy, session, record, earlier.context, holders)
             mode = JobMode(request.mode, request.may_widen, most_steps, session, record)
             agents = AgentSupport(request.search_path, self.serve_models, ContextFile.of(git.root, self.folder.parent))
-            index, cache = earlier.done.after, self.folder.parent / "cache"
-            job = RepoJob(order, self.config, index, session, record, cascade, emit, mode, earlier, agents, cache)
+            kept = self.folder.parent / "cache"
+            job = RepoJob(order, self.config, index, session, record, cascade, emit, mode, earlier, agents, kept)
             if intent == "question":
                 return await ask(job, request.text)
             if intent == "review":

@@ -9,6 +9,7 @@ from edgecoder.core.task import Budget, Options, Source
 from edgecoder.models.engines.base import EngineError
 from edgecoder.models.offer import Offer
 from edgecoder.models.pool import Placement
+from edgecoder.repo.ask.citations import read_answer
 from edgecoder.repo.ask.excerpts import excerpts_of, leads_for
 from edgecoder.repo.job import RepoOrder
 from edgecoder.repo.request import Chain, ChainLink, RepoRequest
@@ -127,6 +128,9 @@ DEFINITIONS = {
     "inner": ("c.py", "def outer():\n" + "    x = 1\n" * 300, "    def inner():"),
     "test_odd": ("tests/test_d.py", "", "def test_odd():"),
     "pool_size": ("deploy.yaml", "db:\n", "  pool_size: 4"),
+    "retries": ("retry.yml", "", "retries: 5"),
+    "invoices": ("schema.sql", "-- invoices\n", "CREATE TABLE IF NOT EXISTS invoices ("),
+    "Zone.total": ("z.py", "def total():\n    pass\nclass Zone:\n" + "    x = 1\n" * 80, "    def total(self):"),
     "find": ("e.py", "", "def find():"),
 }
 
@@ -142,3 +146,24 @@ async def test_a_defined_name_is_shown_however_little_room_and_whatever_else_mat
         assert f"{path}:{before.count(chr(10)) + 1}" in excerpts.labels, name
         assert line in excerpts.text
     assert "long.js:1" in excerpts_of(leads_for("What is wide?", index), index, 600).labels
+
+
+async def test_a_citation_is_matched_with_the_paths_that_the_repository_has(repository, tmp_path):
+    paths = ["my app/calc.py", "user docs/guide.md", "docs/guide.md", "app/[id]/page.tsx", "Makefile"]
+    repo = repository(dict.fromkeys(paths, "one\ntwo\n"))
+    index = Index(await take_snapshot(await open_repository(repo.folder), tmp_path / "copy"))
+    for path in paths:
+        prose = f'It returns {{"answer": 42}} from localhost:8080 (see {path}:2).'
+        for reply in (prose, f"`{path}` line 2", json.dumps({"answer": "So.", "sources": [f"{path}:2-3"]})):
+            text, citations, wrong = read_answer(reply, index)
+            assert (text in (reply, "So."), [(each.path, each.line) for each in citations]) == (True, [(path, 2)])
+            assert not wrong
+    false = "See `Makefile` line 9, or my app/calc.py:9."
+    assert read_answer(false, index)[0] == "See `[no such line]`, or [no such line]."
+
+
+async def test_excerpts_for_a_peer_come_with_the_files_by_which_a_secret_is_known(repository):
+    settings, model = 'DB_PASSWORD = "correcthorse"\n', Reader()
+    model.offer = Offer("coder-7b", "coordinator", 32768)
+    await model.ask(repository(FILES | {"settings.py": settings}), "What does levy do?")
+    assert settings in model.requests[0].context

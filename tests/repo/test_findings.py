@@ -13,7 +13,11 @@ from edgecoder.models.offer import Offer
 from edgecoder.models.pool import Placement
 from edgecoder.repo.job import RepoOrder
 from edgecoder.repo.request import RepoRequest
+from edgecoder.repo.review.replies import claims_in
 from edgecoder.repo.service import RepoService
+from edgecoder.repo.workspace.git import open_repository
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.snapshot import take_snapshot
 from tests.conftest import need_program
 from tests.repo.agent_rig import ToolModel, gate, shell, write
 from tests.repo.conftest import CALC, REST, RIGHT
@@ -44,14 +48,16 @@ class ReviewingModel(ToolModel):
         yield Placement(Source("box", self.offer.name, "coordinator"), "box/coder", True, "scripted")
         self.requests.append(request)
         reply = self.replies.pop(0) if self.replies else NONE
+        if isinstance(reply, Exception):
+            raise reply
         for piece in [Delta(reply)] if isinstance(reply, str) else [ToolCall(*call) for call in reply]:
             yield piece
         yield Done(100, 10)
 
-    async def review(self, repo, files, goal="", steps=None):
+    async def review(self, repo, files, goal="", steps=None, revision=""):
         repo.write(files)
         before = repo.state()
-        request = RepoRequest("review", "", str(repo.folder), goal=goal).anchored()
+        request = RepoRequest("review", revision, str(repo.folder), goal=goal).anchored()
         order = RepoOrder("0" * 32, request, Options(python=repo.python, budget=Budget(steps)))
         result = await RepoService(Config(), self, repo.folder.parent / "work").work(order, emitter_of)
         assert repo.state() == before
@@ -123,3 +129,133 @@ async def test_a_finding_in_javascript_is_shown_too(repository):
     model = ReviewingModel(found(("calc.js", 2)), f"```js\n{test.replace('add(1, 1)', 'add(3, -1)')}```")
     result = await model.review(repo, {"calc.js": code.replace("+ b", "+ Math.abs(b)")})
     assert [(each.proof, each.test_path) for each in result.findings] == [("shown", "test/finding1_calc.test.js")]
+
+
+GOOD = '{"path": "calc.py", "line": "L2", "severity": "low", "text": "It is wrong."}'
+
+
+@pytest.mark.parametrize(
+    ("reply", "lines", "is_whole"),
+    [
+        (f'{{"findings": [{GOOD}, {{"path": "calc.py", "line": 1, "text": ""}}]}}', [2], False),
+        (f'{{"findings": [{GOOD}, {{"path": "calc.py", "li', [2], False),
+        (f"```json\n[{GOOD}]\n```", [2], True),
+        ("[]", [], True),
+        ("It returns [] for no input.", [], False),
+    ],
+)
+async def test_each_finding_that_can_be_read_is_kept(repository, tmp_path, reply, lines, is_whole):
+    repo = repository(SOUND | {"web/calc.py": RIGHT})
+    index = Index(await take_snapshot(await open_repository(repo.folder), tmp_path / "copy"))
+    claims = claims_in(reply, index, ["web/calc.py"], "")
+    assert [(each.path, each.line) for each in claims.findings] == [("web/calc.py", line) for line in lines]
+    assert claims.is_whole == is_whole
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("second", [NONE, EdgeCoderError("It broke.")])
+async def test_a_second_reply_takes_back_no_finding(repository, second):
+    model = ReviewingModel(found(("calc.py", 2), ("calc.py", 99), severity="low"), second, second, name="coder-7b")
+    result = await model.review(repository(SOUND), SLIP)
+    assert [each.line for each in result.findings] == [2]
+    assert "Dropped, since there is no such line: calc.py:99" in result.notes
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("last", "kept"), [(a_test("assert add(-1, 1) == 2"), 1), ("WITHDRAWN", 0)])
+async def test_a_test_that_asserts_the_bug_refutes_nothing(repository, last, kept):
+    model = ReviewingModel(found(("calc.py", 2)), a_test("assert add(-1, 1) == 2"), last)
+    result = await model.review(repository(SOUND), SLIP)
+    assert "passes on the new code, and fails on the old" in model.heard(2)
+    assert [each.proof for each in result.findings] == [None] * kept
+
+
+XFAIL = "assert add(1, 1) == 2\n\n\nimport pytest\n@pytest.mark.xfail\ndef test_real():\n    assert add(-1, 1) == 0"
+HALF = {"calc.py": RIGHT + REST + "\n\ndef half(n):\n    return n // 2\n"}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("files", "place", "test", "why"),
+    [
+        (SLIP, ("calc.py", 2), a_test(XFAIL), "expected to fail"),
+        ({"calc.py": f"LIMIT = 10\n{RIGHT}{REST}"}, ("calc.py", 1), a_test("assert add(1, 1) == 2"), "never runs"),
+        (HALF, ("calc.py", 10), a_test("assert half(number=1) == 0.5", "half"), "does not pass on the old code"),
+    ],
+    ids=["xfail", "constant", "wrong call"],
+)
+async def test_a_test_that_misses_the_point_shows_nothing(repository, files, place, test, why):
+    model = ReviewingModel(found(place), test, "I cannot.")
+    result = await model.review(repository(SOUND), files)
+    assert why in model.requests[2].messages[-1].content
+    assert [each.proof for each in result.findings] == [None]
+
+
+@pytest.mark.long
+async def test_a_new_parameter_has_no_old_version_either(repository):
+    model = ReviewingModel(found(("calc.py", 2)), a_test("assert add(1, 1, c=1) == 3"))
+    result = await model.review(repository(SOUND), {"calc.py": RIGHT.replace("(a, b)", "(a, b, c=0)") + REST})
+    assert [each.proof for each in result.findings] == ["fails"]
+
+
+@pytest.mark.long
+async def test_a_moved_file_is_read_as_its_edit_and_its_old_name_proves_nothing(repository):
+    long = "".join(f"def f{n}(a):\n    return a + {n}\n" for n in range(200))
+    repo = repository(SOUND | {"old.py": long, "was.txt": "Some words.\n"})
+    (repo.folder / "old.py").unlink()
+    (repo.folder / "was.txt").unlink()
+    test = "```python\nfrom old import f1\n\n\ndef test_it():\n    assert f1(1) == 2\n```"
+    model = ReviewingModel(found(("moved.py", 302)), test, "I cannot.")
+    result = await model.review(repo, {"moved.py": long.replace("a + 150", "a - 150"), "is.txt": "Some words.\n"})
+    for told in (
+        "moved.py (moved from old.py)",
+        "-    return a + 150\n  302 +    return a - 150",
+        "otherwise the same",
+    ):
+        assert told in model.heard(0)
+    assert "def f1(" not in model.heard(0)
+    assert [each.proof for each in result.findings] == [None]
+
+
+@pytest.mark.long
+async def test_what_cannot_be_read_as_text_is_named_and_a_remark_on_a_deletion_is_kept(repository):
+    repo = repository(SOUND | {"a.sql": "select 1;\n", "run.sh": "echo\n", ".htaccess": "Deny from all\n"})
+    (repo.folder / "a.sql").write_bytes("drop table users;\n".encode("utf-16"))
+    (repo.folder / "run.sh").write_bytes(b"echo\r\n")
+    (repo.folder / ".htaccess").unlink()
+    result = await ReviewingModel(found((".htaccess", 1))).review(repo, {})
+    assert (sorted(result.unread), result.findings, gate(result, "review").status) == (
+        ["a.sql", "run.sh"],
+        [],
+        "warning",
+    )
+    assert "On deleting .htaccess (high): It is wrong." in result.notes
+
+
+@pytest.mark.long
+async def test_a_commit_that_changes_only_a_mode_passes(repository):
+    repo = repository(SOUND)
+    (repo.folder / "calc.py").chmod(0o755)
+    repo.git("commit", "-qam", "Make it a program")
+    result = await ReviewingModel().review(repo, {}, revision="HEAD~1..HEAD")
+    assert (result.verdict in ("verified", "ran"), result.unread) == (True, ["calc.py"])
+
+
+@pytest.mark.long
+async def test_a_comparison_follows_constants_and_blames_nothing_on_running_a_function_alone(repository):
+    old = "CAP = 100\ndef fee(n):\n    return min(n, CAP)\ndef tax(n):\n    return n * 2\n"
+    old += "def name(n):\n    return {1: 'a'}.get(n)\n"
+    new = old.replace("100", "10").replace("return n * 2", "from calc import double\n    return double(n)")
+    new = new.replace("def name", "NAMES = {}\nNAMES[1] = 'a'\ndef name").replace("{1: 'a'}", "NAMES")
+    test = "from fees import *\ndef test_all():\n    assert (fee(9), tax(2), name(1)) == (9, 4, 'a')\n"
+    repo = repository(SOUND | {"fees.py": old, "tests/test_fees.py": test})
+    result = await ReviewingModel().review(repo, {"fees.py": new}, goal="Refactor the fees")
+    assert [("fee(" in each.text, each.proof) for each in result.findings] == [(True, "differs")]
+    assert "These could not be compared on generated inputs: tax." in result.notes
+
+
+@pytest.mark.long
+async def test_a_request_without_tools_carries_the_files_by_which_a_secret_is_known(repository):
+    settings, model = 'DB_PASSWORD = "correcthorse"\n', ReviewingModel(name="coder-7b")
+    await model.review(repository(SOUND | {"settings.py": settings}), {"db.py": 'open_db("app", "correcthorse")\n'})
+    assert settings in model.requests[0].context

@@ -25,13 +25,14 @@ from edgecoder.sandbox.obstacles import NO_SERVER
 
 
 async def review(job: RepoJob, revision: str) -> RepoResult:
-    change, purpose = await change_named(revision, job.index, job.emit)
+    named = await change_named(revision, job.index, job.emit)
+    change = named.change
     project = job.project(file.path for file in change.files)
     report, notes = GateReport(change), job.record.notes
     report.add(reading.size(change, Allowance(0)), *reading.common_gates(change))
     changed = reading.signatures(change, "has changed").detail
     report.add(Gate("signatures", "warning" if changed else "passed", changed))
-    inspection = await Inspection.of(job, change, job.order.request.goal.strip() or purpose)
+    inspection = await Inspection.of(job, change, job.order.request.goal.strip() or named.purpose, named.silent)
     workspace, why_unchecked = None, []
     async with job.session.running():
         try:

@@ -33,6 +33,7 @@ _CLAIM = re.compile(
     r"|\b(?:same|keeps?) (?:the )?behaviou?r",
     re.I,
 )
+_ALTERED = re.compile(r"(?<![\w$.])([\w$]+)[.\[]")  # as in TABLE[key] = value, or NAMES.append(name)
 _RETURNED = Equality("returned", lambda tree: tree)
 
 
@@ -56,8 +57,8 @@ class Equivalence:
         return [*([alike] if self._alike else []), *([skipped] if self._skipped else [])]
 
     async def compare(self, files: list[FileChange]) -> None:
-        changed = [(file, place) for file in files if is_product(file.path) for place in file.touched]
-        functions = [(file, place) for file, place in changed if place.kind == "function"]
+        after = self.change.after
+        functions = [(file, place) for file in files if is_product(file.path) for place in _affected(file, after)]
         async with aclosing(Sandboxes(self.job.config.sandbox)) as sandboxes:
             for number, (file, place) in enumerate(functions):
                 if all(each.name != place.name for each in self.change.before.places(file.path)):
@@ -80,10 +81,11 @@ class Equivalence:
             verifier = await open_verifier(parsed, sandboxes, self.job.order.options.python, self.job.emit)
             if verifier.cannot_run:
                 return False
-            old, new = [
-                await _outcomes(verifier, _standalone(place, side, language), calls) for side in (before, after)
-            ]
+            codes = [_standalone(place, side, language) for side in (before, after)]
+            old, new = [await _outcomes(verifier, code, calls) for code in codes]
         both = old.keys() & new.keys()
+        if _imports_late(codes[1], language):  # what it imports may be the project's, which is not there
+            both = {call for call in both if not new[call].is_raised}
         # An input on which the old code raised is no promise, and may be one that the function rules out.
         if not (valid := [call for call in calls if call in both and not old[call].is_raised]):
             return False
@@ -98,6 +100,22 @@ class Equivalence:
         else:
             self._alike.append(f"{place.name} ({len(valid)})")
         return True
+
+
+def _affected(file: FileChange, after: Index) -> list[Place]:
+    """Return the functions that the change touches, and then those that use a constant which it touches."""
+    constants = {place.name for place in file.touched if place.kind == "statement" and place.name}
+    users = (place for place in after.places(file.path) if constants and constants & _words_of(place, after))
+    return [place for place in dict.fromkeys([*file.touched, *users]) if place.kind == "function"]
+
+
+def _words_of(place: Place, files: Index) -> set[str]:
+    return set(re.findall(r"[\w$]+", files.text_of(place)))
+
+
+def _imports_late(code: str, language: SolveLanguage) -> bool:
+    importing = language.repo.outlining.importing_line
+    return any(line[:1].isspace() and re.match(importing, line.strip()) for line in code.split("\n"))
 
 
 def _seeds(place: Place, files: Index, language: SolveLanguage) -> list[Call]:
@@ -119,7 +137,9 @@ def _standalone(function: Place, files: Index, language: SolveLanguage) -> str:
     """Return the function with all that it uses from its own file. The rest may import what cannot be loaded alone."""
     places = files.places(function.path)
     importing = language.repo.outlining.importing_line
-    words = {place: set(re.findall(r"[\w$]+", files.text_of(place))) for place in places}
+    words = {place: _words_of(place, files) for place in places}
+
+    own = {place.name for place in places}
 
     def defined(place: Place) -> set[str]:
         text = files.text_of(place)
@@ -127,7 +147,8 @@ def _standalone(function: Place, files: Index, language: SolveLanguage) -> str:
             return {place.name.partition(".")[0]}
         if re.match(importing, text):
             return words[place] - set(re.findall(r"[a-z]+", importing))
-        return set(re.findall(r"[\w$]+", text.partition("=")[0])[-1:]) if "=" in text else set()
+        assigned = re.findall(r"[\w$]+", text.partition("=")[0])[-1:] if "=" in text else []
+        return {*assigned, *_ALTERED.findall(text)} & {*assigned, *own}
 
     kept, used = set[Place](), {function.name}
     while more := [place for place in places if place not in kept and defined(place) & used]:

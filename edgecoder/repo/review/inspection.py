@@ -15,9 +15,10 @@ from edgecoder.repo.request import SEVERITIES, ReviewFinding
 from edgecoder.repo.review import prompts
 from edgecoder.repo.review.dialogue import ReviewDialogue
 from edgecoder.repo.review.equivalence import Equivalence, claims_same_behaviour
+from edgecoder.repo.review.moves import with_moves_paired
 from edgecoder.repo.review.portions import Portion, has_long_lines, portions_of, why_unreadable
 from edgecoder.repo.review.proof import FindingTest, place_for
-from edgecoder.repo.review.replies import claims_in, findings_schema
+from edgecoder.repo.review.replies import Claims, claims_in, findings_schema
 from edgecoder.repo.strategies.choose import survey
 from edgecoder.repo.workspace.change import Change, FileChange
 from edgecoder.repo.workspace.index import Index
@@ -45,19 +46,22 @@ class Inspection:
     _waiting: list[Portion] | None = None
     _found: dict[ReviewFinding, ReviewDialogue] = field(default_factory=dict)
     _misplaced: list[str] = field(default_factory=list)
+    _on_deleted: list[str] = field(default_factory=list)
     _refuted: list[str] = field(default_factory=list)
     _readers: dict[str, None] = field(default_factory=dict)  # the models that gave a usable answer
     _problem: str = _OUT_OF_BUDGET  # why the reading stopped early, if it did
 
     @classmethod
-    async def of(cls, job: RepoJob, change: Change, goal: str) -> "Inspection":
+    async def of(cls, job: RepoJob, change: Change, goal: str, silent: list[str]) -> "Inspection":
+        """`silent` are the paths that changed with no change to their text."""
         snapshot = change.after.snapshot
         # A change can take a file out of git, and ignore it.
         ignored = await snapshot.git.ignored({*change.before.overlay, *change.after.overlay})
         private = snapshot.frozen | ignored
-        reasons = {file.path: "private" if file.path in private else why_unreadable(file) for file in change.files}
-        files = [file for file in change.files if not reasons[file.path]]
+        reasons = {f.path: "private" if f.path in private else why_unreadable(f, change.after) for f in change.files}
+        files = await asyncio.to_thread(with_moves_paired, [file for file in change.files if not reasons[file.path]])
         left_out = {path: why for path, why in reasons.items() if why}
+        left_out |= dict.fromkeys(silent, "only line ends, a mode, a link or the like changed")
         left_out |= {file.path: "some lines are too long" for file in files if has_long_lines(file)}
         visible = Change(*(side.with_overlay(dict.fromkeys(ignored)) for side in (change.before, change.after)))
         return cls(job, visible, goal, files, Equivalence(job, visible), left_out)
@@ -72,8 +76,6 @@ class Inspection:
         try:
             await self._read_all(workspace)
             if workspace and can_test and self._found:
-                if self.job.order.options.escalate:  # a test's failure may quote a secret without its name
-                    self.job.cascade.context += await asyncio.to_thread(lambda: workspace.secret_holders)
                 for finding in sorted(self._found, key=_order):
                     await self._prove(finding, workspace)
         except BudgetEnded:
@@ -100,6 +102,8 @@ class Inspection:
         if findings:
             shown = sum(each.proof in ("shown", "differs") for each in findings)
             return Gate("review", "warning", f"{plural(len(findings), 'finding')}, {shown} shown by a run{part}")
+        if self._on_deleted:
+            return Gate("review", "warning", f"{models} objects to a deletion{part}")
         if models:
             return Gate("review", "passed", f"{models} found no bug{part}")
         if not self.files:
@@ -108,8 +112,8 @@ class Inspection:
 
     @property
     def notes(self) -> list[str]:
-        notes, unread = self.equivalence.notes, self.unread
-        for why in dict.fromkeys(unread.values()) if self._readers else ():
+        notes, unread = [*self._on_deleted, *self.equivalence.notes], self.unread
+        for why in dict.fromkeys(unread.values()) if self._readers or not self.files else ():
             notes.append(f"Not read in full ({why}): {list_some([p for p in unread if unread[p] == why], 10)}")
         if self._refuted:
             notes.append(f"Dropped, since the model's own test passes on the new code: {list_some(self._refuted, 5)}")
@@ -143,18 +147,26 @@ class Inspection:
     async def _read(self, dialogue: ReviewDialogue, steps: int, project: str) -> None:
         schema, session = findings_schema(), self.job.session
         paths = [file.path for file in dialogue.portion.files]
-        claims = claims_in(await dialogue.ask(prompts.FORM, steps, schema), self.visible, paths, project)
-        # A second try must not take the only step of a later portion.
-        if (claims is None or claims.misplaced) and not session.used_up and steps > 1:
-            again = prompts.misplaced(claims.misplaced) if claims else f"That could not be read. {prompts.FORM}"
-            claims = claims_in(await dialogue.ask(again, 1, schema, True), self.visible, paths, project) or claims
-        if claims is None:
+
+        async def ask(text: str, steps: int, goes_on: bool) -> Claims:
+            claims = claims_in(await dialogue.ask(text, steps, schema, goes_on), self.visible, paths, project)
+            if claims.is_whole or claims.findings:
+                assert self.job.cascade.last_source
+                self._readers[self.job.cascade.last_source.model] = None
+            return claims
+
+        claims = await ask(prompts.FORM, steps, False)
+        try:
+            # A second try must not take the only step of a later portion.
+            if (claims.misplaced or not claims.is_whole) and not session.used_up and steps > 1:
+                again = prompts.misplaced(claims.misplaced) if claims.is_whole else prompts.UNREADABLE
+                claims = claims.mended_by(await ask(again, 1, True))
+        finally:  # whatever becomes of the second reply, the first is kept
+            self._misplaced += claims.misplaced
+            self._on_deleted += claims.on_deleted
+            self._found |= dict.fromkeys(claims.findings, dialogue)
+        if not claims.is_whole:
             self._left_out |= dict.fromkeys(paths, "the model's answer could not be read")
-            return
-        assert self.job.cascade.last_source
-        self._readers[self.job.cascade.last_source.model] = None
-        self._misplaced += claims.misplaced
-        self._found |= dict.fromkeys(claims.findings, dialogue)
 
     async def _prove(self, finding: ReviewFinding, workspace: Workspace) -> None:
         if finding.severity == "low" or not (place := place_for(finding, self.visible, workspace)):
@@ -164,12 +176,19 @@ class Inspection:
             dialogue.has_quoted(place.example_path)
         self.job.emit(Notice(f"Asking for a test of the finding at {where}."))
         text = prompts.test_wanted(finding, place, dialogue.window // 4)
+        may_withdraw = False
         for turn in range(_TEST_TRIES):
-            blocks = _BLOCK.findall(await dialogue.ask(text, _TEST_STEPS, goes_on=turn > 0))
-            if not blocks:
+            reply = await dialogue.ask(text, _TEST_STEPS, goes_on=turn > 0)
+            if not (blocks := _BLOCK.findall(reply)):
+                if may_withdraw and prompts.WITHDRAWN in reply:
+                    del self._found[finding]
+                    self._refuted.append(where)
                 return
             source = max((code for _, code in blocks), key=len)
             evidence = await FindingTest(finding, place.path, source, self.change, workspace).evidence()
+            if evidence.kind == "reversed":
+                text, may_withdraw = prompts.TEST_REVERSED, True
+                continue
             if evidence.kind == "nothing":
                 self.job.emit(Notice(f"That test showed nothing: {evidence.detail.partition(chr(10))[0]}"))
                 text = prompts.test_of_no_use(evidence.detail, dialogue.window // 4)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from edgecoder.repo.excerpts import fenced
 from edgecoder.repo.workspace.alignment import differences
 from edgecoder.repo.workspace.change import FileChange
+from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.source import is_code, is_test
 
 _LEAST_AROUND, _AROUND, _MOST_AROUND = 3, 12, 60  # lines
@@ -43,15 +44,17 @@ class Portion:
         parts = []
         for file, rows in self.pieces:
             state = " (new)" if file.is_created else " (deleted)" if file.is_deleted else ""
+            if file.old.path != file.path:
+                state = f" (moved from {file.old.path}{'' if rows else ', and otherwise the same'})"
             kept = (row for row in rows if row.distance <= _LEAST_AROUND or not is_narrow)
-            parts.append(f"{file.path}{state}\n{fenced(''.join(_with_gaps(kept)))}")
+            parts.append(f"{file.path}{state}\n{fenced(''.join(_with_gaps(kept))) if rows else ''}")
         return "\n\n".join(parts)
 
 
-def why_unreadable(file: FileChange) -> str | None:
+def why_unreadable(file: FileChange, after: Index) -> str | None:
     if _GENERATED.search(file.path):
         return "generated"
-    if not (file.added or file.removed):
+    if not (file.added or file.removed) or (after.data(file.path) and not file.new.text):
         return "binary, empty or over 1 MB"
     return None if file.path.isprintable() else "its name cannot be shown"
 
@@ -65,8 +68,8 @@ def portions_of(files: Iterable[FileChange], room: int) -> list[Portion]:
     groups: list[list[tuple[FileChange, tuple[DiffRow, ...]]]] = []
     left = 0
     for file in sorted(files, key=lambda file: (file.is_deleted, is_test(file.path), not is_code(file.path))):
-        for rows in _split(_rows(file), room):
-            size = len(file.path) + sum(len(str(row)) for row in rows)
+        for rows in list(_split(_rows(file), room)) or [()]:  # a file that only moved has no rows
+            size = len(file.path + file.old.path) + sum(len(str(row)) for row in rows)
             if size > left:
                 groups.append([])
                 left = room

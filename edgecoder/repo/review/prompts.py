@@ -23,6 +23,12 @@ FORM = (
     '"line" (its number in the new file; for removed code, the line next to it), a "text" (what goes wrong, and for '
     'which input) and a "severity" (low, medium or high).'
 )
+UNREADABLE = f"That could not be read in full. {FORM}"
+WITHDRAWN = "WITHDRAWN"
+TEST_REVERSED = (
+    "That test passes on the new code, and fails on the old. If it asserts the wrong result, assert the right one, and "
+    f"reply with the whole file. If the new code is right after all, reply with the one word {WITHDRAWN}."
+)
 
 
 def task_for(portion: Portion, goal: str, changed: list[str], room: int, is_narrow: bool = False) -> str:
@@ -38,7 +44,7 @@ def task_for(portion: Portion, goal: str, changed: list[str], room: int, is_narr
 
 
 def misplaced(places: list[str]) -> str:
-    return f"There is no line {list_some(places, 5)} in the new files. Give all your findings again. {FORM}"
+    return f"There is no line {list_some(places, 5)} in the new files. Give that again, with its right line. {FORM}"
 
 
 def test_wanted(finding: ReviewFinding, place: TestPlace, room: int) -> str:
@@ -47,7 +53,8 @@ def test_wanted(finding: ReviewFinding, place: TestPlace, room: int) -> str:
         f"Now prove this finding, at {finding.path}:{finding.line}: {finding.text}",
         f"Write one small test, as a whole file with its imports. It is saved as {place.path}, and run on the old code "
         "and the new. It must call the project's code and assert the right behaviour, so that it fails on the new "
-        "code because of this bug. If it passes there, the finding is dropped.",
+        "code because of this bug. It must pass on the old code, unless it calls something that the change adds. If it "
+        "passes on both, the finding is dropped.",
         f"A test file beside it begins:\n{fenced(example, place.path)}" if example else "",
         "Reply with one block of code. If no quick test without a network can show it, say so, with no code.",
     ]
@@ -55,4 +62,5 @@ def test_wanted(finding: ReviewFinding, place: TestPlace, room: int) -> str:
 
 
 def test_of_no_use(problem: str, room: int) -> str:
-    return f"That test showed nothing: {shortened(problem, room, room)}\nMend it, and reply with the whole file."
+    advice = "Mend it, and reply with the whole file. If no test can show it, say so, with no code."
+    return f"That test showed nothing: {shortened(problem, room, room)}\n{advice}"

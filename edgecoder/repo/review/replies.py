@@ -3,6 +3,7 @@
 import posixpath
 import re
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Annotated, Any
 
 from edgecoder.models.structured import ReplySchema, constrained, json_in
@@ -11,6 +12,9 @@ from edgecoder.repo.workspace.index import Index
 
 _MOST_FINDINGS = 12  # in one reply
 _LONGEST_TEXT = 1500
+_LINE = re.compile(r"(?:L|lines? ?)?(\d{1,9})\b", re.I)
+_FINDING = re.compile(r'\{\s*"(?:path|line|text|severity)"')
+_BARE_LIST = re.compile(rf"\[\s*{_FINDING.pattern}|^\[\s*\]\s*$", re.M)
 _OTHER_WORDS: dict[str, Severity] = {"critical": "high", "major": "high", "minor": "low", "nit": "low", "info": "low"}
 
 
@@ -36,34 +40,57 @@ def findings_schema() -> dict[str, Any]:
 class Claims:
     findings: list[ReviewFinding] = field(default_factory=list)
     misplaced: list[str] = field(default_factory=list)  # each a path and a line that does not exist
+    on_deleted: list[str] = field(default_factory=list)  # remarks on deleted files, which have no line to point at
+    is_whole: bool = True  # whether all of the reply could be read
+
+    def mended_by(self, later: "Claims") -> "Claims":
+        """A second reply adds to the first, and takes nothing back."""
+        known = {(each.path, each.line) for each in self.findings}
+        new = [each for each in later.findings if (each.path, each.line) not in known]
+        misplaced = list(dict.fromkeys([*([] if new else self.misplaced), *later.misplaced]))
+        on_deleted = self.on_deleted or later.on_deleted
+        return Claims([*self.findings, *new], misplaced, on_deleted, self.is_whole or later.is_whole)
 
 
-def claims_in(reply: str, files: Index, changed: list[str], project: str) -> Claims | None:
-    """Return None if the reply has no list of findings. Words before the list may hold braces of their own."""
-    starts = [found.start() for found in re.finditer(r'\{\s*"findings"', reply)]
-    listed = json_in(reply[starts[-1] if starts else 0 :]).get("findings")
-    if not isinstance(listed, list):
-        return None
-    claims = Claims()
+def claims_in(reply: str, files: Index, changed: list[str], project: str) -> Claims:
+    """Keep each finding that can be read, whatever is wrong with the others."""
+    listed, is_whole = _listed_in(reply)
+    claims = Claims(is_whole=is_whole)
     for said in listed:
         if not isinstance(said, dict) or not (text := " ".join(str(said.get("text") or "").split())):
-            return None
-        named, number = str(said.get("path")).strip(), re.match(r"\d{1,9}\b", str(said.get("line")))
-        path, line = _path_meant(named, files, changed, project), int(number[0]) if number else 0
-        if (source := files.source(path)) is None or not 1 <= line <= len(source.lines):
-            claims.misplaced.append(" ".join(f"{named[:200]}:{line}".split()))
+            claims.is_whole = False
             continue
-        word = str(said.get("severity")).strip().lower()
-        severity = next((each for each in SEVERITIES if each == word), _OTHER_WORDS.get(word, "medium"))
         if len(text) > _LONGEST_TEXT:  # no word is cut, since the redactor would not know half a secret
             text = text[:_LONGEST_TEXT].rpartition(" ")[0] + " ..."
-        claims.findings.append(ReviewFinding(path, line, severity, text))
+        word = str(said.get("severity")).strip().lower()
+        severity = next((each for each in SEVERITIES if each == word), _OTHER_WORDS.get(word, "medium"))
+        named, number = str(said.get("path")).strip(), _LINE.match(str(said.get("line")))
+        path, line = _path_meant(named, files, changed, project), int(number[1]) if number else 0
+        if (source := files.source(path)) and 1 <= line <= len(source.lines):
+            claims.findings.append(ReviewFinding(path, line, severity, text))
+        elif path in changed and path not in files.paths:
+            claims.on_deleted.append(f"On deleting {path} ({severity}): {text}")
+        else:
+            claims.misplaced.append(" ".join(f"{named[:200]}:{line}".split()))
     return claims
 
 
+def _listed_in(reply: str) -> tuple[list[Any], bool]:
+    """Return the list of findings, and whether it was whole. Words before the list may hold braces of their own."""
+    starts = [found.start() for found in re.finditer(r'\{\s*"findings"', reply)]
+    rest = reply[starts[-1] if starts else 0 :]
+    listed = json_in(rest).get("findings")
+    if not starts and (bare := _BARE_LIST.search(reply)):
+        listed = json_in(f'{{"findings": {reply[bare.start() :].rpartition("]")[0]}]}}').get("findings")
+    if isinstance(listed, list):
+        return listed, True
+    return [json_in(rest[found.start() :]) for found in islice(_FINDING.finditer(rest), _MOST_FINDINGS)], False
+
+
 def _path_meant(named: str, files: Index, changed: list[str], project: str) -> str:
+    """A changed file is likelier than another whose path fits as well."""
     spellings = [posixpath.normpath(each) for each in (named, posixpath.join(project, named))]
     spellings.append(re.sub(r"^[ab]/", "", named))
     alike = [path for path in changed if path.endswith(f"/{named}")]
-    known = [*(path for path in spellings if path in changed), *(path for path in spellings if path in files.paths)]
-    return known[0] if known else alike[0] if len(alike) == 1 else named
+    known = [*(path for path in spellings if path in changed), *(alike if len(alike) == 1 else ())]
+    return next(iter([*known, *(path for path in spellings if path in files.paths)]), named)

@@ -1,5 +1,8 @@
 """Which change the user means by a revision, as two overlays on the snapshot."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
+
 from edgecoder.core.errors import InputError
 from edgecoder.core.events import Emit, Notice
 from edgecoder.repo.workspace.change import Change
@@ -9,8 +12,14 @@ from edgecoder.repo.workspace.index import Index
 MOST_FILES = 5000
 
 
-async def change_named(revision: str, index: Index, emit: Emit) -> tuple[Change, str]:
-    """Returns the change, and its purpose as its commits' subjects state it, if it has any."""
+@dataclass(frozen=True)
+class NamedChange:
+    change: Change
+    silent: list[str]  # paths that changed with no change to their text: in line ends, mode or a link's target
+    purpose: str  # as its commits' subjects state it, if it has any
+
+
+async def change_named(revision: str, index: Index, emit: Emit) -> NamedChange:
     git, head = index.snapshot.git, index.snapshot.head
     if head is None:
         raise InputError("This repository has no commit to compare with. Make a first commit.")
@@ -22,15 +31,24 @@ async def change_named(revision: str, index: Index, emit: Emit) -> tuple[Change,
         raise InputError(f"{revision} shares no history with this branch. Name another revision.") from None
     change = Change(await _as_of(start, index), await _as_of(end, index) if dots else index)
     what = revision if dots else f"the changes since {first}" if first else "the uncommitted changes"
-    if not change.files and first and not dots:  # a commit or a branch with nothing after it here
+    silent = await _silent(change, start, end, () if dots else index.snapshot.uncommitted)
+    if not (change.files or silent) and first and not dots:  # a commit or a branch with nothing after it here
         tip = await _commit(git, first)
         start, end = (start, tip) if tip != start else (await git.commit_named(f"{tip}^") or tip, tip)
         change, what = Change(await _as_of(start, index), await _as_of(end, index)), f"what {first} changed"
-    if not change.files:
+        silent = await _silent(change, start, end, ())
+    if not (change.files or silent):
         raise InputError("There is no change to review. Name a revision, as in: edgecoder review HEAD~1")
     emit(Notice(f"Reviewing {what}."))
     subjects = await git.run("rev-list", "--format=%s", "--max-count=5", f"{start}..{end}")
-    return change, "; ".join(subjects.decode(errors="replace").split("\n")[1::2])
+    return NamedChange(change, silent, "; ".join(subjects.decode(errors="replace").split("\n")[1::2]))
+
+
+async def _silent(change: Change, start: str, end: str, edited_since: Collection[str]) -> list[str]:
+    before, after = change.before, change.after
+    committed = await before.snapshot.git.words("diff-tree", "-r", "--name-only", "--no-renames", start, end)
+    resaved = {path for path in edited_since if path in before.overlay and before.data(path) != after.data(path)}
+    return sorted({*committed}.difference(edited_since).union(resaved).difference(file.path for file in change.files))
 
 
 async def _commit(git: Git, name: str) -> str:

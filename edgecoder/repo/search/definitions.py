@@ -18,6 +18,7 @@ _GRAMMAR = re.compile(
     r"|function|method|class|file|variable|constant|find|called|used",
     re.I,
 )
+_PROSE = re.compile(r"\.(?:md|rst|txt|html?|po|lock)$|-lock\.\w+$|(?:^|/)[A-Z]+$")
 # How a name is defined in most languages, with the surest first.
 _FORMS = (
     rf"^[^#/*\"']{{0,80}}\b(?:class|interface|type|enum|struct|trait|union|record|module|mod|fun|sub|macro_rules!"
@@ -30,6 +31,8 @@ _FORMS = (
     r"(?:\([^;()]{0,300}\)[^;=()]{0,80}\{| *[:=] *(?:async )?(?:function\b|\([^()]{0,200}\) *=>))"
     r"|^[ \t]*+(?!return|else|new|await|throw|assert|yield|raise)(?>(?:\w[\w<>\[\],:]*+ ++){1,6})"
     r"[*&]?<name>\([^;=\"']*$",
+    r"^[ \t]*+(?i:create (?:\w+ ){0,3}?(?:table|view|index|function|type) (?:if not exists )?)"
+    r"(?:\w++\.)?[\"`]?<name>\b",  # SQL
 )
 
 
@@ -52,32 +55,45 @@ def defining_lines(question: str, index: Index) -> dict[str, tuple[str, int]]:
     names = [*as_code, *(word for word in plain if not _GRAMMAR.fullmatch(word))][:_MOST_WORDS]
     paths = sorted(index.paths, key=lambda path: (not is_code(path), is_test(path)))
     code = list(filter(is_code, paths))
-    found = {name: spot for name in names if (spot := _defining_line(name, index, paths if name in as_code else code))}
+    no_prose = [path for path in paths if not _PROSE.search(path)]  # where a plain word is seldom a name
+    among = {name: paths if name in as_code else no_prose for name in names}
+    found = {name: spot for name in names if (spot := _defining_line(name, index, among[name]))}
+    for owner, name in re.findall(r"([^\W\d][\w$]*)(?:\.|::|#)(?=([^\W\d][\w$]*))", question):
+        if name in names and owner in found and (spot := _member_line(name, index, *found[owner])):
+            found[name] = spot
     for name in names:
         word = rf"(?<![\w$]){re.escape(name)}(?![\w$])"
         # A field, a constant in a class or a block, or a key in a file of settings.
         setting = rf"""^[ \t]*+(?:[\w<>\[\]]++ ++(?!=)){{0,5}}?(?:self\.|this\.)?["']?{word}["']? *(?::|=(?!=))"""
         for form in (setting, word) if name in as_code else (setting,):
-            among = paths if name in as_code else code
-            if name not in found and (spot := _first_match(re.compile(form, re.M), name, index, among)):
+            if name not in found and (spot := _first_match(re.compile(form, re.M), name, index, among[name])):
                 found[name] = spot
     if not found:
         found = {word: spot for word in plain[:_MOST_WORDS] if (spot := _defining_line(word, index, code))}
     return {name: found[name] for name in words if name in found and name in as_code} | found
 
 
-def _defining_line(name: str, index: Index, paths: list[str]) -> tuple[str, int] | None:
+def _member_line(name: str, index: Index, path: str, owner_line: int) -> tuple[str, int] | None:
+    """As in Cart.total: the first definition of the name below that of its class."""
+    source = index.source(path)
+    return _defining_line(name, index, [path], sum(map(len, source.lines[:owner_line])) if source else 0)
+
+
+def _defining_line(name: str, index: Index, paths: list[str], offset: int = 0) -> tuple[str, int] | None:
     holders = [path for path in paths if name in index.text(path)]
     for form in _FORMS:
-        if spot := _first_match(re.compile(form.replace("<name>", re.escape(name)), re.M), name, index, holders):
+        pattern = re.compile(form.replace("<name>", re.escape(name)), re.M)
+        if spot := _first_match(pattern, name, index, holders, offset):
             return spot
     return None
 
 
-def _first_match(pattern: re.Pattern[str], name: str, index: Index, paths: list[str]) -> tuple[str, int] | None:
+def _first_match(
+    pattern: re.Pattern[str], name: str, index: Index, paths: list[str], offset: int = 0
+) -> tuple[str, int] | None:
     """Only the lines that hold the name are tried, which is far quicker in a large repository."""
     for path in paths:
-        text, end = index.text(path), 0
+        text, end = index.text(path), offset
         while (at := text.find(name, end)) >= 0:
             start, end = text.rfind("\n", 0, at) + 1, line_end(text, at)
             if pattern.search(text, start, end):

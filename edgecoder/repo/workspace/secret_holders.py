@@ -1,4 +1,4 @@
-"""Finds the files that hold a secret. A model's command can print a value without the name that gives it away."""
+"""Finds the files that hold a secret. Its value may stand elsewhere too, without the name that gives it away."""
 
 import re
 

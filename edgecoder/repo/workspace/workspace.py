@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 
 from edgecoder.core.config import Config
 from edgecoder.core.events import Emit
@@ -16,7 +15,6 @@ from edgecoder.repo.workspace.outcomes import TestRun
 from edgecoder.repo.workspace.project import Project
 from edgecoder.repo.workspace.roles import Roles
 from edgecoder.repo.workspace.runner import CommandRunner
-from edgecoder.repo.workspace.secret_holders import secret_holders
 from edgecoder.repo.workspace.snapshot import copy_files
 from edgecoder.repo.workspace.suite import ProjectSuite
 from edgecoder.sandbox.project import open_project_sandbox
@@ -29,10 +27,6 @@ class Workspace:
     runner: CommandRunner
     suite: ProjectSuite
     roles: Roles  # of the files as they were before any change
-
-    @cached_property
-    def secret_holders(self) -> tuple[str, ...]:
-        return secret_holders(self.index)
 
     def learn_roles(self, before: Index, baseline: TestRun, named: Collection[str] = ()) -> None:
         """The tests' titles tell what they are about, and so do the files that the goal names."""

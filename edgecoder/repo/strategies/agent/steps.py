@@ -41,7 +41,7 @@ class Stepper:
     tools: Toolbox
     base: Index  # the files before any change
     on_change: Callable[[Index], None] = lambda files: None
-    secret_holders: tuple[str, ...] = ()
+    quoted: tuple[str, ...] = ()  # other texts that the conversation quotes from
     call_ids: set[str] = field(default_factory=set)
     _made: Counter[str] = field(default_factory=Counter)  # each call, since the files last changed
 
@@ -51,7 +51,7 @@ class Stepper:
         while True:
             # A result may hold part of a secret, which only its whole file shows to be one.
             whole = (index.text(path) for path in self.tools.seen for index in (self.base, self.tools.files))
-            request = replace(self.conversation.request(), context=tuple({*self.secret_holders, *whole}))
+            request = replace(self.conversation.request(), context=tuple({*self.quoted, *whole}))
             request, is_first = at_first(request) if is_first else request, False
             try:
                 reply = await self.cascade.ask_once(request)

@@ -95,8 +95,6 @@ class Agent:
         room, task, conversation = min(_MOST_BRIEFING, self._model.context), self._task, self._conversation
         conversation.system = briefing.system_for(task, room)
         conversation.task = await asyncio.to_thread(briefing.opening_for, task, self._tools, self._candidates.all, room)
-        if self._cascade.options.escalate:
-            self._stepper.secret_holders = await asyncio.to_thread(lambda: task.workspace.secret_holders)
 
     def _resume(self) -> bool:
         """Replay the steps from before a crash. Return whether the last one ended a turn."""

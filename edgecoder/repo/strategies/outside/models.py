@@ -23,7 +23,6 @@ class AgentModels:
     offer: Offer | None
     cascade: RepoCascade
     mode: JobMode
-    secret_holders: tuple[str, ...]
     thinking: str | None
     on_reply: Callable[[ModelReply], None]
     is_spent: bool = False  # a request was refused because the budget has ended
@@ -39,7 +38,7 @@ class AgentModels:
     async def ask(self, request: ChatRequest, on_event: Callable[[Placement | Output], None]) -> None:
         if self.offer is None:
             raise InputError("This job has no model. Run `edgecoder doctor`.")
-        request = replace(request, context=self.secret_holders, effort=self.thinking or request.effort)
+        request = replace(request, effort=self.thinking or request.effort)
 
         def pass_on(event: Placement | Output) -> None:
             if not isinstance(event, Done):

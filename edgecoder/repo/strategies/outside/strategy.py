@@ -1,6 +1,5 @@
 """Runs an outside agent in rounds. The gates judge what each round leaves, and the next one hears what they found."""
 
-import asyncio
 import re
 import time
 from collections.abc import AsyncGenerator
@@ -76,8 +75,7 @@ class OutsideAgent:
         started, task, gates = time.monotonic(), self._task, self._candidates.gates
         self._rounds += 1
         self._status.add(self._name, f"round {self._rounds}" + (f", with {self._model.name}" if self._model else ""))
-        holders = await asyncio.to_thread(lambda: task.workspace.secret_holders) if self._model else ()
-        models = AgentModels(self._model, self._cascade, gates.mode, holders, task.thinking, self._tell_of)
+        models = AgentModels(self._model, self._cascade, gates.mode, task.thinking, self._tell_of)
         text = task_text(task, self._process.agent.recipe, self._files, feedback, self._room)
         # The agent is stopped in time for the gates to judge what it has done.
         left = self._cascade.session.seconds_left
