@@ -83,7 +83,7 @@ async def test_a_capable_model_only_reads_and_its_test_shows_the_bug(repository)
 
 async def test_a_finding_is_dropped_only_by_a_test_that_runs_its_line(repository):
     unrelated = a_test("assert double(1) == 2", "double")
-    said = found(("calc.py", 1), ("calc.py", 2), ("calc.py", 99))
+    said = found(("calc.py", 1), ("calc.py", 2), ("calc.py", 99)).replace("wrong", "odd", 1)
     model = ReviewingModel(said, said, unrelated, "I cannot.", a_test("assert add(1, 1) == 2"), name="coder-7b")
     result = await model.review(repository(SOUND), SLIP)
     assert not any(request.tools for request in model.requests)
@@ -140,6 +140,7 @@ GOOD = '{"path": "calc.py", "line": "L2", "severity": "low", "text": "It is wron
         (f'{{"findings": [{GOOD}, {{"path": "calc.py", "line": 1, "text": ""}}]}}', [2], False),
         (f'{{"findings": [{GOOD}, {{"path": "calc.py", "li', [2], False),
         (f"```json\n[{GOOD}]\n```", [2], True),
+        (f"[{GOOD.replace('L2', '1')}, {GOOD}]", [1], True),
         ("[]", [], True),
         ("It returns [] for no input.", [], False),
     ],

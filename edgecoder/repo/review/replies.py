@@ -12,6 +12,7 @@ from edgecoder.repo.workspace.index import Index
 
 _MOST_FINDINGS = 12  # in one reply
 _LONGEST_TEXT = 1500
+_SAME_PLACE = 3  # lines
 _LINE = re.compile(r"(?:L|lines? ?)?(\d{1,9})\b", re.I)
 _FINDING = re.compile(r'\{\s*"(?:path|line|text|severity)"')
 _BARE_LIST = re.compile(rf"\[\s*{_FINDING.pattern}|^\[\s*\]\s*$", re.M)
@@ -55,7 +56,7 @@ class Claims:
 def claims_in(reply: str, files: Index, changed: list[str], project: str) -> Claims:
     """Keep each finding that can be read, whatever is wrong with the others."""
     listed, is_whole = _listed_in(reply)
-    claims = Claims(is_whole=is_whole)
+    claims, made = Claims(is_whole=is_whole), set[tuple[str, int, str]]()
     for said in listed:
         if not isinstance(said, dict) or not (text := " ".join(str(said.get("text") or "").split())):
             claims.is_whole = False
@@ -67,7 +68,10 @@ def claims_in(reply: str, files: Index, changed: list[str], project: str) -> Cla
         named, number = str(said.get("path")).strip(), _LINE.match(str(said.get("line")))
         path, line = _path_meant(named, files, changed, project), int(number[1]) if number else 0
         if (source := files.source(path)) and 1 <= line <= len(source.lines):
-            claims.findings.append(ReviewFinding(path, line, severity, text))
+            # A small model may say one thing of line after line, and each would cost a test.
+            if not any((path, line - back, text) in made for back in range(_SAME_PLACE + 1)):
+                claims.findings.append(ReviewFinding(path, line, severity, text))
+            made.add((path, line, text))
         elif path in changed and path not in files.paths:
             claims.on_deleted.append(f"On deleting {path} ({severity}): {text}")
         else:
