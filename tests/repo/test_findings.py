@@ -260,3 +260,12 @@ async def test_a_request_without_tools_carries_the_files_by_which_a_secret_is_kn
     settings, model = 'DB_PASSWORD = "correcthorse"\n', ReviewingModel(name="coder-7b")
     await model.review(repository(SOUND | {"settings.py": settings}), {"db.py": 'open_db("app", "correcthorse")\n'})
     assert settings in model.requests[0].context
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("tier", "findings", "requests"), [("edge", 3, 2), ("coordinator", 12, 3)])
+async def test_only_a_small_model_is_held_to_few_findings_and_one_try(repository, tier, findings, requests):
+    model = ReviewingModel(found(("calc.py", 2)), a_test("assert ad(1)"), a_test("assert ad(2)"))
+    model.offer = Offer("coder-3b", tier, 32768)
+    await model.review(repository(SOUND), SLIP)
+    assert (model.requests[0].schema["properties"]["findings"]["maxItems"], len(model.requests)) == (findings, requests)

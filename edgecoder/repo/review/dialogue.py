@@ -12,12 +12,12 @@ from edgecoder.repo.excerpts import system_message
 from edgecoder.repo.job import RepoJob
 from edgecoder.repo.read_only_loop import ReadOnlyLoop
 from edgecoder.repo.review import prompts
+from edgecoder.repo.review.limits import ReviewLimits
 from edgecoder.repo.review.portions import Portion
 from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.workspace import Workspace
 
 _ROOMY = 2400  # with less, the cascade has found that a prompt did not fit
-_REPLY_TOKENS = 4096
 
 
 @dataclass
@@ -28,6 +28,7 @@ class ReviewDialogue:
     changed: list[str]
     files: Index
     window: int
+    limits: ReviewLimits
     _loop: ReadOnlyLoop | None = None
     _has_begun: bool = False
     _turns: list[Message] = field(default_factory=list)  # since the last fresh question, if there is no loop
@@ -75,5 +76,5 @@ class ReviewDialogue:
         task = prompts.task_for(self.portion, self.goal, self.changed, room, is_narrow=room < _ROOMY)
         messages = (self._system(prompts.ROLE, room), Message("user", f"{task}\n\n{turns[0].content}"), *turns[1:])
         context = (*self.portion.whole_texts, *map(self.files.text, self._quoted))
-        tokens, effort = min(_REPLY_TOKENS, self.window // 4), self.job.config.repo.thinking or "none"
+        tokens, effort = min(self.limits.reply_tokens, self.window // 4), self.job.config.repo.thinking or "none"
         return ChatRequest(messages, tokens, 0.0, schema=schema, effort=effort, context=context)

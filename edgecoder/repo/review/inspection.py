@@ -15,6 +15,7 @@ from edgecoder.repo.request import SEVERITIES, ReviewFinding
 from edgecoder.repo.review import prompts
 from edgecoder.repo.review.dialogue import ReviewDialogue
 from edgecoder.repo.review.equivalence import Equivalence, claims_same_behaviour
+from edgecoder.repo.review.limits import ON_THE_EDGE, USUAL
 from edgecoder.repo.review.moves import with_moves_paired
 from edgecoder.repo.review.portions import Portion, has_long_lines, portions_of, why_unreadable
 from edgecoder.repo.review.proof import FindingTest, place_for
@@ -25,7 +26,7 @@ from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.workspace import Workspace
 
 _MOST_READING_STEPS = 15  # for one portion
-_TEST_STEPS, _TEST_TRIES = 4, 2
+_TEST_STEPS = 4
 _FOR_READING = 0.7  # of the steps that are left. The rest are for tests
 _LARGEST_PORTION = 24_000  # characters. A window of N tokens gets at most N, which is about a quarter of it
 _USUAL_WINDOW = 4096
@@ -128,8 +129,10 @@ class Inspection:
         capable = models.for_agent if models.is_capable else None
         window = next((offer.context for offer in (capable, *models.offers) if offer), _USUAL_WINDOW)
         self._waiting = waiting = await asyncio.to_thread(portions_of, self.files, min(_LARGEST_PORTION, window))
+        limits = USUAL if any(offer.tier == "coordinator" for offer in models.offers) else ON_THE_EDGE
+        changed = [file.path for file in self.files]
         while waiting:
-            dialogue = ReviewDialogue(job, waiting[0], self.goal, [f.path for f in self.files], self.visible, window)
+            dialogue = ReviewDialogue(job, waiting[0], self.goal, changed, self.visible, window, limits)
             steps = min(_MOST_READING_STEPS, int(job.session.steps_left * _FOR_READING) // len(waiting))
             if capable and workspace and steps > 1:
                 dialogue.give_tools(capable, workspace)
@@ -145,7 +148,7 @@ class Inspection:
             del waiting[0]
 
     async def _read(self, dialogue: ReviewDialogue, steps: int, project: str) -> None:
-        schema, session = findings_schema(), self.job.session
+        schema, session = findings_schema(dialogue.limits.findings), self.job.session
         paths = [file.path for file in dialogue.portion.files]
 
         async def ask(text: str, steps: int, goes_on: bool) -> Claims:
@@ -177,7 +180,7 @@ class Inspection:
         self.job.emit(Notice(f"Asking for a test of the finding at {where}."))
         text = prompts.test_wanted(finding, place, dialogue.window // 4)
         may_withdraw = False
-        for turn in range(_TEST_TRIES):
+        for turn in range(dialogue.limits.test_tries):
             reply = await dialogue.ask(text, _TEST_STEPS, goes_on=turn > 0)
             if not (blocks := _BLOCK.findall(reply)):
                 if may_withdraw and prompts.WITHDRAWN in reply:

@@ -10,7 +10,7 @@ from edgecoder.models.structured import ReplySchema, constrained, json_in
 from edgecoder.repo.request import SEVERITIES, ReviewFinding, Severity
 from edgecoder.repo.workspace.index import Index
 
-_MOST_FINDINGS = 12  # in one reply
+_MOST_SALVAGED = 50  # from a reply that is not whole
 _LONGEST_TEXT = 1500
 _SAME_PLACE = 3  # lines
 _LINE = re.compile(r"(?:L|lines? ?)?(\d{1,9})\b", re.I)
@@ -27,13 +27,13 @@ class ClaimedFinding(ReplySchema):
 
 
 class FindingsReply(ReplySchema):
-    findings: Annotated[list[ClaimedFinding], constrained(maxItems=_MOST_FINDINGS)]
+    findings: list[ClaimedFinding]
 
 
-def findings_schema() -> dict[str, Any]:
+def findings_schema(most: int) -> dict[str, Any]:
     """Not every engine follows a reference, so the schema has none."""
     schema = FindingsReply.model_json_schema()
-    schema["properties"]["findings"]["items"] = schema.pop("$defs")["ClaimedFinding"]
+    schema["properties"]["findings"] |= {"items": schema.pop("$defs")["ClaimedFinding"], "maxItems": most}
     return schema
 
 
@@ -88,7 +88,7 @@ def _listed_in(reply: str) -> tuple[list[Any], bool]:
         listed = json_in(f'{{"findings": {reply[bare.start() :].rpartition("]")[0]}]}}').get("findings")
     if isinstance(listed, list):
         return listed, True
-    return [json_in(rest[found.start() :]) for found in islice(_FINDING.finditer(rest), _MOST_FINDINGS)], False
+    return [json_in(rest[found.start() :]) for found in islice(_FINDING.finditer(rest), _MOST_SALVAGED)], False
 
 
 def _path_meant(named: str, files: Index, changed: list[str], project: str) -> str:
