@@ -16,6 +16,7 @@ from edgecoder.models.local import LocalModels
 from edgecoder.models.pool import Placement
 from edgecoder.models.slots import Ticket
 from edgecoder.repo.search.meaning import MeaningSearch
+from edgecoder.repo.search.nearness import FileNearness, Nearness
 from edgecoder.repo.search.ranking import ranked_places
 from edgecoder.repo.search.vector_cache import FileVectors, VectorCache, row_type
 from edgecoder.repo.workspace.git import open_repository
@@ -236,3 +237,12 @@ def test_a_peer_embeds_no_part_of_a_secret_and_nothing_without_leave(cluster, re
     assert sum(text.startswith("keys.py") for text in embedder.texts) >= 2
     assert "connect(" in sent
     assert not [secret for secret in (*rows, password) if secret[:12] in sent]
+
+
+async def test_an_example_ranks_below_the_code_unless_the_question_asks_for_one(repository, tmp_path):
+    paths = ["examples/a.py", "shop/b.py"]
+    repo = repository(dict.fromkeys(paths, "def f():\n    pass\n"))
+    index = Index(await take_snapshot(await open_repository(repo.folder), tmp_path / "copy"))
+    nearness = Nearness({path: FileNearness(score, []) for path, score in zip(paths, (1, 0.8), strict=True)})
+    firsts = [ranked_places(asked, index, nearness)[0].path for asked in ("Who pays?", "Is there an example?")]
+    assert firsts == paths[::-1]

@@ -7,7 +7,7 @@ from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.outline import Place
 
 # Try other weights on scripts/questions/tuning.toml.
-_MEANING = 0.7  # of a place's score. The rest is for its words
+_MEANING = 0.8  # of a place's score. The rest is for its words
 _SUMMARY = 0.3  # of a place's meaning, for that of its file as a whole
 _FILES_PARSED = 25
 _SPANS_A_FILE = 3

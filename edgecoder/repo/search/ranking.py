@@ -13,6 +13,10 @@ from edgecoder.repo.workspace.source import is_code, is_test
 READABLE = re.compile(r"\.(?:md|rst|toml|cfg)$|(?:^|/)(?:package\.json|Makefile|Dockerfile|README)$", re.I)
 # Beside meaning, a plain word that happens to be a name says little.
 _PLAIN_NAME = 0.1
+# Code that stands beside a project's own. The group is the word by which a question would ask for it.
+_BESIDE = re.compile(
+    r"(?:^|/)(example|sample|demo|doc|benchmark|dist|vendor)s?/|^(script|extra|tool)s/|\.(min|config)\.|\.d\.(ts)$"
+)
 
 
 def searchable(index: Index) -> list[str]:
@@ -22,7 +26,7 @@ def searchable(index: Index) -> list[str]:
 def ranked_places(question: str, index: Index, nearness: Nearness = NOTHING_NEAR) -> list[Place]:
     goal, paths = read_goal(question, index), searchable(index)
     scores = {
-        place: score * (0.5 if is_test(place.path) else 1 if is_code(place.path) else 0.8)
+        place: score * _weight(place.path, question, bool(nearness.files))
         for place, score in nearness.joined(index.search(question, paths), index, paths).items()
     }
 
@@ -35,3 +39,14 @@ def ranked_places(question: str, index: Index, nearness: Nearness = NOTHING_NEAR
     for place, worth in definitions_in(question, index, paths).items():
         add(place, worth, True)
     return sorted(scores, key=scores.__getitem__, reverse=True)
+
+
+def _weight(path: str, question: str, is_by_meaning: bool) -> float:
+    """Docs and examples use everyday words, so in meaning they are nearer to a question than its answer is."""
+    if is_test(path):
+        return 0.5
+    beside = _BESIDE.search(path)
+    is_asked_for = beside and re.search(rf"\b{beside[beside.lastindex or 0]}", question, re.I)
+    if is_by_meaning and not is_asked_for and (beside or ("/" in path and not is_code(path))):
+        return 0.6
+    return 1 if is_code(path) else 0.8
