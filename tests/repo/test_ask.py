@@ -64,7 +64,12 @@ async def test_it_searches_and_reads_when_no_word_matches_and_changes_nothing(re
     answer = await model.ask(repo, "How high is the tax?")
     assert (answer.answer, cited(answer), answer.notes) == (RIGHT, ["deep/rates.py:2"], [])
     assert answer.solved_by.model == "coder-30b"
-    for told in ("deep/rates.py:2:", "def levy", "There is no tool called write_file"):
+    for told in (
+        "files are: calc.py, deep/rates.py",
+        "deep/rates.py:2:",
+        "def levy",
+        "There is no tool called write_file",
+    ):
         assert told in model.last_prompt
     assert repo.state() == before
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from edgecoder.core.chat import ChatRequest, Message
 from edgecoder.core.task import Source
+from edgecoder.core.text import list_some
 from edgecoder.models.offer import Offer
 from edgecoder.models.reply import ModelReply
 from edgecoder.models.structured import ReplySchema, constrained
@@ -16,11 +17,14 @@ from edgecoder.repo.excerpts import shortened, system_message
 from edgecoder.repo.job import RepoJob
 from edgecoder.repo.read_only_loop import ReadOnlyLoop
 from edgecoder.repo.request import Citation
+from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.source import is_code, is_test
 from edgecoder.repo.workspace.workspace import Workspace
 
 _TRIES = 2
 _LEAST_ROOM = 600
 _MOST_OPENING = 16_000  # characters
+_FILES_NAMED = 60
 _STEPS_TO_MEND = 3
 _KEPT_FOR_MENDING = 1
 _ROLE = "You answer questions about a code base."
@@ -54,7 +58,7 @@ class Answering:
     async def with_tools(self, model: Offer, workspace: Workspace) -> None:
         index, room = self.job.index, min(_MOST_OPENING, model.context // 2)
         excerpts = await asyncio.to_thread(excerpts_of, self.leads, index, room)
-        opening = excerpts.text or "No excerpt matches the question's words. find_files lists the files."
+        opening = excerpts.text or f"No excerpt matches the question's words. The files are: {_files_of(index)}"
         task = self._prompt(opening, "", room)
         system = system_message(_WITH_TOOLS, index, next(iter(excerpts.paths), ""), room).content
         # The loop pins its cascade to one model, and the job's own must stay free to fall back on another.
@@ -84,6 +88,10 @@ class Answering:
         messages = (system, Message("user", self._prompt(excerpts.text, form, room)))
         whole = tuple(map(index.text, excerpts.paths))
         return ChatRequest(messages, 700, temperature, schema=_schema_citing(excerpts.labels), context=whole)
+
+
+def _files_of(index: Index) -> str:
+    return list_some(sorted(index.paths, key=lambda path: (not is_code(path), is_test(path))), _FILES_NAMED)
 
 
 def _schema_citing(labels: list[str]) -> dict[str, Any]:
