@@ -15,7 +15,7 @@ READABLE = re.compile(r"\.(?:md|rst|toml|cfg)$|(?:^|/)(?:package\.json|Makefile|
 _PLAIN_NAME = 0.1
 # Code that stands beside a project's own. The group is the word by which a question would ask for it.
 _BESIDE = re.compile(
-    r"(?:^|/)(example|sample|demo|doc|benchmark|dist|vendor)s?/|^(script|extra|tool)s/|\.(min|config)\.|\.d\.(ts)$"
+    r"(?:^|/)(example|sample|demo|doc|benchmark|dist|vendor)s?/|^(script|extra|tool)s/|\.(min|config)\.|\.d\.(\w\w)$"
 )
 
 
