@@ -14,8 +14,8 @@ from edgecoder.jobs.job import Entry, Job
 from edgecoder.jobs.ledger import Ledger
 from edgecoder.jobs.resuming import events_in
 from edgecoder.jobs.transaction import LedgerTransaction
-from edgecoder.repo.goal import intent_of_request
-from edgecoder.repo.request import ALLOWANCES, RepoRequest
+from edgecoder.repo.mode import step_limits
+from edgecoder.repo.request import RepoRequest
 
 _SHARE = 0.8
 
@@ -54,12 +54,12 @@ class BudgetWatch:
     def _left_before_warning(self, tx: LedgerTransaction, job: Job, started: int) -> tuple[float, float, float]:
         history = list(tx.entries("job = ? AND seq < ? ORDER BY seq", [job.id, started]))
         asked, past = history[0].data, events_in(history)
-        budget = self._config.budget(codec.load(Options, asked["options"]).budget)
+        given = codec.load(Options, asked["options"]).budget
+        budget = self._config.budget(given)
         assert budget.steps and budget.tokens and budget.seconds
         steps = budget.steps
-        request = asked.get("request") and codec.load(RepoRequest, asked["request"])
-        if request and intent_of_request(request) != "review":
-            steps = min(steps, ALLOWANCES["genius" if request.may_widen else request.mode].steps)
+        if asked.get("request"):
+            _, steps = step_limits(codec.load(RepoRequest, asked["request"]), given, self._config)
         tokens = [event.tokens.completion_tokens for event in past if isinstance(event, Spent)]
         seconds = sum(event.attempt.seconds for event in past if isinstance(event, Attempted))
         return _SHARE * steps - len(tokens), _SHARE * budget.tokens - sum(tokens), _SHARE * budget.seconds - seconds

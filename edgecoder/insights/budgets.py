@@ -71,6 +71,7 @@ def _advice(use: BudgetUse, unit: str) -> str:
     if use.limit < ALLOWANCES["genius"].steps:
         return "That is mechanic mode's limit. For more steps and the large model: `edgecoder fix --mode genius ...`."
     return (
-        "No mode allows more. Divide such a goal, and go on from each part: "
+        f"That is genius mode's limit. Give such a goal `--max-steps {2 * ALLOWANCES['genius'].steps}`, or divide it "
+        "and go on from each part: "
         f"`edgecoder fix --continue {short_id(use.job)} ...`."
     )

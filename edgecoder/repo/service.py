@@ -21,10 +21,10 @@ from edgecoder.repo.earlier import starting_point
 from edgecoder.repo.fix import fix
 from edgecoder.repo.goal import intent_of_request
 from edgecoder.repo.job import AgentSupport, RepoJob, RepoOrder
-from edgecoder.repo.mode import JobMode
+from edgecoder.repo.mode import JobMode, step_limits
 from edgecoder.repo.project_context import ContextFile
 from edgecoder.repo.project_file import with_project_file
-from edgecoder.repo.request import ALLOWANCES, Answer, RepoResult
+from edgecoder.repo.request import Answer, RepoResult
 from edgecoder.repo.review.command import review
 from edgecoder.repo.strategies.outside.models import ServeModels
 from edgecoder.repo.workspace.git import open_repository
@@ -43,13 +43,12 @@ class RepoService:
 
     async def work(self, order: RepoOrder, emit: Emit) -> RepoResult | Answer:
         request, options = order.request, order.options
-        budget = self.config.jobs.budget(options.budget)
-        assert budget.steps
-        most_steps = budget.steps
         intent = intent_of_request(request)
-        if intent != "review":  # a change may have any number of files
-            budget = replace(budget, steps=min(budget.steps, ALLOWANCES[request.mode].steps))
+        steps, most_steps = step_limits(request, options.budget, self.config.jobs)
+        budget = replace(self.config.jobs.budget(options.budget), steps=steps)
         session, record = ModelSession(budget, emit, order.past), TaskRecord.after(order.past, emit)
+        if intent != "question" and (options.budget.steps or 0) > most_steps:
+            record.note(f"Mechanic mode allows only {most_steps} steps. For more, leave out --mode.")
         wants_best_model = request.mode == "genius" or intent in ("question", "review")
         policy = options_for_repository(self.config, options, wants_best_model)
         git = await open_repository(Path(request.folder))
@@ -60,7 +59,7 @@ class RepoService:
             index = earlier.done.after
             holders = cache(partial(secret_holders, index))
             cascade = RepoCascade(self.pool, options, policy, session, record, earlier.context, holders)
-            mode = JobMode(request.mode, request.may_widen, most_steps, session, record)
+            mode = JobMode(request.mode, request.may_widen, most_steps - steps, session, record)
             agents = AgentSupport(request.search_path, self.serve_models, ContextFile.of(git.root, self.folder.parent))
             kept = self.folder.parent / "cache"
             job = RepoJob(order, self.config, index, session, record, cascade, emit, mode, earlier, agents, kept)

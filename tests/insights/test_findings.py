@@ -182,7 +182,7 @@ def test_a_budget_that_will_run_out_until_it_is_raised(history, name, unit, used
         ({}, {"steps": 18}, ["--mode genius"]),
         ({"may_widen": True}, {"steps": 18}, []),
         ({"may_widen": True}, {"steps": 20, "budget_ended": "steps", "passes": False}, ["--mode genius"]),
-        ({"may_widen": True}, {"steps": 90}, ["No mode allows more"]),
+        ({"may_widen": True}, {"steps": 90}, ["genius mode's limit. Give such a goal `--max-steps 200`"]),
     ],
 )
 def test_a_fix_is_held_to_the_steps_of_its_mode(history, asked, outcome, advice):

@@ -70,6 +70,22 @@ async def test_a_job_that_had_moved_on_to_genius_mode_resumes(repository):
     assert (await ToolModel([TITLE], goal=reading("docs")).fix(repo, "update the README", past=past)).verdict == "ran"
 
 
+def looking(times):
+    return ToolModel(*([("find_files", {"pattern": f"*{at}"})] for at in range(times)), [TITLE], goal=reading("docs"))
+
+
+@pytest.mark.parametrize(("steps", "verdict", "ended"), [(None, "failed", "steps"), (110, "ran", None)])
+async def test_a_given_budget_raises_genius_modes_limit_of_steps(repository, steps, verdict, ended):
+    result = await looking(101).fix(repository(SOUND), "update the README", Budget(steps))
+    assert (result.verdict, result.budget_ended) == (verdict, ended)
+
+
+async def test_a_chosen_mechanic_mode_keeps_its_limit_of_steps_and_says_so(repository):
+    result = await looking(21).fix(repository(SOUND), "update the README", Budget(50), may_widen=False, agent="builtin")
+    assert result.budget_ended == "steps"
+    assert "Mechanic mode allows only 20 steps. For more, leave out --mode." in result.notes
+
+
 async def test_a_feature_may_use_a_hook_but_not_look_for_the_test_runner(repository):
     leaves = edit(
         "calc.py", "def double", "def leave():\n    import atexit\n\n    return atexit.register(int)\n\n\ndef double"
