@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from edgecoder.core.errors import InputError
 from edgecoder.core.files import read_text, write_private
-from edgecoder.core.text import printable
+from edgecoder.core.text import plural, printable
 from edgecoder.repo.remote.clones import first_clone_of
 
 HOW_TO_ADD = (
@@ -73,7 +73,10 @@ class ProjectContext:
             note(f"The job goes on without its context. {error}")
 
     async def add(self, lines: list[str]) -> None:
-        wanted = [printable(line.expandtabs().rstrip()) for line in lines if len(line) <= _LONGEST_LINE][: self._room]
+        short = [printable(line.expandtabs().rstrip()) for line in lines if len(line) <= _LONGEST_LINE]
+        if too_long := len(lines) - len(short):
+            self._note(f"Not added to context.md: {plural(too_long, 'line')} of over {_LONGEST_LINE} characters.")
+        wanted = short[: self._room]
         if not wanted:
             return
         try:

@@ -57,6 +57,13 @@ async def test_a_flood_of_status_or_context_is_cut(repository):
     assert len(notices(model)) < 2100 and len(context_of(repo).read().split()) == 20
 
 
+async def test_a_line_too_long_for_the_context_is_told_of(repository):
+    repo, learned = repository(), f"Done.\nLearned: {'word ' * 101}\nLearned: Sums are exact."
+    result = await ToolModel([agent_rig.MEND], learned).fix(repo, GOAL, agent="builtin")
+    assert "Not added to context.md: 1 line of over 500 characters." in result.notes
+    assert context_of(repo).read() == "- Sums are exact.\n"
+
+
 async def test_context_lasts_from_job_to_job_and_from_agent_to_agent(repository):
     repo = repository()
     await ToolModel().fix(repo, GOAL, agent_command=f"echo '- Sums are exact.' >> $EDGECODER_CONTEXT_FILE; {MEND}")
