@@ -50,7 +50,7 @@ async def search_of(repository: Path, copy: Path, pool: ModelStreams, cache: Pat
         raise SystemExit(problem)
 
     index = Index(await take_snapshot(await open_repository(repository), copy))
-    return MeaningSearch(UNHURRIED, pool, index, cache, False, ignore, stop)
+    return MeaningSearch(UNHURRIED, pool, index, cache, False, ignore, stop, tuple)
 
 
 def rank_of(right: str, question: str, index: Index, nearness: Nearness) -> int | None:

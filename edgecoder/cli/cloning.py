@@ -37,10 +37,11 @@ def _has_job(clone: Path) -> bool:
     from edgecoder.core.config import home
     from edgecoder.jobs.job import ON_A_REPOSITORY, UNENDED
     from edgecoder.jobs.ledger import reading
+    from edgecoder.jobs.views import folder_of
 
     with reading(home()) as tx:
         jobs = tx.jobs(f"parent = '' AND status IN {UNENDED} AND kind IN {ON_A_REPOSITORY}")
-        return any(Path(tx.entry(job.first).data["request"]["folder"]).is_relative_to(clone) for job in jobs)
+        return any(Path(folder_of(tx, job) or "").is_relative_to(clone) for job in jobs)
 
 
 def clone_for(job_id: str) -> Path | None:
@@ -48,13 +49,14 @@ def clone_for(job_id: str) -> Path | None:
     from edgecoder.core.config import home
     from edgecoder.core.errors import EdgeCoderError
     from edgecoder.jobs.ledger import reading
+    from edgecoder.jobs.views import folder_of
     from edgecoder.repo.remote.clones import CLONES, is_clone
 
     if not (home() / CLONES).is_dir():
         return None
     try:
         with reading(home()) as tx:
-            folder = Path(tx.entry(tx.find(job_id).first).data["request"]["folder"])
+            folder = folder_of(tx, tx.find(job_id))
     except EdgeCoderError:  # a result is worth showing even if the ledger cannot be read
         return None
-    return folder if is_clone(folder) else None
+    return Path(folder) if folder and is_clone(Path(folder)) else None

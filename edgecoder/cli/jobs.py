@@ -20,7 +20,7 @@ from edgecoder.cli.push import push
 from edgecoder.cli.repo_result import print_repo_result
 from edgecoder.cli.take import take
 from edgecoder.cli.timeline import jobs_table, timeline
-from edgecoder.cli.wait import wait, why_unattended
+from edgecoder.cli.wait import wait
 from edgecoder.core.errors import InputError, error_for
 from edgecoder.core.text import plural
 
@@ -71,6 +71,8 @@ def show(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None:
 
 
 def _warn_if_unattended(jobs: "list[Job]") -> None:
+    from edgecoder.cli.job_follower import why_unattended
+
     if problem := why_unattended(jobs):
         print_err(problem)
 

@@ -7,17 +7,12 @@ import typer
 
 from edgecoder.cli.common import AsJson, ConfigFile, JobId, print_json, print_result, write_out
 from edgecoder.cli.repo_result import print_repo_result
-from edgecoder.core.errors import MissingError, error_for
-from edgecoder.core.events import Emit
+from edgecoder.core.errors import error_for
 
 if TYPE_CHECKING:
     from edgecoder.cli.batch_watch import BatchWatch
     from edgecoder.cli.display import Display
     from edgecoder.jobs.job import Job
-    from edgecoder.jobs.transaction import LedgerTransaction
-
-POLL_SECONDS = 0.2
-RESTART_SECONDS = 3.0  # how long a job may be unattended, as while the daemon restarts
 
 
 def wait(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None:
@@ -40,54 +35,26 @@ def wait(id: JobId, as_json: AsJson = False, config: ConfigFile = None) -> None:
         raise typer.Exit(_report(job, ending, as_json, display))
 
 
-def why_unattended(jobs: "list[Job]") -> str | None:
-    from edgecoder.core.config import home
-    from edgecoder.jobs.owners import Owners
-    from edgecoder.node import locator
-
-    owners = Owners(home())
-    unended = [job for job in jobs if job.status in ("queued", "running", "cancelling") and not job.parent]
-    if (idle := [job for job in unended if not owners.is_alive(job.owner)]) and not locator.is_running(home()):
-        short = idle[0].id[:12]
-        return f"Nothing is working on {short}. Start the daemon, or run: edgecoder jobs retry {short}"
-    return None
-
-
 def _follow(id: str, display: "Display", watch: "BatchWatch") -> "Job":
     """Show the job's progress, and print a batch's Results as they come. Return the job once it has stopped."""
+    from edgecoder.cli.job_follower import POLL_SECONDS, JobFollower, has_stopped
     from edgecoder.core.config import home
     from edgecoder.jobs import views
-    from edgecoder.jobs.job import ENDED
     from edgecoder.jobs.ledger import reading
 
-    since, attended_at = 0, time.monotonic()
+    follower = JobFollower(id)
     while True:
         with reading(home()) as tx:
-            job = tx.find(id)
-            top = tx.find(job.parent) if job.parent else job
-            has_stopped = job.status in (*ENDED, "waiting_human")
-            if since or not has_stopped:
-                show_progress(tx, job, since, display)
+            since = follower.since
+            job, events = follower.poll(tx)
+            for event in events if since or not has_stopped(job) else ():
+                display(event)
             total = sum(tx.counts(job.id).values())
             for task in tx.jobs("parent = ? AND last > ? ORDER BY last", [job.id, since]):
                 watch.report_stored(views.answer_to(tx, task), total)
-            id, since = job.id, tx.head()
-        if has_stopped:
+        if has_stopped(job):
             return job
-        if (problem := why_unattended([top])) is None:
-            attended_at = time.monotonic()
-        elif time.monotonic() > attended_at + RESTART_SECONDS:
-            raise MissingError(problem)
         time.sleep(POLL_SECONDS)
-
-
-def show_progress(tx: "LedgerTransaction", job: "Job", since: int, emit: Emit) -> None:
-    from edgecoder.core import codec
-    from edgecoder.core.events import Attempted, Notice
-
-    shown = "job = ? AND seq > ? AND kind IN ('notice', 'escalated', 'attempted', 'reported', 'requeued') ORDER BY seq"
-    for entry in tx.entries(shown, [job.id, since]):
-        emit(codec.load(Attempted, entry.data) if "attempt" in entry.data else Notice(entry.data["text"]))
 
 
 def _report(job: "Job", ending: dict[str, Any], as_json: bool, display: "Display") -> int:

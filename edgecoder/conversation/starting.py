@@ -17,15 +17,11 @@ from edgecoder.jobs.job import Job
 from edgecoder.jobs.service import Jobs
 from edgecoder.jobs.transaction import LedgerTransaction
 from edgecoder.jobs.transitions import Submission
+from edgecoder.jobs.views import folder_of
 from edgecoder.repo.request import Command
 from edgecoder.repo.workspace.git import open_repository
 from edgecoder.solver import task_in_chat
 from edgecoder.solver.message_parts import parts_of
-
-
-def folder_of(tx: LedgerTransaction, job: Job) -> str | None:
-    request = tx.entry(job.first).data.get("request")
-    return str(request["folder"]) if request else None
 
 
 def last_job(tx: LedgerTransaction, speaker: Speaker) -> Job | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from edgecoder.conversation.history import RecentTalk, ToldReply
 from edgecoder.conversation.speaker import Speaker
-from edgecoder.conversation.starting import folder_of, last_job
+from edgecoder.conversation.starting import last_job
 from edgecoder.conversation.views import active_jobs, doing
 from edgecoder.core.errors import InputError
 from edgecoder.core.events import ignore
@@ -15,6 +15,7 @@ from edgecoder.jobs.job import UNENDED, Job
 from edgecoder.jobs.service import Jobs
 from edgecoder.jobs.taking import change_of, take_change
 from edgecoder.jobs.transaction import LedgerTransaction, now
+from edgecoder.jobs.views import folder_of
 from edgecoder.repo.remote.clones import is_clone
 
 _NAMES_TOLD = 5

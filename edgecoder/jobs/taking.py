@@ -8,7 +8,6 @@ from typing import Any
 from edgecoder.core.errors import InputError
 from edgecoder.core.text import list_some
 from edgecoder.jobs import views
-from edgecoder.jobs.audit import checked
 from edgecoder.jobs.job import ENDED
 from edgecoder.jobs.transaction import LedgerTransaction
 from edgecoder.repo.remote.clones import is_clone
@@ -28,12 +27,12 @@ class Taking:
 def change_of(tx: LedgerTransaction, id: str, verb: str) -> tuple[dict[str, Any], Path]:
     """Return the job's Result, and the folder that it worked on."""
     job = tx.find(id)
-    result, asked = views.full(tx, job)["result"] or {}, checked(tx, tx.entry(job.first)).data
-    if not result.get("commit"):
+    result, folder = views.full(tx, job)["result"] or {}, views.folder_of(tx, job)
+    if not (folder and result.get("commit")):
         state = "made no commit" if job.status in ENDED else "has not ended"
         cause = f"{state}, so there is nothing to {verb}" if job.kind == "fix" else "is not a `fix`"
         raise InputError(f"Job {job.id[:12]} {cause}. See: edgecoder jobs show {job.id[:12]}")
-    return result, Path(asked["request"]["folder"])
+    return result, Path(folder)
 
 
 async def take_change(result: dict[str, Any], folder: Path, named: Path | None) -> Taking:

@@ -38,6 +38,12 @@ def brief(tx: LedgerTransaction, job: Job) -> dict[str, Any]:
     }
 
 
+def folder_of(tx: LedgerTransaction, job: Job) -> str | None:
+    """Return None for a job that is not on a repository."""
+    request = checked(tx, tx.entry(job.first)).data.get("request")
+    return str(request["folder"]) if request else None
+
+
 def _meets(tx: LedgerTransaction, job: Job, condition: str) -> bool:
     return tx.db.execute(f"SELECT 1 FROM jobs WHERE first = ? AND {condition}", [job.first]).fetchone() is not None
 

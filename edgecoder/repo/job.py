@@ -65,7 +65,7 @@ class RepoJob:
         from edgecoder.repo.search.meaning import MeaningSearch  # numpy is slow to import
 
         where = (self.cascade.pool, self.index, self.cache, self.order.options.escalate)
-        return MeaningSearch(self.config.search, *where, self.emit, self.record.note)
+        return MeaningSearch(self.config.search, *where, self.emit, self.record.note, self.cascade.secret_holders)
 
     async def nearness_to(self, text: str) -> Nearness:
         if self.config.search.meaning:

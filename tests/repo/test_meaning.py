@@ -3,6 +3,7 @@ import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from edgecoder.repo.search.ranking import ranked_places
 from edgecoder.repo.search.vector_cache import FileVectors, VectorCache, row_type
 from edgecoder.repo.workspace.git import open_repository
 from edgecoder.repo.workspace.index import Index
+from edgecoder.repo.workspace.secret_holders import secret_holders
 from edgecoder.repo.workspace.snapshot import take_snapshot
 from tests.repo.agent_rig import ToolModel, reading
 from tests.repo.conftest import CALC, run
@@ -82,7 +84,8 @@ def search(pool, embedder, tmp_path):
         copy.mkdir()
         index, notes = Index(await take_snapshot(await open_repository(repo.folder), copy)), []
         embedder.texts.clear()
-        meaning = MeaningSearch(SearchConfig(**settings), pool, index, tmp_path / "cache", True, ignore, notes.append)
+        where, holders = (pool, index, tmp_path / "cache", True), partial(secret_holders, index)
+        meaning = MeaningSearch(SearchConfig(**settings), *where, ignore, notes.append, holders)
         places = ranked_places(question, index, await meaning.near(question, seconds_left))
         return list(dict.fromkeys(place.path for place in places)), notes
 

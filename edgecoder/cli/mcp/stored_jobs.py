@@ -6,14 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from edgecoder.cli.wait import POLL_SECONDS, RESTART_SECONDS, show_progress, why_unattended
+from edgecoder.cli.job_follower import POLL_SECONDS, JobFollower, has_stopped
 from edgecoder.core import codec
 from edgecoder.core.config import home
-from edgecoder.core.errors import InputError, MissingError
-from edgecoder.core.events import Emit, Event
+from edgecoder.core.errors import InputError
+from edgecoder.core.events import Emit
 from edgecoder.jobs import views
 from edgecoder.jobs.audit import checked
-from edgecoder.jobs.job import ENDED, ON_A_REPOSITORY, Job
+from edgecoder.jobs.job import ON_A_REPOSITORY, Job
 from edgecoder.jobs.ledger import reading
 from edgecoder.jobs.transaction import LedgerTransaction
 from edgecoder.repo.request import RepoRequest
@@ -50,23 +50,11 @@ async def stored_job(typed: str) -> StoredJob:
 
 async def await_stop(id: str, seconds: float, emit: Emit) -> None:
     """Return once the job has ended or asked a question, or when the time is up."""
-    since, events = 0, list[Event]()
-
-    def read(tx: LedgerTransaction) -> tuple[bool, str | None, int]:
-        job = tx.find(id)
-        show_progress(tx, job, since, events.append)
-        top = tx.find(job.parent) if job.parent else job
-        return job.status in (*ENDED, "waiting_human"), why_unattended([top]), tx.head()
-
-    started = attended_at = time.monotonic()
+    follower, deadline = JobFollower(id), time.monotonic() + seconds
     while True:
-        has_stopped, problem, since = await from_ledger(read)
-        while events:
-            emit(events.pop(0))
-        if problem is None:
-            attended_at = time.monotonic()
-        elif time.monotonic() > attended_at + RESTART_SECONDS:
-            raise MissingError(problem)
-        if has_stopped or time.monotonic() >= started + seconds:
+        job, events = await from_ledger(follower.poll)
+        for event in events:
+            emit(event)
+        if has_stopped(job) or time.monotonic() >= deadline:
             return
         await asyncio.sleep(POLL_SECONDS)

@@ -9,6 +9,7 @@ from typing import Any
 
 from edgecoder.cli.checking import check_code, task_for_code
 from edgecoder.cli.continuing import config_for, with_given
+from edgecoder.cli.job_follower import POLL_SECONDS, why_unattended
 from edgecoder.cli.mcp.arguments import (
     AskArguments,
     FixArguments,
@@ -19,7 +20,6 @@ from edgecoder.cli.mcp.arguments import (
 )
 from edgecoder.cli.mcp.reports import ToolReport, checks_report, job_report, result_report
 from edgecoder.cli.mcp.stored_jobs import StoredJob, await_stop, from_ledger, stored_job
-from edgecoder.cli.wait import POLL_SECONDS, why_unattended
 from edgecoder.core.config import load_config
 from edgecoder.core.errors import EdgeCoderError, InputError
 from edgecoder.core.events import Emit

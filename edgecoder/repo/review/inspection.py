@@ -1,8 +1,7 @@
 """Looks for bugs in a change: a model reads each portion, and then its findings are put to the test."""
 
 import asyncio
-import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from edgecoder.core.errors import EdgeCoderError
 from edgecoder.core.events import Notice
@@ -18,7 +17,7 @@ from edgecoder.repo.review.equivalence import Equivalence, claims_same_behaviour
 from edgecoder.repo.review.limits import ON_THE_EDGE, USUAL
 from edgecoder.repo.review.moves import with_moves_paired
 from edgecoder.repo.review.portions import Portion, has_long_lines, portions_of, why_unreadable
-from edgecoder.repo.review.proof import FindingTest, place_for
+from edgecoder.repo.review.proving import put_to_a_test
 from edgecoder.repo.review.replies import Claims, claims_in, findings_schema
 from edgecoder.repo.strategies.choose import survey
 from edgecoder.repo.workspace.change import Change, FileChange
@@ -26,12 +25,10 @@ from edgecoder.repo.workspace.index import Index
 from edgecoder.repo.workspace.workspace import Workspace
 
 _MOST_READING_STEPS = 15  # for one portion
-_TEST_STEPS = 4
 _FOR_READING = 0.7  # of the steps that are left. The rest are for tests
 _LARGEST_PORTION = 24_000  # characters. A window of N tokens gets at most N, which is about a quarter of it
 _USUAL_WINDOW = 4096
 _OUT_OF_BUDGET = "the budget ran out"
-_BLOCK = re.compile(r"^(`{3,})[^`\n]*\n(.*?)^\1`*[ \t]*$", re.M | re.S)
 
 
 @dataclass
@@ -172,37 +169,13 @@ class Inspection:
             self._left_out |= dict.fromkeys(paths, "the model's answer could not be read")
 
     async def _prove(self, finding: ReviewFinding, workspace: Workspace) -> None:
-        if finding.severity == "low" or not (place := place_for(finding, self.visible, workspace)):
-            return
-        dialogue, where = self._found[finding], f"{finding.path}:{finding.line}"
-        if place.example_path:
-            dialogue.has_quoted(place.example_path)
-        self.job.emit(Notice(f"Asking for a test of the finding at {where}."))
-        text = prompts.test_wanted(finding, place, dialogue.window // 4)
-        may_withdraw = False
-        for turn in range(dialogue.limits.test_tries):
-            reply = await dialogue.ask(text, _TEST_STEPS, goes_on=turn > 0)
-            if not (blocks := _BLOCK.findall(reply)):
-                if may_withdraw and prompts.WITHDRAWN in reply:
-                    del self._found[finding]
-                    self._refuted.append(where)
-                return
-            source = max((code for _, code in blocks), key=len)
-            evidence = await FindingTest(finding, place.path, source, self.change, workspace).evidence()
-            if evidence.kind == "reversed":
-                text, may_withdraw = prompts.TEST_REVERSED, True
-                continue
-            if evidence.kind == "nothing":
-                self.job.emit(Notice(f"That test showed nothing: {evidence.detail.partition(chr(10))[0]}"))
-                text = prompts.test_of_no_use(evidence.detail, dialogue.window // 4)
-                continue
-            del self._found[finding]
-            if evidence.kind == "refuted":
-                self._refuted.append(where)
-            else:
-                tested = replace(finding, test=source, test_path=place.path, failure=evidence.detail)
-                self._found[replace(tested, proof=evidence.kind)] = dialogue
-            return
+        dialogue = self._found[finding]
+        tested = await put_to_a_test(finding, dialogue, self.change, workspace)
+        del self._found[finding]
+        if tested:
+            self._found[tested] = dialogue
+        else:
+            self._refuted.append(f"{finding.path}:{finding.line}")
 
 
 def _order(finding: ReviewFinding) -> tuple[int, bool, str, int]:

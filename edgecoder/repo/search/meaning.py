@@ -20,7 +20,6 @@ from edgecoder.repo.search.ranking import searchable
 from edgecoder.repo.search.vector_cache import FileVectors, VectorCache
 from edgecoder.repo.search.vector_index import VectorIndex
 from edgecoder.repo.workspace.index import Index
-from edgecoder.repo.workspace.secret_holders import secret_holders
 from edgecoder.repo.workspace.source import is_code, is_test
 from edgecoder.sandbox.process import finish
 
@@ -41,6 +40,7 @@ class MeaningSearch:
     may_leave: bool  # whether a peer's model may be used
     emit: Emit
     note: Callable[[str], None]
+    secret_holders: Callable[[], tuple[str, ...]]
     _opened: tuple[Embedder, PassageCutter] | None = field(default=None, init=False)
     _vectors: VectorIndex | None = field(default=None, init=False)
     _is_off: bool = field(default=False, init=False)
@@ -89,7 +89,7 @@ class MeaningSearch:
             return None
 
         def cutter() -> PassageCutter:
-            holders = () if embedder.is_local else secret_holders(self.index)
+            holders = () if embedder.is_local else self.secret_holders()
             return PassageCutter(self.index, embedder.offer.context <= _PROSE_WINDOW, holders)
 
         return embedder, await asyncio.to_thread(cutter)
