@@ -8,13 +8,14 @@ from itertools import pairwise
 from edgecoder.core.chat import Message
 from edgecoder.privacy import values
 from edgecoder.privacy.names import Strength, has_clue, is_something_else, telling_names
+from edgecoder.privacy.positions import MAKES_A_SECRET
 from edgecoder.privacy.views import layers, without_gutters
 
 _LONGEST = 1000  # of a question that is read, and of an answer
 _SHORT = 200
 _WORD = re.compile(r"""(?<![^\s|])["'`]?([^\s|]{6,}?)["'`]?[.,]?(?![^\s|])""")
 _PRINTS_A_SECRET = re.compile(
-    r"openssl rand|base64 (?:-d|--decode)|\bvault (?:kv get|read)|\bpwgen|secrets/\w"
+    rf"{MAKES_A_SECRET}|base64 (?:-d|--decode)|\bvault (?:kv get|read)|secrets/\w"
     r"|(?i:(?:api|access|secret|license) key)"
 )
 _TYPED_FIELDS = ("content", "contents", "file_text", "text", "value", "chars", "input")

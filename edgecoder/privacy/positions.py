@@ -12,6 +12,7 @@ from ahocorasick_rs import AhoCorasick
 from edgecoder.privacy import values
 from edgecoder.privacy.views import Span, line_end, lowered
 
+MAKES_A_SECRET = r"openssl rand|/dev/u?random|\bwg genkey|\bpwgen|randomBytes\(|secrets\.token_"
 _PLAIN = r"""[^\s"'`\\<>]"""
 _BARE = r"""(?![-<|&])[^\s"'`\\]{3,500}+"""
 _STRING = r"""[bu@]?(?:"([^"\n]{3,500}+)"|'([^'\n]{3,500}+)')"""
@@ -37,7 +38,7 @@ def _is_random(value: str) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class _Rule:
-    clues: list[str]  # every match holds one of these, which are in lower case and far quicker to look for
+    clues: list[str]  # the pattern is tried only near these, which are in lower case and far quicker to look for
     pattern: re.Pattern[str]  # the last group that matches is the secret
     accepts: Callable[[str], bool]
 
@@ -96,7 +97,23 @@ _RULES = [
     _flag("login|mongo|cqlsh|rabbitmqadmin|influx|jfrog|neo4j|cypher-shell|couchbase|evil-winrm", f"-p{_THEN}"),
     _flag("useradd|usermod|psexec|keychain|signtool|xfreerdp|rdesktop", "[-/]p[ :]"),
     _rule(
-        "assword", r"""assword:? ?["']\)?\s[\s{]{0,40}+(?:\w++\.)?send(?:line)?[ (](?:-- )?["']([^"'\\\n]{3,200}+)"""
+        "assword|assphrase",
+        r"""ass(?:word|phrase)[^\n"']{0,40}+["'/]\)?\s[\s{]{0,40}+(?:sleep [\d.]++\s++)?"""
+        r"""(?:\w++\.)?send(?:line)?[ (](?:-- )?["']([^"'\\\n]{3,200}+)""",
+    ),
+    # The output of a command that makes or shows a secret, in a copy of a terminal.
+    _rule(
+        "openssl rand|random|genkey|pwgen|secrets.token_| output ",
+        rf"""(?:{MAKES_A_SECRET}|(?:terraform|tofu) output [^\n]{{0,80}}?(?:pass|secret|token|key))[^\n]{{0,200}}+\n"""
+        r"""["']?([^\s"']{12,500}+)["']?$""",
+        lambda value: values.is_generated(value) and not re.search(r"""^[A-Za-z_]{3,}(?:=[^=]|\.[a-z_]{3})""", value),
+    ),
+    _rule('"override_special"', rf'"override_special": ?(?:null|{_STRING}),\s*+"result": ?"([^"\n]{{8,500}}+)"'),
+    # Google shows an app password as four groups of four letters.
+    _rule(
+        "gmail|pass|login|smtp",
+        r"(?<![\w'-])(?-i:((?:[a-z]{4} ){3}[a-z]{4}))(?![\w'-])",
+        lambda value: values.is_generated(value.replace(" ", "")) and not values.is_sentence(value),
     ),
     _rule(
         "phrase|mnemonic|seed words",

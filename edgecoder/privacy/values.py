@@ -74,6 +74,14 @@ def is_generated(value: str) -> bool:
     return odd >= 3 and odd >= (0.55 if is_snake_case else 0.3) * pairs
 
 
+def is_random_with_symbols(value: str) -> bool:
+    """As in a WordPress salt. Its spaces and brackets can pass for a label, a template or a pattern by chance."""
+    if not 32 <= len(value) <= 128 or len(set(value)) < min(0.6 * len(value), 34):
+        return False
+    is_written = re.search(r"a-z|A-Z|0-9|abcd|ABCD|0123|\\|[a-z]{9}", value)  # a pattern, an alphabet or words
+    return not is_written and len(set(re.findall(r"[^\w\s]", value))) >= 6 and is_generated(value)
+
+
 def is_template(value: str) -> bool:
     """Tell whether the value is a blank to be filled in, such as ${PASSWORD}, or is masked already."""
     value = value[:300]
@@ -169,6 +177,8 @@ def is_no_name(value: str) -> bool:
 
 def is_secret(value: str, strength: Strength, name: str = "") -> bool:
     """Judge a value that is known to be text, and not code. The surer its name, the less it must look the part."""
+    if is_random_with_symbols(value):
+        return True
     if len(value) < 3 or is_template(value) or (_LOCATION.fullmatch(value) and not _is_blob(value)):
         return False
     if strength is Strength.KEY:

@@ -34,6 +34,8 @@ def made_up(kind, rng):
         "alphanumeric": lambda: draw(ALNUM, 16),
         "symbols": lambda: draw(ALNUM, 1) + draw(ALNUM + "!@#$%^&*()-_=+[]{}<>?,.;:~|", 20) + draw(ALNUM, 1),
         "django": lambda: draw(string.ascii_lowercase + string.digits + "!@#$%^&*(-_=+)", 50),
+        "salt": lambda: draw(ALNUM + "!@#$%^&*()-_ []{}<>~`+=,.;:/?|", 64),
+        "groups": lambda: " ".join(draw(string.ascii_lowercase, 4) for _ in range(4)),
         "phrase": lambda: " ".join(words(4)),
         "token": lambda: draw(ALNUM, rng.choice([24, 32, 40])),
         "hex": lambda: draw(HEX, rng.choice([32, 40, 64])),

@@ -57,6 +57,26 @@ def test_nearly_every_spelling_is_removed(view):
     assert len(missed) <= 0.01 * len(SPELLINGS), missed
 
 
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "define( 'LOGGED_IN_KEY',    '«salt»' );",
+        "NONCE_SALT='«salt»'",
+        'server.login("bob@example.com", "«groups»")',
+        "[smtp.gmail.com]:587 bob@example.com:«groups»",
+        "$ openssl rand -hex 32\n«hex»\n$ ",
+        "> require('crypto').randomBytes(32).toString('hex')\n'«hex»'",
+        "$ terraform output -raw db_password\n«symbols»",
+        '"override_special": null,\n  "result": "«symbols»",',
+        'expect "*assword*"\nsend "«letters»\\r"',
+        'expect "Enter passphrase for key"\nsleep 1\nsend -- "«letters»\\r"',
+    ],
+)
+def test_a_secret_with_spaces_or_with_no_name_beside_it_is_nearly_always_removed(spelling):
+    cases = [filled(spelling, random.Random(seed)) for seed in range(20)]
+    assert sum(bool(leaked(secrets, text)) for text, secrets in cases) <= 3
+
+
 def test_looking_for_clues_first_misses_nothing(monkeypatch):
     rng = random.Random(0)
     texts = [filled(spelling, rng)[0] for spelling in SPELLINGS]
@@ -125,6 +145,9 @@ def test_what_is_no_secret_is_left_alone_in_every_view(view):
         "commit 3fa9c21e5b7d4c0a9e8f1b2c3d4e5f60718293a4\n\n    The password is hashed before it is stored.",
         "__all__ = ['AsyncAPIKeys', 'X25519PrivateKey']\nconnect(api_key=_sdk.admin_api_key, kind=DeprecatedSince20)",
         "It needs a one-time password from an authenticator. See npm/cli#9249.",
+        'KEY_CHARS = "abcdefghijklmnopqrstuvwxyz0123456789!@#$%^&*(-_=+)"',
+        "The login form must show that this page will time out.",
+        "$ openssl rand -out seed.bin 32\nsettings.SECRET_KEY_FILE",
         "mkdir -p build/out && docker run -p 8080:80 -u 1000:1000 app",
     ]
     for text in map(VIEWS[view], texts):
