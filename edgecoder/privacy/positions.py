@@ -98,7 +98,7 @@ _RULES = [
     _flag("useradd|usermod|psexec|keychain|signtool|xfreerdp|rdesktop", "[-/]p[ :]"),
     _rule(
         "assword|assphrase",
-        r"""ass(?:word|phrase)[^\n"']{0,40}+["'/]\)?\s[\s{]{0,40}+(?:sleep [\d.]++\s++)?"""
+        r"""ass(?:word|phrase)[^\n"']{0,40}?["'/]\)?\s[\s{]{0,40}+(?:sleep [\d.]++\s++)?"""
         r"""(?:\w++\.)?send(?:line)?[ (](?:-- )?["']([^"'\\\n]{3,200}+)""",
     ),
     # The output of a command that makes or shows a secret, in a copy of a terminal.
@@ -109,10 +109,10 @@ _RULES = [
         lambda value: values.is_generated(value) and not re.search(r"""^[A-Za-z_]{3,}(?:=[^=]|\.[a-z_]{3})""", value),
     ),
     _rule('"override_special"', rf'"override_special": ?(?:null|{_STRING}),\s*+"result": ?"([^"\n]{{8,500}}+)"'),
-    # Google shows an app password as four groups of four letters.
+    # Google shows an app password as four groups of four letters. A word before it may look like a fifth.
     _rule(
         "gmail|pass|login|smtp",
-        r"(?<![\w'-])(?-i:((?:[a-z]{4} ){3}[a-z]{4}))(?![\w'-])",
+        r"(?<![\w'-])(?-i:(?=((?:[a-z]{4} ){3}[a-z]{4})(?![\w'-])))",
         lambda value: values.is_generated(value.replace(" ", "")) and not values.is_sentence(value),
     ),
     _rule(

@@ -63,6 +63,8 @@ def test_nearly_every_spelling_is_removed(view):
         "define( 'LOGGED_IN_KEY',    '«salt»' );",
         "NONCE_SALT='«salt»'",
         'server.login("bob@example.com", "«groups»")',
+        "log in to gmail with «groups» please",
+        'expect(/password:/)\nsend "«letters»\\r"',
         "[smtp.gmail.com]:587 bob@example.com:«groups»",
         "$ openssl rand -hex 32\n«hex»\n$ ",
         "> require('crypto').randomBytes(32).toString('hex')\n'«hex»'",

@@ -172,3 +172,9 @@ async def test_excerpts_for_a_peer_come_with_the_files_by_which_a_secret_is_know
     model.offer = Offer("coder-7b", "coordinator", 32768)
     await model.ask(repository(FILES | {"settings.py": settings}), "What does levy do?")
     assert settings in model.requests[0].context
+
+
+async def test_the_readme_is_shown_when_only_a_stray_word_matches(repository, tmp_path):
+    repo = repository({"README.md": "# Calc\n\nAdds numbers.\n", "LICENSE": "Use this software for any purpose.\n"})
+    index = Index(await take_snapshot(await open_repository(repo.folder), tmp_path / "copy"))
+    assert "README.md:3" in excerpts_of(leads_for("What is the purpose of this software?", index), index, 2000).labels

@@ -141,7 +141,10 @@ GOOD = '{"path": "calc.py", "line": "L2", "severity": "low", "text": "It is wron
         (f'{{"findings": [{GOOD}, {{"path": "calc.py", "li', [2], False),
         (f"```json\n[{GOOD}]\n```", [2], True),
         (f"[{GOOD.replace('L2', '1')}, {GOOD}]", [1], True),
+        (f"[{GOOD.replace('L2', '1')}, {GOOD.replace('low', 'high')}]", [1, 2], True),
         ("[]", [], True),
+        ("```json\n[]\n```", [], True),
+        ("Line 2 is wrong. It now returns:\n```\n[]\n```", [], False),
         ("It returns [] for no input.", [], False),
     ],
 )
@@ -269,3 +272,44 @@ async def test_only_a_small_model_is_held_to_few_findings_and_one_try(repository
     model.offer = Offer("coder-3b", tier, 32768)
     await model.review(repository(SOUND), SLIP)
     assert (model.requests[0].schema["properties"]["findings"]["maxItems"], len(model.requests)) == (findings, requests)
+
+
+@pytest.mark.long
+async def test_a_finding_that_is_moved_beside_a_slighter_one_is_kept_and_one_never_moved_is_named(repository):
+    first = found(("calc.py", 2), ("calc.py", 98), ("calc.py", 99)).replace("high", "low", 1)
+    model = ReviewingModel(first, found(("calc.py", 2)), "I cannot.", name="coder-7b")
+    result = await model.review(repository(SOUND), SLIP)
+    assert [each.severity for each in result.findings] == ["high", "low"]
+    assert any("there is no such line" in note and "calc.py:99" in note for note in result.notes)
+
+
+@pytest.mark.long
+async def test_a_new_parameter_does_not_let_a_test_that_asserts_the_bug_refute_it(repository):
+    model = ReviewingModel(found(("calc.py", 2)), a_test("assert add(-1, 1) == 2"), "I cannot.")
+    result = await model.review(
+        repository(SOUND), {"calc.py": "def add(a, b, c=0):\n    return abs(a) + b + c\n" + REST}
+    )
+    assert [each.line for each in result.findings] == [2]
+
+
+IMPORTS_LATE = "def add(a, b):\n    import math\n    return math.floor(a + b)\n" + REST
+READS_A_TABLE = (
+    f"from api import f0\nRATES = {{1: 1}}\ndef add(a, b):\n    return (a + b) * RATES[1]\n{REST}f0(RATES[1])\n"
+)
+MANY_USERS = "BASE = 1\n" + "".join(f"def f{n}(x):\n    return BASE + x\n" for n in range(20))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("old", "new", "others"),
+    [
+        (IMPORTS_LATE, IMPORTS_LATE.replace("(a + b)", "(a + b) * a // a"), {}),
+        (READS_A_TABLE, READS_A_TABLE.replace("(a + b)", "(abs(a) + b)"), {}),
+        (SOUND["calc.py"], SLIP["calc.py"], {"api.py": MANY_USERS.replace("= 1", "= 0 + 1")}),
+    ],
+    ids=["an import inside", "a constant that is only read", "many users of a constant"],
+)
+async def test_a_slip_in_a_refactoring_is_found_whatever_is_round_it(repository, old, new, others):
+    repo = repository(SOUND | {"calc.py": old, "api.py": MANY_USERS})
+    result = await ReviewingModel().review(repo, {"calc.py": new} | others, goal="Simplify add")
+    assert [(each.path, each.proof) for each in result.findings] == [("calc.py", "differs")]

@@ -40,9 +40,10 @@ def leads_for(topic: str, index: Index, nearness: Nearness = NOTHING_NEAR, cited
     places = list(dict.fromkeys([*places[:2], *cited[:2], *places]))
     if not places:  # files of data and settings are searched only now, since they can be many and long
         scores = index.search(topic, index.paths)
-        places = sorted(scores, key=scores.__getitem__, reverse=True)
-    readmes = (path for path in index.paths if path.lower().partition(".")[0] == "readme")
-    places = places or [Place(path, "", "statement", 1, _README_LINES) for path in readmes][:1]
+        found_anywhere = sorted(scores, key=scores.__getitem__, reverse=True)
+        readmes = (path for path in index.paths if path.lower().partition(".")[0] == "readme")
+        readme = [Place(path, "", "statement", 1, _README_LINES) for path in readmes][:1]
+        places = [*found_anywhere[:1], *readme, *found_anywhere[1:]]
     found = defining_lines(topic, index).items()
     return Leads(places, [Place(path, name, "statement", at, at + _AFTER_A_DEFINITION) for name, (path, at) in found])
 

@@ -33,7 +33,7 @@ _CLAIM = re.compile(
     r"|\b(?:same|keeps?) (?:the )?behaviou?r",
     re.I,
 )
-_ALTERED = re.compile(r"(?<![\w$.])([\w$]+)[.\[]")  # as in TABLE[key] = value, or NAMES.append(name)
+_ALTERED = re.compile(r"(?:^|[:{])[ \t]*([\w$]+)[.\[]", re.M)  # as in TABLE[key] = value, or NAMES.append(name)
 _RETURNED = Equality("returned", lambda tree: tree)
 
 
@@ -59,6 +59,7 @@ class Equivalence:
     async def compare(self, files: list[FileChange]) -> None:
         after = self.change.after
         functions = [(file, place) for file in files if is_product(file.path) for place in _affected(file, after)]
+        functions.sort(key=lambda pair: pair[1] not in pair[0].touched)  # the limit must not cost an edited one
         async with aclosing(Sandboxes(self.job.config.sandbox)) as sandboxes:
             for number, (file, place) in enumerate(functions):
                 if all(each.name != place.name for each in self.change.before.places(file.path)):
@@ -83,13 +84,12 @@ class Equivalence:
                 return False
             codes = [_standalone(place, side, language) for side in (before, after)]
             old, new = [await _outcomes(verifier, code, calls) for code in codes]
-        both = old.keys() & new.keys()
-        if _imports_late(codes[1], language):  # what it imports may be the project's, which is not there
-            both = {call for call in both if not new[call].is_raised}
         # An input on which the old code raised is no promise, and may be one that the function rules out.
-        if not (valid := [call for call in calls if call in both and not old[call].is_raised]):
-            return False
-        if differing := [call for call in valid if not is_same(old[call].value, new[call].value)]:
+        valid = [call for call in calls if call in old and call in new and not old[call].is_raised]
+        # What a function has begun to import may be the project's, which is not there. So its errors say nothing.
+        gained_imports = _late_imports(codes[1], language) - _late_imports(codes[0], language)
+        unsure = {call for call in valid if gained_imports and new[call].is_raised}
+        if differing := [c for c in valid if c not in unsure and not is_same(old[c].value, new[c].value)]:
             call = min(differing, key=len)
             line = next((at for at in file.added if place.holds(at)), place.start)
             text = (
@@ -97,6 +97,8 @@ class Equivalence:
             )
             text += f" They differ on {len(differing)} of {plural(len(valid), 'input')}."
             self.findings.append(ReviewFinding(file.path, line, "medium", text, "differs", old[call].check))
+        elif unsure or not valid:
+            return False
         else:
             self._alike.append(f"{place.name} ({len(valid)})")
         return True
@@ -113,9 +115,9 @@ def _words_of(place: Place, files: Index) -> set[str]:
     return set(re.findall(r"[\w$]+", files.text_of(place)))
 
 
-def _imports_late(code: str, language: SolveLanguage) -> bool:
+def _late_imports(code: str, language: SolveLanguage) -> set[str]:
     importing = language.repo.outlining.importing_line
-    return any(line[:1].isspace() and re.match(importing, line.strip()) for line in code.split("\n"))
+    return {line.strip() for line in code.split("\n") if line[:1].isspace() and re.match(importing, line.strip())}
 
 
 def _seeds(place: Place, files: Index, language: SolveLanguage) -> list[Call]:

@@ -114,7 +114,9 @@ class FindingTest:
             return TestEvidence("nothing", "it asserts nothing.")
         if not self._reaches_the_line(new):
             return TestEvidence("nothing", f"it never runs line {self.finding.line}, or code that depends on it.")
-        is_reversed = not self._is_new_code and (await self._run("old", self.change.before)).failures
+        failures = (await self._run("old", self.change.before)).failures
+        # A test of new code cannot even call the old, so only an assertion that fails there is telling.
+        is_reversed = any(not self._is_new_code or _ASSERTED.search(each.message) for each in failures)
         return TestEvidence("reversed" if is_reversed else "refuted")
 
     def _reaches_the_line(self, new: _Side) -> bool:

@@ -15,7 +15,7 @@ _LONGEST_TEXT = 1500
 _SAME_PLACE = 3  # lines
 _LINE = re.compile(r"(?:L|lines? ?)?(\d{1,9})\b", re.I)
 _FINDING = re.compile(r'\{\s*"(?:path|line|text|severity)"')
-_BARE_LIST = re.compile(rf"\[\s*{_FINDING.pattern}|^\[\s*\]\s*$", re.M)
+_BARE_LIST = re.compile(rf"\[\s*{_FINDING.pattern}|\A\s*(?:```\w*\s*)?(?P<empty>\[\s*\])\s*(?:```\s*)?\Z")
 _OTHER_WORDS: dict[str, Severity] = {"critical": "high", "major": "high", "minor": "low", "nit": "low", "info": "low"}
 
 
@@ -46,9 +46,10 @@ class Claims:
 
     def mended_by(self, later: "Claims") -> "Claims":
         """A second reply adds to the first, and takes nothing back."""
-        known = {(each.path, each.line) for each in self.findings}
-        new = [each for each in later.findings if (each.path, each.line) not in known]
-        misplaced = list(dict.fromkeys([*([] if new else self.misplaced), *later.misplaced]))
+        known = {(each.path, each.line, each.severity) for each in self.findings}
+        new = [each for each in later.findings if (each.path, each.line, each.severity) not in known]
+        are_all_mended = len(new) + len(later.misplaced) >= len(self.misplaced)
+        misplaced = list(dict.fromkeys([*([] if are_all_mended else self.misplaced), *later.misplaced]))
         on_deleted = self.on_deleted or later.on_deleted
         return Claims([*self.findings, *new], misplaced, on_deleted, self.is_whole or later.is_whole)
 
@@ -56,7 +57,7 @@ class Claims:
 def claims_in(reply: str, files: Index, changed: list[str], project: str) -> Claims:
     """Keep each finding that can be read, whatever is wrong with the others."""
     listed, is_whole = _listed_in(reply)
-    claims, made = Claims(is_whole=is_whole), set[tuple[str, int, str]]()
+    claims, made = Claims(is_whole=is_whole), set[tuple[str, int, Severity, str]]()
     for said in listed:
         if not isinstance(said, dict) or not (text := " ".join(str(said.get("text") or "").split())):
             claims.is_whole = False
@@ -69,9 +70,9 @@ def claims_in(reply: str, files: Index, changed: list[str], project: str) -> Cla
         path, line = _path_meant(named, files, changed, project), int(number[1]) if number else 0
         if (source := files.source(path)) and 1 <= line <= len(source.lines):
             # A small model may say one thing of line after line, and each would cost a test.
-            if not any((path, line - back, text) in made for back in range(_SAME_PLACE + 1)):
+            if not any((path, line - back, severity, text) in made for back in range(_SAME_PLACE + 1)):
                 claims.findings.append(ReviewFinding(path, line, severity, text))
-            made.add((path, line, text))
+            made.add((path, line, severity, text))
         elif path in changed and path not in files.paths:
             claims.on_deleted.append(f"On deleting {path} ({severity}): {text}")
         else:
@@ -85,7 +86,8 @@ def _listed_in(reply: str) -> tuple[list[Any], bool]:
     rest = reply[starts[-1] if starts else 0 :]
     listed = json_in(rest).get("findings")
     if not starts and (bare := _BARE_LIST.search(reply)):
-        listed = json_in(f'{{"findings": {reply[bare.start() :].rpartition("]")[0]}]}}').get("findings")
+        items = bare["empty"] or reply[bare.start() :].rpartition("]")[0] + "]"
+        listed = json_in(f'{{"findings": {items}}}').get("findings")
     if isinstance(listed, list):
         return listed, True
     return [json_in(rest[found.start() :]) for found in islice(_FINDING.finditer(rest), _MOST_SALVAGED)], False
