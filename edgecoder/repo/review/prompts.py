@@ -23,6 +23,11 @@ FORM = (
     '"line" (its number in the new file; for removed code, the line next to it), a "text" (what goes wrong, and for '
     'which input) and a "severity" (low, medium or high).'
 )
+# With no goal, a model takes any tidy change for a deliberate one, and keeps quiet about what it breaks.
+_NO_GOAL = (
+    "The author has not said what the change is for. So if it breaks a use that works today, report that even if it "
+    "looks deliberate, as a low finding."
+)
 UNREADABLE = f"That could not be read in full. {FORM}"
 WITHDRAWN = "WITHDRAWN"
 TEST_REVERSED = (
@@ -35,7 +40,7 @@ def task_for(portion: Portion, goal: str, changed: list[str], room: int, is_narr
     own = {file.path for file in portion.files}
     others = list_some([path for path in changed if path not in own], 5 if is_narrow else 40)
     parts = [
-        goal_shown(goal, room) if goal else "The author has not said what the change is for.",
+        goal_shown(goal, room) if goal else _NO_GOAL,
         "The change. Lines have their numbers in the new file. + is added, and - is removed.",
         portion.shown(is_narrow),
         f"These files changed too, and are reviewed apart: {others}" if others else "",
