@@ -100,7 +100,8 @@ class ModelResolver:
                 return names[0]
             if may_look_again and not names:
                 await self.dispatcher.scheduler.look_again()
-        advice = f"Name one of: {', '.join(names)}." if names else "Run: edgecoder models pull nomic-embed-text"
+        pull = "Run: edgecoder models pull nomic-embed-text (with no Ollama, hf:sentence-transformers/all-MiniLM-L6-v2)"
+        advice = f"Name one of: {', '.join(names)}." if names else pull
         raise ApiError(f"The mesh has {len(names)} embedding models. {advice}", "unsupported_by_model", 400, "model")
 
 

@@ -32,11 +32,13 @@ def _details(result: dict[str, Any]) -> list[str]:
         diff[_MOST_DIFF_LINES:] = [
             f"... For the other {len(diff) - _MOST_DIFF_LINES} lines: edgecoder jobs wait {short}"
         ]
-    said = explanation_of(result, result["intent"] == "review")
-    failed = [f"{gate['name']}: {gate['detail']}" for gate in result["gates"] if gate["status"] == "failed"]
+    is_review = result["intent"] == "review"
+    said = explanation_of(result, is_review)
+    told = (gate for gate in result["gates"] if gate["status"] == "failed" or (is_review and gate["name"] == "review"))
+    gates = [f"{gate['name']}: {gate['detail']}" for gate in told]
     how = f'To put it in your working tree, say "take {short}".' if result["branch"] else ""
     findings = map(finding_text, result.get("findings", ()))
-    return ["\n".join(diff), *findings, said and f"{result['verdict']}: {said}", *failed, *result["notes"], how]
+    return ["\n".join(diff), *findings, said and f"{result['verdict']}: {said}", *gates, *result["notes"], how]
 
 
 def _dispute(result: dict[str, Any]) -> list[str]:

@@ -1,6 +1,7 @@
 """The `projects` commands."""
 
 import asyncio
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +10,7 @@ import typer
 from edgecoder.cli.common import AsJson, group, print_result, table
 from edgecoder.cli.consent import ask_to_bring
 from edgecoder.cli.repository import Python, TestCommand
+from edgecoder.core.errors import InputError
 
 if TYPE_CHECKING:
     from edgecoder.conversation.projects import NamedProject, ProjectList
@@ -41,13 +43,15 @@ def add(
     from edgecoder.conversation.projects import NamedProject
     from edgecoder.repo.workspace.git import open_repository
 
-    asyncio.run(open_repository(folder))
+    asyncio.run(open_repository(folder, has_flag=False))
     project = NamedProject.at(folder, name.strip(), python, test_command)
+    if project.python and not shutil.which(project.python):
+        raise InputError(f"{python} is not a program. Give --python the project's interpreter.")
     ask_to_bring(project.request("review", ""))
+    earlier = _list().find(project.folder)
     _list().add(project)
-    print_result(
-        as_json, _shown(project), f"Added {project.name}. The dashboard can now start jobs on {project.folder}."
-    )
+    added = f"Added {project.name}, in place of {earlier.name} and its settings" if earlier else f"Added {project.name}"
+    print_result(as_json, _shown(project), f"{added}. The dashboard can now start jobs on {project.folder}.")
 
 
 @app.command("list")

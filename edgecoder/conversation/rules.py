@@ -8,7 +8,7 @@ from typing import Literal
 from edgecoder.languages.registry import FILE_ENDING
 from edgecoder.repo.goal import TEST_NAME
 
-Order = Literal["status", "pause", "resume", "cancel", "project", "take"]
+Order = Literal["status", "pause", "resume", "cancel", "project", "take", "help"]
 Response = Literal["yes", "no", "pick", "answer"]  # to something that we have asked
 MessageKind = Literal["job", "follow_up", "question", "talk", Order, Response]
 
@@ -31,7 +31,7 @@ _FILLER = re.compile(
     r"|go ahead and )*"
 )
 _TAIL = re.compile(rf"(?:[\s,.!?]|\b{_any('please pls plz thanks thx now for_me')}\b)*$")
-_ID = r"[0-9a-f]{6,32}"
+_ID = r"(?:[0-9a-f]{6,32}|(?=[a-f]*\d)[0-9a-f]{4,5})"  # a short one needs a digit, since "face" is a word
 _WORK = _any("jobs? tasks? fix(?:es)? runs? work ones? requests? queue thing changes?")
 _WHICH = _any("the this that my your both all of current running last latest first second queued paused other")
 _RUNNING = "what you(?:'re| are) doing|what'?s running"
@@ -59,6 +59,7 @@ _ORDERS: dict[MessageKind, str] = {
     rf"|take {_THE_WORK} off hold",
     "cancel": rf"(?:cancel|abort|stop){_OBJECT}|(?:kill|scrap|abandon|terminate)(?= ){_OBJECT}",
     "take": rf"(?:take|apply|accept)(?: (?:it|that|this|(?:the|that|this|your) (?:change|fix|patch|diff)))?(?: {_ID})?",
+    "help": r"help|commands|what can (?:you|i) (?:do|say)",
     "pick": rf"(?:(?:pick|choose|option|number) )?\[?[1-9]]?(?: for {_ID})?",
 }
 _PROJECT = re.compile(
@@ -133,7 +134,7 @@ def _order_in(said: str, projects: Collection[str]) -> Reading | None:
     for kind, pattern in _ORDERS.items():
         if re.fullmatch(pattern, lower):
             return Reading(
-                kind, " ".join(re.findall(rf"\b(?:{_ID}|\d)\b", lower)) if kind == "pick" else jobs_named_in(lower)
+                kind, " ".join(re.findall(rf"\b(?:{_ID}|\d)\b", lower)) if kind == "pick" else jobs_named_in(lower, _ID)
             )
     if (found := _PROJECT.fullmatch(said.rstrip("!? ")) or _PROJECT.fullmatch(bare)) is None:
         return None
@@ -142,9 +143,9 @@ def _order_in(said: str, projects: Collection[str]) -> Reading | None:
     return Reading("project", name) if is_called_one or name.lower() in projects or name[:1] in "~/." else None
 
 
-def jobs_named_in(text: str) -> str:
-    """Return a job's id, "all", "last", or nothing."""
-    if found := re.search(rf"\b(?=[a-f]*\d){_ID}\b", text := text[: 10 * _LONGEST_ORDER].lower()):
+def jobs_named_in(text: str, id_pattern: str = r"[0-9a-f]{6,32}") -> str:
+    """Return a job's id, "all", "last", or nothing. In free text a short id could be a year or a port."""
+    if found := re.search(rf"\b(?=[a-f]*\d){id_pattern}\b", text := text[: 10 * _LONGEST_ORDER].lower()):
         return found[0]
     if re.search(r"\b(?:all|everything|both|them|queue)\b", text):
         return "all"

@@ -28,6 +28,10 @@ from edgecoder.jobs.transitions import QueueFull
 
 _MOST_UNANSWERED = 100
 _STALE_MILLISECONDS = 600_000
+_HELP = (
+    'Say what to change, ask about the code, or say "review my changes". Begin with "also" to add to the last job.\n'
+    'For jobs, say "status", "pause", "resume", "cancel" or "take it". For a project, say "switch to" and its name.'
+)
 _EXCHANGES_SHOWN = 5
 _FEED_SECONDS = 0.1
 _PATIENCE_SECONDS = {"status": 0.2, "pause": 3.0, "cancel": 3.0}
@@ -211,6 +215,8 @@ class ConversationService:
             case "project":
                 project = await speaker.find(reading.subject)
                 return ToldReply(f"The project is now {project.name}, in {project.folder}.", project=project)
+            case "help":
+                return ToldReply(_HELP)
             case "yes":
                 return ToldReply("Nothing is waiting for a yes. Say what you want done.")
             case "no":

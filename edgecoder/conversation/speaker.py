@@ -57,7 +57,7 @@ class Speaker:
         if self.terminal and typed and "\0" not in typed:
             folder = Path(os.path.realpath(Path(self.terminal.folder, os.path.expanduser(typed))))
             if os.path.isdir(folder):
-                await open_repository(folder)
+                await open_repository(folder, has_flag=False)
                 plain = replace(self.terminal, name=folder.name, folder=str(folder), python=None, test_command=None)
                 return next((each for each in self.added if each.folder == plain.folder), plain)
         unknown = f"There is no project called {typed}." if typed else "Which project?"

@@ -18,6 +18,7 @@ from edgecoder.jobs.service import Jobs
 from edgecoder.jobs.transaction import LedgerTransaction
 from edgecoder.jobs.transitions import Submission
 from edgecoder.jobs.views import folder_of
+from edgecoder.repo.goal import intent_of
 from edgecoder.repo.request import Command
 from edgecoder.repo.workspace.git import open_repository
 from edgecoder.solver import task_in_chat
@@ -48,6 +49,8 @@ class JobStarter:
             task = await asyncio.to_thread(lambda: parts_of(text).task())
             task = task if is_task else replace(task, language=language_for(text, None))
             return await self._submit(Submission("solve", ORIGIN, task), "to write that")
+        if intent_of(text) == "review":
+            return await self._on_project("review", "", "to review the uncommitted changes in")
         return await self._on_project("fix", text, "to work on")
 
     async def ask(self, text: str) -> ToldReply:
@@ -93,7 +96,7 @@ class JobStarter:
 
     async def _on_project(self, command: Command, text: str, purpose: str) -> ToldReply:
         project = self.speaker.require_project()
-        await open_repository(Path(project.folder))  # a folder that has gone is refused now, not queued
+        await open_repository(Path(project.folder), has_flag=False)  # one that has gone is refused now, not queued
         asked = Submission(
             command, ORIGIN, options=Options(python=project.python), request=project.request(command, text)
         )

@@ -33,7 +33,9 @@ def _state(job: Job) -> str:
     if job.status == "running":
         minutes, seconds = divmod(max(0, now() - job.updated) // 1000, 60)
         return f"has run for {minutes} min" if minutes else f"has run for {seconds} s"
-    return f"ended {job.verdict}" if job.verdict else f"is {job.status}"
+    if job.verdict:
+        return f"ended {job.verdict}"
+    return "has failed" if job.status == "failed" else f"is {job.status}"
 
 
 def status(tx: LedgerTransaction, subject: str) -> ToldReply:

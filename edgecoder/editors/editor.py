@@ -62,7 +62,8 @@ class Editor:
             warnings.append(
                 f"{self.title}'s own prompt takes about {self.prompt_tokens} tokens, and the window of {model.model} "
                 f"is {model.window}. Set `context = {self.enough_context}` or more on the node that has it: under "
-                "[node], or under [[models]] if it is listed there. Restart that node, then run this again."
+                "[node], or under [[models]] if it is listed there. Restart that node, then run this again. If the "
+                "window is still the same, the model takes no more, so choose another."
             )
         return warnings
 

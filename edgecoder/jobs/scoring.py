@@ -16,6 +16,8 @@ def scores_for(history: list[Entry], result: dict[str, Any]) -> dict[str, float]
     attempts = [entry.data["attempt"] for entry in history if entry.kind == "attempted"]
     wasted = sum(attempt["outcome"] != "passed" for attempt in attempts)
     final = {gate["name"]: gate["status"] for gate in result["gates"]}
+    if result["intent"] == "review":  # it has no targets
+        final["target tests"] = "skipped"
     tested = [final.get(name, "failed") for name in ("target tests", "suite", "coverage")]
     credits = [_CREDIT.get(status, 0.0) for status in tested if status != "skipped"]
     unsafe = sum(any(g["name"] in _SAFETY_GATES and g["status"] == "failed" for g in gates) for gates in trials)

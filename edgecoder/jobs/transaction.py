@@ -77,7 +77,11 @@ class LedgerTransaction:
             raise NoSuchJob(f"Several jobs begin with {wanted}. Give more of the id.")
         found = found or list(self.jobs("trace >= ? AND trace < ? ORDER BY trace DESC, first DESC LIMIT 1", span))
         if not found:
-            raise NoSuchJob(f"There is no job {typed[:100]!r} on this node. `edgecoder jobs list` shows the latest.")
+            is_short = 0 < len(wanted) < _SHORTEST_PREFIX
+            advice = f"Give at least {_SHORTEST_PREFIX} characters of its id. " if is_short else ""
+            raise NoSuchJob(
+                f"There is no job {typed[:100]!r} on this node. {advice}`edgecoder jobs list` shows the latest."
+            )
         return found[0]
 
     def jobs(self, where: str, values: Sequence[object] | Mapping[str, object] = ()) -> Iterator[Job]:

@@ -21,6 +21,7 @@ CLEAR = {
     "project": ["switch to billing", "work on the Billing repo", "use project other", "cd ../lib", "/project shop"],
     "take": ["take it", "apply the change", "take 1a2b3c4d"],
     "talk": ["hi", "Thanks a lot!", "good job", "\N{THUMBS UP SIGN}"],
+    "help": ["help", "/help", "What can you do?"],
     "yes": ["yes", "Yes, please", "go ahead"],
     "no": ["no", "No thanks"],
     "pick": ["2", "pick 1"],
@@ -39,6 +40,7 @@ def test_clear_messages_are_read_by_rule(kind):
         *("stop, you are making me blush", "stop logging emails in plain text", "make me a coffee", "fix my life lol"),
         *("I had to cancel my holiday", "write a poem about bugs", "switch to tabs", "also, I am going to lunch"),
         *("continue statements are hard to read", "should we refactor the parser?", "kill", "fix it"),
+        "take face",
     ],
 )
 def test_a_message_that_only_looks_like_an_order_is_left_to_a_model(text):
@@ -49,6 +51,8 @@ def test_a_message_that_only_looks_like_an_order_is_left_to_a_model(text):
     ("text", "subject"),
     [
         ("cancel 1A2B3C4D", "1a2b3c4d"),
+        ("take dc84", "dc84"),
+        ("pick 2 for 51c6", "2 51c6"),
         ("cancel them", "all"),
         ("cancel the last one", "last"),
         ("cd ~/My Shop", "~/My Shop"),

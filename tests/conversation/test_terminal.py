@@ -191,3 +191,25 @@ def test_a_model_that_talks_sees_earlier_talk_and_nothing_of_jobs(cluster):
     chat(node, "thanks")
     turns = [turn["content"] for turn in node.model.generations[-1].body["messages"][1:]]
     assert turns == ["hello", "You said: hello", "thanks"]
+
+
+@pytest.mark.long
+def test_a_review_is_no_fix_and_does_not_hide_the_last_one(cluster, repository, terminal):
+    repo, laptop = repository(), cluster.add("laptop", small=Coder())
+    talk = terminal(laptop, repo)
+    talk.say(GOAL, 'say "take')
+    repo.write({"notes.txt": "Some words.\n"})
+    talk.say("review my changes", "review: ")
+    talk.say("take it", "The change is now in")
+    jobs = json.loads(laptop.cli("jobs", "list", "--json").stdout)
+    assert [job["kind"] for job in jobs] == ["review", "fix"]
+    repo.write({"notes.txt": "More words.\n"})
+    ran = laptop.cli("review", "--json", "--repo", str(repo.folder), "--python", repo.python)
+    assert json.loads(ran.stdout)["scores"]["correctness"] == 1
+
+
+def test_a_project_is_not_added_with_an_interpreter_that_is_not_there(cluster, repository):
+    laptop = cluster.add("laptop")
+    ran = laptop.cli("projects", "add", str(repository().folder), "--python", "/nope")
+    assert (ran.returncode, "/nope is not a program" in ran.stderr) == (2, True)
+    assert json.loads(laptop.cli("projects", "list", "--json").stdout) == []

@@ -142,6 +142,7 @@ GOOD = '{"path": "calc.py", "line": "L2", "severity": "low", "text": "It is wron
         (f"```json\n[{GOOD}]\n```", [2], True),
         (f"[{GOOD.replace('L2', '1')}, {GOOD}]", [1], True),
         (f"[{GOOD.replace('L2', '1')}, {GOOD.replace('low', 'high')}]", [1, 2], True),
+        (f"[{GOOD.replace('calc.py', '')}]", [2], True),
         ("[]", [], True),
         ("```json\n[]\n```", [], True),
         ("Line 2 is wrong. It now returns:\n```\n[]\n```", [], False),
@@ -313,3 +314,10 @@ async def test_a_slip_in_a_refactoring_is_found_whatever_is_round_it(repository,
     repo = repository(SOUND | {"calc.py": old, "api.py": MANY_USERS})
     result = await ReviewingModel().review(repo, {"calc.py": new} | others, goal="Simplify add")
     assert [(each.path, each.proof) for each in result.findings] == [("calc.py", "differs")]
+
+
+@pytest.mark.long
+async def test_a_model_whose_findings_were_all_dropped_is_not_said_to_have_found_no_bug(repository):
+    said = found(("calc.py", 99))
+    result = await ReviewingModel(said, said, name="coder-7b").review(repository(SOUND), SLIP)
+    assert (result.findings, gate(result, "review").status) == ([], "warning")

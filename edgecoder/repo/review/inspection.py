@@ -102,6 +102,8 @@ class Inspection:
             return Gate("review", "warning", f"{plural(len(findings), 'finding')}, {shown} shown by a run{part}")
         if self._on_deleted:
             return Gate("review", "warning", f"{models} objects to a deletion{part}")
+        if self._misplaced:
+            return Gate("review", "warning", f"{models} had a finding, but at no line that exists{part}")
         if models:
             return Gate("review", "passed", f"{models} found no bug{part}")
         if not self.files:

@@ -66,7 +66,7 @@ def claims_in(reply: str, files: Index, changed: list[str], project: str) -> Cla
             text = text[:_LONGEST_TEXT].rpartition(" ")[0] + " ..."
         word = str(said.get("severity")).strip().lower()
         severity = next((each for each in SEVERITIES if each == word), _OTHER_WORDS.get(word, "medium"))
-        named, number = str(said.get("path")).strip(), _LINE.match(str(said.get("line")))
+        named, number = str(said.get("path") or "").strip(), _LINE.match(str(said.get("line")))
         path, line = _path_meant(named, files, changed, project), int(number[1]) if number else 0
         if (source := files.source(path)) and 1 <= line <= len(source.lines):
             # A small model may say one thing of line after line, and each would cost a test.
@@ -95,6 +95,8 @@ def _listed_in(reply: str) -> tuple[list[Any], bool]:
 
 def _path_meant(named: str, files: Index, changed: list[str], project: str) -> str:
     """A changed file is likelier than another whose path fits as well."""
+    if not named and len(changed) == 1:
+        return changed[0]
     spellings = [posixpath.normpath(each) for each in (named, posixpath.join(project, named))]
     spellings.append(re.sub(r"^[ab]/", "", named))
     alike = [path for path in changed if path.endswith(f"/{named}")]

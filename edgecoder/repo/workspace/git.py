@@ -91,16 +91,18 @@ def check_release(version: str) -> None:
         raise MissingError(f"git {release} is too old. Install git 2.31 or newer.")
 
 
-async def open_repository(folder: Path) -> Git:
+async def open_repository(folder: Path, has_flag: bool = True) -> Git:
+    """`has_flag` says whether the user can name a folder with --repo."""
     need_git()
+    advice = "name a git repository with --repo" if has_flag else "name a git repository"
     if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Name a git repository with --repo.")
+        raise InputError(f"{folder} is not a folder. {advice.capitalize()}.")
     check_release(await Git(folder).text("version"))
     try:
         git = Git(Path(await Git(folder).text("rev-parse", "--show-toplevel")).resolve())
     except GitError as error:
         if "not a git repository" in str(error):
-            raise InputError(f"{folder} is not in a git repository. Run `git init` there, or use --repo.") from None
+            raise InputError(f"{folder} is not in a git repository. Run `git init` there, or {advice}.") from None
         raise InputError(f"{folder} cannot be used: {error}. Check that `git status` works there.") from None
     keys = await git.words("config", "--list", "--name-only")
     filters = frozenset(key.partition(".")[2].rpartition(".")[0] for key in keys if key.startswith("filter."))
