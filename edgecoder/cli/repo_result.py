@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from edgecoder.cli.cloning import clone_for
 from edgecoder.cli.common import one_line, print_json, print_out, table, write_out
 from edgecoder.core.task import NOT_REACHED
-from edgecoder.core.text import plural
+from edgecoder.core.text import plural, printable
 
 if TYPE_CHECKING:
     from edgecoder.cli.display import Display
@@ -32,7 +32,7 @@ def answer_text(answer: dict[str, Any]) -> str:
 
 def finding_text(finding: dict[str, Any]) -> str:
     """All but the first line is indented, so that a model's text cannot pass for another finding."""
-    head = one_line("{path}:{line}: {severity}: {text}".format(**finding))
+    head = printable("{path}:{line}: {severity}: {text}".format(**finding))
     if not finding.get("proof"):
         return head
     lines = [_PROOFS[finding["proof"]].format(one_line(finding["test_path"]))]

@@ -321,3 +321,12 @@ async def test_a_model_whose_findings_were_all_dropped_is_not_said_to_have_found
     said = found(("calc.py", 99))
     result = await ReviewingModel(said, said, name="coder-7b").review(repository(SOUND), SLIP)
     assert (result.findings, gate(result, "review").status) == ([], "warning")
+
+
+@pytest.mark.long
+async def test_findings_keep_their_spaces_and_each_has_a_test_file_of_its_own(repository):
+    said, test = found(("calc.py", 1), ("calc.py", 2)), a_test("assert add(-1, 1) == 0")
+    model = ReviewingModel(said.replace("wrong", "wrong for\\n 'a  b'", 1), test, test)
+    first, second = (await model.review(repository(SOUND), SLIP)).findings
+    assert "It is wrong for 'a  b'." in finding_text(codec.dump(first))
+    assert (first.proof, second.proof, first.test_path != second.test_path) == ("shown", "shown", True)

@@ -74,8 +74,8 @@ class Inspection:
         try:
             await self._read_all(workspace)
             if workspace and can_test and self._found:
-                for finding in sorted(self._found, key=_order):
-                    await self._prove(finding, workspace)
+                for number, finding in enumerate(sorted(self._found, key=_order), 1):
+                    await self._prove(finding, number, workspace)
         except BudgetEnded:
             self.job.record.note("The review's budget ran out. Raise it with --max-steps, or review a smaller change.")
         except EdgeCoderError as error:
@@ -170,9 +170,9 @@ class Inspection:
         if not claims.is_whole:
             self._left_out |= dict.fromkeys(paths, "the model's answer could not be read")
 
-    async def _prove(self, finding: ReviewFinding, workspace: Workspace) -> None:
+    async def _prove(self, finding: ReviewFinding, number: int, workspace: Workspace) -> None:
         dialogue = self._found[finding]
-        tested = await put_to_a_test(finding, dialogue, self.change, workspace)
+        tested = await put_to_a_test(finding, number, dialogue, self.change, workspace)
         del self._found[finding]
         if tested:
             self._found[tested] = dialogue

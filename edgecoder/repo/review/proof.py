@@ -49,7 +49,7 @@ class _Side:
     lines: set[int] | None  # that ran, in the finding's file. None if the runner does not say
 
 
-def place_for(finding: ReviewFinding, files: Index, workspace: Workspace) -> TestPlace | None:
+def place_for(finding: ReviewFinding, number: int, files: Index, workspace: Workspace) -> TestPlace | None:
     """The test goes beside the nearest one and is named like it, so that the project's runner finds it."""
     project = workspace.project
     if project.language is None:  # such a runner names no tests
@@ -59,7 +59,7 @@ def place_for(finding: ReviewFinding, files: Index, workspace: Workspace) -> Tes
     tests = [path for path in project.test_files if files.text(path).strip() and not is_test_setup(path)]
     tests = [path for path in tests if is_test(posixpath.basename(path))] or tests
     taken = {posixpath.basename(path) for path in (*files.snapshot.sizes, *files.overlay)}
-    words = (f"finding{number}" for number in count(1))
+    words = (f"finding{each}" for each in count(number))
     if not tests:
         if (editing := project.language.repo.workflow) is None or not project.runs(finding.path):
             return None

@@ -16,10 +16,13 @@ _BLOCK = re.compile(r"^(`{3,})[^`\n]*\n(.*?)^\1`*[ \t]*$", re.M | re.S)
 
 
 async def put_to_a_test(
-    finding: ReviewFinding, dialogue: ReviewDialogue, change: Change, workspace: Workspace
+    finding: ReviewFinding, number: int, dialogue: ReviewDialogue, change: Change, workspace: Workspace
 ) -> ReviewFinding | None:
-    """Return the finding with any proof that it gained, or None if it was refuted or withdrawn."""
-    if finding.severity == "low" or not (place := place_for(finding, change.after, workspace)):
+    """Return the finding with any proof that it gained, or None if it was refuted or withdrawn.
+
+    `number` goes into the test's name, so that the user can keep the tests of several findings.
+    """
+    if finding.severity == "low" or not (place := place_for(finding, number, change.after, workspace)):
         return finding
     if place.example_path:
         dialogue.has_quoted(place.example_path)

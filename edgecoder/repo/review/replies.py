@@ -59,7 +59,7 @@ def claims_in(reply: str, files: Index, changed: list[str], project: str) -> Cla
     listed, is_whole = _listed_in(reply)
     claims, made = Claims(is_whole=is_whole), set[tuple[str, int, Severity, str]]()
     for said in listed:
-        if not isinstance(said, dict) or not (text := " ".join(str(said.get("text") or "").split())):
+        if not isinstance(said, dict) or not (text := _on_one_line(str(said.get("text") or ""))):
             claims.is_whole = False
             continue
         if len(text) > _LONGEST_TEXT:  # no word is cut, since the redactor would not know half a secret
@@ -78,6 +78,11 @@ def claims_in(reply: str, files: Index, changed: list[str], project: str) -> Cla
         else:
             claims.misplaced.append(" ".join(f"{named[:200]}:{line}".split()))
     return claims
+
+
+def _on_one_line(text: str) -> str:
+    """Spaces within a line stay, since they may be the very input that shows the bug."""
+    return " ".join(filter(None, map(str.strip, text.splitlines())))
 
 
 def _listed_in(reply: str) -> tuple[list[Any], bool]:
