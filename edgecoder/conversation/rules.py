@@ -31,7 +31,8 @@ _FILLER = re.compile(
     r"|go ahead and )*"
 )
 _TAIL = re.compile(rf"(?:[\s,.!?]|\b{_any('please pls plz thanks thx now for_me')}\b)*$")
-_ID = r"(?:[0-9a-f]{6,32}|(?=[a-f]*\d)[0-9a-f]{4,5})"  # a short one needs a digit, since "face" is a word
+_LONG_ID = r"[0-9a-f]{6,32}"
+_ID = rf"(?:{_LONG_ID}|(?=[a-f]*\d)[0-9a-f]{{4,5}})"  # a short one needs a digit, since "face" is a word
 _WORK = _any("jobs? tasks? fix(?:es)? runs? work ones? requests? queue thing changes?")
 _WHICH = _any("the this that my your both all of current running last latest first second queued paused other")
 _RUNNING = "what you(?:'re| are) doing|what'?s running"
@@ -143,7 +144,7 @@ def _order_in(said: str, projects: Collection[str]) -> Reading | None:
     return Reading("project", name) if is_called_one or name.lower() in projects or name[:1] in "~/." else None
 
 
-def jobs_named_in(text: str, id_pattern: str = r"[0-9a-f]{6,32}") -> str:
+def jobs_named_in(text: str, id_pattern: str = _LONG_ID) -> str:
     """Return a job's id, "all", "last", or nothing. In free text a short id could be a year or a port."""
     if found := re.search(rf"\b(?=[a-f]*\d){id_pattern}\b", text := text[: 10 * _LONGEST_ORDER].lower()):
         return found[0]
